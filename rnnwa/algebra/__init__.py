@@ -1,0 +1,1 @@
+"""Equivalence, minimisation, normalisation, extraction and distance."""

@@ -1,0 +1,157 @@
+"""Symbols, and strings of them as people type them and as arrays hold them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, repeat
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rnnwa.errors import InputError, Location, quoted, suggestion
+
+Indices = NDArray[np.int64]
+String = tuple[int, ...]
+"""One string, as the positions of its symbols in the alphabet."""
+
+UNKNOWN = -1
+EMPTY_SIGN = "ε"
+
+
+def offsets_of(lengths: Iterable[int] | Indices) -> Indices:
+    """Where each of some runs starts when they are laid end to end, and then where the last ends."""
+    counts = lengths if isinstance(lengths, np.ndarray) else np.fromiter(lengths, np.int64)
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
+
+
+def expand_ranges(starts: Indices, ends: Indices) -> tuple[Indices, Indices]:
+    """For every position in every range [start, end): the number of its range, and the position."""
+    counts = ends - starts
+    owners = np.arange(len(counts)).repeat(counts)
+    return owners, np.arange(len(owners)) + (ends - counts.cumsum())[owners]
+
+
+@dataclass(frozen=True, eq=False)
+class Strings:
+    """Many strings laid end to end: string i is `symbols[offsets[i]:offsets[i + 1]]`."""
+
+    symbols: Indices
+    offsets: Indices
+
+    @staticmethod
+    def of(strings: Sequence[Sequence[int]]) -> "Strings":
+        return Strings(np.fromiter(chain.from_iterable(strings), np.int64), offsets_of(map(len, strings)))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> String:
+        return tuple(self.symbols[self.offsets[index] : self.offsets[index + 1]].tolist())
+
+    @cached_property
+    def lengths(self) -> Indices:
+        return np.diff(self.offsets)
+
+    def take(self, indices: Indices) -> "Strings":
+        _, positions = expand_ranges(self.offsets[indices], self.offsets[indices + 1])
+        return Strings(self.symbols[positions], offsets_of(self.lengths[indices]))
+
+    def known(self) -> Indices:
+        """The numbers of the strings that hold no `UNKNOWN` symbol."""
+        holders = np.searchsorted(self.offsets, np.flatnonzero(self.symbols == UNKNOWN), "right") - 1
+        return np.delete(np.arange(len(self)), holders)
+
+
+@dataclass(frozen=True)
+class Alphabet:
+    """Distinct symbols in order. `separator` is `' '` for words and `''` for characters."""
+
+    symbols: tuple[str, ...]
+    separator: str
+
+    @staticmethod
+    def of(symbols: Iterable[str], separator: str | None = None) -> "Alphabet":
+        """By default, symbols are joined only if each is one character."""
+        symbols = tuple(symbols)
+        if separator is None:
+            separator = "" if all(len(symbol) == 1 for symbol in symbols) else " "
+        return Alphabet(symbols, separator)
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {symbol: position for position, symbol in enumerate(self.symbols)}
+
+    def join(self, string: Iterable[int]) -> str:
+        return self.separator.join([self.symbols[position] for position in string])
+
+    def split(self, text: str) -> list[str]:
+        """The symbols of a typed string, whether or not the alphabet has them."""
+        if text.strip() == EMPTY_SIGN and EMPTY_SIGN not in self.index:
+            return []
+        return text.split() if self.separator else self._longest_match.findall(text)
+
+    def parse(self, text: str) -> String:
+        return self.encode([text])[0]
+
+    def encode(
+        self, texts: Sequence[str], unknown: str | None = None, start: Location | None = None
+    ) -> Strings:
+        """Typed strings as arrays. `start` is the place of the first, if they are the lines of a file.
+
+        A symbol outside the alphabet is an error if `unknown` is None. It becomes `UNKNOWN` if that is
+        `"zero"`, and any other value names its substitute.
+        """
+        if unknown not in (None, "zero") and unknown not in self.index:
+            advice = suggestion(str(unknown), ["zero", *self.symbols])
+            raise InputError(f"the substitute {quoted(str(unknown))} is not in the alphabet; {advice}")
+        strings = self._encode_characters(texts) if self._has_characters else None
+        if strings is None:
+            tokens = list(map(self.split, texts))
+            symbols = map(self.index.get, chain.from_iterable(tokens), repeat(UNKNOWN))
+            strings = Strings(np.fromiter(symbols, np.int64), offsets_of(map(len, tokens)))
+        strangers = np.flatnonzero(strings.symbols == UNKNOWN)
+        if len(strangers) and unknown is None:
+            number = int(np.searchsorted(strings.offsets, strangers[0], "right")) - 1
+            where = Location(start.file, (start.line or 1) + number) if start else None
+            raise self._stranger(texts[number], where)
+        if unknown is not None and unknown != "zero":
+            strings.symbols[strangers] = self.index[unknown]
+        return strings
+
+    def _stranger(self, text: str, where: Location | None) -> InputError:
+        symbol = next(symbol for symbol in self.split(text) if symbol not in self.index)
+        spacing = "; separate symbols by spaces" if self.separator and symbol == text.strip() else ""
+        return InputError(
+            f"the symbol {quoted(symbol)} in {quoted(text)} is not in the model's alphabet{spacing}; "
+            "`--unknown zero` scores such strings 0 and `--unknown SYMBOL` substitutes",
+            where,
+        )
+
+    @cached_property
+    def _longest_match(self) -> re.Pattern[str]:
+        special = [symbol for symbol in self.symbols if len(symbol) > 1 or symbol.isspace()]
+        return re.compile("|".join([*map(re.escape, sorted(special, key=len, reverse=True)), r"\S"]))
+
+    @cached_property
+    def _has_characters(self) -> bool:
+        return not self.separator and all(len(symbol) == 1 for symbol in self.symbols)
+
+    @cached_property
+    def _character_table(self) -> Indices:
+        """The position of each code point up to the alphabet's last; one more entry stands for the rest."""
+        codes = [ord(symbol) for symbol in self.symbols]
+        table = np.full(max(codes, default=0) + 2, UNKNOWN)
+        table[codes] = np.arange(len(codes))
+        return table
+
+    def _encode_characters(self, texts: Sequence[str]) -> Strings | None:
+        """One table look-up for all the text, or None if any of it needs `split`."""
+        codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
+        symbols = self._character_table.take(codes, mode="clip")
+        return None if (symbols == UNKNOWN).any() else Strings(symbols, offsets_of(map(len, texts)))

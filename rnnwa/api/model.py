@@ -1,0 +1,73 @@
+"""A language model as the Python API hands it out."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+from rnnwa.alphabet import Strings
+from rnnwa.arithmetic.weight import Weight
+from rnnwa.errors import InputError
+from rnnwa.evaluate.weights import Scorer, Weights
+from rnnwa.files import PathLike
+from rnnwa.models.loading import LanguageModel, load_model, model_of
+from rnnwa.spec.reading import Overrides, parse_spec
+
+
+class Model:
+    """A weighted automaton or a recurrent network. Strings are typed as on the command line."""
+
+    def __init__(self, core: LanguageModel) -> None:
+        self.core = core
+        self._scorer = Scorer(core)
+
+    def __repr__(self) -> str:
+        return f"<rnnwa.Model {self.kind} over {len(self.symbols)} symbols>"
+
+    @property
+    def kind(self) -> str:
+        """`wfa` or `rnn`."""
+        return self.core.spec.kind
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        return self.core.alphabet.symbols
+
+    def _encode(self, strings: Iterable[str], unknown: str | None = None) -> Strings:
+        if isinstance(strings, str):
+            raise InputError("give a list of strings here, and not one string")
+        return self.core.alphabet.encode(list(strings), unknown)
+
+    def weight(self, string: str, *, unknown: str | None = None) -> Weight:
+        return self.weights([string], unknown=unknown)[0]
+
+    def weights(self, strings: Iterable[str], *, unknown: str | None = None) -> Weights:
+        """Weigh many strings at once. `unknown` is `"zero"`, or a substitute for unknown symbols."""
+        return self._scorer.weigh(self._encode(strings, unknown))
+
+    def exact_weight(self, string: str, *, symbolic: bool = False) -> Any:
+        """A Fraction, or else a SymPy expression. With `symbolic`, the spec's parameters stay unknowns."""
+        from rnnwa.evaluate.closed_forms import exact_weights
+
+        return exact_weights(self.core, self._encode([string]), symbolic)[0]
+
+    def weight_bounds(self, string: str, digits: int = 30) -> tuple[Decimal, Decimal]:
+        """A proved lower and upper bound on the weight."""
+        from rnnwa.evaluate.enclosures import weight_bounds
+
+        return weight_bounds(self.core, self._encode([string]), digits)[0]
+
+    def save(self, path: PathLike) -> None:
+        """Write the spec, with a safetensors file beside it if it is large."""
+        from rnnwa.spec.writing import write_spec
+
+        write_spec(self.core.spec, path)
+
+
+def load(path: PathLike, parameters: Overrides | None = None) -> Model:
+    """Read a spec file. `parameters` override its own."""
+    return Model(load_model(path, parameters))
+
+
+def loads(text: str, parameters: Overrides | None = None) -> Model:
+    """Read a spec from its text."""
+    return Model(model_of(parse_spec(text, parameters)))

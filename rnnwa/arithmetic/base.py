@@ -1,0 +1,105 @@
+"""What a model needs of a kind of number. Each model is written once, against this interface."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rnnwa.arithmetic.numbers import Numbers, Scale, zero_weights
+
+Array: TypeAlias = Any
+"""Values of neurons. They can be indexed and have `+ - *`, with NumPy's broadcasting."""
+
+WeightArray: TypeAlias = Any
+"""Weights of strings or paths, of any size. They can be indexed and assigned to, and have `+` and `*`."""
+
+Matrix: TypeAlias = Any
+"""A matrix in whatever form makes `matmul` quick."""
+
+
+@dataclass(frozen=True)
+class ArcMatrix:
+    """A square matrix as a list of entries. Those in the same place add up."""
+
+    size: int
+    rows: NDArray[np.int64]
+    columns: NDArray[np.int64]
+    numbers: Numbers
+    scale: Scale
+
+    def identity_minus(self, weights: WeightArray) -> list[list[Any]]:
+        """The rows of I - M, where the entries of M have the given values, which are objects."""
+        matrix = np.identity(self.size, object)
+        np.subtract.at(matrix, (self.rows, self.columns), weights)
+        rows: list[list[Any]] = matrix.tolist()
+        return rows
+
+
+class Arithmetic(ABC):
+    # Neurons
+
+    @abstractmethod
+    def lift(self, numbers: Numbers) -> Array: ...
+
+    @abstractmethod
+    def matrix(self, numbers: Numbers) -> Matrix:
+        """Prepare an (outputs, inputs) matrix for `matmul`."""
+
+    @abstractmethod
+    def matmul(self, rows: Array, matrix: Matrix) -> Array:
+        """The matrix applied to each row: (batch, inputs) to (batch, outputs)."""
+
+    @abstractmethod
+    def relu(self, values: Array) -> Array: ...
+
+    @abstractmethod
+    def step(self, values: Array) -> Array:
+        """1 where a value is above 0, and otherwise 0."""
+
+    @abstractmethod
+    def tanh(self, values: Array) -> Array: ...
+
+    @abstractmethod
+    def sigmoid(self, values: Array) -> Array: ...
+
+    @abstractmethod
+    def log_softmax(self, logits: Array) -> Array:
+        """Log-probabilities, row by row."""
+
+    def split(self, values: Array, parts: int) -> list[Array]:
+        """The columns, in equal parts."""
+        width = values.shape[1] // parts
+        return [values[:, part * width : (part + 1) * width] for part in range(parts)]
+
+    def stack(self, arrays: Sequence[Array]) -> Array:
+        """Arrays of rows, one below another."""
+        return np.concatenate(arrays)
+
+    # Weights
+
+    @abstractmethod
+    def weights(self, numbers: Numbers, scale: Scale = "real") -> WeightArray: ...
+
+    @abstractmethod
+    def exp(self, values: Array) -> WeightArray: ...
+
+    @abstractmethod
+    def zeros(self, count: int) -> WeightArray: ...
+
+    @abstractmethod
+    def concatenate(self, parts: Sequence[WeightArray]) -> WeightArray: ...
+
+    @abstractmethod
+    def sum_runs(self, weights: WeightArray, starts: NDArray[np.int64]) -> WeightArray:
+        """The sum of each run of a vector, from one of the increasing `starts` up to the next."""
+
+    @abstractmethod
+    def star(self, matrix: ArcMatrix) -> WeightArray:
+        """I + M + M² + ..., row by row, for a strongly connected M."""
+
+    def nonzero(self, numbers: Numbers, scale: Scale) -> NDArray[np.bool_]:
+        """Which weights may differ from 0."""
+        return ~zero_weights(numbers, scale)

@@ -1,0 +1,145 @@
+"""Everything that is printed: Rich tables on a terminal, tab-separated lines in a pipe, and JSON."""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rnnwa.alphabet import EMPTY_SIGN
+from rnnwa.arithmetic.numbers import exact_text
+from rnnwa.arithmetic.weight import JSON_DIGITS, PLAIN_DIGITS, Weight
+from rnnwa.spec.records import Spec
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def on_terminal() -> bool:
+    return sys.stdout.isatty()
+
+
+@cache
+def console(stderr: bool = False) -> "Console":
+    """Rich, set so that a user's text is never read as markup."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def escaped(text: str) -> str:
+    """Text with its tabs, line ends and other control characters spelt out, so that it stays one field."""
+    return text if text.isprintable() else _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def cell(value: Any) -> str:
+    """A value as one field of a line or a table."""
+    match value:
+        case None:
+            return "-"
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return f"{value:.{PLAIN_DIGITS}g}"
+        case Decimal():
+            return str(value).lower().replace("infinity", "inf")
+        case Fraction():
+            return exact_text(value)
+        case _:
+            return escaped(str(value))
+
+
+def shown(string: str) -> str:
+    """A string of symbols as people see it: the empty one is ε on a terminal, and empty in a pipe."""
+    return string or (EMPTY_SIGN if on_terminal() else "")
+
+
+def to_json(value: Any) -> str:
+    """One line of JSON. Weights and Decimals are numbers whatever their size; what is not finite is null."""
+    match value:
+        case Weight():
+            return value.text(JSON_DIGITS)
+        case Decimal():
+            return str(value).lower() if value.is_finite() else "null"
+        case float():
+            return repr(float(value)) if math.isfinite(value) else "null"
+        case Fraction():
+            return f'"{exact_text(value)}"'
+        case Mapping():
+            return (
+                "{" + ", ".join(f"{to_json(str(key))}: {to_json(item)}" for key, item in value.items()) + "}"
+            )
+        case list() | tuple():
+            return "[" + ", ".join(map(to_json, value)) + "]"
+        case _:
+            return json.dumps(value, ensure_ascii=False)
+
+
+def weight_fields(string: str, weight: Weight) -> dict[str, Any]:
+    """The JSON fields of a weighed string."""
+    log = weight.log
+    return {
+        "string": string,
+        "weight": weight,
+        "log_weight": weight.decimal_log if weight and math.isinf(log) else log,
+    }
+
+
+def print_json(value: Any) -> None:
+    print(to_json(value))
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None) -> None:
+    """A table on a terminal. In a pipe, only its rows."""
+    if not on_terminal():
+        sys.stdout.write("".join("\t".join(map(cell, row)) + "\n" for row in rows))
+        return
+    from rich import box
+    from rich.table import Table
+
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for column in columns:
+        table.add_column(escaped(column), overflow="fold")
+    for row in rows:
+        table.add_row(*map(cell, row))
+    console().print(table)
+
+
+def print_facts(facts: Mapping[str, Any]) -> None:
+    """Names and values, one pair a line."""
+    if not on_terminal():
+        print_table([], facts.items())
+        return
+    from rich.table import Table
+
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, value in facts.items():
+        table.add_row(escaped(name), cell(value))
+    console().print(table)
+
+
+def print_note(note: str, style: str = "") -> None:
+    """A remark for the person, which goes to standard error so that a pipe carries only results."""
+    if sys.stderr.isatty():
+        console(stderr=True).print(note, style=style)
+    else:
+        print(note, file=sys.stderr)
+
+
+def emit_spec(spec: Spec, output: Path | None) -> None:
+    """Write a spec to the file of `-o`, or else to standard output."""
+    from rnnwa.spec.writing import spec_text, write_spec
+
+    if output is None or str(output) == "-":
+        sys.stdout.write(spec_text(spec))
+    else:
+        write_spec(spec, output)

@@ -1,0 +1,48 @@
+"""The errors that bad input causes."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Location(NamedTuple):
+    """A place in a user's file. Lines count from 1."""
+
+    file: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message says what is wrong and how to mend it."""
+
+    def __init__(self, message: str, location: Location | None = None) -> None:
+        super().__init__(message if location is None else f"{location}: {message}")
+        self.message = message
+        self.location = location
+
+    def at(self, location: Location | None) -> "InputError":
+        """The same error, placed at `location` unless it has a place already."""
+        return self if self.location else type(self)(self.message, location)
+
+
+class LimitError(InputError):
+    """Input past one of the limits in `rnnwa.limits`."""
+
+
+def quoted(text: str) -> str:
+    """A user's text as it should stand in a message: in quotes, escaped, and not too long."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def suggestion(word: str, options: Iterable[str]) -> str:
+    """The end of a message about an unknown `word`: the nearest option, or else a list of them."""
+    from difflib import get_close_matches
+
+    known = list(options)
+    if close := get_close_matches(word[:100], known, n=1):
+        return f"did you mean {quoted(close[0])}?"
+    if not known:
+        return "there are none"
+    return "expected one of " + ", ".join(map(quoted, known[:16])) + (", ..." if len(known) > 16 else "")

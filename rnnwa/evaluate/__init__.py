@@ -1,0 +1,1 @@
+"""Weights of strings, next-symbol distributions, samples and perplexity."""

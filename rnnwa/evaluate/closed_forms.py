@@ -1,0 +1,87 @@
+"""Exact weights: rationals for automata with real weights, and SymPy closed forms for the rest."""
+
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from rnnwa import limits
+from rnnwa.alphabet import Strings
+from rnnwa.arithmetic.doubles import Doubles
+from rnnwa.arithmetic.numbers import Formula
+from rnnwa.arithmetic.wide import Wide
+from rnnwa.errors import LimitError
+from rnnwa.evaluate.forward import forward
+from rnnwa.models.automaton import Automaton
+from rnnwa.models.loading import LanguageModel
+from rnnwa.models.sparse import SparseLanguage
+from rnnwa.spec.expressions import NAME, parse_expression
+
+
+def exact_weights(model: LanguageModel, strings: Strings, symbolic: bool = False) -> list[Any]:
+    """Fractions or SymPy expressions. With `symbolic`, the spec's parameters stay unknowns."""
+    known = strings.known()
+    if isinstance(model, Automaton) and model.rational and not symbolic:
+        values = _rationals(model, strings.take(known))
+    else:
+        values = _closed_forms(model, strings.take(known), symbolic)
+    found = dict(zip(known.tolist(), values, strict=True))
+    return [found.get(number, Fraction(0)) for number in range(len(strings))]
+
+
+def _rationals(automaton: Automaton, strings: Strings) -> list[Fraction]:
+    from rnnwa.arithmetic.balls import Rationals, as_fraction
+
+    return [as_fraction(value) for value in forward(automaton.language(Rationals()), strings)]
+
+
+def _closed_forms(model: LanguageModel, strings: Strings, symbolic: bool) -> list[Any]:
+    import sympy
+
+    from rnnwa.arithmetic.symbolic import Symbolic, rational
+
+    if _terms(model, strings) > limits.CLOSED_FORM_TERMS:
+        raise LimitError(
+            f"the closed form would have more than the limit of {limits.CLOSED_FORM_TERMS:,} terms; "
+            "`--digits N` gives proved bounds instead"
+        )
+
+    def read_formula(formula: Formula) -> Any:
+        unknowns = {
+            name: read_formula(value) if isinstance(value, Formula) else sympy.Symbol(name, real=True)
+            for name in NAME.findall(formula.source)
+            if (value := formula.parameters.get(name)) is not None
+        }
+        return parse_expression(formula.source, unknowns, rational)
+
+    values = forward(model.language(Symbolic(read_formula if symbolic else None)), strings)
+    if isinstance(model, Automaton) and model.rational:
+        return [sympy.factor(value) for value in values]
+    return list(values)
+
+
+def _terms(model: LanguageModel, strings: Strings) -> float:
+    """About how many terms the largest closed form has."""
+    length = int(strings.lengths.max(initial=0))
+    if isinstance(model, Automaton):
+        return 0 if model.rational else _paths(model, strings)
+    spec = model.spec
+    growth = 1.0
+    if not model.rational:
+        for layer in spec.layers:
+            fan_in = max(1, int(np.count_nonzero(layer.weights.signs, axis=1).max()))
+            growth *= fan_in * len(layer.weights) // layer.units
+    return (length + 1) * len(spec.prediction) * min(growth, 2.0**20) ** min(length + 1, 40)
+
+
+def _paths(automaton: Automaton, strings: Strings) -> float:
+    """The most paths that read one of the strings, with an epsilon cycle counted as one arc."""
+    lifted = automaton.sparse(Doubles()).automaton
+    ones = {
+        name: Wide.of(np.ones(len(getattr(lifted, name))))
+        for name in ("initial_weights", "weights", "final_weights")
+    }
+    with np.errstate(over="ignore"):
+        counts = forward(SparseLanguage(replace(lifted, **ones), Doubles()), strings)  # type: ignore[arg-type]
+        return float(counts.floats().max(initial=0))

@@ -1,0 +1,1 @@
+"""Other tools' files, read into spec records and written from them."""

@@ -1,0 +1,25 @@
+"""Stated limits on input, set above real use. Past one, rnnwa refuses at once."""
+
+NUMBER_DIGITS = 100_000
+"""Digits in the numerator or denominator of one number in a spec."""
+
+EXPRESSION_DEPTH = 100
+"""Nested brackets, signs and powers in one number."""
+
+COST = 10**9
+"""The size of a weight that is given as a logarithm."""
+
+STATES = 50_000_000
+"""States of an automaton."""
+
+EPSILON_CYCLE_STATES = 500
+"""States that epsilon arcs join into one cycle; their sum is a dense matrix."""
+
+PRECISION_BITS = 2**18
+"""The working precision of ball arithmetic."""
+
+DIGITS = 10_000
+"""Digits that `--digits` may ask for."""
+
+CLOSED_FORM_TERMS = 200_000
+"""Terms in a closed form."""

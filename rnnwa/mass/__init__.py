@@ -1,0 +1,1 @@
+"""Total mass: the finders that propose certificates for the checkers in `rnnwa.proofs`."""

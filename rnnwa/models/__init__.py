@@ -1,0 +1,1 @@
+"""Automata, networks and machines: what a spec means."""

@@ -1,0 +1,76 @@
+"""Questions about a directed graph that is given as two arrays: the sources and targets of its arcs."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rnnwa.alphabet import Indices, expand_ranges, offsets_of
+
+Mask = NDArray[np.bool_]
+_ROUNDS = 200
+"""A graph this shallow is done in NumPy in less time than SciPy takes to load."""
+
+
+class Graph:
+    def __init__(self, size: int, sources: Indices, targets: Indices) -> None:
+        self.size, self.sources, self.targets = size, sources, targets
+        self._order = np.argsort(sources, kind="stable")
+        self._offsets = offsets_of(np.bincount(sources, minlength=size))
+
+    def reversed(self) -> "Graph":
+        return Graph(self.size, self.targets, self.sources)
+
+    def arcs_from(self, states: Indices) -> Indices:
+        """The numbers of the arcs that leave some states."""
+        return self._order[expand_ranges(self._offsets[states], self._offsets[states + 1])[1]]
+
+    def reachable(self, starts: Indices) -> Mask:
+        seen = np.zeros(self.size, bool)
+        for _ in range(_ROUNDS):
+            seen[starts] = True
+            found = self.targets[self.arcs_from(starts)]
+            starts = distinct(found[~seen[found]])
+            if not len(starts):
+                return seen
+        from scipy.sparse.csgraph import dijkstra
+
+        seen |= np.isfinite(dijkstra(self._matrix(), indices=starts, min_only=True))
+        return seen
+
+    def components(self) -> Indices:
+        """The number of each state's strongly connected component."""
+        from scipy.sparse.csgraph import connected_components
+
+        labels: Indices = connected_components(self._matrix(), connection="strong")[1].astype(np.int64)
+        return labels
+
+    def levels(self) -> Indices:
+        """The length of the longest path into each state, or -1 for a state on or after a cycle."""
+        waiting = np.bincount(self.targets, minlength=self.size)
+        levels = np.full(self.size, -1)
+        ready, level = np.flatnonzero(waiting == 0), 0
+        while len(ready):
+            levels[ready] = level
+            found = self.targets[self.arcs_from(ready)]
+            np.subtract.at(waiting, found, 1)
+            ready, level = distinct(found[waiting[found] == 0]), level + 1
+        return levels
+
+    def _matrix(self) -> Any:
+        from scipy.sparse import csr_matrix
+
+        return csr_matrix((np.ones(len(self.sources)), (self.sources, self.targets)), (self.size, self.size))
+
+
+def run_starts(keys: Indices) -> Indices:
+    """Where each run of equal keys starts."""
+    fresh = np.ones(len(keys), bool)
+    fresh[1:] = keys[1:] != keys[:-1]
+    return fresh.nonzero()[0]
+
+
+def distinct(keys: Indices) -> Indices:
+    """The keys in order, each once."""
+    keys = np.sort(keys)
+    return keys[run_starts(keys)]

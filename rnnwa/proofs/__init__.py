@@ -1,0 +1,1 @@
+"""Certificates and their checkers. Nothing here searches, so it can be read alone."""

@@ -1,0 +1,36 @@
+"""Certificates, and the claims about a model's total mass that checking one gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, Literal
+
+Verdict = Literal["consistent", "inconsistent", "divergent", "unknown"]
+
+
+class InvalidCertificateError(Exception):
+    """A certificate that is malformed, or whose condition could not be shown to hold."""
+
+
+@dataclass(frozen=True)
+class Certificate:
+    method: str
+    """The name of the checker."""
+    data: Mapping[str, Any]
+    """What the checker needs, as JSON values."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What is proved of the sum of all weights."""
+
+    verdict: Verdict
+    lower: Decimal | None
+    """Rounded outward, like `upper`. None where there is no finite bound."""
+    upper: Decimal | None
+    exact: str | None = None
+    """The mass as a fraction or a closed form."""
+    reason: str = ""
+    """Why the verdict holds, or what was tried, in a sentence or two."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """Further findings by name, such as the prefix after which mass escapes."""

@@ -1,0 +1,95 @@
+"""The safetensors file that holds a large spec's arrays.
+
+Binary floats and indices are stored as they are. Other exact numbers are stored as their text: a
+tensor of UTF-8 bytes, row by row with a space between numbers, so that 0.1 stays 1/10.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rnnwa.alphabet import Indices
+from rnnwa.arithmetic.numbers import Exact, Numbers, object_array
+from rnnwa.errors import InputError, quoted, suggestion
+
+Shape = Sequence[int | None]
+"""The size along each axis, or None where any will do."""
+
+
+class ArrayReader:
+    def __init__(self, content: bytes) -> None:
+        from safetensors import SafetensorError
+        from safetensors.numpy import load
+
+        try:
+            self._tensors = load(content)
+        except (SafetensorError, KeyError, ValueError) as error:
+            raise InputError(
+                f"the arrays are not a whole safetensors file of NumPy types ({error})"
+            ) from None
+
+    def _tensor(self, name: str) -> NDArray[Any]:
+        if name not in self._tensors:
+            raise InputError(f"there is no array {quoted(name)}; {suggestion(name, self._tensors)}")
+        return self._tensors[name]
+
+    def indices(self, name: str, shape: Shape) -> Indices:
+        tensor = _shaped(name, self._tensor(name), shape)
+        if tensor.dtype.kind not in "iu":
+            raise InputError(f"the array {quoted(name)} must hold integers")
+        return tensor.astype(np.int64)
+
+    def numbers(self, name: str, shape: Shape, parse: Callable[[str], Exact]) -> Numbers:
+        tensor = self._tensor(name)
+        if tensor.dtype == np.uint8:
+            texts = tensor.tobytes().decode(errors="replace").split()
+            known = {text: parse(text) for text in set(texts)}
+            values = object_array([known[text] for text in texts])
+            sizes = self.indices(f"{name}.shape", [None]).tolist()
+            if min(sizes, default=-1) < 0 or np.prod(sizes, dtype=object) != len(values):
+                raise InputError(f"the array {quoted(name)} does not have the shape that is stored with it")
+            return Numbers(_shaped(name, values.reshape(sizes), shape))
+        if tensor.dtype.kind not in "fi" or not np.isfinite(tensor).all():
+            raise InputError(f"the array {quoted(name)} must hold finite numbers")
+        return Numbers.of(_shaped(name, tensor, shape))
+
+
+def _shaped(name: str, tensor: NDArray[Any], shape: Shape) -> NDArray[Any]:
+    if tensor.ndim != len(shape) or any(
+        want not in (None, got) for want, got in zip(shape, tensor.shape, strict=True)
+    ):
+        wanted = ", ".join("any" if size is None else str(size) for size in shape)
+        raise InputError(f"the array {quoted(name)} has the shape {list(tensor.shape)}, but needs [{wanted}]")
+    return tensor
+
+
+class PlainText(str):
+    """A number in a spec, which is written without quotes."""
+
+
+class ArrayWriter:
+    """Gives what stands in a spec for an array: its rows if the spec is `inline`, and otherwise a name."""
+
+    def __init__(self, inline: bool) -> None:
+        self.inline = inline
+        self._tensors: dict[str, NDArray[Any]] = {}
+
+    def numbers(self, name: str, numbers: Numbers) -> Any:
+        if self.inline:
+            return object_array(list(map(PlainText, numbers.texts().flat)), numbers.shape).tolist()
+        if numbers.binary and np.isfinite(numbers.values).all():
+            self._tensors[name] = np.ascontiguousarray(numbers.values)
+        else:
+            self._tensors[name] = np.frombuffer(" ".join(numbers.texts().ravel().tolist()).encode(), np.uint8)
+            self._tensors[f"{name}.shape"] = np.array(numbers.shape, np.int64)
+        return name
+
+    def indices(self, name: str, indices: Indices) -> None:
+        self._tensors[name] = np.ascontiguousarray(indices, np.int32)
+
+    def content(self) -> bytes:
+        from safetensors.numpy import save
+
+        return save(self._tensors)

@@ -1,0 +1,248 @@
+"""`kind: wfa`, in its dense, sparse and stored forms."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import partial
+from typing import Any, get_args
+
+import numpy as np
+
+from rnnwa import limits
+from rnnwa.alphabet import Indices
+from rnnwa.arithmetic.numbers import Exact, Formula, Numbers, Scale, object_array, zero_weights
+from rnnwa.errors import InputError, LimitError, quoted, suggestion
+from rnnwa.spec.arrays import ArrayWriter
+from rnnwa.spec.common import HEADER_KEYS, make_alphabet, read_symbols, write_alphabet
+from rnnwa.spec.nodes import Node, Parse
+from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
+
+_KEYS = ("alphabet", "separator", "weights", "states", "transitions", "arcs", "failures")
+_INFINITIES = {"inf", ".inf", "infinity"}
+
+
+def read(root: Node) -> AutomatonSpec:
+    fields = root.fields(["initial", "final"], [*HEADER_KEYS, *_KEYS])
+    scale: Scale = fields["weights"].choice(get_args(Scale)) if "weights" in fields else "real"
+    parse = root.document.parse_number
+    if scale != "real":
+        parse = partial(parse_logarithm, scale=scale, parse=parse)
+    if "transitions" in fields:
+        spec = _read_dense(root, fields, scale, parse)
+    elif "arcs" in fields:
+        spec = _SparseReader(fields, parse).read(scale)
+    else:
+        raise root.error("an automaton needs `transitions` (a matrix for each symbol) or `arcs` (a list)")
+    with fields.get("failures", root).locating():
+        check_failures(spec)
+    return spec
+
+
+def parse_logarithm(text: str, scale: Scale, parse: Parse) -> Exact:
+    """A weight on a logarithmic scale, where weight 0 is the cost `inf`, or the logarithm `-inf`."""
+    if len(text) < 10 and text.lower().removeprefix("+" if scale == "neglog" else "-") in _INFINITIES:
+        if text.startswith("-") == (scale == "log10"):
+            return Decimal("Infinity" if scale == "neglog" else "-Infinity")
+        raise InputError(f"{quoted(text)} stands for an infinite weight; weights must be finite")
+    value = parse(text)
+    if not -limits.COST <= value <= limits.COST:
+        raise LimitError(f"the logarithm {quoted(text)} is past the limit of ±{limits.COST:,}")
+    return value
+
+
+def check_failures(spec: AutomatonSpec) -> None:
+    """Refuse failure arcs that leave it open which way a string goes."""
+    arcs = spec.arcs[spec.arcs.labels == FAILURE]
+    if not len(arcs):
+        return
+    if (spec.arcs.labels == EPSILON).any():
+        raise InputError("failure arcs cannot be mixed with epsilon arcs; remove the epsilon arcs first")
+    counts = np.bincount(arcs.sources)
+    if counts.max() > 1:
+        raise InputError(
+            f"the state {spec.states[int(counts.argmax())]} has more than one failure arc; keep one"
+        )
+    end = len(spec.states)
+    fallback = np.full(end + 1, end)
+    fallback[arcs.sources] = arcs.targets
+    for _ in range(end.bit_length()):
+        fallback = fallback[fallback]
+    if fallback.min() < end:
+        raise InputError(
+            f"failure arcs lead from the state {spec.states[fallback.min()]} back to it; cut the cycle"
+        )
+
+
+def _read_dense(root: Node, fields: dict[str, Node], scale: Scale, parse: Parse) -> AutomatonSpec:
+    for key in ("arcs", "failures"):
+        if key in fields:
+            raise fields[key].error(
+                f"`{key}` cannot be mixed with `transitions`; list every arc under `arcs`"
+            )
+    matrices = {} if fields["transitions"].is_empty else fields["transitions"].mapping()
+    symbols = read_symbols(fields["alphabet"]) if "alphabet" in fields else [key for key in matrices if key]
+    alphabet = make_alphabet(symbols, fields, fields.get("alphabet", root))
+    states = _read_states(fields["states"]) if "states" in fields else None
+    initial = fields["initial"].numbers(None if states is None else len(states), parse=parse)
+    size = len(initial)
+    columns, weights = [np.zeros((3, 0), np.int64)], [initial[:0]]
+    for symbol, node in fields["transitions"].pairs() if matrices else []:
+        label = _label(symbol, alphabet.index)
+        matrix = node.numbers(size, size, parse=parse)
+        sources, targets = np.nonzero(_written(matrix, scale))
+        columns.append(np.stack([sources, np.full_like(sources, label), targets]))
+        weights.append(matrix[sources, targets])
+    sources, labels, targets = np.concatenate(columns, axis=1)
+    arcs = Arcs(sources, labels, targets, Numbers.concatenate(weights))
+    ends = []
+    for vector in (initial, fields["final"].numbers(size, parse=parse)):
+        kept = np.flatnonzero(_written(vector, scale))
+        ends.append(StateWeights(kept, vector[kept]))
+    return AutomatonSpec(alphabet, states or range(size), ends[0], arcs, ends[1], scale)
+
+
+def _written(numbers: Numbers, scale: Scale) -> Any:
+    """The entries to keep. A formula that is 0 now is kept, for symbolic evaluation."""
+    kept = ~zero_weights(numbers, scale)
+    kept[~kept] = [isinstance(value, Formula) for value in numbers.values[~kept]]
+    return kept
+
+
+def _label(node: Node, index: dict[str, int]) -> int:
+    symbol = node.text()
+    if symbol and symbol not in index:
+        raise node.error(f"the symbol {quoted(symbol)} is not in `alphabet`; {suggestion(symbol, index)}")
+    return index[symbol] if symbol else EPSILON
+
+
+def _read_states(node: Node) -> Sequence[str] | range:
+    if node.is_list:
+        return read_symbols(node)
+    count = node.whole_number()
+    if count > limits.STATES:
+        raise LimitError(f"there are more states than the limit of {limits.STATES:,}", node.location)
+    return range(count)
+
+
+class _SparseReader:
+    """Numbers the states and symbols as they appear, unless the spec lists them."""
+
+    def __init__(self, fields: dict[str, Node], parse: Parse) -> None:
+        self._fields = fields
+        self._parse = parse
+        self._listed = _read_states(fields["states"]) if "states" in fields else None
+        names = [] if self._listed is None or isinstance(self._listed, range) else self._listed
+        self._states = {name: number for number, name in enumerate(names)}
+        symbols = read_symbols(fields["alphabet"]) if "alphabet" in fields else []
+        self._symbols = {symbol: number for number, symbol in enumerate(symbols)}
+
+    def read(self, scale: Scale) -> AutomatonSpec:
+        fields = self._fields
+        initial, arcs, final = self._ends(fields["initial"]), self._arcs(), self._ends(fields["final"])
+        alphabet = make_alphabet(self._symbols, fields, fields.get("alphabet", fields["arcs"]))
+        states = list(self._states) if self._listed is None else self._listed
+        return AutomatonSpec(alphabet, states, initial, arcs, final, scale)
+
+    def _state(self, node: Node) -> int:
+        name = node.text()
+        if self._listed is None or name in self._states:
+            return self._states.setdefault(name, len(self._states))
+        if (
+            isinstance(self._listed, range)
+            and name.isdecimal()
+            and len(name) < 10
+            and int(name) in self._listed
+        ):
+            return int(name)
+        raise node.error(f"the state {quoted(name)} is not in `states`; add it there")
+
+    def _symbol(self, node: Node) -> int:
+        if node.text() and "alphabet" not in self._fields:
+            self._symbols.setdefault(node.text(), len(self._symbols))
+        return _label(node, self._symbols)
+
+    def _ends(self, node: Node) -> StateWeights:
+        if node.is_array_name:
+            indices, weights = self._stored(node, 1)
+            states = indices[:, 0]
+        else:
+            pairs = [] if node.is_empty else node.pairs()
+            states = np.array([self._state(key) for key, _ in pairs], np.int64)
+            weights = Numbers(object_array([value.number(self._parse) for _, value in pairs]))
+        if len(states) and np.bincount(states).max() > 1:
+            raise node.error(f"{node.label} has a state twice; keep one")
+        return StateWeights(states, weights)
+
+    def _arcs(self) -> Arcs:
+        node = self._fields["arcs"]
+        if node.is_array_name and "failures" not in self._fields:
+            indices, numbers = self._stored(node, 3)
+        else:
+            rows, weights = [], []
+            for source, symbol, target, weight in _rows(node, "[from, symbol, to, weight]"):
+                rows.append((self._state(source), self._symbol(symbol), self._state(target)))
+                weights.append(weight.number(self._parse))
+            for source, target, weight in _rows(self._fields.get("failures"), "[from, to, weight]"):
+                rows.append((self._state(source), FAILURE, self._state(target)))
+                weights.append(weight.number(self._parse))
+            indices, numbers = np.array(rows, np.int64).reshape(-1, 3), Numbers(object_array(weights))
+        sources, labels, targets = np.ascontiguousarray(indices.T)
+        return Arcs(sources, labels, targets, numbers)
+
+    def _stored(self, node: Node, columns: int) -> tuple[Indices, Numbers]:
+        """The array NAME of weights, and NAME.index with a state, or a source, label and target, for each."""
+        if self._listed is None or node.document.arrays is None:
+            raise node.error(f"{node.label} names an array, so the spec needs `states` and `alphabet`")
+        weights = node.numbers(None, parse=self._parse)
+        with node.locating():
+            indices = node.document.arrays.indices(f"{node.text()}.index", [len(weights), columns])
+        least, ends = [0, FAILURE, 0], [len(self._listed), len(self._symbols), len(self._listed)]
+        if ((indices < least[:columns]) | (indices >= ends[:columns])).any():
+            raise node.error(f"the array of {node.label} uses a state or symbol that the spec does not have")
+        if self._parse != node.document.parse_number and weights.binary and len(weights):
+            with node.locating():
+                self._parse(repr(float(np.abs(weights.floats).max())))  # the limit on logarithms
+        return indices, weights
+
+
+def _rows(node: Node | None, form: str) -> list[list[Node]]:
+    items = [] if node is None or node.is_empty else node.items()
+    width = form.count(",") + 1
+    for item in items:
+        if not item.is_list or len(item.raw.value) != width:
+            raise item.error(f"an arc here must be a list of {width} entries: {form}")
+    return [item.items() for item in items]
+
+
+def size(spec: AutomatonSpec) -> int:
+    """About how many scalars the spec has when it is written inline."""
+    return 4 * len(spec.arcs) + 2 * len(spec.final.states)
+
+
+def write(spec: AutomatonSpec, arrays: ArrayWriter) -> dict[str, Any]:
+    keys = write_alphabet(spec.alphabet)
+    if spec.scale != "real":
+        keys["weights"] = spec.scale
+    keys["states"] = len(spec.states) if isinstance(spec.states, range) else list(spec.states)
+    arcs = spec.arcs
+    if not arrays.inline:
+        arrays.indices("initial.index", spec.initial.states[:, None])
+        arrays.indices("arcs.index", np.stack([arcs.sources, arcs.labels, arcs.targets], axis=1))
+        arrays.indices("final.index", spec.final.states[:, None])
+        parts = {"initial": spec.initial.weights, "arcs": arcs.weights, "final": spec.final.weights}
+        return keys | {name: arrays.numbers(name, weights) for name, weights in parts.items()}
+
+    def ends(part: StateWeights) -> dict[str | int, Any]:
+        return dict(
+            zip([spec.states[state] for state in part.states], arrays.numbers("", part.weights), strict=True)
+        )
+
+    keys |= {"initial": ends(spec.initial), "arcs": []}
+    for source, label, target, weight in zip(
+        arcs.sources, arcs.labels, arcs.targets, arrays.numbers("", arcs.weights), strict=True
+    ):
+        if label == FAILURE:
+            keys.setdefault("failures", []).append([spec.states[source], spec.states[target], weight])
+        else:
+            symbol = "" if label == EPSILON else spec.alphabet.symbols[label]
+            keys["arcs"].append([spec.states[source], symbol, spec.states[target], weight])
+    return keys | {"final": ends(spec.final)}

@@ -1,0 +1,144 @@
+"""Numbers as people write them: `-.8`, `5e-1`, `1/3`, `2^-10`, `1 - p`. The text is parsed, never run."""
+
+import operator
+import re
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from rnnwa import limits
+from rnnwa.arithmetic.numbers import Exact, Formula
+from rnnwa.errors import InputError, LimitError, quoted, suggestion
+
+NAME = re.compile(r"[^\W\d]\w*")
+_DIGITS = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
+_PLAIN = re.compile(rf"[-+]?{_DIGITS}(?:[eE][-+]?[0-9]{{1,3}})?")
+_LITERAL = re.compile(rf"{_DIGITS}(?:[eE]([-+]?[0-9]+))?")
+_TOKEN = re.compile(rf"{_DIGITS}(?:[eE][-+]?[0-9]+)?|{NAME.pattern}|\*\*|\S")
+_PASTED_SIGNS = str.maketrans("−–×·⁄", "--**/")
+_OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+_MOST_BITS = limits.NUMBER_DIGITS * 10 // 3
+
+
+def parse_number(text: str, parameters: Mapping[str, Fraction] | None = None) -> Exact:
+    """The exact value of a number or an expression. It is a `Formula` if it uses a parameter."""
+    if len(text) < 1000 and _PLAIN.fullmatch(text):
+        return Decimal(text)
+    parser = _Parser(text, parameters or {}, Fraction)
+    value: Fraction = parser.parse()
+    if not parser.used_parameters:
+        return value
+    formula = Formula(value)
+    formula.source, formula.parameters = text, parameters or {}
+    return formula
+
+
+def parse_fraction(value: str | Exact | float) -> Fraction:
+    """A number given as an option or an argument. A float means the decimal that prints as it."""
+    return Fraction(parse_number(str(value)) if isinstance(value, str | float | Decimal) else value)
+
+
+def parse_expression(text: str, parameters: Mapping[str, Any], lift: Callable[[Decimal], Any]) -> Any:
+    """An expression's value in any type that has the operators, such as SymPy's."""
+    return _Parser(text, parameters, lift).parse()
+
+
+class _Parser:
+    """Recursive descent. `^` binds tightest and to the right, then signs, `* /` and `+ -`."""
+
+    def __init__(self, text: str, parameters: Mapping[str, Any], lift: Callable[[Decimal], Any]) -> None:
+        self._text = text
+        self._tokens = _TOKEN.findall(text.translate(_PASTED_SIGNS))[::-1]
+        self._parameters = parameters
+        self._lift = lift
+        self._depth = 0
+        self.used_parameters = False
+
+    def parse(self) -> Any:
+        try:
+            value = self._sum()
+        except ZeroDivisionError:
+            raise InputError(f"{quoted(self._text)} divides by zero") from None
+        if self._tokens:
+            raise self._unexpected(self._tokens[-1])
+        return value
+
+    def _accept(self, *tokens: str) -> str | None:
+        return str(self._tokens.pop()) if self._tokens and self._tokens[-1] in tokens else None
+
+    def _sum(self) -> Any:
+        value = self._product()
+        while sign := self._accept("+", "-"):
+            value = self._checked(_OPERATORS[sign](value, self._product()))
+        return value
+
+    def _product(self) -> Any:
+        value = self._signed()
+        while sign := self._accept("*", "/"):
+            value = self._checked(_OPERATORS[sign](value, self._signed()))
+        return value
+
+    def _signed(self) -> Any:
+        self._depth += 1
+        if self._depth > limits.EXPRESSION_DEPTH:
+            raise LimitError(f"{quoted(self._text)} is nested more than {limits.EXPRESSION_DEPTH} deep")
+        if sign := self._accept("+", "-"):
+            value = self._signed() if sign == "+" else -self._signed()
+        else:
+            value = self._atom()
+            if self._accept("^", "**"):
+                value = self._power(value, self._signed())
+        self._depth -= 1
+        return value
+
+    def _power(self, base: Any, exponent: Any) -> Any:
+        if isinstance(exponent, Fraction):
+            if exponent.denominator != 1:
+                raise InputError(f"{quoted(self._text)} has a power that is not a whole number")
+            if (_bits(base) - 1) * abs(exponent) > _MOST_BITS:
+                raise self._too_large()
+        return self._checked(base**exponent)
+
+    def _atom(self) -> Any:
+        token = self._tokens.pop() if self._tokens else ""
+        if token == "(":
+            value = self._sum()
+            if not self._accept(")"):
+                raise InputError(f"{quoted(self._text)} is not a number: a `)` is missing")
+            return value
+        if literal := _LITERAL.fullmatch(token):
+            if (
+                len(token) > limits.NUMBER_DIGITS
+                or Decimal(literal[1] or 0).copy_abs() > limits.NUMBER_DIGITS
+            ):
+                raise self._too_large()
+            return self._checked(self._lift(Decimal(token)))
+        if token in self._parameters:
+            self.used_parameters = True
+            return self._parameters[token]
+        if NAME.fullmatch(token):
+            advice = suggestion(token, self._parameters) if self._parameters else "define it in `parameters`"
+            raise InputError(
+                f"{quoted(self._text)} is not a number: {quoted(token)} is no parameter; {advice}"
+            )
+        raise self._unexpected(token)
+
+    def _checked(self, value: Any) -> Any:
+        if isinstance(value, Fraction) and _bits(value) > _MOST_BITS:
+            raise self._too_large()
+        return value
+
+    def _too_large(self) -> LimitError:
+        return LimitError(
+            f"{quoted(self._text)} needs more than the limit of {limits.NUMBER_DIGITS:,} digits"
+        )
+
+    def _unexpected(self, token: str) -> InputError:
+        cause = f"{quoted(token)} is out of place" if token else "it ends too soon"
+        advice = "write a decimal point, not a comma" if token == "," else "write it like 0.25, 1/4 or 2^-2"
+        return InputError(f"{quoted(self._text)} is not a number: {cause}; {advice}")
+
+
+def _bits(value: Fraction) -> int:
+    return max(value.numerator.bit_length(), value.denominator.bit_length())

@@ -1,0 +1,19 @@
+"""The kinds of spec. Each has a module with `read(root)`, and `size(spec)` and `write(spec, arrays)`."""
+
+from importlib import import_module
+from types import ModuleType
+
+FORMAT = 1
+"""The version of the spec format that is written, and the highest that is read."""
+
+MODULES = {
+    "wfa": "automata",
+    "rnn": "networks",
+    "network": "feedforward",
+    "turing-machine": "machines",
+    "counter-machine": "machines",
+}
+
+
+def module_for(kind: str) -> ModuleType:
+    return import_module(f"rnnwa.spec.{MODULES[kind]}")

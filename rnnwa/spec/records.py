@@ -1,0 +1,111 @@
+"""What a spec says, checked and exact, in the form that readers make and models take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, ClassVar, Literal
+
+from rnnwa.alphabet import Alphabet, Indices
+from rnnwa.arithmetic.numbers import Numbers, Scale
+
+EPSILON = -1
+"""The label of an arc that reads nothing."""
+
+FAILURE = -2
+"""The label of an arc that is taken only if its state has no arc for the symbol, or no final weight."""
+
+Cell = Literal["plain", "lstm", "gru"]
+Activation = Literal["relu", "leaky-relu", "linear", "step", "tanh", "sigmoid"]
+GATES: dict[Cell, int] = {"plain": 1, "lstm": 4, "gru": 3}
+DEFAULT_SLOPE = Numbers.of([Decimal("0.01")])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Spec:
+    kind: ClassVar[str]
+    name: str = ""
+    description: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class StateWeights:
+    """Weights of some distinct states."""
+
+    states: Indices
+    weights: Numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Arcs:
+    """Arcs, as columns of one length. A label is a position in the alphabet, `EPSILON` or `FAILURE`."""
+
+    sources: Indices
+    labels: Indices
+    targets: Indices
+    weights: Numbers
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __getitem__(self, index: Any) -> "Arcs":
+        return Arcs(self.sources[index], self.labels[index], self.targets[index], self.weights[index])
+
+
+@dataclass(frozen=True, eq=False)
+class AutomatonSpec(Spec):
+    """A weighted automaton, always held sparse. Parallel arcs add up.
+
+    A state has at most one failure arc, failure arcs form no cycle, and they never occur together with
+    epsilon arcs. An arc or final weight of 0 still keeps its state's failure arc from being taken.
+    """
+
+    kind = "wfa"
+    alphabet: Alphabet
+    states: Sequence[str] | range
+    """The name of each state."""
+    initial: StateWeights
+    arcs: Arcs
+    final: StateWeights
+    scale: Scale = "real"
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One recurrent layer, with gates in PyTorch's order: i, f, g, o for an LSTM and r, z, n for a GRU."""
+
+    cell: Cell
+    weights: Numbers
+    """(gates * units, units)"""
+    input: Numbers
+    """(gates * units, inputs). A first layer with no embedding has a column a symbol, and the marker's."""
+    bias: Numbers
+    """(gates * units,), added to the input's share."""
+    recurrent_bias: Numbers
+    """(gates * units,), added to the state's share."""
+    initial: Numbers
+    """(units,), the state before the start marker. For an LSTM (2 * units,): the state, then the cell."""
+    activation: Activation = "relu"
+    """Of a plain cell; the others ignore it."""
+    slope: Numbers = DEFAULT_SLOPE
+    """(1,), of a leaky ReLU below 0."""
+
+    @property
+    def units(self) -> int:
+        return self.weights.shape[1]
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkSpec(Spec):
+    """A recurrent language model. Tables have a row for each symbol, and a last one for the marker."""
+
+    kind = "rnn"
+    alphabet: Alphabet
+    layers: tuple[Layer, ...]
+    prediction: Numbers
+    """(symbols + 1, units of the last layer)"""
+    prediction_bias: Numbers
+    """(symbols + 1,)"""
+    embedding: Numbers | None = None
+    """(symbols + 1, inputs of the first layer)"""
+    marker: str = "$"
+    """The name of the start and end marker, which must not be a symbol."""

@@ -1,0 +1,1 @@
+"""Fitting networks to text and to tables."""
