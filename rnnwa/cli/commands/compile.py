@@ -1,0 +1,42 @@
+"""`rnnwa compile`"""
+
+from typing import Annotated
+
+import typer
+
+from rnnwa.cli import options, output
+from rnnwa.cli.machines import InputOption
+from rnnwa.formats.dimacs import Cnf
+from rnnwa.formats.problems import read_problem
+from rnnwa.reductions.formulas import formula_spec, threshold_text
+from rnnwa.reductions.halting import compile_machine
+
+PANEL = "Machines"
+
+
+def command(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="MACHINE|FILE.cnf",
+            help="A machine, as `simulate` takes it, or a formula in DIMACS CNF.",
+            show_default=False,
+        ),
+    ],
+    input: InputOption = None,
+    settings: options.SetOption = None,
+    target: options.OutputOption = None,
+) -> None:
+    """Turn a machine or a formula into a ReLU network.
+
+    A machine's network is consistent exactly when the machine halts. If that takes l steps, its best string
+    is a^(3l+5). A formula's network is consistent, and its strings above 2^-(n+1) are the solutions.
+
+    Example: `rnnwa compile 1RB1LB_1LA1RZ | rnnwa best-string`
+    """
+    problem = read_problem(source, input, options.overrides(settings))
+    if isinstance(problem, Cnf):
+        output.emit_spec(formula_spec(problem), target)
+        output.print_note(f"The solutions are the strings of weight above {threshold_text(problem)}.", "dim")
+    else:
+        output.emit_spec(compile_machine(problem).spec(), target)

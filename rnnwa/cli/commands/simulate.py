@@ -1,0 +1,98 @@
+"""`rnnwa simulate`"""
+
+from typing import Annotated, Any
+
+import typer
+
+from rnnwa.budget import DEFAULT_SECONDS
+from rnnwa.cli import options, output
+from rnnwa.cli.machines import InputOption, Trace, abbreviated, counters_text
+from rnnwa.cli.plots import check_plot
+from rnnwa.cli.progress import working
+from rnnwa.formats.problems import read_machine
+from rnnwa.reductions.simulation import DEFAULT_STEPS, Simulation, simulate_machine
+
+PANEL = "Machines"
+TRACED_STEPS = 10_000
+
+
+def command(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="MACHINE",
+            help="bbchallenge text, or a file with a spec, such text or turingmachine.io YAML.",
+            show_default=False,
+        ),
+    ],
+    input: InputOption = None,
+    max_steps: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            metavar="N",
+            help=f"Stop then. Default: {DEFAULT_STEPS:,}, or {TRACED_STEPS:,} with --trace.",
+        ),
+    ] = None,
+    timeout: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            metavar="SECONDS",
+            help=f"Stop then. Default: {DEFAULT_SECONDS:g}, or never with --max-steps.",
+        ),
+    ] = None,
+    traced: Annotated[
+        bool, typer.Option("--trace", help="Show every step, and the neurons that count.")
+    ] = False,
+    check: Annotated[
+        bool,
+        typer.Option("--check", help="Compare every step with a direct interpreter; exit 1 if one differs."),
+    ] = False,
+    plot: options.PlotOption = None,
+    settings: options.SetOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Run a Turing or counter machine on the ReLU network compiled from it.
+
+    The network's weights take every step in exact arithmetic, and the result is read from its neurons.
+
+    Example: `rnnwa simulate 1RB1LB_1LA1RZ --trace`
+    """
+    check_plot(plot)
+    machine = read_machine(source, input, options.overrides(settings))
+    if max_steps is None:
+        max_steps = TRACED_STEPS if traced else DEFAULT_STEPS
+        timeout = DEFAULT_SECONDS if timeout is None else timeout
+    trace = Trace(machine, as_json) if traced else None
+    with working("Simulating", timeout) as budget:
+        run = simulate_machine(machine, max_steps, budget, check=check, sample=bool(plot), on_step=trace)
+    _report(run, trace, as_json)
+    if plot:
+        from rnnwa.cli.space_time import draw_run
+
+        draw_run(run, plot)
+    if run.agrees is False:
+        output.print_note(f"The network and the interpreter differ after {run.steps:,} steps.", "red")
+        raise typer.Exit(1)
+    if not run.halted and not as_json:
+        output.print_note(f"Not halted after {run.steps:,} steps; a larger --max-steps runs on.", "dim")
+
+
+def _report(run: Simulation, trace: Trace | None, as_json: bool) -> None:
+    facts: dict[str, Any] = {"halted": run.halted, "steps": run.steps, "neurons": run.neurons}
+    facts |= {"state": run.configuration.state} | run.contents
+    if run.agrees is not None:
+        facts["matches_interpreter"] = run.agrees
+    if as_json:
+        output.print_json(facts | ({"trace": trace.records} if trace else {}))
+        return
+    if trace:
+        trace.print_table()
+        if not output.on_terminal():
+            return
+    if "counters" in facts:
+        facts["counters"] = counters_text(facts["counters"])
+    elif output.on_terminal():
+        facts["tape"] = abbreviated(facts["tape"])
+    output.print_facts(facts)
