@@ -1,0 +1,47 @@
+"""`rnnwa example`"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from rnnwa.api.examples import example, examples
+from rnnwa.cli import options, output
+from rnnwa.files import write_atomically
+
+PANEL = "Convert"
+
+
+def command(
+    name: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[NAME]",
+            help="Left out, the names are listed.",
+            show_default=False,
+            autocompletion=lambda: list(examples()),
+        ),
+    ] = None,
+    path: options.OutputOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """List the bundled specs, or print one.
+
+    Example: `rnnwa example geometric | rnnwa consistency`
+    """
+    if name is None:
+        _list(as_json)
+        return
+    text = output.to_json({"name": name, "spec": example(name)}) + "\n" if as_json else example(name)
+    if path is None or str(path) == "-":
+        sys.stdout.write(text)
+    else:
+        write_atomically(path, text)
+
+
+def _list(as_json: bool) -> None:
+    if as_json:
+        for name, summary in examples().items():
+            output.print_json({"name": name, "summary": summary})
+    else:
+        output.print_table(["name", "what it shows"], examples().items())
