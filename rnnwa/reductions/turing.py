@@ -68,7 +68,7 @@ class TuringEncoding:
         self._symbols = machine.symbols
         self._numbers = {symbol: number for number, symbol in enumerate(self._symbols)}
         self._width = (2 * len(self._symbols) - 1).bit_length()
-        self._base = 2**self._width
+        self._base = 1 << self._width
         self._bits = {symbol: f"{2 * number:0{self._width}b}" for symbol, number in self._numbers.items()}
         self._symbol_of_bits = {tuple(bits): symbol for symbol, bits in self._bits.items()}
         first, *rest = machine.input or [machine.blank]
@@ -176,7 +176,7 @@ class TuringEncoding:
         copies = total(neuron(f"{SIDES[side]}_{copy}") for copy in self._copies)
         under_head = total(2 * case.reads * case.fires for case in cases if case.came == side)
         switch = total(case.fires for case in cases) - 1
-        return (copies - under_head + self._base * switch) * scale
+        return scale * (copies - under_head + self._base * switch)
 
     def _encode(self, cells: Sequence[str]) -> Fraction:
         bits = "".join(self._bits[cell] for cell in cells)
