@@ -10,7 +10,7 @@ clause can say whether it is violated. Both symbols always have the logit 0. Tha
 - -(n + 2) before step n, so a shorter string weighs less than e^-(n+2) / 2;
 - 3 at step n if no clause is violated, so a solution weighs at least 0.88 * 2^-n;
 - at most -3 at step n otherwise, so another assignment weighs less than 0.03 * 2^-n;
-- 0 afterwards, so a longer string weighs at most 2^-n / 9, and the mass is 1.
+- 0 afterwards, so a longer string weighs at most 2^-n / 6, and the mass is 1.
 """
 
 from fractions import Fraction
