@@ -18,6 +18,15 @@ String = tuple[int, ...]
 UNKNOWN = -1
 EMPTY_SIGN = "ε"
 
+_SPACE = re.compile(r"\s", re.ASCII)
+
+
+class UnknownSymbolError(InputError):
+    """A string has a symbol outside the alphabet."""
+
+    string = 0
+    """Its position among the strings that were given."""
+
 
 def offsets_of(lengths: Iterable[int] | Indices) -> Indices:
     """Where each of some runs starts when they are laid end to end, and then where the last ends."""
@@ -74,10 +83,11 @@ class Alphabet:
 
     @staticmethod
     def of(symbols: Iterable[str], separator: str | None = None) -> "Alphabet":
-        """By default, symbols are joined only if each is one character."""
+        """By default, symbols are joined only if each is one character, or if any holds a space."""
         symbols = tuple(symbols)
         if separator is None:
-            separator = "" if all(len(symbol) == 1 for symbol in symbols) else " "
+            joined = all(len(symbol) == 1 for symbol in symbols) or _SPACE.search("".join(symbols))
+            separator = "" if joined else " "
         return Alphabet(symbols, separator)
 
     def __len__(self) -> int:
@@ -86,6 +96,11 @@ class Alphabet:
     @cached_property
     def index(self) -> dict[str, int]:
         return {symbol: position for position, symbol in enumerate(self.symbols)}
+
+    @cached_property
+    def spaced(self) -> "Alphabet":
+        """The same symbols, with spaces between them."""
+        return self if self.separator else Alphabet(self.symbols, " ")
 
     def join(self, string: Iterable[int]) -> str:
         return self.separator.join([self.symbols[position] for position in string])
@@ -119,15 +134,17 @@ class Alphabet:
         if len(strangers) and unknown is None:
             number = int(np.searchsorted(strings.offsets, strangers[0], "right")) - 1
             where = Location(start.file, (start.line or 1) + number) if start else None
-            raise self._stranger(texts[number], where)
+            error = self._stranger(texts[number], where)
+            error.string = number
+            raise error
         if unknown is not None and unknown != "zero":
             strings.symbols[strangers] = self.index[unknown]
         return strings
 
-    def _stranger(self, text: str, where: Location | None) -> InputError:
+    def _stranger(self, text: str, where: Location | None) -> UnknownSymbolError:
         symbol = next(symbol for symbol in self.split(text) if symbol not in self.index)
         spacing = "; separate symbols by spaces" if self.separator and symbol == text.strip() else ""
-        return InputError(
+        return UnknownSymbolError(
             f"the symbol {quoted(symbol)} in {quoted(text)} is not in the model's alphabet{spacing}; "
             "`--unknown zero` scores such strings 0 and `--unknown SYMBOL` substitutes",
             where,

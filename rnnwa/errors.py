@@ -31,6 +31,10 @@ class LimitError(InputError):
     """Input past one of the limits in `rnnwa.limits`."""
 
 
+class InputWarning(UserWarning):
+    """Input that can be used, but is probably not read as its author meant."""
+
+
 def quoted(text: str) -> str:
     """A user's text as it should stand in a message: in quotes, escaped, and not too long."""
     return repr(text if len(text) <= 60 else text[:57] + "...")

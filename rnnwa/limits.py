@@ -1,5 +1,11 @@
 """Stated limits on input, set above real use. Past one, rnnwa refuses at once."""
 
+FILE_BYTES = 2**31
+"""The size of a file that is read whole, after any decompression. A corpus that is streamed has no limit."""
+
+LINE_CHARACTERS = 2**27
+"""The length of one line of a corpus or of another tool's text file."""
+
 NUMBER_DIGITS = 100_000
 """Digits in the numerator or denominator of one number in a spec."""
 

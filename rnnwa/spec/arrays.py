@@ -18,17 +18,34 @@ Shape = Sequence[int | None]
 """The size along each axis, or None where any will do."""
 
 
+Tensors = dict[str, NDArray[Any]]
+
+_TYPES = {"F": "f", "I": "i", "U": "u"}
+
+
+def load_safetensors(content: bytes) -> Tensors:
+    """The tensors of a file. NumPy has no bfloat16, so that becomes the float32 of the same value."""
+    from safetensors import SafetensorError, deserialize
+
+    try:
+        return {name: _array(name, **view) for name, view in deserialize(content)}  # type: ignore[no-untyped-call]
+    except InputError:
+        raise
+    except (SafetensorError, ValueError) as error:
+        raise InputError(f"this is not a whole safetensors file ({error})") from None
+
+
+def _array(name: str, dtype: str, shape: list[int], data: bytes) -> NDArray[Any]:
+    if dtype == "BF16":
+        return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32).reshape(shape)
+    if dtype[0] not in _TYPES or dtype[1:] not in ("8", "16", "32", "64"):
+        raise InputError(f"the array {quoted(name)} has the type {dtype}; save it as float32")
+    return np.frombuffer(data, f"<{_TYPES[dtype[0]]}{int(dtype[1:]) // 8}").reshape(shape)
+
+
 class ArrayReader:
     def __init__(self, content: bytes) -> None:
-        from safetensors import SafetensorError
-        from safetensors.numpy import load
-
-        try:
-            self._tensors = load(content)
-        except (SafetensorError, KeyError, ValueError) as error:
-            raise InputError(
-                f"the arrays are not a whole safetensors file of NumPy types ({error})"
-            ) from None
+        self._tensors = load_safetensors(content)
 
     def _tensor(self, name: str) -> NDArray[Any]:
         if name not in self._tensors:
@@ -36,7 +53,7 @@ class ArrayReader:
         return self._tensors[name]
 
     def indices(self, name: str, shape: Shape) -> Indices:
-        tensor = _shaped(name, self._tensor(name), shape)
+        tensor = shaped(name, self._tensor(name), shape)
         if tensor.dtype.kind not in "iu":
             raise InputError(f"the array {quoted(name)} must hold integers")
         return tensor.astype(np.int64)
@@ -50,13 +67,13 @@ class ArrayReader:
             sizes = self.indices(f"{name}.shape", [None]).tolist()
             if min(sizes, default=-1) < 0 or np.prod(sizes, dtype=object) != len(values):
                 raise InputError(f"the array {quoted(name)} does not have the shape that is stored with it")
-            return Numbers(_shaped(name, values.reshape(sizes), shape))
+            return Numbers(shaped(name, values.reshape(sizes), shape))
         if tensor.dtype.kind not in "fi" or not np.isfinite(tensor).all():
             raise InputError(f"the array {quoted(name)} must hold finite numbers")
-        return Numbers.of(_shaped(name, tensor, shape))
+        return Numbers.of(shaped(name, tensor, shape))
 
 
-def _shaped(name: str, tensor: NDArray[Any], shape: Shape) -> NDArray[Any]:
+def shaped(name: str, tensor: NDArray[Any], shape: Shape) -> NDArray[Any]:
     if tensor.ndim != len(shape) or any(
         want not in (None, got) for want, got in zip(shape, tensor.shape, strict=True)
     ):

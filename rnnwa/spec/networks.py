@@ -9,7 +9,7 @@ from rnnwa.spec.common import HEADER_KEYS, make_alphabet, read_symbols, write_al
 from rnnwa.spec.nodes import Node, stack_rows
 from rnnwa.spec.records import DEFAULT_SLOPE, GATES, Activation, Cell, Layer, NetworkSpec
 
-_KEYS = ("separator", "marker", "embedding", "prediction_bias")
+_KEYS = ("separator", "marker", "neurons", "embedding", "prediction_bias")
 _LAYER_KEYS = ("weights", "input")
 _LAYER_OPTIONS = ("cell", "activation", "slope", "bias", "recurrent_bias", "initial", "initial_cell")
 
@@ -39,7 +39,13 @@ def read(root: Node) -> NetworkSpec:
         layers.append(_read_layer(layer, inputs))
     prediction = _read_table(fields["prediction"], names, layers[-1].units)
     bias = _read_bias(fields.get("prediction_bias"), names)
-    return NetworkSpec(alphabet, tuple(layers), prediction, bias, embedding, marker)
+    neurons = _read_neurons(fields["neurons"], layers) if "neurons" in fields else ()
+    return NetworkSpec(alphabet, tuple(layers), prediction, bias, embedding, marker, neurons)
+
+
+def _read_neurons(node: Node, layers: list[Layer]) -> tuple[str, ...]:
+    node.items(sum(layer.units for layer in layers))
+    return tuple(read_symbols(node))
 
 
 def _read_table(node: Node, names: list[str], width: int | None) -> Numbers:
@@ -122,6 +128,8 @@ def write(spec: NetworkSpec, arrays: ArrayWriter) -> dict[str, Any]:
     keys = write_alphabet(spec.alphabet)
     if spec.marker != "$":
         keys["marker"] = spec.marker
+    if spec.neurons:
+        keys["neurons"] = list(spec.neurons)
     if spec.embedding is not None:
         keys["embedding"] = table("embedding", spec.embedding)
     layers = []

@@ -109,3 +109,5 @@ class NetworkSpec(Spec):
     """(symbols + 1, inputs of the first layer)"""
     marker: str = "$"
     """The name of the start and end marker, which must not be a symbol."""
+    neurons: tuple[str, ...] = ()
+    """A name for each unit of each layer, or none at all."""

@@ -1,0 +1,96 @@
+"""`rnnwa import`"""
+
+import warnings
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from rnnwa.cli import options, output
+from rnnwa.errors import InputWarning
+
+PANEL = "Convert"
+
+command = typer.Typer(
+    help="Turn another tool's file into a spec.\n\nExample: `rnnwa import att lattice.txt -o lattice.yaml`",
+    no_args_is_help=True,
+)
+
+FileArgument = Annotated[str, typer.Argument(metavar="FILE", help="It may be gzipped; - is standard input.")]
+
+
+class Side(StrEnum):
+    INPUT = "input"
+    OUTPUT = "output"
+
+
+class AttWeights(StrEnum):
+    NEGLOG = "neglog"
+    REAL = "real"
+
+
+class TorchActivation(StrEnum):
+    TANH = "tanh"
+    RELU = "relu"
+
+
+@command.command()
+def att(
+    file: FileArgument,
+    symbols: Annotated[
+        str | None, typer.Option(metavar="TABLE", help="A symbol table: a name and its number a line.")
+    ] = None,
+    acceptor: Annotated[
+        bool | None,
+        typer.Option(
+            "--acceptor/--transducer", help="Whether an arc has one label or two.", show_default=False
+        ),
+    ] = None,
+    project: Annotated[Side | None, typer.Option(help="The side of a transducer to keep.")] = None,
+    epsilon: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="The label that reads nothing.")
+    ] = None,
+    failure: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="The label of back-off arcs in an n-gram model.")
+    ] = None,
+    weights: Annotated[
+        AttWeights, typer.Option(help="Whether a number is a cost, -ln w, or the weight w.")
+    ] = AttWeights.NEGLOG,
+    target: options.OutputOption = None,
+) -> None:
+    """An automaton in OpenFst's or AT&T's text format.
+
+    Example: `fstprint lm.fst | rnnwa import att - --failure '<epsilon>' -o lm.yaml`
+    """
+    from rnnwa.formats.att import AttOptions, read_att
+
+    settings = AttOptions(
+        symbols, acceptor, project.value if project else None, epsilon, failure, weights.value
+    )
+    with warnings.catch_warnings(record=True) as remarks:
+        warnings.simplefilter("always", InputWarning)
+        output.emit_spec(read_att(file, settings), target)
+    for remark in remarks:
+        output.print_note(str(remark.message), "yellow")
+
+
+@command.command()
+def torch(
+    file: FileArgument,
+    vocab: Annotated[str, typer.Option(metavar="FILE", help="One token a line, or a JSON list or map.")],
+    end: Annotated[str, typer.Option(metavar="TOKEN", help="The token that ends a string.")],
+    start: Annotated[
+        str | None, typer.Option(metavar="TOKEN", help="The token that is read first, if not the end token.")
+    ] = None,
+    activation: Annotated[
+        TorchActivation | None, typer.Option(help="Of a plain RNN, whose file does not record it.")
+    ] = None,
+    target: options.OutputOption = None,
+) -> None:
+    """A PyTorch RNN, LSTM or GRU language model, saved as safetensors, npz or .pt.
+
+    Example: `rnnwa import torch lstm.safetensors --vocab vocab.txt --end '<eos>' -o lstm.yaml`
+    """
+    from rnnwa.formats.torch import read_torch
+
+    output.emit_spec(read_torch(file, vocab, end, start, activation.value if activation else None), target)

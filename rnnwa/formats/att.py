@@ -1,0 +1,230 @@
+"""Reading the text format of OpenFst, AT&T's FSM library, HFST and foma.
+
+A line is an arc, `from to label [label] [weight]`, or a final state, `state [weight]`.
+"""
+
+import re
+import warnings
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rnnwa.alphabet import Alphabet, Indices
+from rnnwa.arithmetic.numbers import Numbers, Scale, zero_weights
+from rnnwa.errors import InputError, InputWarning, Location, quoted, suggestion
+from rnnwa.files import PathLike, display_name
+from rnnwa.formats.text import Row, read_weights, rows, unit_weight
+from rnnwa.spec.automata import check_failures
+from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
+
+Side = Literal["input", "output"]
+
+EPSILON_NAMES = ("<eps>", "<epsilon>", "@0@", "@_EPSILON_SYMBOL_@")
+ESCAPES = {" ": "@_SPACE_@", "\t": "@_TAB_@", "\n": "@_NEWLINE_@", "\r": "@_RETURN_@"}
+"""How white space is spelt inside a label. The first two are HFST's."""
+
+_NUMBER = re.compile(r"[-+−]?(\d+(\.\d*)?|\.\d+)([eE][-+−]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class AttOptions:
+    symbols: PathLike | None = None
+    """A symbol table, with a name and a number on each line."""
+    acceptor: bool | None = None
+    """Whether an arc has one label and not two. None leaves it to the file."""
+    project: Side | None = None
+    """Which label to keep, where an arc's two differ."""
+    epsilon: str | None = None
+    failure: str | None = None
+    scale: Scale = "neglog"
+
+
+def read_att(path: PathLike, options: AttOptions) -> AutomatonSpec:
+    file = display_name(path)
+    lines = list(rows(path))
+    states = _number_states(lines, file)
+    arc_rows = [row for row in lines if len(row[1]) > 2]
+    labels_an_arc = _count_labels(arc_rows, options.acceptor, file)
+    alphabet, labels = _read_labels(
+        _label_rows(arc_rows, labels_an_arc, options.project, file), options, file
+    )
+    arcs = Arcs(
+        _column(arc_rows, 0, states),
+        labels,
+        _column(arc_rows, 1, states),
+        _weights(arc_rows, 2 + labels_an_arc, options.scale, file),
+    )
+    # An arc of weight 0 matters only where it keeps a failure arc from being taken.
+    arcs = arcs[~zero_weights(arcs.weights, options.scale) | ((labels >= 0) & (FAILURE in labels))]
+    final_rows = list({states[row[1][0]]: row for row in lines if len(row[1]) <= 2}.values())
+    weights = _weights(final_rows, 1, options.scale, file)
+    kept = ~zero_weights(weights, options.scale)
+    final = StateWeights(_column(final_rows, 0, states)[kept], weights[kept])
+    initial = StateWeights(_column(lines[:1], 0, states), unit_weight(options.scale))
+    spec = AutomatonSpec(alphabet, _state_names(states), initial, arcs, final, options.scale)
+    try:
+        check_failures(spec)
+    except InputError as error:
+        raise error.at(Location(file)) from None
+    if options.epsilon is None and options.failure is None and _backs_off(spec):
+        label = arc_rows[int(np.argmax(labels == EPSILON))][1][2]
+        warnings.warn(
+            f"{file}: this has the shape of an n-gram model, whose {quoted(label)} arcs mean back-off. They "
+            f"were read as epsilon arcs, which counts strings many times; you may want --failure {label!r}",
+            InputWarning,
+            stacklevel=3,
+        )
+    return spec
+
+
+def _number_states(lines: list[Row], file: str) -> dict[str, int]:
+    """A position for each state, in the order of their numbers."""
+    if not lines:
+        raise InputError("the file is empty; `fstprint` writes the text of an automaton", Location(file, 1))
+    names = {fields[0] for _, fields in lines} | {fields[1] for _, fields in lines if len(fields) > 2}
+    if strange := {name for name in names if not (name.isascii() and name.isdecimal() and len(name) < 19)}:
+        line, name = next(
+            (line, name)
+            for line, fields in lines
+            for name in fields[: 1 + (len(fields) > 2)]
+            if name in strange
+        )
+        advice = "keep one automaton a file" if name == "--" else "a line is `from to label [label] [weight]`"
+        raise InputError(f"{quoted(name)} is not the number of a state; {advice}", Location(file, line))
+    positions = {number: position for position, number in enumerate(sorted(set(map(int, names))))}
+    return {name: positions[int(name)] for name in names}
+
+
+def _state_names(states: dict[str, int]) -> list[str] | range:
+    numbers = sorted(set(map(int, states)))
+    return range(len(numbers)) if numbers[-1] < len(numbers) else list(map(str, numbers))
+
+
+def _column(lines: list[Row], field: int, states: dict[str, int]) -> Indices:
+    return np.array([states[fields[field]] for _, fields in lines], np.int64)
+
+
+def _weights(lines: list[Row], field: int, scale: Scale, file: str) -> Numbers:
+    missing = "1" if scale == "real" else "0"
+    texts = [fields[field] if len(fields) > field else missing for _, fields in lines]
+    return read_weights(texts, [line for line, _ in lines], file, scale)
+
+
+def _count_labels(arcs: list[Row], acceptor: bool | None, file: str) -> int:
+    """1 or 2. Four fields are a label and a weight, or two labels, so other evidence must decide."""
+    if acceptor is None:
+        acceptor = _is_acceptor(arcs, file)
+    count = 1 if acceptor else 2
+    for line, fields in arcs:
+        if not 2 + count <= len(fields) <= 3 + count:
+            kind = "an acceptor's arc is `from to" if acceptor else "a transducer's arc is `from to label"
+            raise InputError(
+                f"this line has {len(fields)} fields, but {kind} label [weight]`", Location(file, line)
+            )
+    return count
+
+
+def _is_acceptor(arcs: list[Row], file: str) -> bool:
+    for _, fields in arcs:
+        if len(fields) != 4:
+            return len(fields) == 3
+    lasts = {fields[3] for _, fields in arcs}
+    if not all(map(_NUMBER.fullmatch, lasts)):
+        return False
+    if not arcs or any(not fields[3].isdecimal() and fields[2] != fields[3] for _, fields in arcs):
+        return True
+    raise InputError(
+        "every arc has four fields, so the last may be a weight or a second label; "
+        "say which with --acceptor or --transducer",
+        Location(file, arcs[0][0]),
+    )
+
+
+def _label_rows(arcs: list[Row], count: int, project: Side | None, file: str) -> list[tuple[int, str]]:
+    """The line and the one label of each arc."""
+    if count == 2 and project is None:
+        for line, fields in arcs:
+            if fields[2] != fields[3]:
+                raise InputError(
+                    f"this arc reads {quoted(fields[2])} and writes {quoted(fields[3])}, but an automaton "
+                    "has one label; keep one side with --project input or --project output, "
+                    "or add --acceptor if the second is a weight",
+                    Location(file, line),
+                )
+    field = 1 + count if project == "output" else 2
+    return [(line, fields[field]) for line, fields in arcs]
+
+
+def _read_labels(labels: list[tuple[int, str]], options: AttOptions, file: str) -> tuple[Alphabet, Indices]:
+    """The alphabet, and each label as a position in it, `EPSILON` or `FAILURE`."""
+    first_lines = {label: line for line, label in reversed(labels)}
+    used = sorted(first_lines, key=first_lines.__getitem__)
+    if options.symbols is None:
+        numbered = all(map(str.isdecimal, used))
+        symbols = sorted(used, key=lambda label: (len(label), label)) if numbered else used
+        names, zero = {label: label for label in used}, "0" if numbered and options.epsilon is None else None
+    else:
+        table = read_symbol_table(options.symbols)
+        symbols, zero = list(table.values()), table.get("0")
+        names = _name_labels(first_lines, table, file)
+    epsilons = [zero, *EPSILON_NAMES] if options.epsilon is None else [zero, options.epsilon]
+    codes = {names.get(name, name): EPSILON for name in epsilons if name is not None}
+    if options.failure is not None:
+        if options.failure not in (known := [*names, *names.values()]):
+            advice = suggestion(options.failure, dict.fromkeys(known))
+            raise InputError(
+                f"no arc has the failure label {quoted(options.failure)}; {advice}", Location(file)
+            )
+        codes[names.get(options.failure, options.failure)] = FAILURE
+    symbols = [symbol for symbol in symbols if symbol not in codes]
+    codes |= {symbol: position for position, symbol in enumerate(symbols)}
+    alphabet = Alphabet.of(map(_unescaped, symbols))
+    return alphabet, np.array([codes[names[label]] for _, label in labels], np.int64)
+
+
+def _unescaped(label: str) -> str:
+    for character, escape in ESCAPES.items():
+        label = label.replace(escape, character)
+    return label
+
+
+def read_symbol_table(path: PathLike) -> dict[str, str]:
+    """The name of each number."""
+    table: dict[str, str] = {}
+    names = set()
+    for line, fields in rows(path):
+        where = Location(display_name(path), line)
+        if len(fields) != 2 or not fields[1].isdecimal():
+            raise InputError("a line of a symbol table must be a name and then its number", where)
+        name, number = fields
+        if number in table or name in names:
+            raise InputError(f"the table already has {quoted(name)} or its number; keep one", where)
+        table[number] = name
+        names.add(name)
+    return table
+
+
+def _name_labels(first_lines: dict[str, int], table: dict[str, str], file: str) -> dict[str, str]:
+    """Labels are the table's names, as `fstcompile` takes them, or else all are its numbers."""
+    names = {name: name for name in table.values()}
+    if not first_lines.keys() <= names.keys() and all(map(str.isdecimal, first_lines)):
+        names = table
+    if missing := first_lines.keys() - names.keys():
+        label = min(missing, key=first_lines.__getitem__)
+        raise InputError(
+            f"the label {quoted(label)} is not in the symbol table; add it there",
+            Location(file, first_lines[label]),
+        )
+    return names
+
+
+def _backs_off(spec: AutomatonSpec) -> bool:
+    """Whether the epsilon arcs form a tree of most states, whose root has an arc for nearly every symbol."""
+    arcs = spec.arcs
+    counts = np.bincount(arcs.sources[arcs.labels == EPSILON], minlength=len(spec.states))
+    roots = np.flatnonzero(counts == 0)
+    if counts.max() != 1 or len(roots) > 2 or len(roots) >= counts.sum():
+        return False
+    symbols = arcs.labels[np.isin(arcs.sources, roots)]
+    return len(symbols) == len(set(symbols.tolist())) >= max(1, 0.9 * (len(set(arcs.labels.tolist())) - 1))

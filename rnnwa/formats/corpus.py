@@ -1,0 +1,95 @@
+"""Corpora: one string a line, or the samples of PAutomaC, SPiCe and TAYSIR."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import chain
+
+from rnnwa.alphabet import Alphabet, Strings, UnknownSymbolError
+from rnnwa.errors import InputError, Location, quoted, suggestion
+from rnnwa.files import PathLike, display_name, stream_lines
+
+
+class CorpusFormat(StrEnum):
+    LINES = "lines"
+    PAUTOMAC = "pautomac"
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Strings as they would be typed, and the line of the file that each came from."""
+
+    texts: list[str]
+    file: str
+    lines: Sequence[int]
+    tokenized: bool = False
+    """Whether the format itself says that spaces separate symbols, whatever a model would assume."""
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def location(self, number: int) -> Location:
+        return Location(self.file, self.lines[number])
+
+    def encode(self, alphabet: Alphabet, unknown: str | None = None) -> Strings:
+        """As `Alphabet.encode`, with an unknown symbol reported at its line."""
+        try:
+            return (alphabet.spaced if self.tokenized else alphabet).encode(self.texts, unknown)
+        except UnknownSymbolError as error:
+            raise error.at(self.location(error.string)) from None
+
+
+def stream_corpus(path: PathLike, format: str = CorpusFormat.LINES) -> Iterator[Corpus]:
+    """A corpus in constant memory, in parts of about a megabyte, or line by line while it arrives slowly."""
+    if format not in list(CorpusFormat):
+        advice = suggestion(format, map(str, CorpusFormat))
+        raise InputError(f"there is no corpus format {quoted(format)}; {advice}")
+    parts = _lines(path)
+    return _samples(parts, display_name(path)) if format == CorpusFormat.PAUTOMAC else parts
+
+
+def read_corpus(path: PathLike, format: str = CorpusFormat.LINES) -> Corpus:
+    """A whole corpus."""
+    parts = list(stream_corpus(path, format))
+    texts = list(chain.from_iterable(part.texts for part in parts))
+    if format == CorpusFormat.LINES:
+        return Corpus(texts, display_name(path), range(1, len(texts) + 1))
+    return Corpus(texts, display_name(path), [line for part in parts for line in part.lines], tokenized=True)
+
+
+def _lines(path: PathLike) -> Iterator[Corpus]:
+    first = 1
+    for texts in stream_lines(path):
+        yield Corpus(texts, display_name(path), range(first, first + len(texts)))
+        first += len(texts)
+
+
+def _samples(parts: Iterable[Corpus], file: str) -> Iterator[Corpus]:
+    """The first line is `count alphabet-size`, and each other is a length and that many symbols."""
+    promised, found, header = None, 0, Location(file, 1)
+    for part in parts:
+        texts, lines = [], []
+        for line, fields in zip(part.lines, map(str.split, part.texts), strict=True):
+            if not fields:
+                continue
+            if promised is None:
+                promised, header = fields[0], Location(file, line)
+                if len(fields) != 2 or not "".join(fields).isdecimal():
+                    raise InputError("a PAutomaC sample must begin with `count alphabet-size`", header)
+            elif fields[0] == str(len(fields) - 1):
+                texts.append(" ".join(fields[1:]))
+                lines.append(line)
+            else:
+                raise InputError(
+                    f"this line gives the length {quoted(fields[0])}, but {len(fields) - 1} symbols follow",
+                    Location(file, line),
+                )
+        if texts:
+            found += len(texts)
+            yield Corpus(texts, file, lines, tokenized=True)
+    if promised is None:
+        raise InputError("the file is empty; a PAutomaC sample begins with `count alphabet-size`", header)
+    if promised != str(found):
+        raise InputError(
+            f"this line promises {promised} strings, but {found} follow; mend the count or the file", header
+        )

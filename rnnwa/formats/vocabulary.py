@@ -1,0 +1,47 @@
+"""The tokens of a neural model, in the order of its rows."""
+
+import json
+import re
+
+from rnnwa.errors import InputError, Location, quoted
+from rnnwa.files import PathLike, display_name, read_text
+
+_JSON_START = re.compile(r'\s*[\[{]\s*"[^\n]')
+
+
+def read_vocabulary(path: PathLike) -> list[str]:
+    """From one token a line, a JSON list, or a JSON map between tokens and indices."""
+    file, text = display_name(path), read_text(path)
+    is_json = bool(_JSON_START.match(text))
+    # A line of white space alone is that token; around any other token it is an accident.
+    tokens = _from_json(text, file) if is_json else [line.strip(" \t") or line for line in text.split("\n")]
+    while tokens and not tokens[-1] and not is_json:
+        tokens.pop()
+    seen = set()
+    for line, token in enumerate(tokens, 1):
+        where = Location(file, None if is_json else line)
+        if not token:
+            raise InputError("a token is empty; to have a line end as a token, use a JSON list", where)
+        if token in seen:
+            raise InputError(f"the token {quoted(token)} is there twice; give each row its own name", where)
+        seen.add(token)
+    return tokens
+
+
+def _from_json(text: str, file: str) -> list[str]:
+    try:
+        data = json.loads(text)
+        json.dumps(data, ensure_ascii=False).encode()  # refuses half a surrogate pair
+    except (ValueError, RecursionError) as error:
+        where = Location(file, getattr(error, "lineno", None))
+        raise InputError(f"this is not valid JSON text: {getattr(error, 'msg', error)}", where) from None
+    if isinstance(data, dict):
+        by_index = all(isinstance(value, str) for value in data.values())
+        tokens = data if by_index else {str(index): token for token, index in data.items()}
+        data = [tokens.get(str(index)) for index in range(len(data))]
+        if None in data:
+            message = f"no token has the index {data.index(None)}; indices must run from 0 without a gap"
+            raise InputError(message, Location(file))
+    if not all(isinstance(token, str) for token in data):
+        raise InputError("each token must be a JSON string", Location(file))
+    return list(data)
