@@ -1,6 +1,6 @@
 """Machines on the command line: the option for their input, and their steps as text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import typer
@@ -16,13 +16,14 @@ InputOption = Annotated[
     typer.Option("--input", metavar="TEXT", help="The tape to start on, or counters such as x=3,y=0."),
 ]
 
+_GROUPS = {"halting": HALTING_NEURONS, "counting": COUNTER_NEURONS}
 _TAPE_CHARACTERS = 240
-_OTHER_COLUMNS = 62
+_OTHER_COLUMNS = 56
 """About the width of a trace without its tape."""
 
 
 def counters_text(counters: Mapping[str, int]) -> str:
-    return ",".join(f"{name}={value}" for name, value in counters.items())
+    return " ".join(f"{name}={value}" for name, value in counters.items())
 
 
 def abbreviated(tape: str) -> str:
@@ -38,7 +39,7 @@ class Trace:
         self._has_tape = isinstance(machine, TuringMachine)
         self._separator = machine.alphabet.separator if isinstance(machine, TuringMachine) else ""
         self._as_json = as_json
-        self._reach = max(4, (output.console().width - _OTHER_COLUMNS) // 2) if output.on_terminal() else None
+        self._room = max(10, output.console().width - _OTHER_COLUMNS) if output.on_terminal() else None
         self._rows: list[list[Any]] = []
         self.records: list[dict[str, Any]] = []
 
@@ -49,18 +50,19 @@ class Trace:
         if self._as_json:
             self.records.append(before | self._fields(configuration) | after)
             return
-        row = [*before.values(), self._text(configuration), *after.values()]
+        row = [*before.values(), self._text(configuration)]
         if output.on_terminal():
-            self._rows.append([*row[:-1], snapshot.end_probability().text(3)])
+            groups = [" ".join(str(after[name]) for name in names) for names in _GROUPS.values()]
+            self._rows.append([*row, *groups, snapshot.end_probability().text(3)])
         else:
-            output.print_table([], [row])
+            output.print_table([], [[*row, *after.values()]])
 
     def print_table(self) -> None:
         if self._rows:
-            halting = [name.replace("_", "\n") for name in HALTING_NEURONS]
             contents = "tape" if self._has_tape else "counters"
-            output.print_table(["step", "state", contents, *halting, *COUNTER_NEURONS, "p($)"], self._rows)
-            print()
+            output.print_table(["step", "state", contents, *_GROUPS, "p($)"], self._rows)
+            key = "; ".join(f"{group}: {' '.join(names)}" for group, names in _GROUPS.items())
+            output.console().print(f"Neurons for {key}\n", style="dim")
 
     def _fields(self, configuration: Configuration) -> dict[str, Any]:
         if isinstance(configuration, CounterConfiguration):
@@ -76,10 +78,12 @@ class Trace:
         """The counters, or the tape with the head's cell in brackets."""
         if isinstance(configuration, CounterConfiguration):
             return counters_text(configuration.counters)
-        left, right = self._within_reach(configuration.left), self._within_reach(configuration.right)
+        left, right = configuration.left, configuration.right
+        if self._room is not None:
+            left = _nearest(left, max(self._room // 2, self._room - len(right)))
+            right = _nearest(right, self._room - len(left))
         return self._separator.join([*reversed(left), f"[{configuration.symbol}]", *right])
 
-    def _within_reach(self, cells: Sequence[str]) -> Sequence[str]:
-        if self._reach is None or len(cells) <= self._reach:
-            return cells
-        return [*cells[: self._reach - 1], "…"]
+
+def _nearest(cells: tuple[str, ...], count: int) -> tuple[str, ...]:
+    return cells if len(cells) <= count else (*cells[: count - 1], "…")

@@ -72,11 +72,12 @@ class _Piece(NamedTuple):
 class _Plan(NamedTuple):
     """One step from a layout. Its sums are the registers, followed by those of `combinations`.
 
-    How many of its `cuts` each sum exceeds settles the sign of every pre-activation.
+    Each pre-activation is listed once, with the neurons that have it. How many of its `cuts` each sum
+    exceeds settles all their signs.
     """
 
     combinations: list[Terms]
-    preactivations: dict[int, _Affine]
+    preactivations: list[tuple[_Affine, list[int]]]
     cuts: list[list[int]]
     pieces: dict[tuple[int, ...], _Piece]
 
@@ -203,54 +204,61 @@ class ExactStepper:
         return self._layouts[key]
 
     def _plan(self, layout: _Layout, registers: int, symbol: int) -> _Plan:
-        """Write each pre-activation in terms of the registers, and find where it changes sign."""
-        scale = self._weight_scale
-        constants = defaultdict(int, _over(scale * layout.denominator, self._inputs[symbol]))
-        linear: dict[int, dict[int, int]] = defaultdict(lambda: defaultdict(int))
+        """Find where each pre-activation changes sign, leaving out those that are never positive."""
+        sums: dict[Terms, int] = {((register, 1),): register for register in range(registers)}
+        cuts: dict[int, set[int]] = defaultdict(set)
+        preactivations = []
+        for (linear, constant), neurons in self._preactivations(layout, symbol).items():
+            slope, terms = _factor(linear)
+            index = sums.setdefault(terms, len(sums)) if slope else 0
+            if slope:
+                cuts[index].add(-constant // slope if slope > 0 else (constant - 1) // -slope)
+            if slope or constant > 0:
+                preactivations.append((_Affine(index, slope, constant, self._weight_scale), neurons))
+        self._make_room(self.size + 10 * sum(map(len, sums)), len(preactivations), layout.denominator)
+        ordered_cuts = [sorted(cuts[index]) for index in range(len(sums))]
+        layout.plans[symbol] = _Plan([*sums][registers:], preactivations, ordered_cuts, {})
+        return layout.plans[symbol]
+
+    def _preactivations(self, layout: _Layout, symbol: int) -> dict[tuple[Terms, int], list[int]]:
+        """The neurons that receive each sum of registers plus a constant, both times the weights' scale."""
+        constants = defaultdict(int, _over(self._weight_scale * layout.denominator, self._inputs[symbol]))
+        linear: dict[int, dict[int, int]] = defaultdict(dict)
         for sender, register, offset in layout.sources:
             for receiver, weight in self._columns[sender]:
                 constants[receiver] += weight * offset
                 if register is not None:
-                    linear[receiver][register] += weight
-
-        sums: dict[Terms, int] = {((register, 1),): register for register in range(registers)}
-        cuts: dict[int, set[int]] = defaultdict(set)
-        preactivations = {}
-        for neuron, constant in sorted(constants.items()):
-            slope, terms = _factor(linear[neuron])
-            if slope:
-                index = sums.setdefault(terms, len(sums))
-                cuts[index].add(-constant // slope if slope > 0 else (constant - 1) // -slope)
-                preactivations[neuron] = _Affine(index, slope, constant, scale)
-            elif constant > 0:
-                preactivations[neuron] = _Affine(0, 0, constant, scale)
-
-        self._make_room(sum(map(len, sums)), len(preactivations), layout.denominator)
-        ordered_cuts = [sorted(cuts[index]) for index in range(len(sums))]
-        plan = layout.plans[symbol] = _Plan([*sums][registers:], preactivations, ordered_cuts, {})
-        return plan
+                    linear[receiver][register] = linear[receiver].get(register, 0) + weight
+        receivers = defaultdict(list)
+        for neuron, constant in constants.items():
+            receivers[tuple(linear[neuron].items()), constant].append(neuron)
+        return receivers
 
     def _piece(self, plan: _Plan, sums: Sequence[int], denominator: int) -> _Piece:
         """The affine map that a step is wherever the same neurons fire as at `sums`."""
-        scale = self._weight_scale
+        firing = {
+            neuron: value
+            for value, neurons in plan.preactivations
+            if (value.slope * sums[value.sum_index] if value.slope else 0) + value.constant > 0
+            for neuron in neurons
+        }
         sources: list[_Source] = []
         registers: list[_Affine] = []
         shared: dict[int, tuple[int, int]] = {}
-        for neuron, (index, slope, constant, _) in plan.preactivations.items():
+        for neuron, (index, slope, constant, scale) in sorted(firing.items()):
             if not slope and constant == scale * denominator:
                 sources.append(_Source(neuron, None, denominator))
-            elif not slope or slope * sums[index] + constant > 0:
-                row = self._row_class[neuron]
-                if row not in shared:
-                    shared[row] = len(registers), constant
-                    common = gcd(scale, slope, constant)
-                    registers.append(_Affine(index, slope // common, constant // common, scale // common))
-                # Equal rows differ only by their inputs, so this division is exact.
-                register, first_constant = shared[row]
-                sources.append(_Source(neuron, register, (constant - first_constant) // scale))
+                continue
+            row = self._row_class[neuron]
+            if row not in shared:
+                shared[row] = len(registers), constant
+                common = gcd(scale, slope, constant)
+                registers.append(_Affine(index, slope // common, constant // common, scale // common))
+            # Equal rows differ only by their inputs, so this division is exact.
+            register, first_constant = shared[row]
+            sources.append(_Source(neuron, register, (constant - first_constant) // scale))
         self._make_room(0, len(sources), denominator)
-        active = frozenset(source.neuron for source in sources)
-        return _Piece(self._layout(sources, denominator), registers, active)
+        return _Piece(self._layout(sources, denominator), registers, frozenset(firing))
 
     def _widen(self, layout: _Layout, registers: Sequence[int], divisor: int) -> tuple[_Layout, list[int]]:
         """The same values over a denominator that leaves room for many more such divisions.
@@ -262,8 +270,9 @@ class ExactStepper:
         sources = (source._replace(offset=source.offset * factor) for source in layout.sources)
         return self._layout(sources, layout.denominator * factor), [x * factor for x in registers]
 
-    def _make_room(self, terms: int, neurons: int, denominator: int) -> None:
-        self._cached_words += 10 * terms + neurons * (30 + denominator.bit_length() // 32)
+    def _make_room(self, words: int, numerators: int, denominator: int) -> None:
+        """Count what is about to be kept, and forget all plans if that is too much."""
+        self._cached_words += words + numerators * (30 + denominator.bit_length() // 32)
         if self._cached_words > _CACHE_WORDS:
             for layout in self._layouts.values():
                 layout.plans.clear()
@@ -285,12 +294,12 @@ def _over(denominator: int, vector: SparseVector) -> dict[int, int]:
     return {i: x.numerator * (denominator // x.denominator) for i, x in vector.items() if x}
 
 
-def _factor(coefficients: Mapping[int, int]) -> tuple[int, Terms]:
+def _factor(linear: Terms) -> tuple[int, Terms]:
     """Split a sum into a factor and terms that are the same for every multiple of that sum."""
-    terms = sorted(term for term in coefficients.items() if term[1])
+    terms = sorted(term for term in linear if term[1])
     if not terms:
         return 0, ()
-    factor = gcd(*coefficients.values()) * (1 if terms[0][1] > 0 else -1)
+    factor = gcd(*(coefficient for _, coefficient in terms)) * (1 if terms[0][1] > 0 else -1)
     return factor, tuple((register, coefficient // factor) for register, coefficient in terms)
 
 

@@ -1,5 +1,6 @@
 """`kind: turing-machine` and `kind: counter-machine`: their records, and how they are read."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
@@ -90,9 +91,9 @@ class CounterMachine(Spec):
     program: Mapping[str, Increment | Decrement | None]
 
     def with_input(self, text: str) -> "CounterMachine":
-        """The machine with some counters set anew, typed as `x=3,y=0`."""
+        """The machine with some counters set anew, typed as `x=3,y=0` or `x=3 y=0`."""
         counters = dict(self.counters)
-        for setting in filter(str.strip, text.split(",")):
+        for setting in filter(str.strip, re.split(r",|\s(?=[^\s=]+=)", text)):
             name, equals, number = (part.strip() for part in setting.partition("="))
             if not equals:
                 raise InputError(f"a counter machine's input has the form x=3,y=0, but has {quoted(setting)}")

@@ -22,8 +22,9 @@ def test_simulate_reports_the_tape(cli):
 
 
 def test_simulate_reports_the_counters(cli):
-    assert cli("simulate multiply.yaml --input 'x=6, y=7' --json").json["counters"]["product"] == 42
-    assert "counters\tx=0,y=3,spare=0,product=6\n" in cli("simulate multiply.yaml").out
+    for counters in ("x=6,y=7", "x=6 y=7", "x = 6, y = 7"):
+        assert cli(f"simulate multiply.yaml --input '{counters}' --json").json["counters"]["product"] == 42
+    assert "counters\tx=0 y=3 spare=0 product=6\n" in cli("simulate multiply.yaml").out
 
 
 def test_symbols_longer_than_a_character_are_spaced(cli):
