@@ -19,3 +19,6 @@ test: .venv/ready
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
+
+bench: .venv/ready
+	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(SUITES)

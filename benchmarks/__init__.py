@@ -1,0 +1,1 @@
+"""Benchmarks beside peers and plain baselines: `python -m benchmarks`."""
