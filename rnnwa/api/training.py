@@ -1,0 +1,86 @@
+"""Training recurrent language models."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from rnnwa.alphabet import EMPTY_SIGN, Strings
+from rnnwa.api.model import Model
+from rnnwa.budget import Budget
+from rnnwa.errors import InputError, Location
+from rnnwa.files import PathLike
+from rnnwa.formats.corpus import Corpus, read_corpus
+from rnnwa.models.network import Network
+from rnnwa.spec.records import NetworkSpec
+from rnnwa.training.parameters import Parameters
+from rnnwa.training.recurrent import RecurrentObjective, segments_of
+from rnnwa.training.recurrent_weights import RecurrentShape, fresh_network, parameters_of, with_parameters
+from rnnwa.training.run import Training, run_training
+from rnnwa.training.settings import Descent, given, refuse_with_start
+from rnnwa.training.vocabulary import encode_afresh
+
+
+def train(
+    corpus: PathLike | Iterable[str],
+    *,
+    cell: str | None = None,
+    hidden: int | None = None,
+    layers: int | None = None,
+    embedding: int | None = None,
+    tokens: bool = False,
+    min_count: int | None = None,
+    corpus_format: str = "lines",
+    start: Model | None = None,
+    unknown: str | None = None,
+    average: str = "symbols",
+    window: int = 200,
+    consistent: bool = False,
+    verdict_timeout: float = 2.0,
+    explain: bool = False,
+    gradients: bool = False,
+    budget: Budget | None = None,
+    **descent: Any,
+) -> Training[Model]:
+    """Train a language model on a file or a list of strings. By default it is an LSTM of 64 units.
+
+    The keywords are the options of `rnnwa train`, with `start` for `--from`. Further ones, such as
+    `epochs`, `learning_rate` and `seed`, are the fields of `Descent`.
+    """
+    settings = Descent(**descent).with_defaults(clip=1.0)
+    shape = given(cell=cell, hidden=hidden, layers=layers, embedding=embedding)
+    texts = _corpus(corpus, corpus_format)
+    if start is None:
+        alphabet, strings = encode_afresh(texts, tokens, min_count or 1)
+        spec = fresh_network(RecurrentShape(**shape), alphabet, strings, settings.seed)
+    else:
+        refuse_with_start(shape | given(min_count=min_count))
+        spec, strings = _resume(start, texts, unknown)
+    objective = RecurrentObjective(spec, segments_of(strings, len(spec.alphabet), window, average))
+
+    def build(parameters: Parameters) -> Model:
+        return Model(Network(with_parameters(spec, parameters)))
+
+    return run_training(
+        objective, parameters_of(spec), settings, build, budget or Budget(), explain, gradients
+    )
+
+
+def _corpus(source: PathLike | Iterable[str], corpus_format: str) -> Corpus:
+    if isinstance(source, str | os.PathLike):
+        corpus = read_corpus(source, corpus_format)
+    else:
+        texts = list(source)
+        corpus = Corpus(texts, "<corpus>", range(1, len(texts) + 1))
+    if all(text.strip() in ("", EMPTY_SIGN) for text in corpus.texts):
+        raise InputError("the corpus is empty; give one string a line", Location(corpus.file, 1))
+    return corpus
+
+
+def _resume(start: Model, corpus: Corpus, unknown: str | None) -> tuple[NetworkSpec, Strings]:
+    if not isinstance(start.core, Network):
+        raise InputError("--from needs a recurrent network (`kind: rnn`), and this spec is an automaton")
+    strings = corpus.encode(start.core.alphabet, unknown)
+    known = strings.known()  # strings that are to score 0 can teach nothing
+    if not len(known):
+        raise InputError("every string has a symbol outside the model's alphabet", Location(corpus.file, 1))
+    return start.core.spec, strings.take(known)

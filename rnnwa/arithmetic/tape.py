@@ -1,0 +1,205 @@
+"""Reverse-mode differentiation: an arithmetic that remembers how each value was made.
+
+Each operation computes its value at once and notes how to pass a gradient back to its operands.
+`Tape.backward` runs the notes in reverse, at about twice the cost of the forward pass. Values are
+NumPy arrays of one floating-point type, with one row for each example.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Reals = NDArray[np.floating[Any]]
+
+# NumPy combines an array with these sooner than with Python's floats.
+_HALF = np.array(0.5, np.float32)
+_ONE = np.array(1, np.float32)
+
+
+class Node:
+    """A value on a tape and, after `Tape.backward`, the loss's gradient with respect to it."""
+
+    __slots__ = ("gradient", "is_constant", "tape", "value")
+
+    def __init__(self, tape: Tape, value: Reals, is_constant: bool = False) -> None:
+        self.tape = tape
+        self.value = value
+        self.is_constant = is_constant
+        self.gradient: Reals | None = None
+
+    def receive(self, gradient: Reals) -> None:
+        """Add the gradient from one use of this value. Nodes share arrays, so never in place."""
+        if gradient.ndim > self.value.ndim:  # a vector that was repeated for every row
+            gradient = np.ones(len(gradient), gradient.dtype) @ gradient
+        self.gradient = gradient if self.gradient is None else self.gradient + gradient
+
+    def gradient_or_zeros(self) -> Reals:
+        return np.zeros_like(self.value) if self.gradient is None else self.gradient
+
+    def __add__(self, other: Node) -> Node:
+        def backward(gradient: Reals) -> None:
+            self.receive(gradient)
+            other.receive(gradient)
+
+        return self.tape.record(self.value + other.value, backward)
+
+    def __sub__(self, other: Node) -> Node:
+        def backward(gradient: Reals) -> None:
+            self.receive(gradient)
+            other.receive(-gradient)
+
+        return self.tape.record(self.value - other.value, backward)
+
+    def __mul__(self, other: Node) -> Node:
+        def backward(gradient: Reals) -> None:
+            self.receive(gradient * other.value)
+            other.receive(gradient * self.value)
+
+        return self.tape.record(self.value * other.value, backward)
+
+
+class Tape:
+    """The operations of one forward pass. With `recording` off it only computes values."""
+
+    def __init__(self, recording: bool = True) -> None:
+        self._recording = recording
+        self._notes: list[tuple[Node, Callable[[Reals], None]]] = []
+        self._products: dict[Node, list[tuple[Reals, Reals]]] = defaultdict(list)
+
+    def variable(self, value: Reals) -> Node:
+        return Node(self, value)
+
+    def constant(self, value: Reals) -> Node:
+        """A value whose gradient nobody needs."""
+        return Node(self, value, is_constant=True)
+
+    def record(self, value: Reals, backward: Callable[[Reals], None]) -> Node:
+        """A new value; `backward` takes its gradient and hands the operands theirs."""
+        node = Node(self, value)
+        if self._recording:
+            self._notes.append((node, backward))
+        return node
+
+    def backward(self, loss: Node, scale: float = 1.0) -> None:
+        """Give every node its gradient of `scale * loss`. This uses the tape up."""
+        loss.gradient = np.full_like(loss.value, scale)
+        while self._notes:
+            node, backward = self._notes.pop()
+            if node.gradient is not None:
+                backward(node.gradient)
+        # A recurrent matrix is used at every time step; one large product beats many small ones.
+        while self._products:
+            weights, uses = self._products.popitem()
+            inputs, gradients = zip(*uses, strict=True)
+            weights.receive(_stack(inputs).T @ _stack(gradients))
+
+    def matmul(self, x: Node, weights: Node) -> Node:
+        """(rows, inputs) times (inputs, outputs). `weights` must be a variable."""
+
+        def backward(gradient: Reals) -> None:
+            self._products[weights].append((x.value, gradient))
+            if not x.is_constant:
+                x.receive((weights.value @ gradient.T).T)  # BLAS's faster order for few rows
+
+        return self.record(x.value @ weights.value, backward)
+
+    def sigmoid(self, x: Node) -> Node:
+        y = np.tanh(x.value * _HALF)  # (1 + tanh(x/2)) / 2 cannot overflow
+        y *= _HALF
+        y += _HALF
+        return self.record(y, lambda gradient: x.receive(gradient * y * (_ONE - y)))
+
+    def tanh(self, x: Node) -> Node:
+        y = np.tanh(x.value)
+        return self.record(y, lambda gradient: x.receive(gradient * (_ONE - y * y)))
+
+    def relu(self, x: Node) -> Node:
+        y = np.maximum(x.value, 0)
+        return self.record(y, lambda gradient: x.receive(gradient * (y > 0)))
+
+    def step(self, x: Node) -> Node:
+        """1 above zero and 0 elsewhere. It is flat, so no gradient passes through it."""
+        return self.constant((x.value > 0).astype(x.value.dtype))
+
+    def softmax(self, x: Node) -> Node:
+        y = np.exp(x.value - x.value.max(axis=1, keepdims=True))
+        y /= y.sum(axis=1, keepdims=True)
+
+        def backward(gradient: Reals) -> None:
+            x.receive(y * (gradient - (gradient * y).sum(axis=1, keepdims=True)))
+
+        return self.record(y, backward)
+
+    def split(self, x: Node, parts: int) -> list[Node]:
+        """Equal blocks of columns."""
+        # One copy makes each block contiguous, which speeds up everything done to it.
+        blocks = x.value.reshape(len(x.value), parts, -1).swapaxes(0, 1).copy()
+        return self._pieces(x, list(blocks), axis=1)
+
+    def cut(self, x: Node, sizes: Sequence[int]) -> list[Node]:
+        """Consecutive blocks of rows."""
+        return self._pieces(x, [x.value[span] for span in _spans(sizes)], axis=0)
+
+    def join(self, blocks: Sequence[Node]) -> Node:
+        """The blocks of rows, one under another."""
+
+        def backward(gradient: Reals) -> None:
+            spans = _spans([len(block.value) for block in blocks])
+            for block, span in zip(blocks, spans, strict=True):
+                block.receive(gradient[span])
+
+        return self.record(_stack([block.value for block in blocks]), backward)
+
+    def head(self, x: Node, rows: int) -> Node:
+        """The first rows."""
+        if rows == len(x.value):
+            return x
+
+        def backward(gradient: Reals) -> None:
+            padded = np.zeros(x.value.shape, gradient.dtype)
+            padded[:rows] = gradient
+            x.receive(padded)
+
+        return self.record(x.value[:rows], backward)
+
+    def take(self, x: Node, rows: NDArray[np.int64]) -> Node:
+        """The chosen rows, which may repeat."""
+
+        def backward(gradient: Reals) -> None:
+            x.receive(_add_by_row(gradient, rows, len(x.value)))
+
+        return self.record(x.value.take(rows, axis=0), backward)
+
+    def _pieces(self, whole: Node, values: list[Reals], axis: int) -> list[Node]:
+        pieces = [Node(self, value) for value in values]
+
+        def backward(_: Reals) -> None:
+            whole.receive(np.concatenate([piece.gradient_or_zeros() for piece in pieces], axis))
+
+        # The pieces share one note, which must run whichever of them gets a gradient.
+        self.record(whole.value, backward).gradient = _ONE
+        return pieces
+
+
+def _stack(blocks: Sequence[Reals]) -> Reals:
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+
+def _spans(sizes: Sequence[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+
+
+def _add_by_row(values: Reals, rows: NDArray[np.int64], count: int) -> Reals:
+    """A matrix of `count` rows, whose row r sums the `values[i]` with `rows[i] == r`."""
+    if count <= 128:  # for so few, a product with a 0-1 matrix is far the quicker
+        return np.equal.outer(np.arange(count), rows).astype(values.dtype) @ values
+    width = values.shape[1]
+    total = np.zeros(count * width, values.dtype)
+    np.add.at(total, np.add.outer(rows * width, np.arange(width)).ravel(), values.ravel())
+    return total.reshape(count, width)

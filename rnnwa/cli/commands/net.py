@@ -1,0 +1,182 @@
+"""`rnnwa net fit` and `rnnwa net predict`"""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rnnwa.cli import options, output
+from rnnwa.cli import training_options as shared
+from rnnwa.cli.progress import working
+from rnnwa.cli.training_options import option
+from rnnwa.errors import InputError, quoted
+
+if TYPE_CHECKING:
+    from rnnwa.training.scoring import Answers
+
+PANEL = "Train"
+
+command = typer.Typer(
+    help="Perceptrons and feed-forward networks.\n\nExample: `rnnwa net fit iris.csv -o iris.yaml`",
+    no_args_is_help=True,
+)
+
+DataArgument = Annotated[
+    str, typer.Argument(metavar="DATA", help="CSV or TSV, perhaps gzipped; - is standard input.")
+]
+HeaderOption = Annotated[
+    bool | None, option("Table", None, "Whether the first row names the columns.", "--header/--no-header")
+]
+DecimalOption = Annotated[
+    str | None, option("Table", ".|,", "The decimal mark, where the file leaves doubt.")
+]
+_ACTIVATIONS = "relu (default), leaky-relu, parametric-relu, tanh, sigmoid, linear or step."
+
+
+@command.command()
+def fit(
+    data: DataArgument,
+    file: options.OutputOption = None,
+    target: Annotated[
+        list[str] | None, option("Table", "COLUMN", "Its name or number; may be repeated. Default: the last.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, option("Table", "COLUMN", "Leave a column out; may be repeated.")
+    ] = None,
+    task: Annotated[
+        str | None, option("Table", "NAME", "`classes` or `numbers`. Words and a few integers mean classes.")
+    ] = None,
+    header: HeaderOption = None,
+    decimal: DecimalOption = None,
+    hidden: Annotated[
+        str | None, option("Model", "N,N...", "Units in each hidden layer; 0 for none. Default: 64.")
+    ] = None,
+    activation: Annotated[str | None, option("Model", "NAME", _ACTIVATIONS)] = None,
+    outputs: Annotated[str | None, option("Model", "NAME", "softmax, sigmoid, linear or step.")] = None,
+    loss: Annotated[
+        str | None,
+        option("Model", "NAME", "cross-entropy, binary-cross-entropy, squared-error or perceptron."),
+    ] = None,
+    scaling: Annotated[
+        str | None, option("Model", "NAME", "Of features: auto (default), standard, range or none.")
+    ] = None,
+    perceptron: Annotated[
+        bool, option("Model", None, "One layer of step units, and the perceptron rule.", "--perceptron")
+    ] = False,
+    start: Annotated[str | None, option("Model", "SPEC", "Go on training this network.", "--from")] = None,
+    optimizer: shared.Optimizer = None,
+    learning_rate: shared.LearningRate = None,
+    schedule: shared.Schedule = None,
+    batch_size: shared.BatchSize = None,
+    epochs: shared.Epochs = None,
+    clip: shared.Clip = None,
+    dropout: shared.Dropout = 0.0,
+    validation: shared.Validation = None,
+    patience: shared.Patience = None,
+    pretrain: Annotated[
+        int, option("Descent", "EPOCHS", "First train each hidden layer as an autoencoder.")
+    ] = 0,
+    explain: shared.Explain = False,
+    gradients: shared.Gradients = False,
+    seed: options.SeedOption = 0,
+    plot: options.PlotOption = None,
+    settings: options.SetOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Fit a network to a table.
+
+    Ctrl-C stops early and saves the best model so far.
+
+    Example: `rnnwa net fit iris.csv --target species --hidden 64,32 -o iris.yaml`
+    """
+    from rnnwa.api import feedforward
+    from rnnwa.cli.training_output import finish
+
+    shared.check_outputs(file, plot, explain or gradients, as_json)
+    network = feedforward.load_network(start, options.overrides(settings)) if start else None
+    with working("Training") as budget:
+        training = feedforward.fit(
+            data,
+            target=target or (),
+            ignore=ignore or (),
+            task=task,
+            header=header,
+            decimal=decimal,
+            hidden=None if hidden is None else _widths(hidden),
+            activation=activation,
+            outputs=outputs,
+            scaling=scaling,
+            loss=loss,
+            perceptron=perceptron,
+            pretrain=pretrain,
+            start=network,
+            explain=explain,
+            gradients=gradients,
+            budget=budget,
+            optimizer=optimizer,
+            learning_rate=learning_rate,
+            schedule=schedule,
+            batch_size=batch_size,
+            epochs=shared.planned_epochs(epochs, file, explain, bool(gradients or plot)),
+            clip=clip,
+            dropout=dropout,
+            validation=validation,
+            patience=patience,
+            seed=seed,
+        )
+    columns = training.model.spec.columns
+    facts = {
+        "target": ", ".join(columns.targets),
+        "classes": len(columns.classes) or None,
+        "features": columns.features,
+    }
+    finish(training, training.model.spec, facts, file, plot, as_json)
+
+
+def _widths(text: str) -> list[int]:
+    parts = text.replace(",", " ").split()
+    if not all(map(str.isdecimal, parts)):
+        raise InputError(f"--hidden needs whole numbers, such as 64,32, but has {quoted(text)}")
+    return [] if parts == ["0"] else list(map(int, parts))
+
+
+@command.command()
+def predict(
+    spec: options.SpecArgument,
+    data: DataArgument,
+    score: Annotated[bool, typer.Option("--score", help="Compare with the table's targets instead.")] = False,
+    outputs: Annotated[bool, typer.Option("--outputs", help="Also give each output unit's value.")] = False,
+    header: HeaderOption = None,
+    decimal: DecimalOption = None,
+    settings: options.SetOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Predict the target of each row of a table.
+
+    Example: `printf '0,1\\n1,1\\n' | rnnwa net predict specs/xor.yaml -`
+    """
+    from rnnwa.api.feedforward import load_network
+
+    network = load_network(spec, options.overrides(settings))
+    if not score:
+        _print_answers(network.answers(data, header=header, decimal=decimal), outputs, as_json)
+        return
+    facts = asdict(network.score(data, header=header, decimal=decimal))
+    if as_json:
+        output.print_json(facts)
+    else:
+        output.print_facts({name: value for name, value in facts.items() if value is not None})
+
+
+def _print_answers(answers: "Answers", with_outputs: bool, as_json: bool) -> None:
+    columns = answers.spec.columns
+    units = list(columns.classes[-answers.outputs.shape[1] :]) if with_outputs else []
+    rows: list[list[Any]] = []
+    for prediction, values in zip(answers.predictions(), answers.outputs.tolist(), strict=True):
+        if as_json:
+            output.print_json({"prediction": prediction} | ({"outputs": values} if with_outputs else {}))
+        else:
+            rows.append([prediction, *values[: len(units)]] if columns.classes else values)
+    if not as_json:
+        targets = ["prediction"] if len(columns.targets) == 1 else columns.targets
+        output.print_table([*targets, *units], rows)

@@ -1,0 +1,186 @@
+"""What `train` and `net fit` print and draw."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rnnwa.arithmetic.tape import Reals
+from rnnwa.cli import output
+from rnnwa.cli.plots import figure
+from rnnwa.spec.records import Spec
+from rnnwa.training.diagnostics import Explanation, GradientReport
+from rnnwa.training.run import Training
+
+_SHOWN_ROWS = 8
+_SHOWN_COLUMNS = 6
+
+
+def finish(
+    training: Training[Any],
+    spec: Spec,
+    facts: Mapping[str, Any],
+    file: Path | None,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
+    """Save the model, then report. Standard output carries the spec only if it carries nothing else."""
+    reports = bool(training.explanation or training.gradients_before)
+    spec_on_stdout = not reports and str(file) in ("None", "-")
+    if file or spec_on_stdout:
+        output.emit_spec(spec, file)
+    facts = _summary(training) | dict(facts)
+    if as_json:
+        output.print_json(facts | _details(training))
+    elif spec_on_stdout:
+        output.print_note(", ".join(f"{name} {value}" for name, value in _readable(facts).items()))
+    else:
+        if training.explanation:
+            _print_explanation(training.explanation)
+        if training.gradients_before and training.gradients_after:
+            _print_gradients(training.gradients_before, training.gradients_after)
+        if training.plan.epochs or not reports:
+            output.print_facts(_readable(facts))
+    for note in training.notes:
+        output.print_note(note, "yellow")
+    if plot:
+        _draw(training, plot)
+
+
+def _summary(training: Training[Any]) -> dict[str, Any]:
+    kept = training.kept
+    return {
+        "status": training.status,
+        "epochs": len(training.history),
+        "kept_epoch": kept.number if kept else 0,
+        "training_loss": kept and kept.training_loss,
+        "validation_loss": kept and kept.validation_loss,
+    }
+
+
+def _readable(facts: Mapping[str, Any]) -> dict[str, str]:
+    return {name.replace("_", " "): _short(value, 5) for name, value in facts.items() if value is not None}
+
+
+def _short(value: Any, digits: int = 4) -> str:
+    return f"{value + 0.0:.{digits}g}" if isinstance(value, float | np.floating) else output.cell(value)
+
+
+def _details(training: Training[Any]) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items()}
+        return value.tolist() if isinstance(value, np.ndarray) else value
+
+    records = {
+        name: getattr(training, name) for name in ("explanation", "gradients_before", "gradients_after")
+    }
+    details = {name: plain(asdict(record)) for name, record in records.items() if record}
+    return {"history": [asdict(epoch) for epoch in training.history]} | details
+
+
+def _heading(text: str) -> None:
+    if output.on_terminal():
+        output.console().rule(text, align="left")
+
+
+def _print_matrix(name: str, array: Reals, row_names: list[str] | None = None) -> None:
+    """In a pipe, each row as `name, row, numbers`. On a terminal, the corner that fits."""
+    matrix = np.atleast_2d(array)
+    names = row_names or (
+        [f"unit {number}" for number in range(1, len(matrix) + 1)] if array.ndim == 2 else [""]
+    )
+    if not output.on_terminal():
+        output.print_table(
+            [], ([name, row, *map(_short, values)] for row, values in zip(names, matrix, strict=True))
+        )
+        return
+    corner = matrix[:_SHOWN_ROWS, :_SHOWN_COLUMNS]
+    if corner.shape != matrix.shape:
+        name += f" (part of {len(matrix)} by {matrix.shape[1]})"
+    output.console().print(name, style="bold")
+    width = max(len(output.cell(row)) for row in names[:_SHOWN_ROWS])
+    for row, values in zip(names, corner, strict=False):
+        numbers = "".join(f"{_short(value):>11}" for value in values)
+        output.console().print(
+            f"  {output.cell(row):<{max(width, 7)}}{numbers}", no_wrap=True, overflow="ellipsis"
+        )
+
+
+def _print_explanation(step: Explanation) -> None:
+    _heading(f"Forward: a batch of {step.examples}")
+    for name, values in step.values.items():
+        _print_matrix(name, values, step.rows)
+    output.print_facts({"loss": _short(step.loss, 7)})
+    _heading("Backward: the gradient of the mean loss")
+    for name, gradient in step.value_gradients.items():
+        _print_matrix(f"gradient of {name}", gradient, step.rows)
+    for name, gradient in step.gradients.items():
+        _print_matrix(f"gradient of {name}", gradient)
+    _heading("Update")
+    facts = {"optimizer": step.optimizer, "learning rate": step.learning_rate}
+    output.print_facts(facts | ({"clipped by": _short(step.clipped_by)} if step.clipped_by < 1 else {}))
+    for name, weights in step.weights.items():
+        _print_matrix(f"{name} before", weights)
+        _print_matrix(f"{name} after", step.weights_after[name])
+    output.print_facts({"loss after the update": _short(step.loss_after, 7)})
+
+
+def _print_gradients(before: GradientReport, after: GradientReport) -> None:
+    def compare(title: str, first: Mapping[str, Any], second: Mapping[str, Any]) -> None:
+        if first:
+            rows = [[name, _short(first[name], 3), _short(second[name], 3)] for name in first]
+            output.print_table([title, "untrained", "trained"], rows)
+            if output.on_terminal():
+                print()
+
+    def by_time(report: GradientReport) -> dict[str, float]:
+        last = len(report.by_time_step) - 1
+        steps = [step for step in (*range(6), 10, 20, 50, 100, 200, 500) if step < last] + [last] * (
+            last >= 0
+        )
+        return {f"{step} steps back": report.by_time_step[step] for step in steps}
+
+    def dead(report: GradientReport) -> dict[str, int]:
+        return {f"dead in {name}": count for name, count in report.dead_relus.items()}
+
+    compare("gradient by layer", before.by_layer, after.by_layer)
+    compare("gradient of the last loss", by_time(before), by_time(after))
+    compare("ReLUs", dead(before), dead(after))
+
+
+def _draw(training: Training[Any], path: Path) -> None:
+    before, after = training.gradients_before, training.gradients_after
+    with figure(path, (11, 4.5) if before else (7, 4.5)) as drawing:
+        _draw_losses(drawing.add_subplot(1, 2 if before else 1, 1), training)
+        if before and after:
+            _draw_gradients(drawing.add_subplot(1, 2, 2), {"untrained": before, "trained": after})
+
+
+def _draw_losses(axes: Any, training: Training[Any]) -> None:
+    history = training.history
+    numbers, marker = [epoch.number for epoch in history], "o" if len(history) <= 30 else ""
+    axes.plot(numbers, [epoch.training_loss for epoch in history], marker=marker, label="training")
+    if training.plan.held_out_examples:
+        axes.plot(numbers, [epoch.validation_loss for epoch in history], marker=marker, label="held out")
+    if training.kept:
+        axes.axvline(training.kept.number, color="grey", linestyle=":", label="the model that was kept")
+    axes.set(xlabel="epoch", ylabel="mean loss", title="Loss")
+    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+    axes.legend()
+
+
+def _draw_gradients(axes: Any, reports: Mapping[str, GradientReport]) -> None:
+    for name, report in reports.items():
+        sizes = report.by_time_step or list(report.by_layer.values())
+        places = np.arange(len(sizes)) + (not report.by_time_step)
+        axes.plot(places, [size or math.nan for size in sizes], marker=".", label=name)
+        axes.set(xlabel="steps before the last symbol" if report.by_time_step else "layer")
+    if any(np.isfinite(line.get_ydata()).any() for line in axes.lines):
+        axes.set_yscale("log")
+    axes.set(ylabel="length", title="Gradient")
+    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+    axes.legend()

@@ -1,0 +1,176 @@
+"""Tables of examples in CSV or TSV, as people and spreadsheets save them.
+
+The reader works out the separator, the decimal mark, any title lines and whether there is a header.
+Where the file could be read in two ways it asks for an option. Linear in the size of the file.
+"""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+from array import array
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from rnnwa.arithmetic.numbers import Floats
+from rnnwa.errors import InputError, Location, quoted
+from rnnwa.files import PathLike, display_name, read_lines
+from rnnwa.formats import table_layout
+from rnnwa.formats.numerals import DECIMAL_MARKS, is_number, read_number
+from rnnwa.formats.table_layout import Row
+from rnnwa.spec.feedforward import numbered
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Some columns of a table, read."""
+
+    numbers: Floats
+    """(rows, columns read as numbers)"""
+    words: list[list[str]]
+    """For each column read as words, its cells."""
+    lines: list[int]
+    """Where each row is in the file."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table whose layout is known. Its cells stay text until they are asked for."""
+
+    source: str
+    lines: Sequence[str]
+    separator: str
+    decimal: str
+    rows_above: int
+    """Titles and the header."""
+    header: Row | None
+    names: tuple[str, ...]
+    """From the header, or else 1, 2, 3..."""
+    sample: Sequence[Row]
+    """The first rows of data."""
+
+    @property
+    def location(self) -> Location:
+        return Location(self.source, (self.header or self.sample[0]).line)
+
+    @property
+    def has_row_labels(self) -> bool:
+        """Whether the header leaves the first column unnamed, as pandas and R do for their index."""
+        return self.header is not None and not self.header.cells[0].strip()
+
+    def holds_numbers(self, column: int) -> bool:
+        return table_layout.holds_numbers(self.sample, column)
+
+    def find(self, name: str) -> int | None:
+        """The column with this name, in whatever case if that leaves no doubt."""
+        if name in self.names:
+            return self.names.index(name)
+        folded = [each.casefold() for each in self.names]
+        return folded.index(name.casefold()) if folded.count(name.casefold()) == 1 else None
+
+    def read(self, numbers: Sequence[int], words: Sequence[int]) -> Cells:
+        """Read the given columns of every row; a cell that does not fit is an error."""
+        values = array("d")
+        texts: list[list[str]] = [[] for _ in words]
+        lines = []
+        for row in self._rows():
+            values.extend(self._numbers(row, numbers))
+            for text, column in zip(texts, words, strict=True):
+                text.append(self._word(row, column))
+            lines.append(row.line)
+        return Cells(np.frombuffer(values).reshape(len(lines), len(numbers)), texts, lines)
+
+    def _rows(self) -> Iterator[Row]:
+        rows = table_layout.split_rows(self.source, self.lines, self.separator)
+        for row in islice(rows, self.rows_above, None):
+            if len(row.cells) > len(self.names):
+                message = (
+                    f"this row has {len(row.cells)} cells, but the table has {len(self.names)} "
+                    f"columns; put quotes round any cell that holds {self.separator!r}"
+                )
+                raise InputError(message, Location(self.source, row.line))
+            row.cells.extend([""] * (len(self.names) - len(row.cells)))
+            yield row
+
+    def _numbers(self, row: Row, columns: Sequence[int]) -> array[float]:
+        if self.decimal == ".":  # the plain case, at a tenth of the cost
+            with suppress(ValueError):
+                values = array("d", map(float, map(row.cells.__getitem__, columns)))
+                if math.isfinite(sum(values)):
+                    return values
+        return array("d", [self._number(row, column) for column in columns])
+
+    def _number(self, row: Row, column: int) -> float:
+        cell = self._word(row, column)
+        number = read_number(row.cells[column], self.decimal)
+        if number is not None:
+            return number
+        advice = "mend the cell, or remove the row"
+        if is_number(cell):
+            advice = f"the file's decimal mark is {self.decimal!r}, so write it with that"
+        elif row.line == self.sample[0].line and self.header:
+            advice += " (a header is one row, with no units under it)"
+        message = f"column {quoted(self.names[column])} holds {quoted(cell)}, which is not a number; {advice}"
+        raise InputError(message, Location(self.source, row.line))
+
+    def _word(self, row: Row, column: int) -> str:
+        word = _tidy(row.cells[column])
+        if not word:
+            message = f"column {quoted(self.names[column])} is empty; fill the cell in, or remove the row"
+            raise InputError(message, Location(self.source, row.line))
+        return word
+
+
+def read_table(path: PathLike, header: bool | None = None, decimal: str | None = None) -> Table:
+    """Find the layout of a table. `header` and `decimal` settle what would otherwise be guessed."""
+    if decimal not in (None, *DECIMAL_MARKS):
+        raise InputError(f"--decimal must be . or , not {decimal!r}")
+    source, lines = display_name(path), [line + "\n" for line in read_lines(path)]
+    separator = table_layout.find_separator(lines)
+    rows = table_layout.sample_rows(source, lines, separator)
+    if not rows:
+        raise InputError("the table is empty; give one example a line", Location(source, 1))
+    titles = table_layout.count_titles(rows)
+    if header is None:
+        header = table_layout.has_header(source, rows[titles:])
+    if titles and not header:
+        _refuse_misfit_header(source, rows[titles - 1], rows[titles])
+    first, rows_above = rows[titles], titles + header
+    if len(rows) == rows_above:
+        message = "there are no rows under the header; if this line is data, add --no-header"
+        raise InputError(message, Location(source, first.line))
+    names = _header_names(source, first) if header else numbered(table_layout.usual_width(rows))
+    decimal = decimal or table_layout.find_decimal_mark(source, lines, separator, rows_above)
+    return Table(
+        source, lines, separator, decimal, rows_above, first if header else None, names, rows[rows_above:]
+    )
+
+
+def _refuse_misfit_header(source: str, title: Row, first: Row) -> None:
+    if len(title.cells) > 1 and all(title.cells):
+        message = (
+            f"this line has {len(title.cells)} cells, but the rows under it have "
+            f"{len(first.cells)}; mend it if it is the header, or remove it. Numbers with a "
+            "decimal comma need quotes, or semicolons between them"
+        )
+        raise InputError(message, Location(source, title.line))
+
+
+def _header_names(source: str, header: Row) -> tuple[str, ...]:
+    names = tuple(_tidy(cell) or f"column {number}" for number, cell in enumerate(header.cells, 1))
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InputError(
+            f"{count} columns are named {quoted(name)}; rename them", Location(source, header.line)
+        )
+    return names
+
+
+def _tidy(cell: str) -> str:
+    """A cell's text, with its accents encoded in one way."""
+    return unicodedata.normalize("NFC", cell.strip())

@@ -1,0 +1,113 @@
+"""Decides from a table what each column is: an input or a target, and numbers or words."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+from rnnwa.errors import InputError, LimitError, Location, quoted, suggestion
+from rnnwa.formats.tables import Table
+from rnnwa.spec.feedforward import Columns
+from rnnwa.training.encoding import label
+from rnnwa.training.settings import require_choice
+
+TASKS = ("classes", "numbers")
+FEW_INTEGERS = 50
+MOST_WORDS = 2000
+"""Classes, or categories in one column."""
+
+
+def choose_columns(
+    table: Table, targets: Sequence[str], ignored: Sequence[str], task: str | None
+) -> tuple[Columns, list[str]]:
+    """The columns' parts, and notes on anything that looks like a slip. The default target is the last."""
+    require_choice("task", task, TASKS)
+    skipped = [_find(table, name) for name in ignored] + [0] * table.has_row_labels
+    usable = [column for column in range(len(table.names)) if column not in skipped]
+    chosen = list(dict.fromkeys(_find(table, name) for name in targets)) or usable[-1:]
+    inputs = [column for column in usable if column not in chosen]
+    if not inputs:
+        message = "no column is left as an input; separate the cells by commas, tabs or semicolons"
+        raise InputError(message, table.location)
+    if task == "classes" and len(chosen) > 1:
+        raise InputError("--task classes takes one target column")
+    worded = [column for column in inputs if not table.holds_numbers(column)]
+    cells = table.read([], [*worded, chosen[0]])
+    labels = [_count_labels(texts, table.decimal) for texts in cells.words]
+    categories = {
+        table.names[column]: _categories(table, column, counts)
+        for column, counts in zip(worded, labels, strict=False)
+    }
+    is_classes = (
+        task == "classes" if task else len(chosen) == 1 and _are_classes(table, chosen[0], labels[-1])
+    )
+    columns = Columns(
+        table.names,
+        targets=tuple(table.names[column] for column in chosen),
+        ignored=tuple(table.names[column] for column in sorted({*skipped} - {*chosen})),
+        categories=categories,
+        classes=_classes(table, chosen[0], labels[-1]) if is_classes else (),
+    )
+    named = zip([*categories, *columns.targets[:is_classes]], labels, strict=False)
+    return columns, [note for name, counts in named for note in _near_twins(name, counts)]
+
+
+def _find(table: Table, name: str) -> int:
+    column = table.find(name)
+    if column is not None:
+        return column
+    if name.isdecimal() and len(name) < 10 and 1 <= int(name) <= len(table.names):
+        return int(name) - 1
+    advice = suggestion(name, table.names) if table.header else f"give a number from 1 to {len(table.names)}"
+    raise InputError(f"there is no column {quoted(name)}; {advice}", table.location)
+
+
+def _count_labels(texts: list[str], decimal: str) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for text, count in Counter(texts).items():
+        counts[label(text, decimal)] += count
+    return counts
+
+
+def _is_integer(text: str) -> bool:
+    return text.removeprefix("-").isdecimal()
+
+
+def _are_classes(table: Table, column: int, counts: Counter[str]) -> bool:
+    """Words are classes, and so are integers that are few and repeat."""
+    few = len(counts) <= min(FEW_INTEGERS, max(2, counts.total() // 2))
+    return not table.holds_numbers(column) or (few and len(counts) > 1 and all(map(_is_integer, counts)))
+
+
+def _classes(table: Table, column: int, counts: Counter[str]) -> tuple[str, ...]:
+    where, name = Location(table.source, table.sample[0].line), quoted(table.names[column])
+    if len(counts) == 1:
+        raise InputError(f"the target {name} is the same in every row; choose another with --target", where)
+    if len(counts) > MOST_WORDS:
+        raise LimitError(
+            f"the target {name} has more than {MOST_WORDS} classes; choose another with --target", where
+        )
+    return tuple(sorted(counts, key=float if all(map(_is_integer, counts)) else str))
+
+
+def _categories(table: Table, column: int, counts: Counter[str]) -> tuple[str, ...]:
+    """Words that hardly repeat are names or dates, or numbers with a unit, and teach nothing."""
+    name, example = table.names[column], next(iter(counts))
+    numeric_look = all(not word[0].isalpha() and any(map(str.isdecimal, word)) for word in counts)
+    if len(counts) > min(MOST_WORDS, max(3, counts.total() // (10 if numeric_look else 2))):
+        raise InputError(
+            f"column {quoted(name)} holds text such as {quoted(example)}, which is not a number and has too "
+            "many values to be a category; write plain numbers, "
+            f"or leave the column out with --ignore {quoted(name)}",
+            Location(table.source, table.sample[0].line),
+        )
+    return tuple(sorted(counts))
+
+
+def _near_twins(name: str, counts: Counter[str]) -> list[str]:
+    commonest: dict[str, str] = {}
+    notes = []
+    for word, _ in counts.most_common():
+        twin = commonest.setdefault(unicodedata.normalize("NFKC", word).casefold().rstrip("."), word)
+        if twin != word and len(word) > 1:
+            notes.append(f"Column {quoted(name)} has both {quoted(twin)} and {quoted(word)}, which differ.")
+    return notes[:3]

@@ -1,0 +1,149 @@
+"""The training loop, for every kind of model: shuffle, descend, check held-out loss, keep the best."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import median
+from typing import Literal
+
+import numpy as np
+
+from rnnwa.alphabet import Indices
+from rnnwa.budget import Budget
+from rnnwa.training.objective import Dropout, Objective, loss_and_gradient, mean_loss
+from rnnwa.training.optimizers import RULES, SCHEDULES, Optimizer
+from rnnwa.training.parameters import Parameters
+from rnnwa.training.settings import Descent, plan
+
+Status = Literal["finished", "converged", "stopped-early", "diverged", "interrupted"]
+_BAR_WIDTH = 16
+
+
+@dataclass(frozen=True)
+class Epoch:
+    number: int
+    training_loss: float  # the mean over the epoch's batches, each taken before its update
+    validation_loss: float | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    parameters: Parameters  # the best by held-out loss; with nothing held out, the latest sound ones
+    kept: Epoch | None  # where they come from; None if they are the ones that the run began with
+    history: list[Epoch]
+
+
+class Trainer:
+    """One run of gradient descent. The seed fixes the split, the batches and the dropout."""
+
+    def __init__(self, objective: Objective, start: Parameters, descent: Descent) -> None:
+        self.objective = objective
+        self.plan = plan(descent, len(objective.weights))
+        self.parameters = start.copy()
+        self._random = np.random.default_rng(descent.seed)
+        order = self._random.permutation(len(objective.weights))
+        self.held_out, self.training = np.split(order, [self.plan.held_out_examples])
+        self._optimizer = Optimizer(RULES[self.plan.optimizer], self.parameters.vector)
+        self._dropout = Dropout(descent.dropout, self._random) if descent.dropout else None
+        self._history: list[Epoch] = []
+        self._kept: Epoch | None = None
+        self._best = start
+        self._first_loss: float | None = None
+        self._next_report = 0.0
+
+    def batches(self) -> Iterator[Indices]:
+        """One epoch's examples, freshly shuffled."""
+        order = self._random.permutation(self.training)
+        for start in range(0, len(order), self.plan.batch_size):
+            yield order[start : start + self.plan.batch_size]
+
+    def step(self, batch: Indices) -> tuple[float, Parameters]:
+        """Make one update, and return the loss before it and its gradient, before clipping."""
+        loss, gradient = loss_and_gradient(self.objective, self.parameters, batch, self._dropout)
+        length = float(np.linalg.norm(gradient.vector))
+        if not math.isfinite(loss + length):
+            return math.inf, gradient
+        factor = self.clipping(length)
+        clipped = gradient.vector if factor == 1 else factor * gradient.vector
+        done = self._optimizer.updates / max(self.plan.updates, 1)
+        self._optimizer.update(clipped, self.plan.learning_rate * SCHEDULES[self.plan.schedule](done))
+        return loss, gradient
+
+    def clipping(self, length: float) -> float:
+        """The factor that brings a gradient of this length within the limit."""
+        return self.plan.clip / length if length > self.plan.clip else 1.0
+
+    def run(self, budget: Budget) -> Outcome:
+        """Train until the epochs are used up, the budget is spent or there is another reason to stop."""
+        _keep_freed_memory()
+        status: Status | None = None
+        try:
+            with np.errstate(all="ignore"):  # overflow is found by looking at the loss
+                while status is None and len(self._history) < self.plan.epochs:
+                    status = self._epoch(len(self._history) + 1, budget)
+        except KeyboardInterrupt:
+            status = "interrupted"
+        return Outcome(status or "finished", self._best, self._kept, self._history)
+
+    def _epoch(self, number: int, budget: Budget) -> Status | None:
+        losses: list[float] = []
+        mean = weight = 0.0
+        for batch in self.batches():
+            loss, _ = self.step(batch)
+            if loss == math.inf:
+                return "diverged"
+            losses.append(loss)
+            share = float(self.objective.weights[batch].sum())
+            weight += share
+            mean += (loss - mean) * share / weight
+            if budget.spent:
+                return self._review(number, mean, losses) or "interrupted"
+            if budget.watched and time.monotonic() > self._next_report:
+                self._next_report = time.monotonic() + 0.1
+                budget.report(self._progress(number, mean))
+        return self._review(number, mean, losses)
+
+    def _progress(self, number: int, loss: float) -> str:
+        filled = round(_BAR_WIDTH * self._optimizer.updates / self.plan.updates)
+        text = f"{'█' * filled:░<{_BAR_WIDTH}} epoch {number}/{self.plan.epochs}  loss {loss:.4f}"
+        held_out = self._history[-1].validation_loss if self._history else None
+        return text if held_out is None else f"{text}  held out {held_out:.4f}"
+
+    def _review(self, number: int, mean: float, losses: list[float]) -> Status | None:
+        """Record an epoch, keep its parameters if they are the best, and say whether to stop."""
+        if self._has_blown_up(losses):
+            return "diverged"
+        held_out_loss = None
+        if len(self.held_out):
+            held_out_loss = mean_loss(self.objective, self.parameters, self.held_out)
+        epoch = Epoch(number, mean, held_out_loss)
+        self._history.append(epoch)
+        if self._kept is None or not _held_out_loss(self._kept) < _held_out_loss(epoch):
+            self._kept, self._best = epoch, self.parameters.copy()
+        if not any(losses):
+            return "converged"
+        return "stopped-early" if number - self._kept.number >= self.plan.patience else None
+
+    def _has_blown_up(self, losses: list[float]) -> bool:
+        """Whether the parameters overflow, or the loss is typically far above where it began."""
+        if self._first_loss is None:
+            self._first_loss = losses[0]
+        # The epoch's last update has not been tried on any example yet.
+        latest = mean_loss(self.objective, self.parameters, self.training[:32])
+        finite = math.isfinite(latest) and np.isfinite(self.parameters.vector).all()
+        return not finite or median(losses) > 20 * max(self._first_loss, 1)
+
+
+def _held_out_loss(epoch: Epoch) -> float:
+    loss = epoch.validation_loss
+    return math.inf if loss is None or math.isnan(loss) else loss
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning each batch's arrays to the system, which doubles a run's time.
+
+    Once a large block has been freed, its allocator holds on to twice that much spare memory.
+    """
+    np.empty(30 << 20, np.uint8)

@@ -1,0 +1,111 @@
+"""A recurrent network's first weights, and the way from its spec to trainable parameters and back."""
+
+from dataclasses import dataclass, replace
+from typing import get_args
+
+import numpy as np
+
+from rnnwa.alphabet import Alphabet, Strings
+from rnnwa.arithmetic.numbers import Numbers
+from rnnwa.spec.records import GATES, Activation, Cell, Layer, NetworkSpec
+from rnnwa.training.parameters import Parameters
+from rnnwa.training.settings import MOST_LAYERS, require_choice, require_range, require_size
+
+_GATED: dict[str, Cell] = {"lstm": "lstm", "gru": "gru"}
+_PLAIN: dict[str, Activation] = {activation: activation for activation in get_args(Activation)}
+_ONE_HOT_SYMBOLS = 300
+
+
+@dataclass(frozen=True)
+class RecurrentShape:
+    cell: str = "lstm"
+    hidden: int = 64
+    layers: int = 1
+    embedding: int | None = None
+    """Its width, or 0 for none. By default a large alphabet gets one that is as wide as a layer."""
+
+    def __post_init__(self) -> None:
+        require_choice("cell", self.cell, [*_GATED, *_PLAIN])
+        require_range("hidden", self.hidden, 1)
+        require_range("layers", self.layers, 1, below=MOST_LAYERS + 1)
+        require_range("embedding", self.embedding, 0)
+
+
+def fresh_network(shape: RecurrentShape, alphabet: Alphabet, strings: Strings, seed: int) -> NetworkSpec:
+    """Random weights, with a bias that starts each symbol at its frequency in `strings`."""
+    random = np.random.default_rng([seed, 1])
+    symbols, cell, units = len(alphabet) + 1, _GATED.get(shape.cell, "plain"), shape.hidden
+    width = units * (symbols > _ONE_HOT_SYMBOLS) if shape.embedding is None else shape.embedding
+    rows, inputs = GATES[cell] * units, [width or symbols] + [units] * (shape.layers - 1)
+    require_size(rows * (sum(inputs) + units * shape.layers) + symbols * (width + units))
+
+    def uniform(size: tuple[int, int], bound: float) -> Numbers:
+        return Numbers.of((2 * random.random(size, np.float32) - 1) * np.float32(bound))
+
+    layers = tuple(
+        Layer(
+            cell,
+            weights=uniform((rows, units), units**-0.5),
+            # One symbol is read at a time, so a one-hot input's weights need not shrink with their number.
+            input=uniform((rows, count), count**-0.5 if number or width else 0.5),
+            bias=Numbers.zeros(rows),
+            recurrent_bias=Numbers.zeros(rows),
+            initial=Numbers.zeros(2 * units if cell == "lstm" else units),
+            activation=_PLAIN.get(shape.cell, "relu"),
+        )
+        for number, count in enumerate(inputs)
+    )
+    counts = np.append(np.bincount(strings.symbols, minlength=len(alphabet)), len(strings)) + 1
+    return NetworkSpec(
+        alphabet,
+        layers,
+        prediction=uniform((symbols, units), units**-0.5),
+        prediction_bias=Numbers.of(np.log(counts / counts.sum())),
+        embedding=uniform((symbols, width), 0.5) if width else None,
+        marker=_free_marker(alphabet),
+    )
+
+
+def _free_marker(alphabet: Alphabet) -> str:
+    marker = "$"
+    while marker in alphabet.index:
+        marker = f"<{marker}>"
+    return marker
+
+
+def parameters_of(spec: NetworkSpec) -> Parameters:
+    """All but the initial state and a leaky ReLU's slope, which stay as they are."""
+    arrays = {} if spec.embedding is None else {"embedding": spec.embedding.floats}
+    for number, layer in enumerate(spec.layers, 1):
+        name = f"layer {number}"
+        arrays[f"{name} input"] = layer.input.floats.T
+        arrays[f"{name} weights"] = layer.weights.floats.T
+        if layer.cell == "gru":  # its reset gate comes between the two biases; elsewhere they just add up
+            arrays[f"{name} bias"] = layer.bias.floats
+            arrays[f"{name} recurrent bias"] = layer.recurrent_bias.floats
+        else:
+            arrays[f"{name} bias"] = layer.bias.floats + layer.recurrent_bias.floats
+    arrays |= {"prediction": spec.prediction.floats.T, "prediction bias": spec.prediction_bias.floats}
+    return Parameters.of(arrays)
+
+
+def with_parameters(spec: NetworkSpec, parameters: Parameters) -> NetworkSpec:
+    def layer_with(name: str, layer: Layer) -> Layer:
+        gru = layer.cell == "gru"
+        return replace(
+            layer,
+            input=parameters.numbers(f"{name} input").transposed(),
+            weights=parameters.numbers(f"{name} weights").transposed(),
+            bias=parameters.numbers(f"{name} bias"),
+            recurrent_bias=parameters.numbers(f"{name} recurrent bias")
+            if gru
+            else Numbers.zeros(len(layer.bias)),
+        )
+
+    return replace(
+        spec,
+        layers=tuple(layer_with(f"layer {number}", layer) for number, layer in enumerate(spec.layers, 1)),
+        prediction=parameters.numbers("prediction").transposed(),
+        prediction_bias=parameters.numbers("prediction bias"),
+        embedding=None if spec.embedding is None else parameters.numbers("embedding"),
+    )

@@ -1,0 +1,5 @@
+# OR as a perceptron: the weights of AND, with a bias that one input of 1 outweighs.
+kind: network
+classes: [0, 1]
+layers:
+  - {activation: step, weights: [[1, 1]], bias: [-0.5]}
