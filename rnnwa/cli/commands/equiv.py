@@ -1,0 +1,42 @@
+"""`rnnwa equiv`"""
+
+from rnnwa.budget import DEFAULT_SECONDS
+from rnnwa.cli import options, output, pairs
+from rnnwa.cli.progress import working
+
+PANEL = "Compare and distil"
+
+
+def command(
+    first: pairs.FirstArgument,
+    second: pairs.SecondArgument,
+    timeout: options.TimeoutOption = DEFAULT_SECONDS,
+    check: options.CheckOption = False,
+    settings: pairs.SetOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Do two models give every string the same weight?
+
+    For automata the answer is exact, and a no comes with a shortest string on which they differ. With a
+    network on either side, it looks for such a string and otherwise says unknown.
+
+    Example: `rnnwa equiv specs/loop.yaml specs/mixture.yaml`
+    """
+    from rnnwa.algebra.equivalence import equivalence
+
+    models = pairs.load_pair(first, second, settings)
+    with working("Comparing", timeout) as budget:
+        result = equivalence(*models, budget)
+    if as_json:
+        fields = {"equivalent": result.equivalent, "witness": result.witness, "weights": result.weights}
+        output.print_json(fields | {"note": result.note or None})
+    else:
+        facts = {"equivalent": "unknown" if result.equivalent is None else output.cell(result.equivalent)}
+        if result.witness is not None and result.weights is not None:
+            one, other = map(output.cell, result.weights)
+            facts |= {"witness": output.shown(result.witness), "weight in A": one, "weight in B": other}
+        output.print_facts(facts)
+        if result.note:
+            output.print_note(result.note, "dim")
+    if check:
+        options.exit_with_answer(result.equivalent)

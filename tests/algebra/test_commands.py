@@ -1,0 +1,61 @@
+"""The five commands, as they are typed."""
+
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+COSTS = "kind: wfa\nweights: neglog\ninitial: {s: 0}\narcs: [[s, a, s, 1]]\nfinal: {s: 0.5}\n"
+NOTHING = "kind: wfa\ninitial: [1, -1]\ntransitions: {a: [[2, 0], [0, 2]]}\nfinal: [1, 1]\n"
+
+
+def test_equiv_names_the_witness_and_its_weights(cli):
+    outcome = cli("equiv loop.yaml mixture.yaml --check")
+    assert outcome.status == 1
+    assert outcome.out == "equivalent\tno\nwitness\t\nweight in A\t0.5\nweight in B\t0.583333333333\n"
+    assert cli("equiv loop.yaml loop.yaml --check").status == 0
+    assert cli("equiv geometric.yaml geometric.yaml --check --timeout 0.1").status == 3
+
+
+def test_equiv_shows_a_difference_that_doubles_cannot_see(cli):
+    answer = cli("equiv loop.yaml loop.yaml --set B.p=0.5000000000000000000001 --json").json
+    assert (answer["witness"], answer["weights"]) == ("a", [0.25, Decimal("0.25000000000000000000005")])
+
+
+def test_a_setting_goes_to_the_specs_that_have_it(cli):
+    assert cli("equiv loop.yaml loop.yaml --set p=1/3 --json").json["equivalent"] is True
+    assert cli("equiv mixture.yaml loop.yaml --set q=7/12 --json").json["witness"] == "a"
+    assert "no parameter 'z'" in cli("equiv mixture.yaml loop.yaml --set z=1").err
+
+
+def test_a_late_difference_between_networks_is_found(cli):
+    assert cli("equiv halts.yaml never-halts.yaml --set l=100 --json").json["witness"] == "a" * 102
+
+
+def test_minimize_writes_a_spec(cli):
+    small = cli("minimize doubling.yaml").out
+    assert "states: 1\n" in small
+    assert cli("equiv - doubling.yaml --json", small).json["equivalent"] is True
+
+
+def test_the_zero_function_needs_no_states(cli):
+    Path("none.yaml").write_text(cli("minimize", NOTHING).out)
+    assert "states: 0\n" in Path("none.yaml").read_text()
+    assert cli("eval none.yaml '' a").out == "\t0\na\t0\n"
+    assert cli("equiv none.yaml - --json", NOTHING).json["equivalent"] is True
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("equiv - loop.yaml", "rnnwa distance"),
+        ("equiv - -", "only one"),
+        ("minimize -", "rnnwa extract"),
+        ("minimize geometric.yaml", "undecidable"),
+        ("minimize mixture.yaml --timeout 0", "stopped before"),
+    ],
+)
+def test_a_refusal_names_the_alternative(cli, line, advice):
+    outcome = cli(line, COSTS)
+    assert (outcome.status, outcome.out) == (2, "")
+    assert advice in outcome.err
