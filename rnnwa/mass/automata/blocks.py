@@ -1,0 +1,61 @@
+"""The order in which to solve x = Mx + b: one strongly connected block at a time. Linear in the edges."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from rnnwa.alphabet import Indices
+from rnnwa.arithmetic.numbers import Objects
+from rnnwa.models.graphs import run_starts
+from rnnwa.proofs.automata.paths import PathGraph
+
+
+class UnsolvedError(Exception):
+    """A method failed on a block. Its cycles may grow, or be too near to growing for this precision."""
+
+    nodes: Indices
+    """The block, once the solver has filled it in."""
+
+
+class TooLargeError(Exception):
+    """A method would need more memory or time than it is worth."""
+
+
+class Block(ABC):
+    """The equations x = Mx + b of a strongly connected graph, made ready for any b."""
+
+    @abstractmethod
+    def solve(self, inflow: Objects, bits: int) -> Objects:
+        """x for b = `inflow`. Unless it is exact, it is meant to have `bits` good bits."""
+
+
+def blocks(graph: PathGraph) -> list[list[int]]:
+    """The strongly connected components, each after all that it leads to.
+
+    Within one, as few edges lead to a later node as a depth-first search can manage.
+    """
+    order = np.array(_finishing_order(graph))
+    finish = np.argsort(order)
+    if (finish[graph.edges.targets] <= finish[graph.edges.sources]).all():
+        return [[node] for node in order.tolist()]
+    components = graph.unweighted.components()
+    last = np.zeros(graph.size, np.int64)
+    np.maximum.at(last, components, finish)
+    order = np.lexsort([finish, last[components]])
+    nodes, starts = order.tolist(), run_starts(components[order]).tolist()
+    return [nodes[start:end] for start, end in zip(starts, [*starts[1:], graph.size], strict=True)]
+
+
+def _finishing_order(graph: PathGraph) -> list[int]:
+    targets, offsets = graph.edges.targets.tolist(), graph.offsets.tolist()
+    seen, order = [False] * graph.size, []
+    stack = [(-1, iter(range(graph.size)))]
+    while stack:
+        for node in stack[-1][1]:
+            if not seen[node]:
+                seen[node] = True
+                stack.append((node, iter(targets[offsets[node] : offsets[node + 1]])))
+                break
+        else:
+            order.append(stack.pop()[0])
+    return order[:-1]

@@ -1,0 +1,114 @@
+"""Direct solutions of x = Mx + b on one block, in rationals or at any precision.
+
+`Elimination` removes the nodes one by one, the least connected first. It subtracts only to sum a loop, so it
+is accurate for weights of any range. It is nearly linear on rings, chains and trees, and cubic at worst.
+"""
+
+import heapq
+from collections.abc import Iterator
+
+import numpy as np
+from flint import arb, fmpq_mat
+
+from rnnwa.arithmetic.balls import Enclosure
+from rnnwa.arithmetic.numbers import Objects, object_array
+from rnnwa.budget import Budget
+from rnnwa.mass.automata.blocks import Block, TooLargeError, UnsolvedError
+from rnnwa.proofs.automata.paths import PathGraph
+
+Row = dict[int, Enclosure]
+_ENTRIES = 3_000_000
+"""How many entries elimination may add to the matrix."""
+
+
+def middle(value: Enclosure) -> Enclosure:
+    """A ball's midpoint. Finders use balls as mere floating-point numbers, and leave errors to checkers."""
+    return value.mid() if isinstance(value, arb) else value
+
+
+class Elimination(Block):
+    def __init__(self, graph: PathGraph, weights: Objects, budget: Budget) -> None:
+        self._rows: list[Row] = [{} for _ in range(graph.size)]
+        self._callers: list[set[int]] = [set() for _ in range(graph.size)]
+        ends = graph.edges.sources.tolist(), graph.edges.targets.tolist()
+        for source, target, weight in zip(*ends, weights, strict=True):
+            self._rows[source][target] = self._rows[source].get(target, 0) + weight
+            self._callers[target].add(source)
+        self._room = _ENTRIES
+        self._steps: list[tuple[int, Enclosure, Row]] = []
+        """Each removed node, 1 minus the weight of its loop, and the edges that then led into it."""
+        self.growing: int | None = None
+        """The node at which elimination stopped, because its loop weighed 1 or more."""
+        for node in self._cheapest_first():
+            gap = middle(1 - self._rows[node].pop(node, 0))
+            if not gap > 0:
+                self.growing = node
+                break
+            self._steps.append((node, gap, self._remove(node, gap, budget)))
+
+    def _cheapest_first(self) -> Iterator[int]:
+        def cost(node: int) -> int:
+            return len(self._rows[node]) * len(self._callers[node])
+
+        heap = sorted((cost(node), node) for node in range(len(self._rows)))
+        while heap:
+            expected, node = heapq.heappop(heap)
+            if cost(node) > expected:
+                heapq.heappush(heap, (cost(node), node))
+            else:
+                yield node
+
+    def _remove(self, node: int, gap: Enclosure, budget: Budget) -> Row:
+        """Lead each edge into the node on to where the node leads."""
+        row, callers = self._rows[node], self._callers[node] - {node}
+        column = {caller: self._rows[caller].pop(node) / gap for caller in callers}
+        for caller, share in column.items():
+            budget.check()
+            other = self._rows[caller]
+            self._room += len(other)
+            for target, weight in row.items():
+                other[target] = other[target] + share * weight if target in other else share * weight
+            self._room -= len(other)
+            if self._room < 0:
+                raise TooLargeError
+        for target in row:
+            self._callers[target] |= callers
+            self._callers[target].discard(node)
+        return column
+
+    def solve(self, inflow: Objects, bits: int) -> Objects:
+        if self.growing is not None:
+            raise UnsolvedError
+        values = inflow.tolist()
+        for node, _, column in self._steps:
+            for caller, share in column.items():
+                values[caller] += share * values[node]
+        return self.substitute(values)
+
+    def substitute(self, values: list[Enclosure]) -> Objects:
+        """Work back through the removed nodes, adding to each value what the node's edges bring."""
+        for node, gap, _ in reversed(self._steps):
+            total = sum(
+                (weight * values[target] for target, weight in self._rows[node].items()), values[node]
+            )
+            values[node] = middle(total / gap)
+        return object_array(values)
+
+
+class DenseRationals(Block):
+    """FLINT's exact solver, which is far quicker than elimination on a well connected block."""
+
+    def __init__(self, graph: PathGraph, weights: Objects) -> None:
+        entries = np.identity(graph.size, object)
+        np.subtract.at(entries, (graph.edges.sources, graph.edges.targets), weights)
+        self.matrix = fmpq_mat(entries.tolist())
+        self._positive = bool((weights > 0).all())
+
+    def solve(self, inflow: Objects, bits: int) -> Objects:
+        try:
+            values = object_array(self.matrix.solve(fmpq_mat(len(inflow), 1, inflow.tolist())).entries())
+        except ZeroDivisionError:
+            raise UnsolvedError from None
+        if self._positive and (inflow >= 0).all() and (values < 0).any():
+            raise UnsolvedError
+        return values

@@ -1,0 +1,83 @@
+"""Proposals for a vector y >= 0 with My >= y on a strongly connected block, which proves divergence."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+from flint import arb, fmpq
+
+from rnnwa.arithmetic.balls import Balls, Rationals
+from rnnwa.arithmetic.numbers import Objects, object_array
+from rnnwa.budget import Budget
+from rnnwa.mass.automata.blocks import TooLargeError, UnsolvedError
+from rnnwa.mass.automata.elimination import DenseRationals, Elimination
+from rnnwa.mass.automata.solver import DENSE_BLOCK, SMALL_BLOCK
+from rnnwa.proofs.automata.logarithms import rational_graph
+from rnnwa.proofs.automata.paths import PathGraph
+
+_POWER_ROUNDS = 256
+
+
+def proposals(block: PathGraph, balls: Balls, budget: Budget, patient: bool) -> Iterator[Objects]:
+    """The cheapest first. Rationals are meant for the block's rational form, and balls for the block."""
+    rational = rational_graph(block, closed=True)
+    if rational and (np.bincount(block.edges.sources, rational.wide.floats().clip(0, 2)) > 1 - 1e-9).all():
+        yield np.full(block.size, fmpq(1), object)
+    if block.size > SMALL_BLOCK:
+        yield from _power_iteration(block, budget)
+        with suppress(UnsolvedError):
+            yield _slow_mode(block, balls, budget)
+        if rational and block.size <= DENSE_BLOCK:
+            yield from _fixed_vector(rational)
+    if block.size <= SMALL_BLOCK or patient:
+        with suppress(TooLargeError):
+            # Slightly lighter edges leave room for the checker's rounding.
+            yield from _first_returns(
+                block, block.weights(balls) * (1 - arb(2) ** -(balls.bits // 2)), budget
+            )
+            if rational:
+                yield from _first_returns(rational, rational.weights(Rationals()), budget)
+
+
+def _power_iteration(block: PathGraph, budget: Budget) -> Iterator[Objects]:
+    """Iterate y <- My + y in logarithms, and keep the nodes that grow with no help from the others."""
+    from rnnwa.mass.automata.doubles import log_times
+
+    amounts = np.zeros(block.size)
+    for number in range(1, _POWER_ROUNDS + 1):
+        budget.check()
+        amounts = np.logaddexp(log_times(block, block.logs, amounts), amounts)
+        if number >= 8 and number.bit_count() == 1:
+            kept = amounts.copy()
+            for _ in range(number):
+                shrinking = log_times(block, block.logs, kept) < kept + 1e-10
+                if not shrinking.any():
+                    break
+                kept[shrinking] = -np.inf
+            if not shrinking.any() and kept.max() > -np.inf:
+                yield object_array(
+                    [arb(log).exp().mid() if log > -np.inf else arb(0) for log in kept.tolist()]
+                )
+
+
+def _slow_mode(block: PathGraph, balls: Balls, budget: Budget) -> Objects:
+    """For growth that is too slight for power iteration to show."""
+    from rnnwa.mass.automata.refinement import Refinement
+
+    return Refinement(block, block.weights(balls), balls.zeros(block.size), False, budget).slow_mode()[0]
+
+
+def _fixed_vector(block: PathGraph) -> Iterator[Objects]:
+    """An exact solution of My = y."""
+    matrix = DenseRationals(block, block.weights(Rationals())).matrix
+    basis, dimension = matrix.numer_denom()[0].nullspace()
+    if dimension:
+        yield object_array([fmpq(abs(basis[node, 0])) for node in range(block.size)])
+
+
+def _first_returns(block: PathGraph, weights: Objects, budget: Budget) -> Iterator[Objects]:
+    """The weight of the paths from each node to one whose returns to itself weigh 1 or more."""
+    elimination = Elimination(block, weights, budget)
+    if elimination.growing is not None:
+        number = type(weights[0])
+        yield elimination.substitute([number(int(node == elimination.growing)) for node in range(block.size)])

@@ -1,0 +1,1 @@
+"""The checkers for automata. docs/consistency.md proves each condition."""

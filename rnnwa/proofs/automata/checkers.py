@@ -1,0 +1,95 @@
+"""Certificates for automata, to and from their JSON values.
+
+A number is text: a fraction such as `-3/4`, or `5p-3` for 5 · 2^-3.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from flint import arb, fmpq, fmpz
+
+from rnnwa import limits
+from rnnwa.arithmetic.balls import Enclosure
+from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
+from rnnwa.arithmetic.numbers import Objects, object_array
+from rnnwa.models.automaton import Automaton
+from rnnwa.proofs.automata.conditions import check_enclosure, check_growth, check_solution, require
+from rnnwa.proofs.automata.paths import path_graph
+from rnnwa.proofs.automata.series import check_series
+from rnnwa.proofs.claims import Certificate, Claim, InvalidCertificateError
+
+_FRACTION = re.compile(r"(-?[0-9]+)(?:/([1-9][0-9]*))?")
+_DYADIC = re.compile(r"(-?[0-9]+)p(-?[0-9]{1,18})")
+
+
+class Evidence(Mapping[str, Any]):
+    """A certificate's data. Its vectors become text only when they are asked for, as most never are."""
+
+    def __init__(self, **values: Any) -> None:
+        self._values = {name: value for name, value in values.items() if value is not None}
+
+    def __getitem__(self, name: str) -> Any:
+        value = self._values[name]
+        return list(map(_text, value)) if isinstance(value, np.ndarray) else value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+
+def _text(number: Enclosure) -> str:
+    return "{}p{}".format(*number.man_exp()) if isinstance(number, arb) else str(number)
+
+
+def check(automaton: Automaton, certificate: Certificate, digits: int = DEFAULT_DIGITS) -> Claim:
+    """What the certificate proves of the automaton. Raises `InvalidCertificateError` if it does not hold."""
+    graph, data = path_graph(automaton.spec).trimmed(), certificate.data
+    match certificate.method:
+        case "solution":
+            absolute = _fractions(data, "absolute") if "absolute" in data else None
+            return check_solution(graph, _fractions(data, "masses"), absolute, digits)
+        case "enclosure":
+            masses, margins = _dyadics(data, "masses"), _dyadics(data, "margins")
+            return check_enclosure(graph, masses, margins, _bits(data), digits)
+        case "growth" if "bits" in data:
+            return check_growth(graph, _nodes(data), _dyadics(data, "amounts"), _bits(data))
+        case "growth":
+            return check_growth(graph, _nodes(data), _fractions(data, "amounts"), 64)
+        case "series":
+            return check_series(graph, digits)
+    raise InvalidCertificateError("its method is not one for automata")
+
+
+def _parts(data: Mapping[str, Any], name: str, form: re.Pattern[str]) -> Iterator[tuple[fmpz, fmpz]]:
+    texts: Any = data.get(name)
+    require(isinstance(texts, list), f"`{name}` is not a list")
+    for text in texts:
+        if not isinstance(text, str) or not (match := form.fullmatch(text)):
+            raise InvalidCertificateError(f"an entry of `{name}` is not a number of the right form")
+        yield fmpz(match[1]), fmpz(match[2] or 1)
+
+
+def _fractions(data: Mapping[str, Any], name: str) -> Objects:
+    return object_array([fmpq(*parts) for parts in _parts(data, name, _FRACTION)])
+
+
+def _dyadics(data: Mapping[str, Any], name: str) -> Objects:
+    return object_array([arb(parts) for parts in _parts(data, name, _DYADIC)])
+
+
+def _bits(data: Mapping[str, Any]) -> int:
+    bits = data.get("bits")
+    if type(bits) is not int or not 2 <= bits <= limits.PRECISION_BITS:
+        raise InvalidCertificateError("`bits` is not a precision within the limit")
+    return bits
+
+
+def _nodes(data: Mapping[str, Any]) -> Any:
+    nodes = data.get("nodes")
+    whole = isinstance(nodes, list) and all(type(node) is int and 0 <= node < 2**62 for node in nodes)
+    require(whole, "`nodes` is not a list of node numbers")
+    return np.array(nodes, np.int64)
