@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from rnnwa.budget import Budget
-from rnnwa.cli.output import console, escaped
+from rnnwa.cli.output import console, escaped, on_terminal
 
 
 @contextmanager
@@ -15,12 +15,18 @@ def working(title: str, seconds: float | None = None) -> Iterator[Budget]:
     with ExitStack() as stack:
         listener = None
         if sys.stderr.isatty():
+            from rich.live import Live
+            from rich.spinner import Spinner
             from rich.text import Text
 
-            status = stack.enter_context(console(stderr=True).status(Text(title)))
+            # Results are drawn above the spinner on a terminal, and must be left alone in a pipe.
+            status = Spinner("dots", Text(title))
+            stack.enter_context(
+                Live(status, console=console(stderr=True), transient=True, redirect_stdout=on_terminal())
+            )
 
             def listener(progress: str) -> None:
-                status.update(Text(f"{title}: {escaped(progress)}", no_wrap=True, overflow="ellipsis"))
+                status.update(text=Text(f"{title}: {escaped(progress)}", no_wrap=True, overflow="ellipsis"))
 
         budget = Budget(seconds, listener)
 

@@ -6,15 +6,27 @@ A cell takes `drive`, the input's share with its bias, and `echo`, the state's s
 
 from collections.abc import Callable
 from functools import partial
+from typing import Protocol
 
-from rnnwa.arithmetic.base import Arithmetic, Array
+from rnnwa.arithmetic.base import Array
 from rnnwa.spec.records import Activation, Cell
 
+
+class CellArithmetic(Protocol):
+    """The part of an arithmetic that cells use. The gradient tape has just this."""
+
+    def relu(self, values: Array, /) -> Array: ...
+    def step(self, values: Array, /) -> Array: ...
+    def tanh(self, values: Array, /) -> Array: ...
+    def sigmoid(self, values: Array, /) -> Array: ...
+    def split(self, values: Array, parts: int, /) -> list[Array]: ...
+
+
 Memory = tuple[Array, ...]
-CellFunction = Callable[[Arithmetic, Array, Array, Memory], Memory]
+CellFunction = Callable[[CellArithmetic, Array, Array, Memory], Memory]
 
 
-def activate(arithmetic: Arithmetic, activation: Activation, values: Array, slope: Array = None) -> Array:
+def activate(arithmetic: CellArithmetic, activation: Activation, values: Array, slope: Array = None) -> Array:
     match activation:
         case "relu":
             return arithmetic.relu(values)
@@ -32,18 +44,23 @@ def activate(arithmetic: Arithmetic, activation: Activation, values: Array, slop
 
 
 def plain(
-    arithmetic: Arithmetic, drive: Array, echo: Array, memory: Memory, activation: Activation, slope: Array
+    arithmetic: CellArithmetic,
+    drive: Array,
+    echo: Array,
+    memory: Memory,
+    activation: Activation,
+    slope: Array,
 ) -> Memory:
     return (activate(arithmetic, activation, drive + echo, slope),)
 
 
-def lstm(arithmetic: Arithmetic, drive: Array, echo: Array, memory: Memory) -> Memory:
+def lstm(arithmetic: CellArithmetic, drive: Array, echo: Array, memory: Memory) -> Memory:
     write, keep, candidate, show = arithmetic.split(drive + echo, 4)
     cell = arithmetic.sigmoid(keep) * memory[1] + arithmetic.sigmoid(write) * arithmetic.tanh(candidate)
     return arithmetic.sigmoid(show) * arithmetic.tanh(cell), cell
 
 
-def gru(arithmetic: Arithmetic, drive: Array, echo: Array, memory: Memory) -> Memory:
+def gru(arithmetic: CellArithmetic, drive: Array, echo: Array, memory: Memory) -> Memory:
     drive_reset, drive_keep, drive_candidate = arithmetic.split(drive, 3)
     echo_reset, echo_keep, echo_candidate = arithmetic.split(echo, 3)
     reset = arithmetic.sigmoid(drive_reset + echo_reset)
