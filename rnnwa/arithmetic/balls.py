@@ -13,7 +13,7 @@ from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
 
 from rnnwa import limits
 from rnnwa.arithmetic.base import ArcMatrix, Array, Matrix, WeightArray
-from rnnwa.arithmetic.numbers import Numbers, Objects, Scale, object_array, zero_weights
+from rnnwa.arithmetic.numbers import Floats, Numbers, Objects, Scale, object_array, zero_weights
 from rnnwa.arithmetic.objects import ObjectArithmetic, each
 from rnnwa.arithmetic.weight import Weight
 from rnnwa.errors import InputError
@@ -41,6 +41,25 @@ def nearest_weight(value: Enclosure) -> Weight:
         return Weight.from_ratio(int(value.p), int(value.q))
     mantissa, exponent = value.mid().man_exp()
     return Weight.from_ratio(int(mantissa), 1, int(exponent))
+
+
+def is_tight(value: Enclosure, bits: int) -> bool:
+    """Whether a value is exact, or has a relative error below 2^-bits."""
+    return isinstance(value, fmpq) or (value.is_finite() and value.rel_accuracy_bits() >= bits)
+
+
+def float_bounds(values: Objects) -> tuple[Floats, Floats]:
+    """Doubles below and above each value, which may be infinite. Both are 0 just where it is exactly 0."""
+    balls = [arb(value) for value in values.flat]
+    ends = [
+        (float(ball.lower()), float(ball.upper())) if ball.is_finite() else (-np.inf, np.inf)
+        for ball in balls
+    ]
+    lower, upper = np.array(ends, np.float64).reshape(-1, 2).T
+    lower, upper = np.nextafter(lower, -np.inf), np.nextafter(upper, np.inf)
+    zero = np.array([ball.is_zero() for ball in balls], bool)
+    lower[zero] = upper[zero] = 0
+    return lower.reshape(values.shape), upper.reshape(values.shape)
 
 
 def precisions(first: int) -> Iterator[int]:

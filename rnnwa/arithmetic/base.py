@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,14 @@ class ArcMatrix:
 
 
 class Arithmetic(ABC):
+    """Compute inside `with arithmetic:`, which sets up whatever global state the numbers need."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        return None
+
     # Neurons
 
     @abstractmethod
@@ -99,6 +107,12 @@ class Arithmetic(ABC):
     @abstractmethod
     def star(self, matrix: ArcMatrix) -> WeightArray:
         """I + M + M² + ..., row by row, for a strongly connected M."""
+
+    def as_weights(self, values: Array) -> WeightArray:
+        return values
+
+    def may_be_nonzero(self, weights: WeightArray) -> NDArray[np.bool_]:
+        return ~np.asarray(weights == 0, bool)
 
     def nonzero(self, numbers: Numbers, scale: Scale) -> NDArray[np.bool_]:
         """Which weights may differ from 0."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +15,15 @@ from rnnwa.arithmetic.wide import Wide
 class Doubles(Arithmetic):
     """Neurons are float arrays and weights are `Wide`. Overflow ends in NaN, never in a wrong number.
 
-    Run it under `np.errstate(all="ignore")`.
+    Run it in a `with` statement, or under `np.errstate(all="ignore")`.
     """
+
+    def __enter__(self) -> Self:
+        self._outer_errors = np.seterr(all="ignore")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        np.seterr(**self._outer_errors)
 
     def lift(self, numbers: Numbers) -> Array:
         return np.where(numbers.out_of_range, np.nan, numbers.floats)
@@ -51,6 +59,13 @@ class Doubles(Arithmetic):
 
     def exp(self, values: Array) -> Wide:
         return Wide.exp2(values * math.log2(math.e))
+
+    def as_weights(self, values: Array) -> Wide:
+        return Wide.of(values)
+
+    def may_be_nonzero(self, weights: Wide) -> NDArray[np.bool_]:
+        nonzero: NDArray[np.bool_] = weights.mantissa != 0
+        return nonzero
 
     def zeros(self, count: int) -> Wide:
         return Wide.zeros(count)
@@ -101,3 +116,33 @@ class Shaken(Doubles):
 
     def star(self, matrix: ArcMatrix) -> Wide:
         return super().star(matrix) * Wide.of(1 + self._noise((matrix.size**2,)))
+
+
+class Twinned(Doubles):
+    """A network and its shaken twins in step. Every array has one more axis, the last, for the twins.
+
+    The network itself comes first on that axis. In memory the twins lie apart, as products need them.
+    """
+
+    def __init__(self, directions: Sequence[int]) -> None:
+        self._twins = [Doubles(), *map(Shaken, directions)]
+
+    def lift(self, numbers: Numbers) -> Array:
+        return np.moveaxis(np.stack([twin.lift(numbers) for twin in self._twins], -2), -2, -1)
+
+    def matrix(self, numbers: Numbers) -> Matrix:
+        return np.stack([twin.matrix(numbers) for twin in self._twins])
+
+    def matmul(self, rows: Array, matrix: Matrix) -> Array:
+        return (np.ascontiguousarray(rows.transpose(2, 0, 1)) @ matrix).transpose(1, 2, 0)
+
+    def step(self, values: Array) -> Array:
+        # Any doubt counts: several steps may have to flip together before a twin's result changes.
+        steps = super().step(values)
+        return np.where(steps == steps[..., :1], steps, np.nan)
+
+    def weights(self, numbers: Numbers, scale: Scale = "real") -> Wide:
+        return super().weights(numbers, scale)[..., None][..., [0] * len(self._twins)]
+
+    def zeros(self, count: int) -> Wide:
+        return Wide.zeros((count, len(self._twins)))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -124,7 +124,8 @@ class Numbers:
         return object_array([Fraction(number) for number in self.values.ravel().tolist()], self.shape)
 
     def texts(self) -> Objects:
-        return object_array([exact_text(number) for number in self.values.ravel().tolist()], self.shape)
+        text = lru_cache(maxsize=1024, typed=True)(exact_text)  # the zeros of a large matrix share one text
+        return object_array([text(number) for number in self.values.ravel().tolist()], self.shape)
 
 
 def zero_weights(numbers: Numbers, scale: Scale) -> NDArray[np.bool_]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,13 @@ from rnnwa.arithmetic.weight import Weight
 
 # So low that a zero never sets the scale of a sum, yet finite, so that differences are never NaN.
 ZERO_EXPONENT = -1e200
+
+_BITS_PER_UNIT = {
+    "neglog": Fraction("-1.4426950408889634073599246810018921374266"),
+    "log10": Fraction("3.3219280948873623478703194294893901758648"),
+}
+_LARGE_LOG = 1000
+"""Past this size, rounding a logarithm to a double would change the printed digits of its weight."""
 
 
 def shifted(mantissa: Floats, bits: Any) -> Floats:
@@ -55,8 +63,11 @@ class Wide:
         """
         if scale != "real":
             zero = zero_weights(numbers, scale)
-            factor = -math.log2(math.e) if scale == "neglog" else math.log2(10)
-            wide = Wide.exp2(np.where(zero, 0.0, numbers.floats) * factor)
+            logs = np.where(zero, 0.0, numbers.floats)
+            wide = Wide.exp2(logs * float(_BITS_PER_UNIT[scale]))
+            if (large := np.abs(logs) > _LARGE_LOG).any():
+                powers = numbers[large].fractions() * _BITS_PER_UNIT[scale]
+                wide[large] = Wide.of(np.exp2((powers % 1).astype(float)), (powers // 1).astype(float))
             wide[zero] = Wide.zeros(1)
             return wide
         wide = Wide.of(numbers.floats)

@@ -9,7 +9,7 @@ from flint import fmpq
 
 from rnnwa import limits
 from rnnwa.alphabet import Strings
-from rnnwa.arithmetic.balls import Balls, Enclosure, Rationals, nearest_weight, precisions
+from rnnwa.arithmetic.balls import Balls, Enclosure, Rationals, is_tight, nearest_weight, precisions
 from rnnwa.arithmetic.bounds import round_down, round_up
 from rnnwa.arithmetic.weight import Weight
 from rnnwa.budget import Budget
@@ -46,17 +46,17 @@ def enclose(
             values = forward(model.language(arithmetic), strings.take(pending), budget)
         for number, value in zip(pending, values, strict=True):
             enclosures[number] = value
-        pending = pending[np.array([not _is_tight(value, bits) for value in values])]
+        pending = pending[np.array([not is_tight(value, bits) for value in values])]
     if len(pending):
-        raise LimitError(
-            f"a weight needs more than the limit of {limits.PRECISION_BITS:,} bits of precision; "
-            "the model's state explodes on so long a string"
-        )
+        raise too_much_precision()
     return enclosures
 
 
-def _is_tight(value: Enclosure, bits: int) -> bool:
-    return isinstance(value, fmpq) or (value.is_finite() and value.rel_accuracy_bits() >= bits)
+def too_much_precision() -> LimitError:
+    return LimitError(
+        f"a weight needs more than the limit of {limits.PRECISION_BITS:,} bits of precision; "
+        "the model's state explodes on so long a string"
+    )
 
 
 def precise_weights(model: LanguageModel, strings: Strings) -> list[Weight]:

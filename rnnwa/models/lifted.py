@@ -31,6 +31,8 @@ class LiftedAutomaton:
     weights: WeightArray
     final_states: Indices
     final_weights: WeightArray
+    exits: Indices
+    """For each of the spec's states, the one that its arcs leave from: itself, or its copy."""
 
 
 def useful_states(spec: AutomatonSpec, arithmetic: Arithmetic) -> Mask:
@@ -65,6 +67,7 @@ def lift_automaton(spec: AutomatonSpec, arithmetic: Arithmetic) -> LiftedAutomat
         arithmetic.concatenate([arithmetic.weights(arcs.weights, spec.scale), *weights]),
         exits[spec.final.states],
         arithmetic.weights(spec.final.weights, spec.scale),
+        exits,
     )
 
 

@@ -11,13 +11,15 @@ import numpy as np
 
 from rnnwa.alphabet import Alphabet, Indices
 from rnnwa.arithmetic.base import Arithmetic, Array, WeightArray
-from rnnwa.arithmetic.doubles import Doubles
+from rnnwa.arithmetic.doubles import Doubles, Twinned
 from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.models.cells import Memory, cell_function
 from rnnwa.models.language import FIRST_ROW, Language
 from rnnwa.spec.records import Layer, NetworkSpec
 
 _RUN_STEPS = 256
+_PARTED = 1e-4
+"""How far a neuron may be from its shaken twin, as a share of its size plus 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +49,23 @@ class Network:
         """Whether no layer has a kink, a step or an unbounded output."""
         return all(is_smooth(layer) for layer in self.spec.layers)
 
+    @cached_property
+    def tame(self) -> bool:
+        """Whether the weights look trained, and not like a hand-made circuit: modest, and hardly any 0."""
+        layers = self.spec.layers
+        arrays = [
+            self.spec.prediction,
+            *(array for layer in layers for array in (layer.weights, layer.input)),
+        ]
+        return (
+            all(np.abs(array.floats).max() < 30 for array in arrays)
+            and all(np.count_nonzero(layer.weights.floats) > 0.9 * layer.weights.size for layer in layers)
+            and not any(layer.cell == "plain" and layer.activation == "step" for layer in layers)
+        )
+
     def language(self, arithmetic: Arithmetic) -> "NetworkLanguage":
-        return NetworkLanguage(self.spec, arithmetic)
+        kind = TwinnedLanguage if isinstance(arithmetic, Twinned) else NetworkLanguage
+        return kind(self.spec, arithmetic)
 
     @cached_property
     def doubles(self) -> "NetworkLanguage":
@@ -146,7 +163,7 @@ class NetworkLanguage(Language[NetworkState]):
             echo = echo if siblings is None else echo[siblings]
             old = tuple(part[rows] for part in memory)
             advanced.append(layer.cell(self.arithmetic, layer.drive(inputs), echo, old))
-            inputs = advanced[-1][0]
+            inputs = self._emit(advanced[-1][0])
         return tuple(advanced)
 
     def logits(self, outputs: Array) -> Array:
@@ -165,17 +182,36 @@ class NetworkLanguage(Language[NetworkState]):
                         self.arithmetic, drives[time : time + 1], layer.echo(memory[0]), memory
                     )
                     outputs.append(memory[0])
-                inputs = self.arithmetic.stack(outputs)
+                inputs = self._emit(self.arithmetic.stack(outputs))
                 memories.append(memory)
             log_next = self.arithmetic.stack(
                 [state.log_next, self.arithmetic.log_softmax(self.logits(inputs))]
             )
-            total = log_next[np.arange(len(piece)), piece].sum(keepdims=True)
+            total = log_next[np.arange(len(piece)), piece].sum(axis=0, keepdims=True)
             state = NetworkState(tuple(memories), log_next[-1:], state.weight * self.arithmetic.exp(total))
         return state
+
+    def _emit(self, outputs: Array) -> Array:
+        """A layer's (batch, units) outputs on their way to the next layer or the softmax."""
+        return outputs
 
     def _embed(self, symbols: Indices) -> Array:
         return symbols if self._embedding is None else self._embedding[symbols]
 
     def _state(self, memories: tuple[Memory, ...], weight: WeightArray) -> NetworkState:
         return NetworkState(memories, self.arithmetic.log_softmax(self.logits(memories[-1][0])), weight)
+
+
+class TwinnedLanguage(NetworkLanguage):
+    """A network beside its shaken twins. Where their neurons part, its weights become NaN from then on.
+
+    Comparing weights alone would not do: two runs that have both lost their way may go wrong alike.
+    """
+
+    def _emit(self, outputs: Array) -> Array:
+        own = outputs[..., :1]
+        outputs[np.abs(outputs - own) > _PARTED * (1 + np.abs(own))] = np.nan
+        return outputs
+
+    def run(self, state: NetworkState, symbols: Indices) -> NetworkState:
+        return state if np.isnan(state.weight.mantissa).any() else super().run(state, symbols)

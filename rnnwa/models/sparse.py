@@ -6,7 +6,7 @@ import numpy as np
 
 from rnnwa.alphabet import Indices, expand_ranges, offsets_of
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
-from rnnwa.models.graphs import run_starts
+from rnnwa.models.graphs import Mask, run_starts
 from rnnwa.models.language import Language
 from rnnwa.models.lifted import LiftedAutomaton
 from rnnwa.spec.records import EPSILON, FAILURE
@@ -101,7 +101,7 @@ class SparseLanguage(Language[SparseState]):
     def merge(self, parts: list[Entries]) -> Entries:
         """Entries in order of row and state, with those in the same place added up."""
         entries = self._concatenate(parts)
-        keys = entries.rows * self.automaton.size + entries.states
+        keys = entries.rows * max(self.automaton.size, self._stride) + entries.states
         if (keys[1:] > keys[:-1]).all():
             return entries
         order = np.argsort(keys, kind="stable")
@@ -110,11 +110,51 @@ class SparseLanguage(Language[SparseState]):
         weights = self.arithmetic.sum_runs(entries.weights[order], starts)
         return Entries(entries.rows[firsts], entries.states[firsts], weights)
 
+    def readers(self, states: Indices, labels: Indices) -> Indices:
+        """The first state with an arc for each label, down each state's failure arcs. There must be one."""
+        states, waiting = states.copy(), np.arange(len(states))
+        while len(waiting := waiting[~self._find(states[waiting], labels[waiting])[1]]):
+            states[waiting] = self._targets[self._offsets[self._find(states[waiting], FAILURE)[0]]]
+        return states
+
+    def choice_masses(self, masses: WeightArray) -> WeightArray:
+        """For `choices`: each state's arcs of each label, summed with the `masses` of their targets."""
+        offsets = self._offsets[:-1]
+        onward = np.flatnonzero((self._keys[:-1] % self._stride != self._stride - 1).repeat(np.diff(offsets)))
+        products = self.arithmetic.concatenate([self._weights])
+        products[onward] = products[onward] * masses[self._targets[onward]]
+        return self.arithmetic.sum_runs(products, offsets[:-1])
+
+    def choices(self, entries: Entries, choice_masses: WeightArray) -> Entries:
+        """Each row's mass by its next symbol or `end`, which stands in place of the state."""
+        rows, parts = entries.rows, []
+        entries = Entries(np.arange(len(entries)), entries.states, entries.weights)
+        seen = np.array([np.iinfo(np.int64).max])
+        while True:
+            firsts, ends = (
+                self._keys.searchsorted(self._key(entries.states, at)) for at in (0, self.end + 1)
+            )
+            owners, places = expand_ranges(firsts, ends)
+            labels = self._keys[places] % self._stride + FAILURE
+            keys = self._key(entries.rows[owners], labels)
+            fresh = np.flatnonzero(seen[seen.searchsorted(keys)] != keys)
+            owners, weights = owners[fresh], choice_masses[places[fresh]]
+            parts.append(
+                Entries(rows[entries.rows[owners]], labels[fresh], entries.weights[owners] * weights)
+            )
+            if not len(entries := self._follow(entries, FAILURE)[0]):
+                return self.merge(parts)
+            seen = np.sort(np.append(seen, keys[fresh]))
+
+    def _find(self, states: Indices, labels: Indices | int) -> tuple[Indices, Mask]:
+        """Which run of arcs each state has for its label, and whether it has one."""
+        keys = self._key(states, labels)
+        places = self._keys.searchsorted(keys)
+        return places, self._keys[places] == keys
+
     def _follow(self, entries: Entries, labels: Indices | int) -> tuple[Entries, Indices]:
         """The entries moved along their arcs of one label each, and the positions of those that have none."""
-        keys = self._key(entries.states, labels)
-        places = self._keys.searchsorted(keys)
-        matched = self._keys[places] == keys
+        places, matched = self._find(entries.states, labels)
         owners, arcs = expand_ranges(self._offsets[places], self._offsets[places + matched])
         weights = entries.weights[owners] * self._weights[arcs]
         return Entries(entries.rows[owners], self._targets[arcs], weights), (~matched).nonzero()[0]

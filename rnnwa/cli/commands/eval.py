@@ -1,56 +1,116 @@
 """`rnnwa eval`"""
 
+import sys
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 import typer
 
+from rnnwa.alphabet import UNKNOWN, Alphabet, Strings
+from rnnwa.arithmetic.weights import Weights
 from rnnwa.cli import options, output
-from rnnwa.errors import Location
+from rnnwa.cli.corpus import CorpusFormatOption
+from rnnwa.cli.weights import Columns, json_lines, plain_lines, write_lines
+from rnnwa.errors import InputError
 from rnnwa.evaluate.weights import Scorer
-from rnnwa.files import display_name, read_lines
+from rnnwa.formats.corpus import CorpusFormat, stream_corpus
+from rnnwa.models.loading import LanguageModel
 
 PANEL = "Ask"
+_TABLE_ROWS = 1000
+"""Rich takes a millisecond a row, so a terminal gets more strings than this as plain lines."""
 
 
 def command(
     spec: options.SpecArgument,
     strings: Annotated[list[str] | None, typer.Argument(metavar="[STRING]...", show_default=False)] = None,
     file: Annotated[
-        str | None, typer.Option("--file", "-f", metavar="FILE", help="One string a line.")
+        str | None, typer.Option("--file", "-f", metavar="FILE", help="Weigh the lines of this file.")
     ] = None,
     exact: Annotated[bool, typer.Option("--exact", help="Also give a fraction or a closed form.")] = False,
     symbolic: Annotated[bool, typer.Option("--symbolic", help="The same, in the spec's parameters.")] = False,
     digits: Annotated[
-        int | None, typer.Option(metavar="N", help="Also give proved bounds of N digits.")
+        int | None, typer.Option(min=1, metavar="N", help="Also give proved bounds of N digits.")
     ] = None,
+    trace: Annotated[
+        bool, typer.Option("--trace", help="Show the state and what may come next at each step.")
+    ] = False,
+    corpus_format: CorpusFormatOption = CorpusFormat.LINES,
     unknown: options.UnknownOption = None,
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Weigh strings.
+    """Weigh strings: those given, or the lines of a file or of standard input.
+
+    Lines are answered as they arrive, in constant memory. The empty string is `''` or an empty line.
 
     Example: `rnnwa eval specs/a-star-b.yaml aaab --exact`
     """
+    file = file or (None if strings else "-")
+    if spec == file == "-":
+        raise InputError("the spec comes from standard input, so give the strings as arguments or by --file")
     model = options.load(spec, settings)
-    texts = strings or read_lines(file or "-")
-    encoded = model.alphabet.encode(
-        texts, unknown, None if strings else Location(display_name(file or "-"), 1)
-    )
-    weights = Scorer(model).weigh(encoded)
+    scorer = Scorer(model)
+    if file == "-" and sys.stdin.isatty():
+        output.print_note("Type one string a line, and Ctrl-D to end.", "dim")
+    for number, (texts, encoded) in enumerate(
+        _batches(model.alphabet, strings, file, corpus_format, unknown)
+    ):
+        weights, extras = scorer.weigh(encoded), _extras(model, encoded, exact, symbolic, digits)
+        if trace:
+            _print_traces(model, texts, encoded, weights, extras, as_json)
+        else:
+            _print(texts, weights, extras, as_json, table=number == 0 and len(texts) <= _TABLE_ROWS)
+
+
+def _batches(
+    alphabet: Alphabet, arguments: list[str] | None, file: str | None, corpus_format: str, unknown: str | None
+) -> Iterator[tuple[list[str], Strings]]:
+    if arguments:
+        yield arguments, alphabet.encode(arguments, unknown)
+    for part in stream_corpus(file, corpus_format) if file else ():
+        yield part.texts, part.encode(alphabet, unknown)
+
+
+def _extras(
+    model: LanguageModel, strings: Strings, exact: bool, symbolic: bool, digits: int | None
+) -> Columns:
     extras: dict[str, list[Any]] = {}
     if exact or symbolic:
         from rnnwa.evaluate.closed_forms import exact_weights
 
-        extras["exact"] = list(map(output.cell, exact_weights(model, encoded, symbolic)))
+        extras["exact"] = list(map(output.cell, exact_weights(model, strings, symbolic)))
     if digits is not None:
         from rnnwa.evaluate.enclosures import weight_bounds
 
-        bounds = weight_bounds(model, encoded, digits)
+        bounds = weight_bounds(model, strings, digits)
         extras |= {"lower": [lower for lower, _ in bounds], "upper": [upper for _, upper in bounds]}
+    return extras
+
+
+def _print(texts: Sequence[str], weights: Weights, extras: Columns, as_json: bool, table: bool) -> None:
     if as_json:
-        for number, text in enumerate(texts):
-            fields = output.weight_fields(text, weights[number])
-            output.print_json(fields | {name: column[number] for name, column in extras.items()})
-    else:
+        write_lines(json_lines(texts, weights, extras))
+    elif table and output.on_terminal():
         rows = zip(map(output.shown, texts), weights.texts(), *extras.values(), strict=True)
         output.print_table(["string", "weight", *extras], rows)
+    else:
+        write_lines(plain_lines(texts, weights, extras))
+
+
+def _print_traces(
+    model: LanguageModel, texts: list[str], strings: Strings, weights: Weights, extras: Columns, as_json: bool
+) -> None:
+    """Each string's steps and then its weight. A trace ends before a symbol that `--unknown zero` let in."""
+    from rnnwa.cli.traces import print_trace, trace_fields
+    from rnnwa.mass.traces import trace
+
+    for number, text in enumerate(texts):
+        known = [*strings[number], UNKNOWN].index(UNKNOWN)
+        steps = trace(model, strings.symbols[strings.offsets[number] :][:known])
+        fields = {name: [column[number]] for name, column in extras.items()}
+        if as_json:
+            fields["trace"] = [trace_fields(steps)]
+        else:
+            print_trace(steps)
+        _print([text], Weights.of([weights[number]]), fields, as_json, table=True)

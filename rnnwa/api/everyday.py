@@ -1,0 +1,86 @@
+"""Everyday use of a language model: what comes next, samples, perplexity and traces."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rnnwa.api.model import Model
+from rnnwa.arithmetic.weight import Weight
+from rnnwa.errors import InputError
+from rnnwa.evaluate.perplexity import Perplexity, corpus_perplexity
+from rnnwa.evaluate.weights import Scorer
+from rnnwa.files import PathLike
+from rnnwa.formats.corpus import stream_corpus
+
+if TYPE_CHECKING:
+    from rnnwa.mass.traces import Step
+
+
+@dataclass(frozen=True)
+class Sample:
+    string: str
+    finished: bool
+    """False if the run was cut off at the greatest length, so that `string` is only its beginning."""
+
+    def __str__(self) -> str:
+        return self.string
+
+
+def _symbols(model: Model, text: str, unknown: str | None) -> Any:
+    if unknown == "zero":
+        raise InputError("nothing follows a symbol that scores 0; give `--unknown` a substitute instead")
+    return model.core.alphabet.encode([text], unknown).symbols
+
+
+def next_symbols(model: Model, prefix: str = "", *, unknown: str | None = None) -> dict[str, Weight]:
+    """The probability of each symbol that can follow `prefix`, the likeliest first. `$` is stopping."""
+    from rnnwa.mass.predictors import marker, next_probabilities
+
+    probabilities = next_probabilities(model.core, _symbols(model, prefix, unknown))
+    *symbols, end = zip([*model.symbols, marker(model.core)], probabilities, strict=True)
+    ranked = sorted([end, *symbols], key=lambda pair: pair[1], reverse=True)
+    return {symbol: probability for symbol, probability in ranked if probability}
+
+
+def sample(
+    model: Model, n: int = 1, *, seed: int | None = None, max_len: int = 10_000, decoder: str | None = None
+) -> list[Sample]:
+    """`n` random strings. `decoder` is `"greedy"`, `"top-k:K"` or `"nucleus:P"`."""
+    from rnnwa.mass import sampling
+    from rnnwa.mass.decoders import Decoder
+
+    rule = None if decoder is None else Decoder.parse(decoder)
+    samples = sampling.sample(model.core, n, np.random.default_rng(seed), max_len, rule)
+    return list(map(Sample, samples.texts(model.core.alphabet), samples.finished.tolist()))
+
+
+def perplexity(
+    model: Model,
+    corpus: PathLike | Iterable[str],
+    *,
+    corpus_format: str = "lines",
+    unknown: str | None = None,
+) -> Perplexity:
+    """The perplexity of a corpus, which is the path of a file or a list of strings."""
+    alphabet, scorer = model.core.alphabet, Scorer(model.core)
+    if isinstance(corpus, str | os.PathLike):
+        parts = stream_corpus(corpus, corpus_format)
+        return corpus_perplexity(scorer, (part.encode(alphabet, unknown) for part in parts))
+    return corpus_perplexity(scorer, [alphabet.encode(list(corpus), unknown)])
+
+
+def trace(model: Model, string: str, *, unknown: str | None = None) -> "list[Step]":
+    """The state and the next-symbol probabilities after each prefix of a string."""
+    from rnnwa.mass import traces
+
+    return traces.trace(model.core, _symbols(model, string, unknown))
+
+
+def describe(model: Model) -> dict[str, Any]:
+    """What `rnnwa show` prints."""
+    from rnnwa.api.facts import facts_of
+
+    return facts_of(model.core.spec)

@@ -1,0 +1,98 @@
+"""What there is to say about a spec of any kind without running it."""
+
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from rnnwa.models.automaton import Automaton
+from rnnwa.models.graphs import Graph, distinct
+from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec, NetworkSpec, Spec
+
+if TYPE_CHECKING:
+    from rnnwa.spec.feedforward import FeedForwardSpec
+    from rnnwa.spec.machines import Machine
+
+Facts = dict[str, Any]
+
+
+def facts_of(spec: Spec) -> Facts:
+    """Names and values that JSON can hold."""
+    header = {"kind": spec.kind, "name": spec.name, "description": spec.description}
+    facts = {name: text for name, text in header.items() if text}
+    if isinstance(spec, AutomatonSpec):
+        return facts | _automaton(spec)
+    if isinstance(spec, NetworkSpec):
+        return facts | _network(spec)
+    if spec.kind == "network":
+        return facts | _feed_forward(cast("FeedForwardSpec", spec))
+    return facts | _machine(cast("Machine", spec))
+
+
+def _automaton(spec: AutomatonSpec) -> Facts:
+    automaton, arcs = Automaton(spec), spec.arcs
+    choices = distinct(arcs.sources * (len(spec.alphabet) - FAILURE) + arcs.labels)
+    one_path = len(spec.initial.states) <= 1 and len(choices) == len(arcs) and not automaton.has_epsilons
+    return {
+        "symbols": len(spec.alphabet),
+        "states": automaton.size,
+        "arcs": len(arcs),
+        "epsilon_arcs": int((arcs.labels == EPSILON).sum()),
+        "failure_arcs": int((arcs.labels == FAILURE).sum()),
+        "initial_states": len(spec.initial.states),
+        "final_states": len(spec.final.states),
+        "useful_states": int(automaton.useful.sum()),
+        "weights": spec.scale,
+        "signed": automaton.signed,
+        "deterministic": one_path,
+        "acyclic": bool(Graph(automaton.size, arcs.sources, arcs.targets).levels().min(initial=0) >= 0),
+        "alphabet": list(spec.alphabet.symbols),
+    }
+
+
+def _network(spec: NetworkSpec) -> Facts:
+    arrays = [spec.prediction, spec.prediction_bias, *([] if spec.embedding is None else [spec.embedding])]
+    for layer in spec.layers:
+        arrays += [layer.weights, layer.input, layer.bias, layer.recurrent_bias]
+    cells = [layer.activation if layer.cell == "plain" else layer.cell for layer in spec.layers]
+    return {
+        "symbols": len(spec.alphabet),
+        "neurons": sum(layer.units for layer in spec.layers),
+        "layers": [f"{layer.units} {cell}" for layer, cell in zip(spec.layers, cells, strict=True)],
+        "embedding": None if spec.embedding is None else spec.embedding.shape[1],
+        "nonzero_weights": sum(int(np.count_nonzero(array.signs)) for array in arrays),
+        "marker": spec.marker,
+        "alphabet": list(spec.alphabet.symbols),
+    } | ({"neuron_names": list(spec.neurons)} if spec.neurons else {})
+
+
+def _feed_forward(spec: "FeedForwardSpec") -> Facts:
+    arrays = [array for layer in spec.layers for array in (layer.weights, layer.bias)]
+    return {
+        "neurons": sum(len(layer.bias) for layer in spec.layers),
+        "layers": [f"{len(layer.bias)} {layer.activation}" for layer in spec.layers],
+        "softmax": spec.softmax,
+        "nonzero_weights": sum(int(np.count_nonzero(array.signs)) for array in arrays),
+        "inputs": list(spec.columns.inputs),
+        "targets": list(spec.columns.targets),
+    } | ({"classes": list(spec.columns.classes)} if spec.columns.classes else {})
+
+
+def _machine(machine: "Machine") -> Facts:
+    """`neurons` counts those of the network that `compile` writes."""
+    from rnnwa.reductions.halting import compile_machine
+    from rnnwa.spec.machines import TuringMachine
+
+    neurons = len(compile_machine(machine).circuit.names)
+    if not isinstance(machine, TuringMachine):
+        facts = {"counters": dict(machine.counters), "instructions": len(machine.program)}
+        return facts | {"start": machine.start, "neurons": neurons}
+    return {
+        "symbols": len(machine.symbols),
+        "states": len(machine.rules),
+        "rules": sum(map(len, machine.rules.values())),
+        "start": machine.start,
+        "blank": machine.blank,
+        "input": machine.alphabet.separator.join(machine.input),
+        "neurons": neurons,
+        "alphabet": list(machine.symbols),
+    }

@@ -1,0 +1,54 @@
+"""`rnnwa perplexity`"""
+
+from typing import Annotated
+
+import typer
+
+from rnnwa.cli import options, output
+from rnnwa.cli.corpus import CorpusFormatOption
+from rnnwa.errors import InputError
+from rnnwa.formats.corpus import CorpusFormat
+
+PANEL = "Use a language model"
+
+
+def command(
+    spec: options.SpecArgument,
+    corpus: Annotated[str, typer.Argument(metavar="CORPUS", help="One string a line, or - for a pipe.")],
+    corpus_format: CorpusFormatOption = CorpusFormat.LINES,
+    unknown: options.UnknownOption = None,
+    settings: options.SetOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Measure how well a model predicts a corpus.
+
+    The end of each string counts as a symbol. Weights are taken as they are, and not divided by their sum.
+
+    Example: `printf 'ab\\nb\\n' | rnnwa perplexity specs/a-star-b.yaml -`
+    """
+    from rnnwa.api.everyday import perplexity
+    from rnnwa.api.model import Model
+
+    if spec == corpus == "-":
+        raise InputError("the spec and the corpus cannot both come from standard input; name a file")
+    result = perplexity(
+        Model(options.load(spec, settings)), corpus, corpus_format=corpus_format, unknown=unknown
+    )
+    facts = {
+        "strings": result.strings,
+        "symbols": result.symbols,
+        "log_weight": output.weight_fields("", result.weight)["log_weight"],
+        "perplexity": result.perplexity,
+        "bits_per_symbol": result.bits_per_symbol,
+    }
+    if as_json:
+        output.print_json(facts | {"zero_weights": result.impossible})
+    else:
+        output.print_facts(facts)
+    if result.impossible:
+        output.print_note(
+            f"The perplexity is infinite, as {result.impossible:,} of the strings weigh 0; "
+            "`rnnwa eval --file` shows which."
+        )
+    if result.negative:
+        output.print_note(f"{result.negative:,} of the strings weigh less than 0; their signs are ignored.")

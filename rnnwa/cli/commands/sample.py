@@ -1,0 +1,74 @@
+"""`rnnwa sample`"""
+
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from rnnwa.cli import options, output
+from rnnwa.cli.decoders import DecoderOption
+
+PANEL = "Use a language model"
+_SHOWN = 200
+"""Characters of an unfinished run that a terminal shows."""
+
+
+def command(
+    spec: options.PipedSpecArgument = None,
+    count: Annotated[int, typer.Option("-n", min=0, metavar="N", help="How many strings.")] = 10,
+    seed: options.SeedOption = None,
+    max_len: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Cut off a run that goes past this length, and mark it.")
+    ] = 10_000,
+    decoder: DecoderOption = None,
+    settings: options.SetOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Draw random strings, one a line.
+
+    An automaton gives each string its share of the total mass. A network is run as it stands, so if it
+    leaks, some runs never end. Those are cut off, and marked `unfinished`.
+
+    Example: `rnnwa sample specs/a-star-b.yaml -n 5 --seed 1`
+    """
+    from rnnwa.cli import weights
+    from rnnwa.evaluate.weights import Scorer
+    from rnnwa.mass.decoders import Decoder
+    from rnnwa.mass.sampling import sample_batches
+
+    rule = None if decoder is None else Decoder.parse(decoder)
+    model = options.load(spec, settings)
+    scorer, unfinished = Scorer(model), 0
+    for samples in sample_batches(model, count, np.random.default_rng(seed), max_len, rule):
+        texts, finished = samples.texts(model.alphabet), samples.finished.tolist()
+        unfinished += finished.count(False)
+        if as_json:
+            ended = np.flatnonzero(samples.finished)
+            weighed = scorer.weigh(samples.strings.take(ended))
+            lines = iter(
+                weights.json_lines(
+                    [texts[number] for number in ended], weighed, {"finished": [True] * len(ended)}
+                )
+            )
+            weights.write_lines(
+                next(lines) if done else _cut_json(text) for text, done in zip(texts, finished, strict=True)
+            )
+        else:
+            weights.write_lines(map(_line, texts, finished))
+    if unfinished:
+        output.print_note(
+            f"{unfinished:,} of {count:,} runs had not ended at length {max_len:,}. "
+            "--max-len lets them go on, and `rnnwa consistency` says whether every run ends."
+        )
+
+
+def _line(text: str, finished: bool) -> str:
+    if finished:
+        return output.escaped(output.shown(text))
+    if output.on_terminal() and len(text) > _SHOWN:
+        text = text[:_SHOWN] + "…"
+    return f"{output.escaped(text)}\tunfinished"
+
+
+def _cut_json(text: str) -> str:
+    return output.to_json({"string": text, "weight": None, "log_weight": None, "finished": False})

@@ -1,0 +1,115 @@
+"""Next-symbol distributions of either kind of model, in any arithmetic.
+
+A network gives them itself. For an automaton, the probability of a symbol is a ratio of prefix masses:
+the total weight of the strings that go on with it, over that of all strings with the prefix so far.
+That needs a finite total mass, and one linear solve for the whole automaton.
+"""
+
+from abc import ABC, abstractmethod
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from rnnwa.alphabet import Indices
+from rnnwa.arithmetic.base import Arithmetic, WeightArray
+from rnnwa.arithmetic.doubles import Doubles
+from rnnwa.arithmetic.weights import Weights
+from rnnwa.budget import Budget
+from rnnwa.errors import InputError, quoted
+from rnnwa.evaluate import guard
+from rnnwa.models.automaton import Automaton
+from rnnwa.models.graphs import run_starts
+from rnnwa.models.language import Language
+from rnnwa.models.loading import LanguageModel
+from rnnwa.models.network import NetworkLanguage, NetworkState
+from rnnwa.models.sparse import SparseLanguage, SparseState
+
+
+class Predictor(ABC):
+    language: Language[Any]
+    end: int
+    """The column of stopping."""
+
+    @abstractmethod
+    def probabilities(self, state: Any) -> WeightArray:
+        """(batch, symbols + 1), with stopping last. A prefix of mass 0 has a row of zeros."""
+
+
+class NetworkPredictor(Predictor):
+    def __init__(self, language: NetworkLanguage) -> None:
+        self.language, self.end = language, language.end
+
+    def probabilities(self, state: NetworkState) -> WeightArray:
+        return self.language.arithmetic.exp(state.log_next)
+
+
+class AutomatonPredictor(Predictor):
+    language: SparseLanguage
+
+    def __init__(self, language: SparseLanguage, masses: WeightArray) -> None:
+        """`masses` has the total weight of the paths from each state of the spec."""
+        self.language, self.end = language, language.end
+        self.masses = masses
+        copies = language.arithmetic.zeros(language.automaton.size - len(masses))  # no symbol leads to these
+        self._choices = language.choice_masses(language.arithmetic.concatenate([masses, copies]))
+
+    def probabilities(self, state: SparseState) -> WeightArray:
+        language, arithmetic = self.language, self.language.arithmetic
+        batch, width = len(state.offsets) - 1, language.end + 1
+        options = language.choices(state.entries, self._choices)
+        options = options[np.flatnonzero(arithmetic.may_be_nonzero(options.weights))]
+        starts = run_starts(options.rows)
+        totals = arithmetic.zeros(batch)
+        totals[options.rows[starts]] = arithmetic.sum_runs(options.weights, starts)
+        options = options[np.flatnonzero(arithmetic.may_be_nonzero(totals)[options.rows])]
+        table = arithmetic.zeros(batch * width)
+        table[options.rows * width + options.states] = options.weights / totals[options.rows]
+        return table.reshape(batch, width)
+
+
+def predictor(model: LanguageModel, arithmetic: Arithmetic) -> Predictor:
+    if not isinstance(model, Automaton):
+        return NetworkPredictor(model.language(arithmetic))
+    if isinstance(arithmetic, Doubles):
+        return automaton_predictor(model)
+    from rnnwa.arithmetic.balls import Balls
+    from rnnwa.mass.completions import state_masses
+
+    bits = arithmetic.bits if isinstance(arithmetic, Balls) else 128
+    return AutomatonPredictor(model.sparse(arithmetic), state_masses(model, bits))
+
+
+@lru_cache(maxsize=1)
+def automaton_predictor(automaton: Automaton) -> AutomatonPredictor:
+    """In doubles. The last one is kept, as solving for the masses costs far more than a prediction."""
+    from rnnwa.mass.automata.states import rounded_masses
+
+    with Doubles() as doubles:
+        return AutomatonPredictor(automaton.sparse(doubles), rounded_masses(automaton, Budget()))
+
+
+def next_probabilities(model: LanguageModel, prefix: Indices) -> Weights:
+    """The probability of each symbol after a prefix, and last of stopping."""
+
+    def compute(arithmetic: Arithmetic) -> WeightArray:
+        source = predictor(model, arithmetic)
+        return source.probabilities(source.language.run(source.language.start(), prefix))[0]
+
+    probabilities = guard.trusted(model, compute, len(prefix))
+    if not probabilities.wide.mantissa.any():
+        text = quoted(model.alphabet.join(prefix))
+        raise InputError(
+            f"the strings that begin with {text} have a total weight of 0, so nothing comes next"
+        )
+    return probabilities
+
+
+def marker(model: LanguageModel) -> str:
+    """The name under which stopping is shown: a network's own, or else one that is no symbol."""
+    if not isinstance(model, Automaton):
+        return model.spec.marker
+    name = "$"
+    while name in model.alphabet.index:
+        name = f"<{name}>"
+    return name
