@@ -1,0 +1,189 @@
+"""Find a cone around the direction, or the cycle of directions, that a piecewise linear map settles on.
+
+If the activation pattern repeats, a round is linear near the cycle, and a Lyapunov equation gives the cone.
+If some neurons never settle, as in a small chaotic swing, a semidefinite programme may.
+Cost: cubic in the number of neurons, for each step of a round.
+"""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import scipy.linalg
+
+from rnnwa.arithmetic.doubles import Doubles
+from rnnwa.arithmetic.numbers import Floats
+from rnnwa.mass.networks.finding import least_period
+from rnnwa.mass.networks.semidefinite import Facts, Inequality, Problem, Reals, Term, Unknown
+from rnnwa.proofs.networks.cones import Cone, Map, Round
+from rnnwa.proofs.networks.fields import write_symmetric
+
+_LONGEST_ROUND = 256
+_MOST_UNSETTLED = 64
+_SETTLED = 6
+"""A pre-activation is settled if its mean is this many standard deviations from 0."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    step: Map
+    least_growth: float
+    positive: Callable[[list[Floats]], Floats | None]
+    """From the forms of the states of a round, the forms that must be positive on the cone. None gives up."""
+
+
+@dataclass(frozen=True, eq=False)
+class Attractor:
+    """The last steps of a run of the map."""
+
+    directions: Floats
+    """(steps, size): the states before each step, scaled to length 1."""
+    preactivations: Floats
+    """(steps, ReLUs)"""
+    growth: float
+    """In one step, on average."""
+
+
+def settle(step: Map, state: Floats, steps: int) -> Generator[None, None, Attractor | None]:
+    """Run the map from a (1, size) state, and keep the second half. None if the state dies out."""
+    directions, preactivations, lengths = [], [np.zeros(0)], []
+
+    def relu(values: Floats) -> Floats:
+        preactivations.append(values[0])
+        return np.maximum(values, 0)
+
+    for _ in range(2 * steps):
+        lengths.append(np.linalg.norm(state))
+        directions.append(state[0] / lengths[-1])
+        state = step(directions[-1][None], relu)
+        yield None
+    if not np.isfinite(directions).all():
+        return None
+    kinks = np.concatenate(preactivations).reshape(2 * steps, -1)
+    return Attractor(np.array(directions[steps:]), kinks[steps:], np.exp(np.log(lengths[steps:]).mean()))
+
+
+def find_cone(goal: Goal, attractor: Attractor) -> Generator[None, None, Cone | None]:
+    period = least_period([row.tobytes() for row in attractor.preactivations > 0])
+    if period and period <= _LONGEST_ROUND and (cone := _linear_cone(goal, attractor.directions[-1], period)):
+        return cone
+    spreads = [attractor.directions[::steps].std(axis=0).sum() for steps in range(1, 17)]
+    period = 1 + int(np.argmax(spreads <= 2 * np.min(spreads) + 1e-9))
+    for steps in (period, 2 * period, 4 * period):
+        if cone := (yield from _relaxed_cone(goal, attractor, steps)):
+            return cone
+    return None
+
+
+def _linear_cone(goal: Goal, centre: Floats, period: int) -> Cone | None:
+    unsettled: list[list[int]] = [[]] * period
+    if (axes := _axes(goal, centre, unsettled)) is None:
+        return None
+    frame, matrix = axes
+    growth, across = matrix[0, 0], matrix[1:, 1:] / matrix[0, 0]
+    contraction = np.abs(np.linalg.eigvals(across)).max(initial=0)
+    if not (contraction < 1 and growth > goal.least_growth):
+        return None
+    contraction = (1 + contraction) / 2
+    metric = scipy.linalg.solve_discrete_lyapunov(across / contraction, np.identity(len(across)))
+    frame[1:] = np.linalg.solve(np.linalg.cholesky(metric), frame[1:])
+    if (forms := _positive_forms(goal, Round(goal.step, frame, unsettled, Doubles()))) is None:
+        return None
+    frame[1:] *= 0.9 / np.max(np.linalg.norm(forms[1:], axis=0) / forms[0], initial=1e-3)
+    claimed = (growth + max(goal.least_growth, growth * contraction)) / 2
+    return Cone(frame, unsettled, [0], claimed, min(1 - claimed / growth, claimed / growth - contraction) / 2)
+
+
+def _axes(goal: Goal, centre: Floats, unsettled: Sequence[Sequence[int]]) -> tuple[Floats, Floats] | None:
+    """A frame that starts with the round's eigenvector nearest the centre, and the round's matrix in it."""
+    near = np.vstack([centre, scipy.linalg.null_space(centre[None]).T])
+    matrix = np.linalg.solve(near, Round(goal.step, near, [[]] * len(unsettled), Doubles()).states[-1])
+    values, left, right = scipy.linalg.eig(matrix.T, left=True)
+    nearest = np.argmax(np.abs(centre @ right) * (values.real > 0) * (values.imag == 0))
+    axis, height = right[:, nearest].real, left[:, nearest].real
+    if not abs(axis @ height) > 1e-9:
+        return None
+    frame = np.vstack([axis * np.sign(axis @ centre), scipy.linalg.null_space(height[None]).T])
+    return frame, frame @ matrix @ np.linalg.inv(frame)
+
+
+def _positive_forms(goal: Goal, walk: Round) -> Floats | None:
+    """All the forms that must be positive on the cone, if they are at its centre."""
+    if (wanted := goal.positive(walk.states)) is None:
+        return None
+    forms = np.concatenate([wanted, *walk.settled], axis=1)
+    forms = forms[:, forms.any(axis=0)]
+    return forms if (forms[0] > 0).all() else None
+
+
+def _relaxed_cone(goal: Goal, attractor: Attractor, steps: int) -> Generator[None, None, Cone | None]:
+    phases = [attractor.preactivations[phase::steps] for phase in range(steps)]
+    unsettled = [
+        np.flatnonzero(np.abs(z.mean(axis=0)) <= _SETTLED * z.std(axis=0) + 1e-9).tolist() for z in phases
+    ]
+    samples = attractor.directions[::steps]
+    if not 0 < sum(map(len, unsettled)) <= _MOST_UNSETTLED or not (
+        axes := _axes(goal, samples.mean(axis=0), unsettled)
+    ):
+        return None
+    frame = _around(samples, axes[0])
+    walk = Round(goal.step, frame, unsettled, Doubles())
+    if (forms := _positive_forms(goal, walk)) is None:
+        return None
+    growth = goal.least_growth or 0.99**steps
+    growth += (attractor.growth**steps - growth) / 10
+    size, later = len(frame), walk.states[-1] @ np.linalg.inv(frame)
+    depth = Unknown(np.diag([1.0] + [-1.0] * (size - 1)), np.full((size, size), -np.inf))
+    facts = Facts(walk, np.identity(len(later)), np.float64)
+    gain = Inequality([Term(1, later.T, depth), Term(-(growth**2), walk.coordinates.T, depth), facts.term])
+    tightest = np.argsort(walk.lowest(forms) / forms[0])[:8]
+    walls = [_wall(form, depth) for form in forms[:size, tightest].T]
+    problem = Problem([gain, *walls], depth, np.diag([1.0] + [0.0] * (size - 1)), 1e-3)
+    for _ in islice(problem.descend(), 500):
+        yield None
+    if not problem.solved:
+        return None
+    change = _standard_form(depth.value)
+    multipliers = facts.multipliers
+    multipliers[0] *= change[0, 0]  # the first fact is y[0], which the change of frame scales
+    multipliers[:, 0] *= change[0, 0]
+    margin = min(1, gain.lowest / np.linalg.norm(later @ np.linalg.inv(change), 2) ** 2) / 2
+    return Cone(change @ frame, unsettled, write_symmetric(multipliers), growth, margin)
+
+
+def _around(samples: Floats, frame: Floats) -> Floats:
+    """The frame, with its cone fitted loosely to the samples."""
+    coordinates = samples @ np.linalg.inv(frame)
+    across = coordinates[:, 1:] / coordinates[:, :1]
+    moments = across.T @ across / len(across)
+    shape = np.linalg.cholesky(moments + (np.trace(moments) / 10 + 1e-6) * np.identity(len(moments)))
+    return np.vstack([frame[0], 3 * shape.T @ frame[1:]])
+
+
+def _wall(form: Floats, depth: Unknown) -> Inequality:
+    """The demand that V < form * (some other form), so that V is negative wherever the form is 0."""
+    size = len(form)
+    moving = np.zeros((size + 1, size + 1), bool)
+    moving[0] = moving[:, 0] = True
+    other = Unknown(np.zeros(moving.shape), np.full(moving.shape, -np.inf), moving=moving)
+    cautious = form * np.array([0.8] + [1] * (size - 1))  # the unsettled ReLUs move it too
+    forms = np.vstack([cautious / np.linalg.norm(cautious), np.identity(size)])
+    return Inequality([Term(1, forms, other), Term(-1, np.identity(size), depth)])
+
+
+def _standard_form(depth: Reals) -> Floats:
+    """The C for which C depth C' is diag(1, -1, ..., -1), and under which y[0] is only scaled."""
+    across = -depth[1:, 1:]
+    shift = np.linalg.solve(across, depth[0, 1:])
+    change = np.zeros(depth.shape)
+    change[0] = np.append(1, shift) / np.sqrt(depth[0, 0] + shift @ depth[0, 1:])
+    change[1:, 1:] = np.linalg.inv(np.linalg.cholesky(across))
+    return change
+
+
+def depths(states: Floats, to_cone: Reals) -> Floats:
+    """y[0] less |y[1:]|, which is positive inside the cone and at most the root of V."""
+    coordinates = states @ to_cone
+    inside: Floats = coordinates[:, 0] - 1.001 * np.linalg.norm(coordinates[:, 1:], axis=1)
+    return inside

@@ -1,0 +1,80 @@
+"""Find a loop along which the neurons never change sides, by running the network exactly.
+
+Doubles hold only the first few cells of a machine's tape, so they have no say in where a loop begins.
+Cost: the run, and at ever longer intervals a search for a period among the next few activation patterns.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+from flint import fmpq, fmpq_mat, fmpq_poly
+
+from rnnwa.alphabet import Indices
+from rnnwa.arithmetic.balls import Enclosure
+from rnnwa.budget import Budget
+from rnnwa.mass.networks.finding import Proposals, least_period
+from rnnwa.proofs.claims import Certificate, InvalidCertificateError
+from rnnwa.proofs.networks.exact_runs import ExactRun
+from rnnwa.proofs.networks.fields import LONGEST_WORD, write_word
+from rnnwa.proofs.networks.polynomial import trend_of
+
+_MOST_RATES = 8
+_PIECE = 256
+
+
+def find(
+    start: ExactRun, prefix: Indices, loop: Indices, budget: Budget, longest: int = LONGEST_WORD
+) -> Proposals:
+    """Along the prefix and then the loop, for about `longest` symbols after the prefix."""
+    run, rounds = start.after(prefix, budget), 0
+    for attempt in count():
+        if found := _closed_loop(run, loop, 12 + 4 * math.isqrt(rounds) + min(rounds, 4096) // 2, budget):
+            word, rates = found
+            before = np.concatenate([prefix, np.tile(loop, rounds)])
+            data = {"prefix": write_word(before), "loop": write_word(word), "rates": list(map(str, rates))}
+            yield Certificate("polynomial", data)
+        stride = 1 + rounds // (1 if attempt < 12 else 4)
+        if (rounds + stride) * len(loop) > longest:
+            return
+        for done in range(0, stride, _PIECE):
+            yield None
+            run = run.after(np.tile(loop, min(stride - done, _PIECE)), budget)
+        rounds += stride
+
+
+def _closed_loop(
+    run: ExactRun, loop: Indices, window: int, budget: Budget
+) -> tuple[Indices, list[Enclosure]] | None:
+    """Some rounds of the loop with their rates, if they decide something from here."""
+    period = least_period([later.pattern for later in _rounds(run, loop, window, budget)])
+    for repeats in (1, 2, 3) if period else ():  # values may swing while the pattern stays
+        word = np.tile(loop, repeats * (period or 1))
+        if rates := _rates(run, word, budget):
+            try:
+                trend = trend_of(run.trace(np.tile(word, len(rates) + 1), budget), len(word), rates)
+            except InvalidCertificateError:
+                return None
+            decides = trend.slopes is not None or (trend.bounded and run.core.network.end == 1)
+            return (word, rates) if decides else None
+    return None
+
+
+def _rounds(run: ExactRun, loop: Indices, rounds: int, budget: Budget) -> Iterator[ExactRun]:
+    for _ in range(rounds):
+        yield run
+        run = run.after(loop, budget)
+
+
+def _rates(run: ExactRun, loop: Indices, budget: Budget) -> list[Enclosure] | None:
+    """The roots of the shortest recurrence of the state and a constant, if all are fractions, at least 0."""
+    states = []
+    for later in _rounds(run, loop, _MOST_RATES + 1, budget):
+        states.append([fmpq(1), *later.values[0]])
+        reduced, rank = fmpq_mat(states).transpose().rref()
+        if rank < len(states):
+            roots = fmpq_poly([*(-reduced[row, rank] for row in range(rank)), 1]).roots()
+            rates = sorted(root for root, times in roots for _ in range(times) if root >= 0)
+            return rates if len(rates) == rank else None
+    return None

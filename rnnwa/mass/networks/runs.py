@@ -1,0 +1,68 @@
+"""Runs of a network in doubles that are never allowed to stop. They guide the finders and prove nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rnnwa.alphabet import Indices
+from rnnwa.arithmetic.numbers import Floats
+from rnnwa.models.cells import Memory
+from rnnwa.models.language import FIRST_ROW
+from rnnwa.proofs.networks.core import Core
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    core: Core
+    memories: tuple[Memory, ...]
+    costs: Floats
+    """(runs,): minus the log-probability of the symbols read so far."""
+
+    @staticmethod
+    def after(core: Core, prefix: Indices) -> "Runs":
+        language = core.network.doubles
+        return Runs(core, language.run(language.start(), prefix).memories, np.zeros(1))
+
+    @staticmethod
+    def joined(parts: Sequence["Runs"]) -> "Runs":
+        layers = zip(*(part.memories for part in parts), strict=True)
+        memories = tuple(tuple(map(np.concatenate, zip(*layer, strict=True))) for layer in layers)
+        return Runs(parts[0].core, memories, np.concatenate([part.costs for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.costs)
+
+    def take(self, rows: Indices) -> "Runs":
+        memories = tuple(tuple(part[rows] for part in memory) for memory in self.memories)
+        return Runs(self.core, memories, self.costs[rows])
+
+    @cached_property
+    def states(self) -> Floats:
+        """(runs, neurons of the core)"""
+        states: Floats = self.core.state_of(self.memories)
+        return states
+
+    @cached_property
+    def sizes(self) -> Floats:
+        sizes: Floats = np.abs(self.states).max(axis=1)
+        return sizes
+
+    @cached_property
+    def log_next(self) -> Floats:
+        """(runs, symbols + 1), the last for stopping."""
+        language = self.core.network.doubles
+        log_next: Floats = language.arithmetic.log_softmax(language.logits(self.memories[-1][0]))
+        return log_next
+
+    @property
+    def likeliest(self) -> Indices:
+        symbols: Indices = self.log_next[:, :-1].argmax(axis=1)
+        return symbols
+
+    def step(self, symbols: Indices, rows: Indices | None = None) -> "Runs":
+        if rows is None:
+            rows = FIRST_ROW if len(self) == 1 else np.arange(len(self))
+        memories = self.core.network.doubles.advance(self.memories, rows, symbols)
+        return Runs(self.core, memories, self.costs[rows] - self.log_next[rows, symbols])
