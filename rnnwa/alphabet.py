@@ -1,10 +1,11 @@
 """Symbols, and strings of them as people type them and as arrays hold them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, repeat
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,8 @@ String = tuple[int, ...]
 UNKNOWN = -1
 EMPTY_SIGN = "ε"
 
-_SPACE = re.compile(r"\s", re.ASCII)
+WORD = re.compile(r"\S+", re.ASCII)
+"""What may be a symbol where spaces separate them. Only ASCII white space is barred."""
 
 
 class UnknownSymbolError(InputError):
@@ -86,7 +88,8 @@ class Alphabet:
         """By default, symbols are joined only if each is one character, or if any holds a space."""
         symbols = tuple(symbols)
         if separator is None:
-            joined = all(len(symbol) == 1 for symbol in symbols) or _SPACE.search("".join(symbols))
+            characters = all(len(normalize("NFC", symbol)) == 1 or len(symbol) == 1 for symbol in symbols)
+            joined = characters or not WORD.fullmatch("".join(symbols))
             separator = "" if joined else " "
         return Alphabet(symbols, separator)
 
@@ -107,9 +110,26 @@ class Alphabet:
 
     def split(self, text: str) -> list[str]:
         """The symbols of a typed string, whether or not the alphabet has them."""
-        if text.strip() == EMPTY_SIGN and EMPTY_SIGN not in self.index:
+        symbols = self._split(text)
+        if text.isascii() or not self._count_strangers(symbols):
+            return symbols
+        if text.strip() == EMPTY_SIGN:
             return []
-        return text.split() if self.separator else self._longest_match.findall(text)
+        # An accented letter is one code point on most systems, and two on some.
+        spellings = [self._split(normalize(form, text)) for form in ("NFC", "NFD")]
+        return min(symbols, *spellings, key=self._count_strangers)
+
+    def _count_strangers(self, symbols: list[str]) -> int:
+        return len(symbols) - sum(map(self.index.__contains__, symbols))
+
+    @cached_property
+    def _split(self) -> Callable[[str], list[str]]:
+        if not self.separator:
+            special = [symbol for symbol in self.symbols if len(symbol) > 1 or symbol.isspace()]
+            longest_first = map(re.escape, sorted(special, key=len, reverse=True))
+            return re.compile("|".join([*longest_first, r"\S"])).findall
+        text = "".join(self.symbols)
+        return str.split if text.split() == [text] else WORD.findall  # a word may hold a no-break space
 
     def parse(self, text: str) -> String:
         return self.encode([text])[0]
@@ -149,11 +169,6 @@ class Alphabet:
             "`--unknown zero` scores such strings 0 and `--unknown SYMBOL` substitutes",
             where,
         )
-
-    @cached_property
-    def _longest_match(self) -> re.Pattern[str]:
-        special = [symbol for symbol in self.symbols if len(symbol) > 1 or symbol.isspace()]
-        return re.compile("|".join([*map(re.escape, sorted(special, key=len, reverse=True)), r"\S"]))
 
     @cached_property
     def _has_characters(self) -> bool:

@@ -1,7 +1,12 @@
 """The errors that bad input causes."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
+from unicodedata import normalize
+
+_SUGGESTIONS = 50_000
+"""Options that are searched for a near miss, which takes a second for so many."""
 
 
 class Location(NamedTuple):
@@ -40,13 +45,23 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def suggestion(word: str, options: Iterable[str]) -> str:
-    """The end of a message about an unknown `word`: the nearest option, or else a list of them."""
+def nearest(word: str, options: Iterable[str]) -> str | None:
+    """The option of which `word` is most likely a misspelling."""
     from difflib import get_close_matches
 
+    folded = {option.casefold(): option for option in islice(options, _SUGGESTIONS)}
+    close = get_close_matches(word[:100].casefold(), folded, n=1)
+    return folded[close[0]] if close else None
+
+
+def suggestion(word: str, options: Iterable[str]) -> str:
+    """The end of a message about an unknown `word`: the nearest option, or else a list of them."""
     known = list(options)
-    if close := get_close_matches(word[:100], known, n=1):
-        return f"did you mean {quoted(close[0])}?"
+    for option in known:
+        if option != word and normalize("NFKC", option) == normalize("NFKC", word):
+            return f"it looks like {quoted(option)}, but Unicode spells them {word!a} and {option!a}"
+    if (close := nearest(word, known)) is not None:
+        return f"did you mean {quoted(close)}?"
     if not known:
         return "there are none"
     return "expected one of " + ", ".join(map(quoted, known[:16])) + (", ..." if len(known) > 16 else "")

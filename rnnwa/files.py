@@ -1,4 +1,4 @@
-"""Reading and writing users' files. The path `-` is standard input, and any input may be gzipped."""
+"""Reading and writing users' files. The path `-` is standard input or output. Any input may be gzipped."""
 
 import codecs
 import gzip
@@ -8,7 +8,7 @@ import select
 import shutil
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,12 @@ PathLike = str | os.PathLike[str]
 
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _BLOCK_BYTES = 2**20
+_STANDARD_OUTPUT = ("-", "/dev/stdout")
+_DESCRIPTOR_FOLDERS = ("/dev/fd", "/proc/self/fd")
+
+
+class NotTextError(InputError):
+    """A file that should be text is binary, or in another encoding."""
 
 
 def display_name(path: PathLike) -> str:
@@ -27,92 +33,183 @@ def display_name(path: PathLike) -> str:
 
 
 @contextmanager
-def open_bytes(path: PathLike) -> Iterator[io.BufferedIOBase]:
-    """Open a file, decompressing it if it is gzipped. Failures become located errors."""
-    file: Any
+def _reporting(action: str, name: str) -> Iterator[None]:
+    """Turn the system's errors, and those of a damaged gzip file, into ones that name the file."""
     try:
-        with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as file:
-            yield gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP_MAGIC) else file
-    except (OSError, EOFError, zlib.error) as error:
+        yield
+    except InputError as error:
+        raise error.at(Location(name)) from None
+    except (OSError, EOFError, ValueError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot read it: {reason}", Location(display_name(path))) from None
+        raise InputError(f"cannot {action} it: {reason}", Location(name)) from None
 
 
-def _blocks(path: PathLike) -> Iterator[bytes]:
-    """A file in large blocks, or in small ones while it arrives slowly."""
-    with open_bytes(path) as file:
-        while block := bytearray(file.read1(_BLOCK_BYTES)):
-            while len(block) < _BLOCK_BYTES and _has_more(file, len(block)):
-                if not (more := file.read1(_BLOCK_BYTES)):
-                    yield bytes(block)
-                    return
-                block += more
-            yield bytes(block)
+class _Source:
+    """A file that is read in large blocks, or in small ones while it arrives slowly."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+        self.bytes_read = 0
+
+    def read(self, size: int = _BLOCK_BYTES) -> bytes:
+        block = bytearray(self._file.read1(size))
+        while 0 < len(block) < size and self._has_more(len(block)) and self._file.peek():
+            block += self._file.read1(size - len(block))
+        self.bytes_read += len(block)
+        return bytes(block)
+
+    def _has_more(self, taken: int) -> bool:
+        """A writer that has sent much is given a moment to refill its pipe. A person is not waited for."""
+        with suppress(OSError):  # not everything can be polled
+            wait = 0.002 if taken >= 4096 else 0
+            return not self._file.isatty() and bool(select.select([self._file], [], [], wait)[0])
+        return False
 
 
-def _has_more(file: io.BufferedIOBase, taken: int) -> bool:
-    """Whether a read would not wait. A writer that has sent much is given a moment to refill its pipe."""
-    with suppress(OSError):  # not everything can be polled
-        return bool(select.select([file], [], [], 0.002 if taken >= 4096 else 0)[0])
-    return False
+def stream_bytes(path: PathLike, limit: int | None = None) -> Iterator[bytes]:
+    """A file's content in blocks. A caller that will hold all of it gives a `limit` on its size."""
+    file: Any
+    with (
+        _reporting("read", display_name(path)),
+        nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as file,
+    ):
+        if limit and str(path) != "-":
+            _check_size(size := Path(path).stat().st_size, size, limit)
+        if not (start := file.peek()):
+            return
+        source: Any = _Source(file)
+        content = gzip.GzipFile(fileobj=source, mode="rb") if start.startswith(_GZIP_MAGIC) else source
+        size = 0
+        while block := content.read(_BLOCK_BYTES):
+            size += len(block)
+            if limit:
+                _check_size(size, source.bytes_read, limit)
+            yield block
 
 
-def read_bytes(path: PathLike) -> bytes:
+def _check_size(size: int, compressed: int, limit: int) -> None:
+    if size > limit:
+        raise LimitError(f"it is larger than the limit of {limit:,} bytes")
+    if size > max(limits.GZIP_FREE_BYTES, limits.GZIP_RATIO * compressed):
+        raise LimitError(
+            f"it unpacks to more than the limit of {limits.GZIP_RATIO} times its size; "
+            "if you trust it, run gunzip on it first"
+        )
+
+
+def read_bytes(path: PathLike, limit: int = limits.FILE_BYTES) -> bytes:
     content = io.BytesIO()
-    for block in _blocks(path):
-        content.write(block)
-        if content.tell() > limits.FILE_BYTES:
-            message = f"it holds more than the limit of {limits.FILE_BYTES:,} bytes"
-            raise LimitError(message, Location(display_name(path)))
+    content.writelines(stream_bytes(path, limit))
     return content.getvalue()
 
 
-def stream_lines(path: PathLike) -> Iterator[list[str]]:
-    """The lines of a UTF-8 file without their ends, in batches: all the whole lines that have arrived."""
+def _stream_text(path: PathLike, limit: int | None) -> Iterator[tuple[int, str]]:
+    """Pieces of a UTF-8 file with `\\n` ending its lines, and the line on which each piece starts."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")(), translate=True)
-    line, unfinished = 1, io.StringIO()
+    line = 1
     try:
-        for block in _blocks(path):
-            *lines, rest = decoder.decode(block).split("\n")
-            if lines:
-                lines[0], unfinished = unfinished.getvalue() + lines[0], io.StringIO()
-                yield lines
-                line += len(lines)
-            unfinished.write(rest)
-            if unfinished.tell() > limits.LINE_CHARACTERS:
-                message = f"this line is longer than the limit of {limits.LINE_CHARACTERS:,} characters"
-                raise LimitError(message, Location(display_name(path), line))
-        if last := unfinished.getvalue() + decoder.decode(b"", final=True):
-            yield [last.removesuffix("\n")]
+        for block in stream_bytes(path, limit):
+            yield line, (text := decoder.decode(block))
+            line += text.count("\n")
+        yield line, decoder.decode(b"", final=True)
     except UnicodeDecodeError as error:
         where = Location(display_name(path), line + error.object.count(b"\n", 0, error.start))
-        raise InputError("this is not UTF-8 text; save the file as UTF-8", where) from None
-
-
-def read_lines(path: PathLike) -> list[str]:
-    """The lines of a text file, without their ends."""
-    return [line for lines in stream_lines(path) for line in lines]
+        raise NotTextError("this is not UTF-8 text; save the file as UTF-8", where) from None
 
 
 def read_text(path: PathLike) -> str:
     """The text of a UTF-8 file, with `\\n` ending its lines."""
-    return "".join("\n".join(lines) + "\n" for lines in stream_lines(path))
+    return "".join(text for _, text in _stream_text(path, limits.TEXT_BYTES))
+
+
+def stream_lines(path: PathLike, limited: bool = False) -> Iterator[list[str]]:
+    """Lines without their ends, in batches: all the whole ones that have arrived.
+
+    A caller that will hold them all asks for the file's size to be `limited`.
+    """
+    unfinished = io.StringIO()
+    for line, text in _stream_text(path, limits.FILE_BYTES if limited else None):
+        *lines, rest = text.split("\n")
+        if lines:
+            lines[0], unfinished = unfinished.getvalue() + lines[0], io.StringIO()
+            yield lines
+        unfinished.write(rest)
+        if unfinished.tell() > limits.LINE_CHARACTERS:
+            message = f"this line is longer than the limit of {limits.LINE_CHARACTERS:,} characters"
+            raise LimitError(message, Location(display_name(path), line))
+    if unfinished.tell():
+        yield [unfinished.getvalue()]
+
+
+def read_lines(path: PathLike) -> list[str]:
+    """The lines of a text file, without their ends."""
+    return [line for lines in stream_lines(path, limited=True) for line in lines]
+
+
+def is_stream(path: PathLike) -> bool:
+    """Whether the path is a device, a pipe or an open descriptor, which must be written and not replaced."""
+    file = Path(path)
+    descriptor = str(path) in (*_STANDARD_OUTPUT, "/dev/stderr") or str(file.parent) in _DESCRIPTOR_FOLDERS
+    with _reporting("write", str(path)):
+        return descriptor or (file.exists() and not file.is_file())
+
+
+def check_writable(path: PathLike) -> None:
+    """Fail now, and not after the work, if it is plain that the file cannot be written."""
+    with _reporting("write", str(path)):
+        target = Path(os.path.realpath(path))
+        if target.is_dir():
+            raise OSError("it is a folder; name a file")
+        if is_stream(path):
+            return
+        if not target.parent.is_dir():
+            raise OSError("its folder does not exist")
+        if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+            raise OSError("it or its folder is read-only")
 
 
 def write_atomically(path: PathLike, content: str | bytes) -> None:
-    """Write a file so that a failure or an interruption leaves the old one whole."""
-    target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    """Write a file so that a failure or an interruption leaves the old one whole. `.gz` means gzipped."""
+    write_together([(path, content)])
+
+
+def write_together(files: Sequence[tuple[PathLike, str | bytes]]) -> None:
+    """Write files that must match. None is replaced until all of them are safely on the disk."""
+    if len({os.path.realpath(path) for path, _ in files}) < len(files):
+        raise InputError("two outputs have this name; give each its own", Location(str(files[0][0])))
+    drafts: dict[PathLike, Path] = {}
     try:
-        try:
-            with draft.open("wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
+        for path, content in files:
+            check_writable(path)
+            with _reporting("write", str(path)):
+                data = content.encode() if isinstance(content, str) else content
+                data = gzip.compress(data, compresslevel=6, mtime=0) if str(path).endswith(".gz") else data
+                if is_stream(path):
+                    _write_stream(path, data)
+                else:
+                    drafts[path] = Path(os.path.realpath(path)).with_name(f".rnnwa-{os.urandom(8).hex()}.tmp")
+                    _write_draft(drafts[path], Path(path), data)
+        for path, draft in drafts.items():
+            with _reporting("write", str(path)):
+                draft.replace(os.path.realpath(path))
+    finally:
+        for draft in drafts.values():
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write it: {error.strerror}", Location(str(path))) from None
+
+
+def _write_stream(path: PathLike, data: bytes) -> None:
+    if str(path) in _STANDARD_OUTPUT:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+    else:
+        with Path(path).open("ab") as file:
+            file.write(data)
+
+
+def _write_draft(draft: Path, target: Path, data: bytes) -> None:
+    with draft.open("xb") as file:
+        if target.exists():
+            shutil.copymode(target, draft)
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())

@@ -1,9 +1,11 @@
-"""Models from other tools' files."""
+"""Models to and from other tools' files."""
 
 from typing import Literal
 
 from rnnwa.api.model import Model
-from rnnwa.files import PathLike
+from rnnwa.errors import InputError
+from rnnwa.files import PathLike, write_atomically, write_together
+from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import model_of
 
 
@@ -35,3 +37,66 @@ def import_torch(
     from rnnwa.formats.torch import read_torch
 
     return Model(model_of(read_torch(path, vocab, end, start, activation)))
+
+
+def import_arpa(path: PathLike) -> Model:
+    """Read a back-off n-gram model, as an automaton with failure arcs."""
+    from rnnwa.formats.arpa import read_arpa
+
+    return Model(model_of(read_arpa(path)))
+
+
+def import_pautomac(path: PathLike) -> Model:
+    """Read a model of the PAutomaC competition."""
+    from rnnwa.formats.pautomac import read_pautomac
+
+    return Model(model_of(read_pautomac(path)))
+
+
+def _automaton(model: Model, format: str) -> Automaton:
+    if not isinstance(model.core, Automaton):
+        raise InputError(f"{format} holds automata, but this is a network; `rnnwa extract` makes one from it")
+    return model.core
+
+
+def export_att(
+    model: Model,
+    path: PathLike,
+    *,
+    symbols: PathLike | None = None,
+    weights: Literal["neglog", "real"] = "neglog",
+) -> None:
+    """Write an automaton in OpenFst's text format, and its symbol table to the file `symbols`."""
+    from rnnwa.formats.att_writer import att_text, symbol_table_text
+
+    spec = _automaton(model, "OpenFst's format").spec
+    table = [] if symbols is None else [(symbols, symbol_table_text(spec))]
+    write_together([*table, (path, att_text(spec, weights))])
+
+
+def export_pautomac(model: Model, path: PathLike) -> None:
+    """Write an automaton with non-negative weights as a PAutomaC model."""
+    from rnnwa.formats.pautomac import pautomac_text
+
+    write_atomically(path, pautomac_text(_automaton(model, "PAutomaC's format")))
+
+
+def export_torch(model: Model, path: PathLike, *, vocab: PathLike | None = None) -> None:
+    """Write a network as safetensors for PyTorch, and its tokens to the file `vocab`."""
+    from rnnwa.formats.torch_writer import safetensors_content, tokens_of
+    from rnnwa.formats.vocabulary import vocabulary_text
+
+    if isinstance(model.core, Automaton):
+        raise InputError("PyTorch's modules hold networks, but this is an automaton; try `rnnwa export att`")
+    spec = model.core.spec
+    tokens = (
+        [] if vocab is None else [(vocab, vocabulary_text(tokens_of(spec), str(vocab).endswith(".json")))]
+    )
+    write_together([*tokens, (path, safetensors_content(spec))])
+
+
+def export_dot(model: Model, path: PathLike) -> None:
+    """Write a picture for Graphviz."""
+    from rnnwa.formats.dot import dot_text
+
+    write_atomically(path, dot_text(model.core.spec))

@@ -11,16 +11,17 @@ from typing import Literal
 import numpy as np
 
 from rnnwa.alphabet import Alphabet, Indices
-from rnnwa.arithmetic.numbers import Numbers, Scale, zero_weights
+from rnnwa.arithmetic.numbers import Numbers, Scale, object_array, zero_weights
 from rnnwa.errors import InputError, InputWarning, Location, quoted, suggestion
 from rnnwa.files import PathLike, display_name
-from rnnwa.formats.text import Row, read_weights, rows, unit_weight
+from rnnwa.formats.text import Row, rows, weight_parser
 from rnnwa.spec.automata import check_failures
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
 
 Side = Literal["input", "output"]
 
 EPSILON_NAMES = ("<eps>", "<epsilon>", "@0@", "@_EPSILON_SYMBOL_@")
+FAILURE_NAME = "<phi>"
 ESCAPES = {" ": "@_SPACE_@", "\t": "@_TAB_@", "\n": "@_NEWLINE_@", "\r": "@_RETURN_@"}
 """How white space is spelt inside a label. The first two are HFST's."""
 
@@ -42,13 +43,11 @@ class AttOptions:
 
 def read_att(path: PathLike, options: AttOptions) -> AutomatonSpec:
     file = display_name(path)
-    lines = list(rows(path))
+    lines = list(rows(path, "if it is a binary automaton, run `fstprint` on it"))
     states = _number_states(lines, file)
     arc_rows = [row for row in lines if len(row[1]) > 2]
     labels_an_arc = _count_labels(arc_rows, options.acceptor, file)
-    alphabet, labels = _read_labels(
-        _label_rows(arc_rows, labels_an_arc, options.project, file), options, file
-    )
+    alphabet, labels = _read_labels(_label_rows(arc_rows, labels_an_arc, options, file), options, file)
     arcs = Arcs(
         _column(arc_rows, 0, states),
         labels,
@@ -61,7 +60,7 @@ def read_att(path: PathLike, options: AttOptions) -> AutomatonSpec:
     weights = _weights(final_rows, 1, options.scale, file)
     kept = ~zero_weights(weights, options.scale)
     final = StateWeights(_column(final_rows, 0, states)[kept], weights[kept])
-    initial = StateWeights(_column(lines[:1], 0, states), unit_weight(options.scale))
+    initial = StateWeights.of({states[lines[0][1][0]]: int(options.scale == "real")})
     spec = AutomatonSpec(alphabet, _state_names(states), initial, arcs, final, options.scale)
     try:
         check_failures(spec)
@@ -106,9 +105,14 @@ def _column(lines: list[Row], field: int, states: dict[str, int]) -> Indices:
 
 
 def _weights(lines: list[Row], field: int, scale: Scale, file: str) -> Numbers:
-    missing = "1" if scale == "real" else "0"
-    texts = [fields[field] if len(fields) > field else missing for _, fields in lines]
-    return read_weights(texts, [line for line, _ in lines], file, scale)
+    parse, missing = weight_parser(scale), "1" if scale == "real" else "0"
+    weights = []
+    for line, fields in lines:
+        try:
+            weights.append(parse(fields[field] if len(fields) > field else missing))
+        except InputError as error:
+            raise error.at(Location(file, line)) from None
+    return Numbers(object_array(weights))
 
 
 def _count_labels(arcs: list[Row], acceptor: bool | None, file: str) -> int:
@@ -141,19 +145,23 @@ def _is_acceptor(arcs: list[Row], file: str) -> bool:
     )
 
 
-def _label_rows(arcs: list[Row], count: int, project: Side | None, file: str) -> list[tuple[int, str]]:
+def _label_rows(arcs: list[Row], count: int, options: AttOptions, file: str) -> list[tuple[int, str]]:
     """The line and the one label of each arc."""
-    if count == 2 and project is None:
+    if count == 2 and options.project is None:
         for line, fields in arcs:
-            if fields[2] != fields[3]:
+            if fields[2] not in (fields[3], options.failure):
+                advice = (
+                    "if it is Kaldi's back-off arc, add --failure '#0'"
+                    if fields[2] == "#0"
+                    else "keep one side with --project input or output, or add --acceptor if that is a weight"
+                )
                 raise InputError(
                     f"this arc reads {quoted(fields[2])} and writes {quoted(fields[3])}, but an automaton "
-                    "has one label; keep one side with --project input or --project output, "
-                    "or add --acceptor if the second is a weight",
+                    f"has one label; {advice}",
                     Location(file, line),
                 )
-    field = 1 + count if project == "output" else 2
-    return [(line, fields[field]) for line, fields in arcs]
+    field = 1 + count if options.project == "output" else 2
+    return [(line, fields[2 if fields[2] == options.failure else field]) for line, fields in arcs]
 
 
 def _read_labels(labels: list[tuple[int, str]], options: AttOptions, file: str) -> tuple[Alphabet, Indices]:
@@ -170,7 +178,9 @@ def _read_labels(labels: list[tuple[int, str]], options: AttOptions, file: str) 
         names = _name_labels(first_lines, table, file)
     epsilons = [zero, *EPSILON_NAMES] if options.epsilon is None else [zero, options.epsilon]
     codes = {names.get(name, name): EPSILON for name in epsilons if name is not None}
-    if options.failure is not None:
+    if options.failure is None:
+        codes.setdefault(FAILURE_NAME, FAILURE)
+    else:
         if options.failure not in (known := [*names, *names.values()]):
             advice = suggestion(options.failure, dict.fromkeys(known))
             raise InputError(

@@ -41,25 +41,29 @@ class Corpus:
 
 def stream_corpus(path: PathLike, format: str = CorpusFormat.LINES) -> Iterator[Corpus]:
     """A corpus in constant memory, in parts of about a megabyte, or line by line while it arrives slowly."""
+    return _parts(path, format, limited=False)
+
+
+def _parts(path: PathLike, format: str, limited: bool) -> Iterator[Corpus]:
     if format not in list(CorpusFormat):
         advice = suggestion(format, map(str, CorpusFormat))
         raise InputError(f"there is no corpus format {quoted(format)}; {advice}")
-    parts = _lines(path)
+    parts = _lines(path, limited)
     return _samples(parts, display_name(path)) if format == CorpusFormat.PAUTOMAC else parts
 
 
 def read_corpus(path: PathLike, format: str = CorpusFormat.LINES) -> Corpus:
     """A whole corpus."""
-    parts = list(stream_corpus(path, format))
+    parts = list(_parts(path, format, limited=True))
     texts = list(chain.from_iterable(part.texts for part in parts))
     if format == CorpusFormat.LINES:
         return Corpus(texts, display_name(path), range(1, len(texts) + 1))
     return Corpus(texts, display_name(path), [line for part in parts for line in part.lines], tokenized=True)
 
 
-def _lines(path: PathLike) -> Iterator[Corpus]:
+def _lines(path: PathLike, limited: bool) -> Iterator[Corpus]:
     first = 1
-    for texts in stream_lines(path):
+    for texts in stream_lines(path, limited):
         yield Corpus(texts, display_name(path), range(first, first + len(texts)))
         first += len(texts)
 

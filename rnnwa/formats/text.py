@@ -1,44 +1,63 @@
-"""What the readers of line-based formats share."""
+"""What the readers and writers of line-based formats share."""
 
 import re
-from collections.abc import Iterator, Sequence
-from decimal import Decimal
+from collections.abc import Iterator
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from itertools import chain
 
-from rnnwa.arithmetic.numbers import Numbers, Scale, object_array
-from rnnwa.errors import InputError, Location
-from rnnwa.files import PathLike, stream_lines
-from rnnwa.spec.automata import parse_logarithm
-from rnnwa.spec.expressions import parse_number
+from rnnwa.alphabet import WORD
+from rnnwa.arithmetic.numbers import Exact, Scale
+from rnnwa.errors import InputError
+from rnnwa.files import NotTextError, PathLike, stream_lines
+from rnnwa.spec.expressions import NumberReader, Parse
+from rnnwa.spec.logarithms import on_scale
 
 Row = tuple[int, list[str]]
 """The number of a line, and its fields."""
 
-_FIELD = re.compile(r"[^ \t]+")
+WORKING = Context(prec=40, Emin=MIN_EMIN, Emax=MAX_EMAX)
+"""For computing the numbers that are written."""
+
+WRITTEN = Context(prec=17, Emin=MIN_EMIN, Emax=MAX_EMAX)
+"""The digits that tell any two doubles apart."""
+
+_INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 
 
-def rows(path: PathLike) -> Iterator[Row]:
-    """The lines that are not blank. Only spaces and tabs part fields: a word may hold a no-break space."""
-    number = 0
-    for lines in stream_lines(path):
-        for line in lines:
-            number += 1
-            if fields := line.split() if line.isascii() else _FIELD.findall(line):
+def rows(path: PathLike, if_binary: str | None = None) -> Iterator[Row]:
+    """The lines that are not blank, parted at ASCII white space. `if_binary` is advice for such a file."""
+    try:
+        for number, line in enumerate(chain.from_iterable(stream_lines(path, limited=True)), 1):
+            if fields := line.split() if line.isascii() else WORD.findall(line):
                 yield number, fields
+    except NotTextError as error:
+        raise InputError("; or ".join(filter(None, [error.message, if_binary])), error.location) from None
 
 
-def read_weights(texts: Sequence[str], lines: Sequence[int], file: str, scale: Scale) -> Numbers:
-    """The exact numbers of some fields, which stand on the given lines."""
-    known: dict[str, object] = {}
-    for text in dict.fromkeys(texts):
-        try:
-            known[text] = (
-                parse_number(text) if scale == "real" else parse_logarithm(text, scale, parse_number)
-            )
-        except InputError as error:
-            raise error.at(Location(file, lines[texts.index(text)])) from None
-    return Numbers(object_array([known[text] for text in texts]))
+def is_index(text: str) -> bool:
+    """Whether the text is a natural number as a program prints it."""
+    return bool(_INDEX.fullmatch(text))
 
 
-def unit_weight(scale: Scale) -> Numbers:
-    """The weight 1, as an array of one number."""
-    return Numbers.of([Decimal(scale == "real")])
+def weight_parser(scale: Scale) -> Parse:
+    return on_scale(scale, NumberReader().parse)
+
+
+def as_decimal(number: Exact | float) -> Decimal:
+    """Other tools read no fractions, so those are rounded to the working precision."""
+    if isinstance(number, Decimal | int | float):
+        return Decimal(number)
+    return WORKING.divide(number.numerator, number.denominator)
+
+
+def decimal_weight(number: Exact | float, scale: Scale) -> Decimal:
+    """The weight that a number stands for."""
+    value = as_decimal(number)
+    if scale == "real":
+        return value
+    return WORKING.exp(WORKING.minus(value)) if scale == "neglog" else WORKING.power(10, value)
+
+
+def decimal_text(number: Decimal) -> str:
+    rounded = WRITTEN.normalize(number)
+    return f"{rounded:f}" if -7 < rounded.adjusted() < 17 else f"{rounded:e}"

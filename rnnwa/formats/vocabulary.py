@@ -45,3 +45,11 @@ def _from_json(text: str, file: str) -> list[str]:
     if not all(isinstance(token, str) for token in data):
         raise InputError("each token must be a JSON string", Location(file))
     return list(data)
+
+
+def vocabulary_text(tokens: list[str], as_json: bool = False) -> str:
+    """One token a line, or a JSON list if that is asked for or lines would not be read back the same."""
+    text = "".join(f"{token}\n" for token in tokens)
+    if as_json or _JSON_START.match(text) or any(token.split() != [token] for token in tokens):
+        return json.dumps(tokens, ensure_ascii=False) + "\n"
+    return text

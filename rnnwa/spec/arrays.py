@@ -5,13 +5,16 @@ tensor of UTF-8 bytes, row by row with a space between numbers, so that 0.1 stay
 """
 
 from collections.abc import Callable, Sequence
+from decimal import MAX_PREC, Context, Decimal
+from fractions import Fraction
+from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rnnwa.alphabet import Indices
-from rnnwa.arithmetic.numbers import Exact, Numbers, object_array
+from rnnwa.arithmetic.numbers import Exact, Numbers, exact_text, object_array
 from rnnwa.errors import InputError, quoted, suggestion
 
 Shape = Sequence[int | None]
@@ -21,6 +24,8 @@ Shape = Sequence[int | None]
 Tensors = dict[str, NDArray[Any]]
 
 _TYPES = {"F": "f", "I": "i", "U": "u"}
+_PLACES = 60
+_EXACT = Context(prec=MAX_PREC)
 
 
 def load_safetensors(content: bytes) -> Tensors:
@@ -62,10 +67,13 @@ class ArrayReader:
         tensor = self._tensor(name)
         if tensor.dtype == np.uint8:
             texts = tensor.tobytes().decode(errors="replace").split()
-            known = {text: parse(text) for text in set(texts)}
-            values = object_array([known[text] for text in texts])
+            values = object_array(list(map(parse, texts)))
             sizes = self.indices(f"{name}.shape", [None]).tolist()
-            if min(sizes, default=-1) < 0 or np.prod(sizes, dtype=object) != len(values):
+            if (
+                len(sizes) != len(shape)
+                or not all(0 <= size < 2**31 for size in sizes)
+                or prod(sizes) != len(values)
+            ):
                 raise InputError(f"the array {quoted(name)} does not have the shape that is stored with it")
             return Numbers(shaped(name, values.reshape(sizes), shape))
         if tensor.dtype.kind not in "fi" or not np.isfinite(tensor).all():
@@ -82,6 +90,19 @@ def shaped(name: str, tensor: NDArray[Any], shape: Shape) -> NDArray[Any]:
     return tensor
 
 
+def number_texts(numbers: Numbers) -> list[str]:
+    """Exact text for each number, row by row."""
+    return [_number_text(number) for number in numbers.values.ravel().tolist()]
+
+
+def _number_text(number: Exact | float) -> str:
+    """A fraction such as 58/100 came from decimals, and reads best as one."""
+    if isinstance(number, Fraction) and number.denominator % 5 == 0 and 10**_PLACES % number.denominator == 0:
+        scaled = Decimal(number.numerator * (10**_PLACES // number.denominator))
+        return exact_text(scaled.scaleb(-_PLACES, _EXACT).normalize(_EXACT))
+    return exact_text(number)
+
+
 class PlainText(str):
     """A number in a spec, which is written without quotes."""
 
@@ -95,11 +116,11 @@ class ArrayWriter:
 
     def numbers(self, name: str, numbers: Numbers) -> Any:
         if self.inline:
-            return object_array(list(map(PlainText, numbers.texts().flat)), numbers.shape).tolist()
+            return object_array(list(map(PlainText, number_texts(numbers))), numbers.shape).tolist()
         if numbers.binary and np.isfinite(numbers.values).all():
             self._tensors[name] = np.ascontiguousarray(numbers.values)
         else:
-            self._tensors[name] = np.frombuffer(" ".join(numbers.texts().ravel().tolist()).encode(), np.uint8)
+            self._tensors[name] = np.frombuffer(" ".join(number_texts(numbers)).encode(), np.uint8)
             self._tensors[f"{name}.shape"] = np.array(numbers.shape, np.int64)
         return name
 

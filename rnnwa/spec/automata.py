@@ -1,8 +1,6 @@
 """`kind: wfa`, in its dense, sparse and stored forms."""
 
-from collections.abc import Sequence
-from decimal import Decimal
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, get_args
 
 import numpy as np
@@ -13,40 +11,27 @@ from rnnwa.arithmetic.numbers import Exact, Formula, Numbers, Scale, object_arra
 from rnnwa.errors import InputError, LimitError, quoted, suggestion
 from rnnwa.spec.arrays import ArrayWriter
 from rnnwa.spec.common import HEADER_KEYS, make_alphabet, read_symbols, write_alphabet
-from rnnwa.spec.nodes import Node, Parse
+from rnnwa.spec.expressions import Parse
+from rnnwa.spec.logarithms import on_scale
+from rnnwa.spec.nodes import Node
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
 
 _KEYS = ("alphabet", "separator", "weights", "states", "transitions", "arcs", "failures")
-_INFINITIES = {"inf", ".inf", "infinity"}
 
 
 def read(root: Node) -> AutomatonSpec:
     fields = root.fields(["initial", "final"], [*HEADER_KEYS, *_KEYS])
     scale: Scale = fields["weights"].choice(get_args(Scale)) if "weights" in fields else "real"
-    parse = root.document.parse_number
-    if scale != "real":
-        parse = partial(parse_logarithm, scale=scale, parse=parse)
+    parse = on_scale(scale, root.document.parse_number)
     if "transitions" in fields:
         spec = _read_dense(root, fields, scale, parse)
     elif "arcs" in fields:
-        spec = _SparseReader(fields, parse).read(scale)
+        spec = _SparseReader(fields, scale, parse).read()
     else:
         raise root.error("an automaton needs `transitions` (a matrix for each symbol) or `arcs` (a list)")
     with fields.get("failures", root).locating():
         check_failures(spec)
     return spec
-
-
-def parse_logarithm(text: str, scale: Scale, parse: Parse) -> Exact:
-    """A weight on a logarithmic scale, where weight 0 is the cost `inf`, or the logarithm `-inf`."""
-    if len(text) < 10 and text.lower().removeprefix("+" if scale == "neglog" else "-") in _INFINITIES:
-        if text.startswith("-") == (scale == "log10"):
-            return Decimal("Infinity" if scale == "neglog" else "-Infinity")
-        raise InputError(f"{quoted(text)} stands for an infinite weight; weights must be finite")
-    value = parse(text)
-    if not -limits.COST <= value <= limits.COST:
-        raise LimitError(f"the logarithm {quoted(text)} is past the limit of ±{limits.COST:,}")
-    return value
 
 
 def check_failures(spec: AutomatonSpec) -> None:
@@ -86,7 +71,8 @@ def _read_dense(root: Node, fields: dict[str, Node], scale: Scale, parse: Parse)
     size = len(initial)
     columns, weights = [np.zeros((3, 0), np.int64)], [initial[:0]]
     for symbol, node in fields["transitions"].pairs() if matrices else []:
-        label = _label(symbol, alphabet.index)
+        with symbol.locating():
+            label = _label(symbol.text(), alphabet.index)
         matrix = node.numbers(size, size, parse=parse)
         sources, targets = np.nonzero(_written(matrix, scale))
         columns.append(np.stack([sources, np.full_like(sources, label), targets]))
@@ -107,10 +93,9 @@ def _written(numbers: Numbers, scale: Scale) -> Any:
     return kept
 
 
-def _label(node: Node, index: dict[str, int]) -> int:
-    symbol = node.text()
+def _label(symbol: str, index: dict[str, int]) -> int:
     if symbol and symbol not in index:
-        raise node.error(f"the symbol {quoted(symbol)} is not in `alphabet`; {suggestion(symbol, index)}")
+        raise InputError(f"the symbol {quoted(symbol)} is not in `alphabet`; {suggestion(symbol, index)}")
     return index[symbol] if symbol else EPSILON
 
 
@@ -123,42 +108,52 @@ def _read_states(node: Node) -> Sequence[str] | range:
     return range(count)
 
 
+class _Numbering(dict[str, int]):
+    """The number of each name, which `first_use` gives when the name is new."""
+
+    def __init__(self, names: Iterable[str], first_use: Callable[[str], int]) -> None:
+        super().__init__((name, number) for number, name in enumerate(names))
+        self._first_use = first_use
+
+    def __missing__(self, name: str) -> int:
+        return self.setdefault(name, self._first_use(name))
+
+
 class _SparseReader:
     """Numbers the states and symbols as they appear, unless the spec lists them."""
 
-    def __init__(self, fields: dict[str, Node], parse: Parse) -> None:
+    def __init__(self, fields: dict[str, Node], scale: Scale, parse: Parse) -> None:
         self._fields = fields
+        self._scale: Scale = scale
         self._parse = parse
         self._listed = _read_states(fields["states"]) if "states" in fields else None
-        names = [] if self._listed is None or isinstance(self._listed, range) else self._listed
-        self._states = {name: number for number, name in enumerate(names)}
-        symbols = read_symbols(fields["alphabet"]) if "alphabet" in fields else []
-        self._symbols = {symbol: number for number, symbol in enumerate(symbols)}
+        self._states = _Numbering(self._listed if isinstance(self._listed, list) else [], self._new_state)
+        self._symbols = read_symbols(fields["alphabet"]) if "alphabet" in fields else []
+        self._labels = _Numbering(self._symbols, self._new_label)
 
-    def read(self, scale: Scale) -> AutomatonSpec:
+    def read(self) -> AutomatonSpec:
         fields = self._fields
         initial, arcs, final = self._ends(fields["initial"]), self._arcs(), self._ends(fields["final"])
         alphabet = make_alphabet(self._symbols, fields, fields.get("alphabet", fields["arcs"]))
         states = list(self._states) if self._listed is None else self._listed
-        return AutomatonSpec(alphabet, states, initial, arcs, final, scale)
+        return AutomatonSpec(alphabet, states, initial, arcs, final, self._scale)
 
-    def _state(self, node: Node) -> int:
-        name = node.text()
-        if self._listed is None or name in self._states:
-            return self._states.setdefault(name, len(self._states))
-        if (
-            isinstance(self._listed, range)
-            and name.isdecimal()
-            and len(name) < 10
-            and int(name) in self._listed
-        ):
-            return int(name)
-        raise node.error(f"the state {quoted(name)} is not in `states`; add it there")
+    def _new_state(self, name: str) -> int:
+        if not name:
+            raise InputError("a state's name is empty")
+        if self._listed is None:
+            return len(self._states)
+        if not isinstance(self._listed, range):
+            raise InputError(f"the state {quoted(name)} is not in `states`; {suggestion(name, self._listed)}")
+        if not (name.isdecimal() and len(name) < 10 and int(name) in self._listed):
+            raise InputError(f"the state {quoted(name)} is not a number below `states`, {len(self._listed)}")
+        return int(name)
 
-    def _symbol(self, node: Node) -> int:
-        if node.text() and "alphabet" not in self._fields:
-            self._symbols.setdefault(node.text(), len(self._symbols))
-        return _label(node, self._symbols)
+    def _new_label(self, symbol: str) -> int:
+        if not symbol or "alphabet" in self._fields:
+            return _label(symbol, self._labels)
+        self._symbols.append(symbol)
+        return len(self._symbols) - 1
 
     def _ends(self, node: Node) -> StateWeights:
         if node.is_array_name:
@@ -168,25 +163,34 @@ class _SparseReader:
             pairs = [] if node.is_empty else node.pairs()
             states = np.array([self._state(key) for key, _ in pairs], np.int64)
             weights = Numbers(object_array([value.number(self._parse) for _, value in pairs]))
-        if len(states) and np.bincount(states).max() > 1:
+        if (np.diff(np.sort(states)) == 0).any():
             raise node.error(f"{node.label} has a state twice; keep one")
         return StateWeights(states, weights)
 
+    def _state(self, node: Node) -> int:
+        with node.locating():
+            return self._states[node.text()]
+
     def _arcs(self) -> Arcs:
-        node = self._fields["arcs"]
-        if node.is_array_name and "failures" not in self._fields:
-            indices, numbers = self._stored(node, 3)
-        else:
-            rows, weights = [], []
-            for source, symbol, target, weight in _rows(node, "[from, symbol, to, weight]"):
-                rows.append((self._state(source), self._symbol(symbol), self._state(target)))
-                weights.append(weight.number(self._parse))
-            for source, target, weight in _rows(self._fields.get("failures"), "[from, to, weight]"):
-                rows.append((self._state(source), FAILURE, self._state(target)))
-                weights.append(weight.number(self._parse))
-            indices, numbers = np.array(rows, np.int64).reshape(-1, 3), Numbers(object_array(weights))
-        sources, labels, targets = np.ascontiguousarray(indices.T)
-        return Arcs(sources, labels, targets, numbers)
+        node, failures = self._fields["arcs"], self._fields.get("failures")
+        if node.is_array_name and failures is None:
+            indices, weights = self._stored(node, 3)
+            sources, labels, targets = np.ascontiguousarray(indices.T)
+            return Arcs(sources, labels, targets, weights)
+        arcs = self._listed_arcs(node, ["from", "symbol", "to", "weight"])
+        return Arcs.of(arcs + self._listed_arcs(failures, ["from", "to", "weight"]))
+
+    def _listed_arcs(self, node: Node | None, parts: list[str]) -> list[tuple[int, int, int, Exact]]:
+        arcs = []
+        for item in [] if node is None or node.is_empty else node.items():
+            try:
+                if not item.is_list or len(texts := item.texts()) != len(parts):
+                    raise InputError(f"an arc here must be a list of {len(parts)}: [{', '.join(parts)}]")
+                label = self._labels[texts[1]] if len(parts) == 4 else FAILURE
+                arcs.append((self._states[texts[0]], label, self._states[texts[-2]], self._parse(texts[-1])))
+            except InputError as error:
+                raise error.at(item.location) from None
+        return arcs
 
     def _stored(self, node: Node, columns: int) -> tuple[Indices, Numbers]:
         """The array NAME of weights, and NAME.index with a state, or a source, label and target, for each."""
@@ -198,24 +202,15 @@ class _SparseReader:
         least, ends = [0, FAILURE, 0], [len(self._listed), len(self._symbols), len(self._listed)]
         if ((indices < least[:columns]) | (indices >= ends[:columns])).any():
             raise node.error(f"the array of {node.label} uses a state or symbol that the spec does not have")
-        if self._parse != node.document.parse_number and weights.binary and len(weights):
+        if self._scale != "real" and weights.binary and len(weights):
             with node.locating():
                 self._parse(repr(float(np.abs(weights.floats).max())))  # the limit on logarithms
         return indices, weights
 
 
-def _rows(node: Node | None, form: str) -> list[list[Node]]:
-    items = [] if node is None or node.is_empty else node.items()
-    width = form.count(",") + 1
-    for item in items:
-        if not item.is_list or len(item.raw.value) != width:
-            raise item.error(f"an arc here must be a list of {width} entries: {form}")
-    return [item.items() for item in items]
-
-
 def size(spec: AutomatonSpec) -> int:
     """About how many scalars the spec has when it is written inline."""
-    return 4 * len(spec.arcs) + 2 * len(spec.final.states)
+    return 4 * len(spec.arcs) + 2 * (len(spec.initial.states) + len(spec.final.states))
 
 
 def write(spec: AutomatonSpec, arrays: ArrayWriter) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from rnnwa.alphabet import Alphabet
+from rnnwa.alphabet import WORD, Alphabet
 from rnnwa.errors import quoted
 from rnnwa.spec.nodes import Node
 
@@ -12,14 +12,15 @@ HEADER_KEYS = ("kind", "format", "name", "description", "parameters", "arrays")
 
 
 def read_symbols(node: Node) -> list[str]:
-    symbols: dict[str, None] = {}
-    for item in node.items():
-        if not item.text():
-            raise item.error("a symbol cannot be empty; write an epsilon arc as [from, '', to, weight]")
-        if item.text() in symbols:
-            raise item.error(f"{node.label} has {quoted(item.text())} twice; keep one")
-        symbols[item.text()] = None
-    return list(symbols)
+    """A list of distinct names."""
+    names = node.texts()
+    seen = set()
+    for position, name in enumerate(names):
+        if not name or name in seen:
+            problem = f"{quoted(name)} twice; keep one" if name else "an empty name; remove it"
+            raise node.items()[position].error(f"{node.label} has {problem}")
+        seen.add(name)
+    return names
 
 
 def make_alphabet(symbols: Iterable[str], fields: dict[str, Node], source: Node) -> Alphabet:
@@ -28,7 +29,7 @@ def make_alphabet(symbols: Iterable[str], fields: dict[str, Node], source: Node)
     alphabet = Alphabet.of(symbols, separator)
     if alphabet.separator:
         for symbol in alphabet.symbols:
-            if symbol.split() != [symbol]:
+            if not WORD.fullmatch(symbol):
                 raise source.error(
                     f"the symbol {quoted(symbol)} holds white space, which separates symbols here; "
                     "add `separator: ''` to type strings without it"

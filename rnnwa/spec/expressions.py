@@ -11,27 +11,52 @@ from rnnwa import limits
 from rnnwa.arithmetic.numbers import Exact, Formula
 from rnnwa.errors import InputError, LimitError, quoted, suggestion
 
+Parse = Callable[[str], Exact]
+
 NAME = re.compile(r"[^\W\d]\w*")
-_DIGITS = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
+_DIGITS = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _PLAIN = re.compile(rf"[-+]?{_DIGITS}(?:[eE][-+]?[0-9]{{1,3}})?")
+_RATIO = re.compile(r"(-?[0-9]+)/([1-9][0-9]*)")
 _LITERAL = re.compile(rf"{_DIGITS}(?:[eE]([-+]?[0-9]+))?")
 _TOKEN = re.compile(rf"{_DIGITS}(?:[eE][-+]?[0-9]+)?|{NAME.pattern}|\*\*|\S")
-_PASTED_SIGNS = str.maketrans("−–×·⁄", "--**/")
+_PASTED_SIGNS = str.maketrans("−–‐‑×·⋅⁄÷", "----***//")
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _MOST_BITS = limits.NUMBER_DIGITS * 10 // 3
 
 
+class NumberReader:
+    """Reads the numbers of one file. A few characters can ask for much arithmetic, so it keeps count."""
+
+    def __init__(self, parameters: Mapping[str, Fraction] | None = None) -> None:
+        self._parameters = parameters
+        self._known: dict[str, Exact] = {}
+        self._work = 0.0
+
+    def parse(self, text: str) -> Exact:
+        """The exact value of a number or an expression. It is a `Formula` if it uses a parameter."""
+        if len(text) < 1000 and _PLAIN.fullmatch(text):
+            return Decimal(text)
+        if len(text) <= limits.NUMBER_DIGITS and (ratio := _RATIO.fullmatch(text)):
+            return Fraction(
+                int(Decimal(ratio[1])), int(Decimal(ratio[2]))
+            )  # `int` alone stops at 4,300 digits
+        if text not in self._known:
+            self._known[text] = self._evaluate(text)
+        return self._known[text]
+
+    def _evaluate(self, text: str) -> Fraction:
+        parser = _Parser(text, self._parameters, Fraction, self._work)
+        value: Fraction = parser.parse()
+        self._work = parser.work
+        if not parser.used_parameters:
+            return value
+        formula = Formula(value)
+        formula.source, formula.parameters = text, self._parameters or {}
+        return formula
+
+
 def parse_number(text: str, parameters: Mapping[str, Fraction] | None = None) -> Exact:
-    """The exact value of a number or an expression. It is a `Formula` if it uses a parameter."""
-    if len(text) < 1000 and _PLAIN.fullmatch(text):
-        return Decimal(text)
-    parser = _Parser(text, parameters or {}, Fraction)
-    value: Fraction = parser.parse()
-    if not parser.used_parameters:
-        return value
-    formula = Formula(value)
-    formula.source, formula.parameters = text, parameters or {}
-    return formula
+    return NumberReader(parameters).parse(text)
 
 
 def parse_fraction(value: str | Exact | float) -> Fraction:
@@ -47,13 +72,16 @@ def parse_expression(text: str, parameters: Mapping[str, Any], lift: Callable[[D
 class _Parser:
     """Recursive descent. `^` binds tightest and to the right, then signs, `* /` and `+ -`."""
 
-    def __init__(self, text: str, parameters: Mapping[str, Any], lift: Callable[[Decimal], Any]) -> None:
+    def __init__(
+        self, text: str, parameters: Mapping[str, Any] | None, lift: Callable[[Decimal], Any], work: float = 0
+    ) -> None:
         self._text = text
         self._tokens = _TOKEN.findall(text.translate(_PASTED_SIGNS))[::-1]
         self._parameters = parameters
         self._lift = lift
         self._depth = 0
         self.used_parameters = False
+        self.work = work
 
     def parse(self) -> Any:
         try:
@@ -114,19 +142,26 @@ class _Parser:
             ):
                 raise self._too_large()
             return self._checked(self._lift(Decimal(token)))
-        if token in self._parameters:
-            self.used_parameters = True
-            return self._parameters[token]
-        if NAME.fullmatch(token):
+        if self._parameters is None or not NAME.fullmatch(token):
+            raise self._unexpected(token)
+        if token not in self._parameters:
             advice = suggestion(token, self._parameters) if self._parameters else "define it in `parameters`"
             raise InputError(
                 f"{quoted(self._text)} is not a number: {quoted(token)} is no parameter; {advice}"
             )
-        raise self._unexpected(token)
+        self.used_parameters = True
+        return self._checked(self._parameters[token])
 
     def _checked(self, value: Any) -> Any:
-        if isinstance(value, Fraction) and _bits(value) > _MOST_BITS:
+        size = _bits(value) / _MOST_BITS if isinstance(value, Fraction) else 0
+        if size > 1:
             raise self._too_large()
+        self.work += size**2  # reducing a fraction takes quadratic time
+        if self.work > limits.HUGE_OPERATIONS:
+            raise LimitError(
+                f"with {quoted(self._text)}, the arithmetic on huge numbers passes the limit of "
+                f"{limits.HUGE_OPERATIONS} operations on {limits.NUMBER_DIGITS:,} digits"
+            )
         return value
 
     def _too_large(self) -> LimitError:

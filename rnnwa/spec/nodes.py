@@ -1,64 +1,51 @@
 """YAML as located text. Scalars stay text until the schema says what they are, so `no` is never False."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, TypeVar
-
-import numpy as np
-import yaml
+from functools import cache
+from typing import TypeVar
 
 from rnnwa.arithmetic.numbers import Exact, Numbers, object_array
 from rnnwa.errors import InputError, Location, quoted, suggestion
 from rnnwa.spec.arrays import ArrayReader, Shape
-from rnnwa.spec.expressions import parse_number
+from rnnwa.spec.expressions import NumberReader, Parse
+from rnnwa.spec.tree import LIST, MAPPING, TEXT, Raw, compose
 
 Choice = TypeVar("Choice", bound=str)
-Parse = Callable[[str], Exact]
 
 
-@dataclass
 class Document:
     """What all the nodes of one file share. `first_line` is above 1 for YAML quoted inside a file."""
 
-    file: str
-    first_line: int = 1
-    parameters: dict[str, Fraction] = field(default_factory=dict)
-    arrays: ArrayReader | None = None
-
-    def parse_number(self, text: str) -> Exact:
-        return parse_number(text, self.parameters)
+    def __init__(self, file: str, first_line: int = 1) -> None:
+        self.file = file
+        self.first_line = first_line
+        self.parameters: dict[str, Fraction] = {}
+        self.arrays: ArrayReader | None = None
+        self.parse_number: Parse = cache(NumberReader(self.parameters).parse)
 
 
 def parse_yaml(text: str, file: str, first_line: int = 1) -> "Node":
-    try:
-        root = yaml.compose(text, Loader=yaml.CBaseLoader)
-    except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        line = first_line + min(mark.line, text.rstrip().count("\n")) if mark else None
-        problem = ", ".join(filter(None, [error.context, error.problem]))
-        raise InputError(f"this is not valid YAML: {problem}", Location(file, line)) from None
-    except yaml.reader.ReaderError as error:
-        line = first_line + text.encode().count(b"\n", 0, error.position)
-        raise InputError(f"this is not valid YAML: {error.reason}", Location(file, line)) from None
-    if root is None:
-        raise InputError("the file is empty; `rnnwa example` lists some specs", Location(file, first_line))
-    return Node(root, Document(file, first_line), "the spec")
+    return Node(compose(text, file, first_line), Document(file, first_line), "the spec")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Node:
     """A part of a YAML file. Each method gives it as one type, or raises an error at its line."""
 
-    raw: Any
+    raw: Raw
     document: Document
     label: str
     """What messages call it."""
 
     @property
     def location(self) -> Location:
-        return Location(self.document.file, self.document.first_line + self.raw.start_mark.line)
+        return Location(self.document.file, self.document.first_line + self.raw.line)
+
+    def _child(self, raw: Raw | str, label: str) -> "Node":
+        return Node(Raw(TEXT, raw, self.raw.line) if isinstance(raw, str) else raw, self.document, label)
 
     def error(self, message: str) -> InputError:
         return InputError(message, self.location)
@@ -73,15 +60,15 @@ class Node:
 
     @property
     def is_text(self) -> bool:
-        return isinstance(self.raw, yaml.ScalarNode)
+        return self.raw.kind == TEXT
 
     @property
     def is_list(self) -> bool:
-        return isinstance(self.raw, yaml.SequenceNode)
+        return self.raw.kind == LIST
 
     @property
     def is_mapping(self) -> bool:
-        return isinstance(self.raw, yaml.MappingNode)
+        return self.raw.kind == MAPPING
 
     @property
     def is_empty(self) -> bool:
@@ -121,14 +108,25 @@ class Node:
             raise self._mismatch(f"a whole number of at least {least}")
         return int(value)
 
-    def items(self, count: int | None = None) -> list["Node"]:
+    def _entries(self, count: int | None) -> list[Raw | str]:
         if not self.is_list:
             raise self._mismatch("a list, such as [1, 2]")
-        if count not in (None, len(self.raw.value)):
-            entries = "entry" if count == 1 else "entries"
-            raise self.error(f"{self.label} must have {count} {entries}, but has {len(self.raw.value)}")
+        entries: list[Raw | str] = self.raw.value
+        if count not in (None, len(entries)):
+            noun = "entry" if count == 1 else "entries"
+            raise self.error(f"{self.label} must have {count} {noun}, but has {len(entries)}")
+        return entries
+
+    def items(self, count: int | None = None) -> list["Node"]:
         label = f"an entry of {self.label}" if self.label.startswith("`") else self.label
-        return [Node(raw, self.document, label) for raw in self.raw.value]
+        return [self._child(raw, label) for raw in self._entries(count)]
+
+    def texts(self, count: int | None = None) -> list[str]:
+        """The `text` of each of `items`, but several times as quick."""
+        return [
+            raw if isinstance(raw, str) else self._child(raw, f"an entry of {self.label}").text()
+            for raw in self._entries(count)
+        ]
 
     def pairs(self) -> list[tuple["Node", "Node"]]:
         """The keys and values of a mapping, in order. Keys that are text must differ."""
@@ -136,17 +134,15 @@ class Node:
             raise self._mismatch("a mapping of the form `key: value`")
         pairs = []
         lines: dict[str, int | None] = {}
-        for raw_key, raw_value in self.raw.value:
-            key = Node(raw_key, self.document, f"a key of {self.label}")
+        for raw_key, raw_value in zip(self.raw.value[::2], self.raw.value[1::2], strict=True):
+            key = self._child(raw_key, f"a key of {self.label}")
             if key.is_text:
                 if key.text() in lines:
                     raise key.error(
                         f"the key {quoted(key.text())} is already on line {lines[key.text()]}; keep one"
                     )
                 lines[key.text()] = key.location.line
-            pairs.append(
-                (key, Node(raw_value, self.document, f"`{key.text()}`" if key.is_text else "the value"))
-            )
+            pairs.append((key, self._child(raw_value, f"`{key.text()}`" if key.is_text else "the value")))
         return pairs
 
     def mapping(self) -> dict[str, "Node"]:
@@ -172,18 +168,21 @@ class Node:
         if self.document.arrays and self.is_array_name:
             with self.locating():
                 return self.document.arrays.numbers(self.text(), shape, parse or self.document.parse_number)
-        items = self.items(shape[0])
-        if len(shape) == 1:
-            return Numbers(object_array([item.number(parse) for item in items]))
-        return stack_rows(
-            [Node(item.raw, self.document, f"a row of {self.label}") for item in items], shape[1:], parse
-        )
+        if len(shape) > 1:
+            rows = [self._child(raw, f"a row of {self.label}") for raw in self._entries(shape[0])]
+            return stack_rows(rows, shape[1:], parse)
+        texts = self.texts(shape[0])
+        try:
+            values = list(map(parse or self.document.parse_number, texts))
+        except InputError:  # once more, slowly, to find the line
+            values = [item.number(parse) for item in self.items()]
+        return Numbers(object_array(values))
 
 
 def stack_rows(rows: list[Node], shape: Shape, parse: Parse | None = None) -> Numbers:
     """Rows of one shape as a matrix. The first row settles any size that `shape` leaves open."""
-    values = []
+    parts = []
     for row in rows:
-        values.append(row.numbers(*shape, parse=parse).values.astype(object))
-        shape = values[0].shape
-    return Numbers.of(np.array(values, object).reshape(len(rows), *[size or 0 for size in shape]))
+        parts.append(row.numbers(*shape, parse=parse)[None])
+        shape = parts[0].shape[1:]
+    return Numbers.concatenate(parts) if parts else Numbers.zeros(0, *[size or 0 for size in shape])

@@ -1,14 +1,14 @@
 """From a spec file to its record."""
 
 import base64
-import binascii
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
 from rnnwa.arithmetic.numbers import Exact
-from rnnwa.errors import InputError, Location, quoted, suggestion
+from rnnwa.errors import InputError, Location, nearest, quoted, suggestion
 from rnnwa.files import PathLike, display_name, read_bytes, read_text
 from rnnwa.spec import kinds
 from rnnwa.spec.arrays import ArrayReader
@@ -21,7 +21,7 @@ Overrides = Mapping[str, str | Exact | float]
 
 def read_spec(path: PathLike, overrides: Overrides | None = None) -> Spec:
     """The record of a spec file, with `overrides` in place of its own parameters."""
-    return parse_spec(read_text(path), overrides, display_name(path), Path(path).resolve().parent)
+    return parse_spec(read_text(path), overrides, display_name(path), Path(os.path.realpath(path)).parent)
 
 
 def parse_spec(
@@ -32,6 +32,8 @@ def parse_spec(
 
 
 def read_root(root: Node, overrides: Overrides | None = None, folder: Path = Path()) -> Spec:
+    if not root.is_mapping:
+        raise root.error("a spec is a mapping that starts like `kind: wfa`; `rnnwa import` reads other files")
     fields = root.mapping()
     if "format" in fields and fields["format"].whole_number(1) > kinds.FORMAT:
         raise fields["format"].error(
@@ -39,7 +41,9 @@ def read_root(root: Node, overrides: Overrides | None = None, folder: Path = Pat
             f"but this rnnwa reads up to format {kinds.FORMAT}; upgrade rnnwa"
         )
     if "kind" not in fields:
-        raise root.error(f"the spec lacks the key 'kind'; {suggestion('', kinds.MODULES)}")
+        near = nearest("kind", fields)
+        advice = f"is {quoted(near)} misspelt?" if near else suggestion("", kinds.MODULES)
+        raise (fields[near] if near else root).error(f"the spec lacks the key 'kind'; {advice}")
     kind = fields["kind"].choice(kinds.MODULES)
     _read_parameters(root, fields.get("parameters"), overrides or {})
     if "arrays" in fields:
@@ -71,7 +75,7 @@ def _read_arrays(node: Node, folder: Path) -> ArrayReader:
         if node.is_text:
             return ArrayReader(read_bytes(folder / node.text()))
         return ArrayReader(base64.b64decode(node.fields(["base64"])["base64"].text()))
-    except (InputError, binascii.Error, ValueError) as error:
+    except ValueError as error:
         raise node.error(
             f"the spec's arrays cannot be loaded: {error}; keep the two files together"
         ) from None

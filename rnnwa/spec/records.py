@@ -1,12 +1,14 @@
 """What a spec says, checked and exact, in the form that readers make and models take."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, ClassVar, Literal
 
+import numpy as np
+
 from rnnwa.alphabet import Alphabet, Indices
-from rnnwa.arithmetic.numbers import Numbers, Scale
+from rnnwa.arithmetic.numbers import Exact, Numbers, Scale, object_array
 
 EPSILON = -1
 """The label of an arc that reads nothing."""
@@ -34,6 +36,13 @@ class StateWeights:
     states: Indices
     weights: Numbers
 
+    @staticmethod
+    def of(weights: Mapping[int, Exact]) -> "StateWeights":
+        return StateWeights(np.fromiter(weights, np.int64), Numbers(object_array(list(weights.values()))))
+
+    def rows(self) -> list[tuple[int, Any]]:
+        return list(zip(self.states.tolist(), self.weights.values.tolist(), strict=True))
+
 
 @dataclass(frozen=True, eq=False)
 class Arcs:
@@ -43,6 +52,17 @@ class Arcs:
     labels: Indices
     targets: Indices
     weights: Numbers
+
+    @staticmethod
+    def of(arcs: Sequence[tuple[int, int, int, Exact]]) -> "Arcs":
+        """From a source, a label, a target and a weight for each arc."""
+        sources, labels, targets = (np.array([arc[part] for arc in arcs], np.int64) for part in range(3))
+        return Arcs(sources, labels, targets, Numbers(object_array([arc[3] for arc in arcs])))
+
+    def rows(self) -> list[tuple[int, int, int, Any]]:
+        """The reverse of `of`. Binary weights come as floats."""
+        columns = (self.sources, self.labels, self.targets, self.weights.values)
+        return list(zip(*(column.tolist() for column in columns), strict=True))
 
     def __len__(self) -> int:
         return len(self.sources)

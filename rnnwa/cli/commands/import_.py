@@ -1,13 +1,12 @@
 """`rnnwa import`"""
 
-import warnings
 from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from rnnwa.cli import options, output
-from rnnwa.errors import InputWarning
+from rnnwa.cli.remarks import printing_remarks
 
 PANEL = "Convert"
 
@@ -34,6 +33,11 @@ class TorchActivation(StrEnum):
     RELU = "relu"
 
 
+WeightsOption = Annotated[
+    AttWeights, typer.Option("--weights", help="Whether a number is a cost, -ln w, or the weight w.")
+]
+
+
 @command.command()
 def att(
     file: FileArgument,
@@ -53,9 +57,7 @@ def att(
     failure: Annotated[
         str | None, typer.Option(metavar="LABEL", help="The label of back-off arcs in an n-gram model.")
     ] = None,
-    weights: Annotated[
-        AttWeights, typer.Option(help="Whether a number is a cost, -ln w, or the weight w.")
-    ] = AttWeights.NEGLOG,
+    weights: WeightsOption = AttWeights.NEGLOG,
     target: options.OutputOption = None,
 ) -> None:
     """An automaton in OpenFst's or AT&T's text format.
@@ -67,11 +69,30 @@ def att(
     settings = AttOptions(
         symbols, acceptor, project.value if project else None, epsilon, failure, weights.value
     )
-    with warnings.catch_warnings(record=True) as remarks:
-        warnings.simplefilter("always", InputWarning)
+    with printing_remarks():
         output.emit_spec(read_att(file, settings), target)
-    for remark in remarks:
-        output.print_note(str(remark.message), "yellow")
+
+
+@command.command()
+def arpa(file: FileArgument, target: options.OutputOption = None) -> None:
+    """A back-off n-gram model from SRILM, KenLM, IRSTLM or OpenGrm.
+
+    Example: `rnnwa import arpa lm.arpa.gz -o lm.yaml`
+    """
+    from rnnwa.formats.arpa import read_arpa
+
+    output.emit_spec(read_arpa(file), target)
+
+
+@command.command()
+def pautomac(file: FileArgument, target: options.OutputOption = None) -> None:
+    """A probabilistic automaton from the PAutomaC competition.
+
+    Example: `rnnwa import pautomac 1.pautomac_model.txt -o model.yaml`
+    """
+    from rnnwa.formats.pautomac import read_pautomac
+
+    output.emit_spec(read_pautomac(file), target)
 
 
 @command.command()

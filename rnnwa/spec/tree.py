@@ -1,0 +1,139 @@
+"""YAML text as a tree of strings, within the limits on nesting and aliases.
+
+The tree is built from libyaml's events without recursion. PyYAML's own composer overflows the C stack on
+deep nesting, and takes several times the memory.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from rnnwa import limits
+from rnnwa.errors import InputError, LimitError, Location, quoted
+
+TEXT, LIST, MAPPING = "text", "list", "mapping"
+
+_OPENERS = {yaml.SequenceStartEvent: LIST, yaml.MappingStartEvent: MAPPING}
+_CLOSERS = (yaml.SequenceEndEvent, yaml.MappingEndEvent)
+
+
+@dataclass(slots=True)
+class Raw:
+    """A scalar with its text, a list with its entries, or a mapping with its keys and values in turn.
+
+    To save memory, an entry is a bare `str` if it is unquoted and starts on its parent's line.
+    """
+
+    kind: str
+    value: Any
+    line: int
+    """Counting from 0."""
+    style: str = ""
+    """The quote or block sign of a scalar."""
+
+
+def compose(text: str, file: str, first_line: int) -> Raw:
+    """The one document in `text`, which starts on `first_line` of `file`."""
+
+    def at(line: int) -> Location:
+        return Location(file, first_line + min(line, text.rstrip().count("\n")))
+
+    builder = _Builder()
+    try:
+        documents = builder.build(yaml.CBaseLoader(text))
+    except InputError as error:
+        raise error.at(at(builder.line)) from None
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        line = mark.line if mark else 0
+        problem = ", ".join(filter(None, [error.context, error.problem]))
+        if error.context_mark and error.context_mark.line != line:
+            problem += f" (see also line {at(error.context_mark.line).line})"
+        raise InputError(f"this is not valid YAML: {problem}{_advice(text, line)}", at(line)) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position)
+        raise InputError(f"this is not valid YAML: {error.reason}", at(line)) from None
+    except UnicodeError:
+        raise InputError("this is not valid Unicode text", Location(file, first_line)) from None
+    documents = [document for document in documents if document.kind != TEXT or document.value]
+    if not documents:
+        raise InputError("the file is empty; `rnnwa example` lists some specs", at(0))
+    if len(documents) > 1:
+        raise InputError("a second YAML document starts here; keep one a file", at(documents[1].line))
+    return documents[0]
+
+
+def _advice(text: str, line: int) -> str:
+    """The likely cause of a syntax error, where the line shows one."""
+    content = "".join(text.split("\n", line + 1)[line : line + 1])
+    margin = content[: len(content) - len(content.lstrip())]
+    if margin.strip(" "):
+        return "; indent with plain spaces, not tabs or no-break spaces"
+    return "; put quotes round a symbol that is punctuation" if "[" in content or "{" in content else ""
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.line = 0
+        """Of the last event that could be refused."""
+        self._anchors: dict[str, Raw] = {}
+        self._sizes: dict[int, int] = {}
+        self._repeated = 0
+
+    def build(self, loader: Any) -> list[Raw]:
+        documents = parent = Raw(LIST, [], -1)
+        parents: list[Raw] = []
+        shared: dict[str, str] = {}
+        for event in iter(loader.get_event, None):
+            kind = type(event)
+            if kind is yaml.ScalarEvent:
+                line = event.start_mark.line
+                if line == parent.line and not event.style and not event.anchor:
+                    parent.value.append(shared.setdefault(event.value, event.value))
+                else:
+                    parent.value.append(self._anchored(event, Raw(TEXT, event.value, line, event.style)))
+            elif kind in _OPENERS:
+                self.line = event.start_mark.line
+                if len(parents) == limits.YAML_DEPTH:
+                    raise LimitError(f"this is nested deeper than the limit of {limits.YAML_DEPTH} levels")
+                child = self._anchored(event, Raw(_OPENERS[kind], [], self.line))
+                parent.value.append(child)
+                parents.append(parent)
+                parent = child
+            elif kind in _CLOSERS:
+                parent = parents.pop()
+            elif kind is yaml.AliasEvent:
+                self.line = event.start_mark.line
+                parent.value.append(self._alias(event.anchor, [*parents, parent]))
+        return list(documents.value)
+
+    def _anchored(self, event: Any, raw: Raw) -> Raw:
+        if event.anchor:
+            self._anchors[event.anchor] = raw
+        return raw
+
+    def _alias(self, name: str, ancestors: list[Raw]) -> Raw:
+        if name not in self._anchors:
+            raise InputError(
+                f"the alias {quoted('*' + name)} has no anchor; put quotes round it if it is text"
+            )
+        raw = self._anchors[name]
+        if any(raw is ancestor for ancestor in ancestors):
+            raise InputError(f"the alias {quoted('*' + name)} stands inside what it names")
+        self._repeated += self._size(raw)
+        if self._repeated > limits.ALIASED_CHARACTERS:
+            raise LimitError(
+                f"aliases repeat more than the limit of {limits.ALIASED_CHARACTERS:,} characters"
+            )
+        return raw
+
+    def _size(self, raw: Raw | str) -> int:
+        """The characters that it would take to write this out."""
+        if isinstance(raw, str):
+            return len(raw) + 2
+        if id(raw) not in self._sizes:
+            self._sizes[id(raw)] = 2 + (
+                len(raw.value) if raw.kind == TEXT else sum(map(self._size, raw.value))
+            )
+        return self._sizes[id(raw)]
