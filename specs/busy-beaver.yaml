@@ -1,4 +1,4 @@
-# The Turing machine with two states that runs longest: 6 steps, which leave four ones.
+# The busy beaver with two states: a Turing machine that halts after 6 steps, and leaves four ones.
 # In bbchallenge text it is 1RB1LB_1LA1RZ. Try `rnnwa simulate` and `rnnwa compile` on it.
 kind: turing-machine
 blank: 0

@@ -108,6 +108,7 @@ class Circuit:
             (Layer("plain", _dense(self.rows(), size), feed, zeros, zeros, zeros),),
             _dense(predictions, size),
             Numbers.zeros(len(predictions)),
+            neurons=self.names,
             name=name,
             description=description,
         )

@@ -85,7 +85,9 @@ def test_bad_input(line, stdin, message, cli):
 
 
 def test_compile_writes_fractions_and_states_a_formulas_threshold(cli):
-    assert "1/4, 1/4" in cli(f"compile {BEAVER}").out
+    spec = cli(f"compile {BEAVER}").out
+    assert "1/4, 1/4" in spec
+    assert "was_running, running, latch, ramp, clock]" in spec
     outcome = cli("compile -", "p cnf 3 1\n1 0\n")
     assert "2^-4" in outcome.out
     assert "2^-4" in outcome.err
