@@ -19,7 +19,7 @@ from rnnwa.training.pretraining import pretrained
 from rnnwa.training.run import Training, run_training
 from rnnwa.training.scoring import Answers, Prediction, Score
 from rnnwa.training.settings import Descent, given, refuse_with_start
-from rnnwa.training.tabular import FeedForwardShape, fresh_network, objective_for, suit_descent
+from rnnwa.training.tabular import FeedForwardShape, fresh_network, objective_for, remarks, suit_descent
 
 
 @dataclass(frozen=True, repr=False)
@@ -121,7 +121,7 @@ def fit(
 
     settings = suit_descent(settings, objective)
     training = run_training(objective, parameters_of(layers), settings, build, budget, explain, gradients)
-    return replace(training, notes=[*notes, *training.notes])
+    return replace(training, notes=[*notes, *training.notes, *remarks(spec, objective, training)])
 
 
 def _names(names: str | Sequence[str]) -> Sequence[str]:

@@ -1,7 +1,7 @@
 """What `train` and `net fit` print and draw."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,8 @@ import numpy as np
 from rnnwa.arithmetic.tape import Reals
 from rnnwa.cli import output
 from rnnwa.cli.plots import figure
-from rnnwa.spec.records import Spec
+from rnnwa.spec.feedforward import FeedForwardSpec
+from rnnwa.spec.records import NetworkSpec
 from rnnwa.training.diagnostics import Explanation, GradientReport
 from rnnwa.training.run import Training
 
@@ -21,7 +22,7 @@ _SHOWN_COLUMNS = 6
 
 def finish(
     training: Training[Any],
-    spec: Spec,
+    spec: NetworkSpec | FeedForwardSpec,
     facts: Mapping[str, Any],
     file: Path | None,
     plot: Path | None,
@@ -39,7 +40,7 @@ def finish(
         output.print_note(", ".join(f"{name} {value}" for name, value in _readable(facts).items()))
     else:
         if training.explanation:
-            _print_explanation(training.explanation)
+            _print_explanation(training.explanation, _output_names(spec))
         if training.gradients_before and training.gradients_after:
             _print_gradients(training.gradients_before, training.gradients_after)
         if training.plan.epochs or not reports:
@@ -82,6 +83,10 @@ def _details(training: Training[Any]) -> dict[str, Any]:
     return {"history": [asdict(epoch) for epoch in training.history]} | details
 
 
+def _output_names(spec: NetworkSpec | FeedForwardSpec) -> Sequence[str]:
+    return [*spec.alphabet.symbols, spec.marker] if isinstance(spec, NetworkSpec) else spec.output_names
+
+
 def _heading(text: str) -> None:
     if output.on_terminal():
         output.console().rule(text, align="left")
@@ -110,8 +115,9 @@ def _print_matrix(name: str, array: Reals, row_names: list[str] | None = None) -
         )
 
 
-def _print_explanation(step: Explanation) -> None:
+def _print_explanation(step: Explanation, outputs: Sequence[str]) -> None:
     _heading(f"Forward: a batch of {step.examples}")
+    output.print_facts({"outputs": " ".join(outputs[:100])})
     for name, values in step.values.items():
         _print_matrix(name, values, step.rows)
     output.print_facts({"loss": _short(step.loss, 7)})
@@ -142,7 +148,7 @@ def _print_gradients(before: GradientReport, after: GradientReport) -> None:
         steps = [step for step in (*range(6), 10, 20, 50, 100, 200, 500) if step < last] + [last] * (
             last >= 0
         )
-        return {f"{step} steps back": report.by_time_step[step] for step in steps}
+        return {f"steps back: {step}": report.by_time_step[step] for step in steps}
 
     def dead(report: GradientReport) -> dict[str, int]:
         return {f"dead in {name}": count for name, count in report.dead_relus.items()}
@@ -181,6 +187,8 @@ def _draw_gradients(axes: Any, reports: Mapping[str, GradientReport]) -> None:
         axes.set(xlabel="steps before the last symbol" if report.by_time_step else "layer")
     if any(np.isfinite(line.get_ydata()).any() for line in axes.lines):
         axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:.0e}")  # the usual labels are mathematics, which is turned off
+        axes.yaxis.set_minor_formatter("")
     axes.set(ylabel="length", title="Gradient")
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     axes.legend()

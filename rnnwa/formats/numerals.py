@@ -3,7 +3,15 @@
 import math
 import re
 
-_TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}", "--  ")
+_TYPOGRAPHY = str.maketrans(
+    {
+        "\N{MINUS SIGN}": "-",
+        "\N{EN DASH}": "-",
+        "\N{FULLWIDTH FULL STOP}": ".",
+        "\N{NO-BREAK SPACE}": " ",
+        "\N{NARROW NO-BREAK SPACE}": " ",
+    }
+)
 
 
 def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -27,4 +35,4 @@ def read_number(cell: str, decimal: str) -> float | None:
 
 
 def is_number(cell: str) -> bool:
-    return any(read_number(cell, decimal) is not None for decimal in DECIMAL_MARKS)
+    return cell.isdecimal() or any(read_number(cell, decimal) is not None for decimal in DECIMAL_MARKS)

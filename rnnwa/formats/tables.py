@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -67,11 +68,13 @@ class Table:
         return table_layout.holds_numbers(self.sample, column)
 
     def find(self, name: str) -> int | None:
-        """The column with this name, in whatever case if that leaves no doubt."""
-        if name in self.names:
-            return self.names.index(name)
-        folded = [each.casefold() for each in self.names]
-        return folded.index(name.casefold()) if folded.count(name.casefold()) == 1 else None
+        """The column with this name, or else with the same name in another case."""
+        return self._columns.get(name, self._columns.get(name.casefold()))
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        folded = {name.casefold(): column for column, name in enumerate(self.names)}
+        return folded | {name: column for column, name in enumerate(self.names)}
 
     def read(self, numbers: Sequence[int], words: Sequence[int]) -> Cells:
         """Read the given columns of every row; a cell that does not fit is an error."""
@@ -107,23 +110,26 @@ class Table:
 
     def _number(self, row: Row, column: int) -> float:
         cell = self._word(row, column)
-        number = read_number(row.cells[column], self.decimal)
+        number = read_number(cell, self.decimal)
         if number is not None:
             return number
-        advice = "mend the cell, or remove the row"
         if is_number(cell):
-            advice = f"the file's decimal mark is {self.decimal!r}, so write it with that"
-        elif row.line == self.sample[0].line and self.header:
-            advice += " (a header is one row, with no units under it)"
-        message = f"column {quoted(self.names[column])} holds {quoted(cell)}, which is not a number; {advice}"
-        raise InputError(message, Location(self.source, row.line))
+            problem = f"holds {quoted(cell)}, but the file's decimal mark is {quoted(self.decimal)}"
+            raise self._bad_cell(row, column, problem)
+        raise self._bad_cell(row, column, f"holds {quoted(cell)}, which is not a number")
 
     def _word(self, row: Row, column: int) -> str:
-        word = _tidy(row.cells[column])
-        if not word:
-            message = f"column {quoted(self.names[column])} is empty; fill the cell in, or remove the row"
-            raise InputError(message, Location(self.source, row.line))
-        return word
+        if word := _tidy(row.cells[column]):
+            return word
+        raise self._bad_cell(row, column, "is empty")
+
+    def _bad_cell(self, row: Row, column: int, problem: str) -> InputError:
+        message = f"column {quoted(self.names[column])} {problem}; mend the cell, or remove the row"
+        if len(self.names) > 2 and not any(row.cells[1:]):
+            message = f"this line is just {quoted(row.cells[0])}, and not {len(self.names)} cells; remove it"
+        elif self.header and row.line == self.sample[0].line and not any(map(is_number, row.cells)):
+            message += " if it is a second line of the header, such as units"
+        return InputError(message, Location(self.source, row.line))
 
 
 def read_table(path: PathLike, header: bool | None = None, decimal: str | None = None) -> Table:

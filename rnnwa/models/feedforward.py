@@ -1,19 +1,19 @@
 """Feed-forward networks. Each layer computes z = W a + b, and then a = f(z)."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from rnnwa.arithmetic.base import Array, Matrix
+from rnnwa.arithmetic.base import Arithmetic, Array, Matrix
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Floats
+from rnnwa.arithmetic.tape import Tape
 from rnnwa.models.cells import activate
 from rnnwa.spec.feedforward import DenseLayer, FeedForwardSpec, Scaling, Unit
 
 
 def dense(
-    arithmetic: Any, inputs: Array, weights: Matrix, bias: Array, unit: Unit, slope: Array
+    arithmetic: Arithmetic | Tape, inputs: Array, weights: Matrix, bias: Array, unit: Unit, slope: Array
 ) -> tuple[Array, Array]:
     """One layer's sums z and values a, both (rows, units)."""
     sums = arithmetic.matmul(inputs, weights) + bias

@@ -66,6 +66,11 @@ class FeedForwardSpec(Spec):
     scaling: Scaling | None = None
     target_scaling: Scaling | None = None
 
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        """The class or target of each output unit. A lone unit stands for the second of two classes."""
+        return (self.columns.classes or self.columns.targets)[-len(self.layers[-1].bias) :]
+
 
 def numbered(count: int) -> tuple[str, ...]:
     """The names of columns that have no header."""

@@ -51,7 +51,7 @@ class GradientReport:
     by_layer: dict[str, float]
     """For each weight matrix, the length of the mean loss's gradient."""
     by_time_step: list[float]
-    """Entry k: how long, on average, the gradient of a string's last loss is in the memory k steps earlier."""
+    """Entry k: the mean length of the gradient of a string's last loss, in the memory k steps earlier."""
     dead_relus: dict[str, int]
     """For each ReLU layer, how many units are 0 on every example."""
 
@@ -63,9 +63,10 @@ def explain(objective: Objective, start: Parameters, descent: Descent) -> Explan
     shown = pieces(objective, batch[:EXPLAINED_EXAMPLES])[0]
     forward = _forward_and_back(objective, before, shown, scale=1 / objective.weights[batch].sum())
     values = {name: np.concatenate([node.value for node in nodes]) for name, nodes in forward.values.items()}
-    if "logits" in values:
+    if "logits" in values:  # training never needs a language model's probabilities themselves
         tape = Tape(recording=False)
         values["probabilities"] = tape.softmax(tape.constant(values["logits"])).value
+        values["targets"] = values.pop("targets")
     rows = objective.row_names(shown)
     loss, gradient = trainer.step(batch)
     return Explanation(

@@ -28,6 +28,8 @@ def natural_loss(layers: Sequence[DenseLayer], softmax: bool) -> str:
 class FeedForwardObjective:
     """`features` are (rows, inputs) and `targets` (rows, outputs), both scaled; `lines` places the rows."""
 
+    enough_updates = 6000
+
     def __init__(
         self,
         layers: Sequence[DenseLayer],

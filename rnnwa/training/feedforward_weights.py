@@ -16,7 +16,9 @@ def fresh_layer(inputs: int, units: int, activation: Unit, random: np.random.Gen
     """Random weights that keep the size of what passes through: He's for a ReLU, and otherwise Glorot's."""
     variance = 2 / inputs if activation.endswith("relu") else 2 / (inputs + units)
     weights = random.standard_normal((units, inputs), np.float32) * np.float32(variance**0.5)
-    layer = DenseLayer(Numbers.of(weights), Numbers.zeros(units), activation)
+    # With no bias every unit would bend at the origin, which is a poor start when inputs are few.
+    bias = random.standard_normal(units, np.float32) * np.float32(inputs**-0.5)
+    layer = DenseLayer(Numbers.of(weights), Numbers.of(bias), activation)
     return (
         replace(layer, slope=Numbers.of(np.full(units, _FIRST_SLOPE)))
         if activation == "parametric-relu"

@@ -40,7 +40,8 @@ class Trainer:
 
     def __init__(self, objective: Objective, start: Parameters, descent: Descent) -> None:
         self.objective = objective
-        self.plan = plan(descent, len(objective.weights))
+        widest = max(shape[0] for name, shape in start.shapes.items() if name.endswith("weights"))
+        self.plan = plan(descent, len(objective.weights), widest, objective.enough_updates)
         self.parameters = start.copy()
         self._random = np.random.default_rng(descent.seed)
         order = self._random.permutation(len(objective.weights))

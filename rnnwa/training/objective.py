@@ -39,6 +39,9 @@ class Forward:
 class Objective(Protocol):
     """A loss on numbered examples."""
 
+    enough_updates: int
+    """How many a run on little data gets by default."""
+
     @property
     def weights(self) -> Reals:
         """(examples,) how much each example counts in the mean loss."""

@@ -80,16 +80,19 @@ def _average(mean: Reals, value: Reals, decay: float) -> None:
 class Rule:
     direction: Callable[[Reals, Reals, int], Reals]
     state_arrays: int
-    learning_rate: float  # the default
+    learning_rate: float
+    """The default."""
+    clipped_gain: float = 1.0
+    """How much more is safe by default once gradients are clipped to length 1."""
 
 
 RULES = {
-    "sgd": Rule(sgd, 0, 0.3),
-    "momentum": Rule(momentum, 1, 0.05),
-    "nesterov": Rule(nesterov, 1, 0.05),
+    "sgd": Rule(sgd, 0, 0.05, clipped_gain=30),
+    "momentum": Rule(momentum, 1, 0.01, clipped_gain=30),
+    "nesterov": Rule(nesterov, 1, 0.01, clipped_gain=30),
     "adagrad": Rule(adagrad, 1, 0.05),
     "adadelta": Rule(adadelta, 2, 1.0),
-    "rmsprop": Rule(rmsprop, 1, 0.003),
+    "rmsprop": Rule(rmsprop, 1, 0.005),
     "adam": Rule(adam, 2, 0.005),
 }
 

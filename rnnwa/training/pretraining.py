@@ -5,9 +5,11 @@ has to cross more than one hidden layer, so none vanishes. The targets play no p
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from rnnwa.arithmetic.numbers import Floats, Numbers
 from rnnwa.arithmetic.tape import Reals
 from rnnwa.budget import Budget
 from rnnwa.models.feedforward import run_layers
@@ -28,13 +30,25 @@ def pretrained(
     random = np.random.default_rng([seed, 2])
     descent = Descent(epochs=epochs, validation=0, seed=seed)
     hidden = []
+    values = features.astype(np.float64)
     for layer in layers[:-1]:
-        units, inputs = layer.weights.shape
-        autoencoder = [layer, fresh_layer(units, inputs, "linear", random)]
-        # Centred targets spare the decoder from spending its first epochs on their mean.
-        targets = features - features.mean(axis=0)
-        objective = FeedForwardObjective(autoencoder, features, targets, range(len(features)))
-        outcome = Trainer(objective, parameters_of(autoencoder), descent).run(budget)
-        hidden.append(with_parameters(autoencoder, outcome.parameters)[0])
-        _, features = run_layers(hidden[-1:], features.astype(np.float64))
+        hidden.append(_encoder(layer, values, descent, random, budget))
+        _, values = run_layers(hidden[-1:], values)
     return (*hidden, layers[-1])
+
+
+def _encoder(
+    layer: DenseLayer, inputs: Floats, descent: Descent, random: np.random.Generator, budget: Budget
+) -> DenseLayer:
+    """The layer, trained so that a linear decoder can get its inputs back from it."""
+    # Sigmoids vary little about a mean that is far from 0. Learn on standard inputs, then fold that in.
+    center, scale = inputs.mean(axis=0), np.sqrt(inputs.var(axis=0).mean()) or 1.0
+    standard = (inputs - center) / scale
+    autoencoder = [layer, fresh_layer(len(layer.bias), inputs.shape[1], "linear", random)]
+    objective = FeedForwardObjective(autoencoder, standard, standard, range(len(inputs)))
+    outcome = Trainer(objective, parameters_of(autoencoder), descent).run(budget)
+    encoder, _ = with_parameters(autoencoder, outcome.parameters)
+    weights = encoder.weights.floats / scale
+    return replace(
+        encoder, weights=Numbers.of(weights), bias=Numbers.of(encoder.bias.floats - weights @ center)
+    )

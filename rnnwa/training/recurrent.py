@@ -10,7 +10,6 @@ from the state in which the one before it last ended, and no gradient crosses th
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -53,6 +52,8 @@ def segments_of(strings: Strings, marker: int, window: int, average: str) -> lis
 class RecurrentObjective:
     """Cross-entropy of each next symbol. With `last_only`, of each segment's last, and no state is shared."""
 
+    enough_updates = 2000
+
     def __init__(self, spec: NetworkSpec, segments: Sequence[Segment], last_only: bool = False) -> None:
         self.spec = spec
         self.segments = segments
@@ -91,8 +92,9 @@ class RecurrentObjective:
         assert inputs is not None
         logits = tape.matmul(inputs, variables["prediction"]) + variables["prediction bias"]
         self._carry(examples, tree, memories)
-        loss = categorical_cross_entropy(logits, self._targets(examples, tree, logits.value))
-        return Forward(loss, values | {"logits": [logits]})
+        targets = self._targets(examples, tree, logits.value)
+        values |= {"logits": [logits], "targets": [tape.constant(targets)]}
+        return Forward(categorical_cross_entropy(logits, targets), values)
 
     def row_names(self, examples: Indices) -> list[str]:
         """The symbols read so far."""
@@ -136,7 +138,7 @@ class RecurrentObjective:
 
 
 def _unroll(
-    tape: Any,
+    tape: Tape,
     layer: Layer,
     name: str,
     variables: Mapping[str, Node],

@@ -89,5 +89,5 @@ class Answers:
 
 
 def unit_targets(spec: FeedForwardSpec, targets: Floats) -> Floats:
-    """What each output unit should answer. A lone unit stands for the second of two classes."""
-    return targets[:, -len(spec.layers[-1].bias) :]
+    """What each output unit should answer."""
+    return targets[:, -len(spec.output_names) :]

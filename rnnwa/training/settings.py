@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rnnwa.errors import InputError, LimitError, quoted, suggestion
-from rnnwa.training.optimizers import RULES, SCHEDULES
+from rnnwa.training.optimizers import RULES, SCHEDULES, Rule
 
 FULL_BATCH = 0
 MOST_PARAMETERS = 200_000_000
@@ -65,8 +65,8 @@ class Plan:
         return self.epochs * math.ceil(self.training_examples / self.batch_size)
 
 
-def plan(descent: Descent, examples: int) -> Plan:
-    """Settle what `descent` leaves open."""
+def plan(descent: Descent, examples: int, widest: int, enough_updates: int) -> Plan:
+    """Settle what `descent` leaves open, for a model whose units sum at most `widest` inputs."""
     # A handful of held-out examples would say little, and a small data set needs them all.
     share = descent.validation if descent.validation is not None else 0.1 * (examples >= 200)
     held_out = min(math.ceil(share * examples), examples - 1)
@@ -74,21 +74,27 @@ def plan(descent: Descent, examples: int) -> Plan:
     batch_size = 32 if descent.batch_size is None else descent.batch_size
     batch_size = training if batch_size == FULL_BATCH else min(batch_size, training)
     # Small data sets get more epochs, since what a model needs is enough updates.
-    enough_epochs = min(max(10, 2000 * batch_size // training), 1000)
+    enough_epochs = min(max(10, enough_updates * batch_size // training), enough_updates // 2)
     epochs = enough_epochs if descent.epochs is None else descent.epochs
     optimizer = descent.optimizer or "adam"
+    clip = descent.clip or math.inf
     return Plan(
         optimizer=optimizer,
-        learning_rate=descent.learning_rate or RULES[optimizer].learning_rate,
+        learning_rate=descent.learning_rate or _suitable_rate(RULES[optimizer], clip, widest),
         schedule=descent.schedule or "cosine",
         batch_size=batch_size,
         epochs=epochs,
-        clip=descent.clip or math.inf,
+        clip=clip,
         dropout=descent.dropout,
         patience=descent.patience or max(5, epochs // 5),
         training_examples=training,
         held_out_examples=held_out,
     )
+
+
+def _suitable_rate(rule: Rule, clip: float, widest: int) -> float:
+    rate = rule.learning_rate * (rule.clipped_gain if clip <= 1 else 1)
+    return rate * min(2, math.sqrt(100 / widest))  # the same step moves a sum of many inputs further
 
 
 def given(**options: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from rnnwa.spec.feedforward import UNITS, Columns, FeedForwardSpec, Scaling, Uni
 from rnnwa.training.encoding import Examples
 from rnnwa.training.feedforward import FeedForwardObjective
 from rnnwa.training.feedforward_weights import fresh_layer
+from rnnwa.training.run import Training
 from rnnwa.training.scoring import unit_targets
 from rnnwa.training.settings import MOST_LAYERS, Descent, require_choice, require_range, require_size
 
@@ -56,8 +58,8 @@ def fresh_network(
     random = np.random.default_rng([seed, 1])
     activation = next(unit for unit in UNITS if unit == shape.activation)
     layers = [fresh_layer(*size, activation, random) for size in sizes[:-1]]
-    last = fresh_layer(*sizes[-1], _OUTPUT_UNITS[outputs], random)
-    if outputs == "step" and not layers:  # a perceptron has no symmetry to break
+    last = replace(fresh_layer(*sizes[-1], _OUTPUT_UNITS[outputs], random), bias=Numbers.zeros(count))
+    if not layers:  # with no hidden units there is no symmetry to break
         last = replace(last, weights=Numbers.zeros(*last.weights.shape))
     scale_targets = outputs == "linear" and not columns.classes and shape.scaling != "none"
     return FeedForwardSpec(
@@ -92,8 +94,22 @@ def suit_descent(descent: Descent, objective: FeedForwardObjective) -> Descent:
     descent = descent.with_defaults(optimizer="sgd", schedule="constant", batch_size=1, validation=0.0)
     rate = 1.0 if descent.optimizer == "sgd" else None
     return descent.with_defaults(
-        learning_rate=rate, epochs=min(max(10, 100_000 // len(objective.weights)), 1000)
+        learning_rate=rate, epochs=min(max(10, 50_000 // len(objective.weights)), 1000)
     )
+
+
+def remarks(spec: FeedForwardSpec, objective: FeedForwardObjective, training: Training[Any]) -> list[str]:
+    """Why a run may not have done what was hoped."""
+    notes = []
+    if any(layer.activation == "step" for layer in spec.layers[:-1]):
+        notes.append(
+            "No gradient passes through step units, so they keep their weights. Sigmoid units can learn."
+        )
+    if objective.loss == "perceptron" and training.status == "finished" and training.history:
+        notes.append(
+            "The perceptron still makes mistakes. If no plane separates the classes, it needs a hidden layer."
+        )
+    return notes
 
 
 def _usual_outputs(columns: Columns, targets: Floats) -> str:

@@ -1,7 +1,7 @@
 """`rnnwa net fit` and `rnnwa net predict`"""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -169,14 +169,14 @@ def predict(
 
 
 def _print_answers(answers: "Answers", with_outputs: bool, as_json: bool) -> None:
-    columns = answers.spec.columns
-    units = list(columns.classes[-answers.outputs.shape[1] :]) if with_outputs else []
-    rows: list[list[Any]] = []
-    for prediction, values in zip(answers.predictions(), answers.outputs.tolist(), strict=True):
-        if as_json:
+    rows = zip(answers.predictions(), answers.outputs.tolist(), strict=True)
+    names = answers.spec.output_names
+    if as_json:
+        for prediction, values in rows:
             output.print_json({"prediction": prediction} | ({"outputs": values} if with_outputs else {}))
-        else:
-            rows.append([prediction, *values[: len(units)]] if columns.classes else values)
-    if not as_json:
-        targets = ["prediction"] if len(columns.targets) == 1 else columns.targets
-        output.print_table([*targets, *units], rows)
+    elif not answers.spec.columns.classes:
+        output.print_table(names if len(names) > 1 else ["prediction"], (values for _, values in rows))
+    elif with_outputs:
+        output.print_table(["prediction", *names], ([prediction, *values] for prediction, values in rows))
+    else:
+        output.print_table(["prediction"], ([prediction] for prediction, _ in rows))

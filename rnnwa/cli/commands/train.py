@@ -11,6 +11,7 @@ from rnnwa.cli.corpus import CorpusFormatOption
 from rnnwa.cli.progress import working
 from rnnwa.cli.training_options import option
 from rnnwa.formats.corpus import CorpusFormat
+from rnnwa.models.network import Network
 
 PANEL = "Train"
 
@@ -106,4 +107,5 @@ def command(
             facts["validation_perplexity"] = math.exp(held_out)
         if training.consistency:
             facts |= {"verdict": training.consistency.verdict, "reason": training.consistency.reason}
+    assert isinstance(training.model.core, Network)
     finish(training, training.model.core.spec, facts, file, plot, as_json)
