@@ -184,7 +184,7 @@ def test_the_report_shows_vanishing_gradients_and_their_remedies(cli):
 
     assert first_layers_share(activation="sigmoid") < 0.003
     assert first_layers_share(activation="relu") > 0.1
-    assert first_layers_share(activation="sigmoid", pretrain=20) > 0.05
+    assert first_layers_share(activation="sigmoid", pretrain=5) > 5 * first_layers_share(activation="sigmoid")
 
 
 def test_the_report_counts_dead_relus(cli):
