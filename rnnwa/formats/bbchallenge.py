@@ -5,10 +5,11 @@ next state. A state with no row halts, and `---` is a missing rule.
 """
 
 import re
+import warnings
 from string import ascii_uppercase, digits
 from typing import cast
 
-from rnnwa.errors import InputError, Location, quoted
+from rnnwa.errors import InputError, InputWarning, Location, quoted
 from rnnwa.spec.machines import Action, Move, TuringMachine
 
 _LINK = r"(?:https?://)?(?:\w+\.)?bbchallenge\.org/(?:wiki/)?"
@@ -40,7 +41,7 @@ def parse_machine(line: str) -> TuringMachine:
     if any(_TRIPLE.match(remark) or remark.startswith("_") for remark in remarks):
         raise InputError(f"{quoted(line.strip())} has spaces; remove them, and put `_` between the states")
     if link := re.match(_LINK, text):
-        text = re.split("[&?#]", text[link.end() :])[0]
+        text = re.split("[/&?#]", text[link.end() :])[0]
     rows = text.split("_")
     if len(rows) > len(ascii_uppercase) or len(rows[0]) > 3 * len(digits):
         raise InputError(
@@ -56,6 +57,9 @@ def parse_machine(line: str) -> TuringMachine:
                 "a triple such as 1RB or --- for each symbol"
             )
         rules[state] = _parse_row(row, symbols, f"state {state} of {quoted(text)}")
+    if len(rows) == 1 and len({action.next for action in rules["A"].values()} - {"A"}) > 1:
+        remark = f"{quoted(text)} was read as one state; if it has more, put `_` between them"
+        warnings.warn(remark, InputWarning, stacklevel=2)
     return TuringMachine(symbols, "A", rules, name=text)
 
 

@@ -35,7 +35,11 @@ def read_machine(source: PathLike, input: str | None = None, overrides: Override
 
 def _read_source(source: PathLike, overrides: Overrides | None) -> Problem:
     # Unlike Path.exists, this does not fail on a machine's text that is too long to name a file.
-    if isinstance(source, str) and bbchallenge.resembles(source) and not os.path.exists(source):  # noqa: PTH110
+    if isinstance(source, str) and source != "-" and not os.path.exists(source):  # noqa: PTH110
+        if not bbchallenge.resembles(source):
+            raise InputError(
+                "there is no such file, nor is this bbchallenge text such as 1RB1LB_1LA1RZ", Location(source)
+            )
         return _without_parameters(bbchallenge.parse_machine(source), overrides)
     text, file = read_text(source), display_name(source)
     if dimacs.resembles(text) or file.lower().removesuffix(".gz").endswith((".cnf", ".dimacs")):
@@ -60,6 +64,6 @@ def _read_source(source: PathLike, overrides: Overrides | None) -> Problem:
 
 
 def _without_parameters(problem: Problem, overrides: Overrides | None) -> Problem:
-    for name in overrides or {}:
-        raise InputError(f"there is no parameter {quoted(name)} to set; only a spec has parameters")
+    if overrides:
+        raise InputError(f"there is no parameter {quoted(min(overrides))} to set; only a spec has parameters")
     return problem

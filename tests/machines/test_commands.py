@@ -32,6 +32,11 @@ def test_symbols_longer_than_a_character_are_spaced(cli):
     assert cli("simulate - --input 'on no on no' --json", machine).json["tape"] == "on _ on"
 
 
+def test_text_that_may_lack_its_underscores_gets_a_note(cli):
+    assert "was read as one state" in cli("simulate 1RB1LB1LA1RZ").err
+    assert not cli("simulate 1LZ1RA").err
+
+
 def test_the_trace_in_a_pipe(cli):
     lines = cli(f"simulate {BEAVER} --trace").out.splitlines()
     assert len(lines) == 7
@@ -70,7 +75,8 @@ def test_plots(machine, cli):
         ("simulate multiply.yaml --input 3", "", "has the form x=3,y=0"),
         ("simulate multiply.yaml --input z=3", "", "there is no counter 'z'"),
         ("simulate multiply.yaml --input x=1/2", "", "a whole number of at least 0"),
-        ("simulate absent.yaml", "", "absent.yaml: cannot read it"),
+        ("simulate absent.yaml", "", "absent.yaml: there is no such file"),
+        ("simulate RB1LB_1LA1RZ", "", "nor is this bbchallenge text"),
         ("simulate -", "p cnf 1 0", "this is a formula"),
         ("compile - --input 1", "p cnf 1 0", "a formula takes no input"),
         ("compile 1RB1L -o loop.yaml", "", "state A of '1RB1L'"),

@@ -150,6 +150,7 @@ def mutated(rng, text):
     return text
 
 
+@pytest.mark.filterwarnings("ignore::rnnwa.errors.InputWarning")
 @pytest.mark.parametrize("sample", [TURING, COUNTERS, EDITOR, EXPORTED, FORMULA, BEAVER], ids=range(6))
 def test_a_damaged_file_runs_correctly_or_gets_a_located_error(sample, read):
     rng = random.Random(sample)

@@ -6,6 +6,7 @@ import typer
 
 from rnnwa.cli import options, output
 from rnnwa.cli.machines import InputOption
+from rnnwa.cli.remarks import printing_remarks
 from rnnwa.formats.dimacs import Cnf
 from rnnwa.formats.problems import read_problem
 from rnnwa.reductions.formulas import formula_spec, threshold_text
@@ -34,7 +35,8 @@ def command(
 
     Example: `rnnwa compile 1RB1LB_1LA1RZ | rnnwa best-string`
     """
-    problem = read_problem(source, input, options.overrides(settings))
+    with printing_remarks():
+        problem = read_problem(source, input, options.overrides(settings))
     if isinstance(problem, Cnf):
         output.emit_spec(formula_spec(problem), target)
         output.print_note(f"The solutions are the strings of weight above {threshold_text(problem)}.", "dim")

@@ -9,6 +9,7 @@ from rnnwa.cli import options, output
 from rnnwa.cli.machines import InputOption, Trace, abbreviated, counters_text
 from rnnwa.cli.plots import check_plot
 from rnnwa.cli.progress import working
+from rnnwa.cli.remarks import printing_remarks
 from rnnwa.formats.problems import read_machine
 from rnnwa.reductions.simulation import DEFAULT_STEPS, Simulation, simulate_machine
 
@@ -60,7 +61,8 @@ def command(
     Example: `rnnwa simulate 1RB1LB_1LA1RZ --trace`
     """
     check_plot(plot)
-    machine = read_machine(source, input, options.overrides(settings))
+    with printing_remarks():
+        machine = read_machine(source, input, options.overrides(settings))
     if max_steps is None:
         max_steps = TRACED_STEPS if traced else DEFAULT_STEPS
         timeout = DEFAULT_SECONDS if timeout is None else timeout
