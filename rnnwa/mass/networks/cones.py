@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-import scipy.linalg
 
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Floats
@@ -86,7 +85,7 @@ def _linear_cone(goal: Goal, centre: Floats, period: int) -> Cone | None:
     if not (contraction < 1 and growth > goal.least_growth):
         return None
     contraction = (1 + contraction) / 2
-    metric = scipy.linalg.solve_discrete_lyapunov(across / contraction, np.identity(len(across)))
+    metric = _lyapunov(across / contraction)
     frame[1:] = np.linalg.solve(np.linalg.cholesky(metric), frame[1:])
     if (forms := _positive_forms(goal, Round(goal.step, frame, unsettled, Doubles()))) is None:
         return None
@@ -97,15 +96,29 @@ def _linear_cone(goal: Goal, centre: Floats, period: int) -> Cone | None:
 
 def _axes(goal: Goal, centre: Floats, unsettled: Sequence[Sequence[int]]) -> tuple[Floats, Floats] | None:
     """A frame that starts with the round's eigenvector nearest the centre, and the round's matrix in it."""
-    near = np.vstack([centre, scipy.linalg.null_space(centre[None]).T])
+    near = np.vstack([centre, _complement(centre)])
     matrix = np.linalg.solve(near, Round(goal.step, near, [[]] * len(unsettled), Doubles()).states[-1])
-    values, left, right = scipy.linalg.eig(matrix.T, left=True)
-    nearest = np.argmax(np.abs(centre @ right) * (values.real > 0) * (values.imag == 0))
-    axis, height = right[:, nearest].real, left[:, nearest].real
+    (values, axes), (others, heights) = np.linalg.eig(matrix.T), np.linalg.eig(matrix)
+    nearest = np.argmax(np.abs(centre @ axes) * (values.real > 0) * (values.imag == 0))
+    axis, height = axes[:, nearest].real, heights[:, np.abs(others - values[nearest]).argmin()].real
     if not abs(axis @ height) > 1e-9:
         return None
-    frame = np.vstack([axis * np.sign(axis @ centre), scipy.linalg.null_space(height[None]).T])
+    frame = np.vstack([axis * np.sign(axis @ centre), _complement(height)])
     return frame, frame @ matrix @ np.linalg.inv(frame)
+
+
+def _complement(vector: Floats) -> Floats:
+    """Orthonormal rows at right angles to the vector."""
+    rows: Floats = np.linalg.svd(vector[None])[2][1:]
+    return rows
+
+
+def _lyapunov(matrix: Floats) -> Floats:
+    """Q = I + K Q K' for a K whose powers die out, by squaring. Each product with K shortens y Q y'."""
+    metric = np.identity(len(matrix))
+    for _ in range(40):
+        metric, matrix = metric + matrix @ metric @ matrix.T, matrix @ matrix
+    return metric
 
 
 def _positive_forms(goal: Goal, walk: Round) -> Floats | None:

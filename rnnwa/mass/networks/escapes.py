@@ -21,7 +21,7 @@ _WIDTH = 32
 _BRANCHES = 32
 _STOPS = sorted({round(1.5**power) for power in range(18)})
 """The lengths of a pump from which a run coasts."""
-_ZEAL = (3.0, 30.0, 1e4)
+_ZEAL = (1.0, 10.0, 100.0, 1e4)
 """What a beam pays in log-probability to make its measure e times larger."""
 
 
@@ -39,7 +39,7 @@ def pump(origin: Point, horizon: int) -> Generator[None, None, list[Point]]:
     if origin.run.core.network.end > 1:
         beams = [_beam(origin, measure, zeal) for measure in (_size, _lasting_lead) for zeal in _ZEAL]
         for source in [_repeats(origin), *beams]:
-            for length, (words, runs) in zip(range(1, min(horizon, _STOPS[-1]) + 1), source, strict=False):
+            for length, (words, runs) in zip(range(1, horizon + 1), source, strict=False):
                 exploded = not runs.sizes.min() < _EXPLODED
                 if exploded or length in _STOPS:
                     points += [Point(word, runs.take(np.array([row]))) for row, word in enumerate(words)]

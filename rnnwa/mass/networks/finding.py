@@ -2,7 +2,12 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 
+import numpy as np
+
 from rnnwa.proofs.claims import Certificate
+
+NOTHING = np.zeros(0, np.int64)
+"""The empty word."""
 
 Proposals = Iterator[Certificate | None]
 """A finder at work. It yields None after each small piece of it, so that others can take a turn."""

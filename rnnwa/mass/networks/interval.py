@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import count
 
 import numpy as np
 from flint import arb
 
 from rnnwa.arithmetic.balls import Balls
 from rnnwa.arithmetic.bounds import round_down
+from rnnwa.mass.networks.finding import NOTHING
 from rnnwa.mass.networks.runs import Runs
 from rnnwa.proofs.networks.core import Core
 
+_ATTEMPTS = 11
+_MOST_BALLS = 100_000
+"""In one step of the beam, so that a turn stays short."""
 _PARTICLES = 500
 _SAMPLED_STEPS = 1000
 
@@ -27,10 +30,15 @@ class Interval:
     estimate: float | None = None
 
     def narrow(self) -> Iterator[None]:
-        for attempt in count():
-            yield from self._add_up(4**attempt, 64 * 2**attempt)
-            if attempt == 0:
-                yield from self._sample()
+        network = self.core.network
+        yield from self._add_up(1, 64)
+        yield from self._sample()
+        widest = max(1, _MOST_BALLS // (network.neurons + network.end))
+        for attempt in range(1, _ATTEMPTS):
+            width = min(4**attempt, widest)
+            yield from self._add_up(width, 64 * 2**attempt)
+            if width == widest and network.end > 1:
+                return
 
     def _add_up(self, width: int, length: int) -> Iterator[None]:
         """Add up, in balls, the weights of the strings that a beam passes."""
@@ -42,7 +50,10 @@ class Interval:
             with balls:  # others change the precision between turns
                 total += language.stop(state, np.arange(len(state.weight))).sum()
                 self.lower = max(self.lower, round_down(total, self.digits))
-                scores = state.log_next[:, :-1].astype(float) + np.log(state.weight.astype(float))[:, None]
+                weights = state.weight.astype(float)
+                if not (weights.sum() > float(1 - total) / 10**4 and total.rad() < 1e-6):
+                    return  # there is nothing more to gain, or the balls have grown too wide to show it
+                scores = state.log_next[:, :-1].astype(float) + np.log(weights)[:, None]
                 best = np.sort(np.argsort(-scores, axis=None)[:width])
                 state = language.step(state, *np.divmod(best, scores.shape[1]))
             yield None
@@ -50,9 +61,7 @@ class Interval:
     def _sample(self) -> Iterator[None]:
         """Runs draw among the symbols alone, and keep count of how likely they were to have stopped."""
         rng, symbols = np.random.default_rng(0), self.core.network.end
-        runs = Runs.after(self.core, np.zeros(0, np.int64)).take(
-            np.zeros(_PARTICLES if symbols > 1 else 1, int)
-        )
+        runs = Runs.after(self.core, NOTHING).take(np.zeros(_PARTICLES if symbols > 1 else 1, int))
         alive = np.ones(len(runs))
         for _ in range(_SAMPLED_STEPS):
             alive *= np.nan_to_num(-np.expm1(runs.log_next[:, -1]), nan=1)

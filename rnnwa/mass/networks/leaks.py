@@ -1,54 +1,62 @@
 """From runs that seem to get away to certificates, and a bound for searches that must see past a leak."""
 
-from collections.abc import Iterable
 from decimal import Decimal
+from itertools import compress
 
 import numpy as np
 
+from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.balls import Rationals
 from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.budget import Budget, OutOfTimeError
-from rnnwa.mass.networks import polynomial
+from rnnwa.mass.networks import polynomial, ray
 from rnnwa.mass.networks.escapes import Point, coast, pump
-from rnnwa.mass.networks.finding import Proposals, least_period
-from rnnwa.mass.networks.runs import Runs
+from rnnwa.mass.networks.finding import NOTHING, Proposals, least_period
+from rnnwa.mass.networks.runs import Runs, long_run
 from rnnwa.models.network import Network
 from rnnwa.proofs.claims import InvalidCertificateError
+from rnnwa.proofs.networks import bounded
 from rnnwa.proofs.networks.checkers import bits_for, outcome_of, stopping_at_most
-from rnnwa.proofs.networks.core import Core, is_piecewise_linear
+from rnnwa.proofs.networks.core import Core
 from rnnwa.proofs.networks.exact_runs import ExactRun
 from rnnwa.proofs.networks.outcomes import Leak, Request
 
 _HORIZONS = (64, 256, 1024, 4096, 16384)
-_TRIES = 3
+_LONGEST_PUMP = 1024
+_TRIES = 2
 """Escapes that are followed up for each horizon."""
 _MOST_RAY_NEURONS = 600
 
 
 def find(core: Core, exact: ExactRun | None, request: Request) -> Proposals:
-    nothing = np.zeros(0, np.int64)
-    origin = Point(nothing, Runs.after(core, nothing))
+    origin = Point(NOTHING, Runs.after(core, NOTHING))
     for horizon in _HORIZONS:
-        points = yield from pump(origin, horizon)
-        escapes = yield from coast(points, horizon)
-        yield from _follow_up(escapes[:_TRIES], horizon, exact, request)
+        if horizon <= _LONGEST_PUMP:
+            points = yield from pump(origin, horizon)
+        yield from _follow_up((yield from coast(points, horizon)), horizon, exact, request)
 
 
-def _follow_up(escapes: Iterable[Point], horizon: int, exact: ExactRun | None, request: Request) -> Proposals:
-    from rnnwa.mass.networks import ray  # SciPy is slow to import
-
-    for escape in escapes:
-        word, core = escape.word, escape.run.core
-        period = least_period(word[len(word) - min(len(word) - request.given, horizon) // 2 :].tolist())
-        if exact and period and core.network.end > 1:
-            breaks = np.flatnonzero(word[period:] != word[:-period])
-            first = max(breaks.max(initial=-1) + 1, request.given)
-            yield from polynomial.find(
-                exact, word[:first], word[first:][:period], request.budget, horizon // 4
-            )
-        if core.size <= _MOST_RAY_NEURONS:
+def _follow_up(escapes: list[Point], horizon: int, exact: ExactRun | None, request: Request) -> Proposals:
+    """Many runs only seem to get away, on their way to a large but bounded state. There h shrinks."""
+    if not escapes:
+        return
+    core = escapes[0].run.core
+    growth, least_lead = yield from long_run(core, np.concatenate([escape.run.states for escape in escapes]))
+    if exact and core.network.end > 1:
+        for escape in list(compress(escapes, growth > 0.999))[:_TRIES]:
+            yield from _find_loop(escape.word, horizon, exact, request)
+    if core.size <= _MOST_RAY_NEURONS:
+        promising = (growth > 1) & (core.network.end == 1 or least_lead > 0)
+        for escape in list(compress(escapes, promising))[:_TRIES]:
             yield from ray.find(escape, min(max(horizon, 256), 2048), request.bits)
+
+
+def _find_loop(word: Indices, horizon: int, exact: ExactRun, request: Request) -> Proposals:
+    if period := least_period(word[len(word) - min(len(word) - request.given, horizon) // 2 :].tolist()):
+        breaks = np.flatnonzero(word[period:] != word[:-period])
+        first = max(breaks.max(initial=-1) + 1, request.given)
+        yield from polynomial.find(exact, word[:first], word[first:][:period], request.budget, horizon // 4)
 
 
 def ending_bound(network: Network, prefix: tuple[int, ...], budget: Budget) -> Decimal:
@@ -56,7 +64,7 @@ def ending_bound(network: Network, prefix: tuple[int, ...], budget: Budget) -> D
 
     It is 1 unless the run is getting away. The effort is in proportion to the length of the prefix.
     """
-    if not (network.end and is_piecewise_linear(network.spec.layers[-1])):
+    if bounded.applies_to(network):
         return Decimal(1)
     request = Request(budget, bits_for(DEFAULT_DIGITS), given=len(prefix))
     try:
@@ -76,7 +84,7 @@ def ending_bound(network: Network, prefix: tuple[int, ...], budget: Budget) -> D
     return Decimal(1)
 
 
-def _from_prefix(network: Network, prefix: np.ndarray, request: Request) -> Proposals:
+def _from_prefix(network: Network, prefix: Indices, request: Request) -> Proposals:
     core, horizon = Core(network, Doubles()), max(_HORIZONS[0], len(prefix))
     exact = ExactRun.start(Core(network, Rationals())) if core.whole else None
     if exact and network.end == 1:

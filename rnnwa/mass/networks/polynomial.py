@@ -18,7 +18,7 @@ from rnnwa.mass.networks.finding import Proposals, least_period
 from rnnwa.proofs.claims import Certificate, InvalidCertificateError
 from rnnwa.proofs.networks.exact_runs import ExactRun
 from rnnwa.proofs.networks.fields import LONGEST_WORD, write_word
-from rnnwa.proofs.networks.polynomial import trend_of
+from rnnwa.proofs.networks.polynomial import Trend, trend_of
 
 _MOST_RATES = 8
 _PIECE = 256
@@ -30,11 +30,13 @@ def find(
     """Along the prefix and then the loop, for about `longest` symbols after the prefix."""
     run, rounds = start.after(prefix, budget), 0
     for attempt in count():
-        if found := _closed_loop(run, loop, 12 + 4 * math.isqrt(rounds) + min(rounds, 4096) // 2, budget):
-            word, rates = found
-            before = np.concatenate([prefix, np.tile(loop, rounds)])
-            data = {"prefix": write_word(before), "loop": write_word(word), "rates": list(map(str, rates))}
-            yield Certificate("polynomial", data)
+        window = 12 + 4 * math.isqrt(rounds) + min(rounds, 4096) // 2
+        if found := closed_loop(run, loop, window, budget):
+            word, rates, trend = found
+            if trend.slopes is not None or (trend.bounded and run.core.network.end == 1):
+                before = write_word(np.concatenate([prefix, np.tile(loop, rounds)]))
+                data = {"prefix": before, "loop": write_word(word), "rates": list(map(str, rates))}
+                yield Certificate("polynomial", data)
         stride = 1 + rounds // (1 if attempt < 12 else 4)
         if (rounds + stride) * len(loop) > longest:
             return
@@ -44,20 +46,23 @@ def find(
         rounds += stride
 
 
-def _closed_loop(
+def closed_loop(
     run: ExactRun, loop: Indices, window: int, budget: Budget
-) -> tuple[Indices, list[Enclosure]] | None:
-    """Some rounds of the loop with their rates, if they decide something from here."""
-    period = least_period([later.pattern for later in _rounds(run, loop, window, budget)])
-    for repeats in (1, 2, 3) if period else ():  # values may swing while the pattern stays
-        word = np.tile(loop, repeats * (period or 1))
+) -> tuple[Indices, list[Enclosure], Trend] | None:
+    """Some rounds of the loop that have a closed form from here on, if `window` rounds show them."""
+    if not (period := least_period([later.pattern for later in _rounds(run, loop, window, budget)])):
+        return None
+    for repeats in (1, 2, 3):  # values may swing while the pattern stays
+        word = np.tile(loop, repeats * period)
         if rates := _rates(run, word, budget):
             try:
-                trend = trend_of(run.trace(np.tile(word, len(rates) + 1), budget), len(word), rates)
+                return (
+                    word,
+                    rates,
+                    trend_of(run.trace(np.tile(word, len(rates) + 1), budget), len(word), rates),
+                )
             except InvalidCertificateError:
                 return None
-            decides = trend.slopes is not None or (trend.bounded and run.core.network.end == 1)
-            return (word, rates) if decides else None
     return None
 
 

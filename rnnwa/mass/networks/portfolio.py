@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import chain
 
 import numpy as np
 
@@ -16,90 +17,89 @@ from rnnwa.arithmetic.balls import Rationals
 from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.budget import Budget, OutOfTimeError
-from rnnwa.mass.networks import box, leaks, polynomial, quadratic
-from rnnwa.mass.networks.finding import Proposals
+from rnnwa.mass.networks import box, itinerary, leaks, orbit, polynomial, quadratic
+from rnnwa.mass.networks.finding import NOTHING, Proposals
 from rnnwa.mass.networks.interval import Interval
 from rnnwa.mass.result import Consistency
 from rnnwa.models.network import Network
 from rnnwa.proofs.claims import Certificate, InvalidCertificateError
+from rnnwa.proofs.networks import bounded
 from rnnwa.proofs.networks.checkers import bits_for, check
-from rnnwa.proofs.networks.core import Core, is_piecewise_linear
+from rnnwa.proofs.networks.core import Core
 from rnnwa.proofs.networks.exact_runs import ExactRun
 from rnnwa.proofs.networks.outcomes import Request
 
 _QUICK_STEPS = 256
-_POLISH_SECONDS = 0.5
-"""For the bound from below, once a leak has decided the verdict."""
+_LOOP_SYMBOLS = 16
+_POLISH_SECONDS = 1.0
+"""For tighter bounds, once a leak has decided the verdict."""
+
+_UNKNOWN = Consistency(
+    "unknown",
+    Decimal(0),
+    Decimal(1),
+    reason="No certificate was found. The lower bound adds up the weights of the likeliest strings.",
+    method="none",
+)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Finder:
-    name: str
     proposals: Proposals
     share: float = 1
     seconds: float = 0
 
 
 def decide(network: Network, budget: Budget, digits: int = DEFAULT_DIGITS) -> Consistency:
-    if not is_piecewise_linear(network.spec.layers[-1]):
+    if bounded.applies_to(network):
         certificate = Certificate("bounded", {})
         return Consistency.of(check(network, certificate, digits), certificate)
-    core = Core(network, Doubles())
-    interval = Interval(core, digits)
-    narrowing = _Finder("bounds", interval.narrow(), share=0.25)
-    with np.errstate(all="ignore"), suppress(OutOfTimeError):
-        for certificate in _proposals(core, Request(budget, bits_for(digits)), narrowing):
-            with suppress(InvalidCertificateError):
-                result = Consistency.of(check(network, certificate, digits, budget), certificate)
-                if result.verdict == "consistent" or network.end == 1:
-                    return result
-                with suppress(OutOfTimeError):
-                    list(_in_turns([narrowing], budget.portion(_POLISH_SECONDS)))
-                return replace(result, lower=interval.lower, estimate=_within(interval, result.upper))
-    return Consistency(
-        "unknown",
-        interval.lower,
-        Decimal(1),
-        reason="No certificate was found in the time allowed. The lower bound adds up the likeliest strings.",
-        method="none",
-        estimate=_within(interval, Decimal(1)),
-    )
+    with np.errstate(all="ignore"):
+        return _Portfolio(network, budget, digits).decide()
 
 
-def _within(interval: Interval, upper: Decimal | None) -> float | None:
-    estimate = interval.estimate
-    return None if estimate is None else min(max(estimate, float(interval.lower)), float(upper or 1))
+class _Portfolio:
+    def __init__(self, network: Network, budget: Budget, digits: int) -> None:
+        self._network, self._budget, self._digits = network, budget, digits
+        self._core = Core(network, Doubles())
+        self._exact = ExactRun.start(Core(network, Rationals())) if self._core.whole else None
+        self._interval = Interval(self._core, digits)
+        self._bounds = _Finder(self._interval.narrow(), share=0.4)
+        self._leaks = _Finder(leaks.find(self._core, self._exact, Request(budget, bits_for(digits))))
 
+    def decide(self) -> Consistency:
+        results = (self._results(finders, self._budget) for finders in self._stages())
+        result = next(chain.from_iterable(results), _UNKNOWN)
+        if result.verdict == "inconsistent" and self._network.end > 1:
+            others = self._results([self._leaks, self._bounds], self._budget.portion(_POLISH_SECONDS))
+            result = max([result, *others], key=lambda each: each.details["leak_at_least"])
+        elif result is not _UNKNOWN:
+            return result
+        lower, estimate = self._interval.lower, self._interval.estimate
+        if estimate is not None:
+            estimate = min(max(estimate, float(lower)), float(result.upper or 1))
+        return replace(result, lower=lower, estimate=estimate)
 
-def _proposals(core: Core, request: Request, narrowing: _Finder) -> Iterator[Certificate]:
-    budget, unary = request.budget, core.network.end == 1
-    exact = ExactRun.start(Core(core.network, Rationals())) if core.whole else None
-    nothing, one = np.zeros(0, np.int64), np.zeros(1, np.int64)
-    by_hand = _has_short_numbers(core)
-    if exact and unary and (by_hand or core.size <= 8):
-        yield from _in_turns(
-            [_Finder("loops", polynomial.find(exact, nothing, one, budget, _QUICK_STEPS))], budget
-        )
-    yield from _in_turns([_Finder("boxes", box.find(core, budget))], budget)
-    finders = [
-        _Finder("energies", quadratic.find(core), share=3),
-        _Finder("leaks", leaks.find(core, exact, request)),
-    ]
-    if exact and unary:
-        from rnnwa.mass.networks import orbit  # SciPy is slow to import
+    def _stages(self) -> Iterator[list[_Finder]]:
+        core, exact, symbols = self._core, self._exact, self._network.end
+        by_hand = _has_short_numbers(core)
+        if exact and (by_hand or core.size <= 8):
+            for loop in np.arange(min(symbols, _LOOP_SYMBOLS))[:, None]:
+                steps = _QUICK_STEPS // min(symbols, _LOOP_SYMBOLS)
+                yield [_Finder(polynomial.find(exact, NOTHING, loop, self._budget, steps))]
+        yield [_Finder(box.find(core, self._budget))]
+        finders = [_Finder(quadratic.find(core), share=3), self._leaks, self._bounds]
+        if exact and symbols == 1:
+            loops = polynomial.find(exact, NOTHING, np.zeros(1, np.int64), self._budget)
+            finders += [_Finder(orbit.find(core)), _Finder(loops, share=30 if by_hand else 0.25)]
+        yield [*finders, _Finder(itinerary.find(core), seconds=0.1)]
 
-        finders.append(_Finder("orbits", orbit.find(core)))
-        finders.append(
-            _Finder("loops", polynomial.find(exact, nothing, one, budget), share=20 if by_hand else 0.5)
-        )
-    yield from _in_turns([*finders, narrowing], budget)
-
-
-def _has_short_numbers(core: Core) -> bool:
-    """Whether the weights look made by hand or by a compiler. Training leaves no exact loops to find."""
-    matrices = (layer.spec.weights for layer in core.layers)
-    weights = (weight for matrix in matrices for weight in matrix.values[matrix.signs != 0])
-    return all(weight.as_integer_ratio()[1] <= 4096 for weight in weights)
+    def _results(self, finders: list[_Finder], budget: Budget) -> Iterator[Consistency]:
+        with suppress(OutOfTimeError):
+            for certificate in _in_turns(finders, budget):
+                budget.report(f"checking a certificate: {certificate.method}")
+                with suppress(InvalidCertificateError):
+                    yield Consistency.of(check(self._network, certificate, self._digits, budget), certificate)
 
 
 def _in_turns(finders: list[_Finder], budget: Budget) -> Iterator[Certificate]:
@@ -107,11 +107,17 @@ def _in_turns(finders: list[_Finder], budget: Budget) -> Iterator[Certificate]:
     while finders:
         budget.check()
         finder = min(finders, key=lambda each: each.seconds / each.share)
-        began = time.perf_counter()
+        began = time.thread_time()
         try:
             if certificate := next(finder.proposals):
-                budget.report(f"checking a {certificate.method} certificate")
                 yield certificate
         except (StopIteration, np.linalg.LinAlgError):  # doubles may fail, which only ends their finder
             finders.remove(finder)
-        finder.seconds += time.perf_counter() - began
+        finder.seconds += time.thread_time() - began
+
+
+def _has_short_numbers(core: Core) -> bool:
+    """Whether the weights look made by hand or by a compiler. Training leaves no exact loops to find."""
+    matrices = (layer.spec.weights for layer in core.layers)
+    weights = (weight for matrix in matrices for weight in matrix.values[matrix.signs != 0])
+    return all(weight.as_integer_ratio()[1] <= 4096 for weight in weights)

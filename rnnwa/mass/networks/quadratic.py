@@ -14,7 +14,8 @@ import numpy as np
 
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.mass.networks.finding import Proposals
-from rnnwa.mass.networks.semidefinite import Facts, Inequality, Problem, Term, Unknown
+from rnnwa.mass.networks.runs import long_run
+from rnnwa.mass.networks.semidefinite import Facts, Inequality, Problem, Reals, Term, Unknown
 from rnnwa.proofs.claims import Certificate
 from rnnwa.proofs.networks.core import Core
 from rnnwa.proofs.networks.fields import write_symmetric
@@ -31,10 +32,14 @@ _ITERATIONS = 100
 
 
 def find(core: Core) -> Proposals:
-    symbols = core.network.end
-    for steps, gated, split in [(1, False, False), (1, True, False), (2, symbols <= _GATE_SYMBOLS, True)]:
+    small = core.network.end <= _GATE_SYMBOLS
+    for steps, gated, split in [(1, False, False), (1, True, False), (2, small, True), (1, True, True)]:
         if core.size + relu_count(core, steps, gated) <= _MOST_VARIABLES:
-            yield from _Search(core, steps, gated).run(split)
+            # An energy cannot fall where h grows.
+            starts = np.random.default_rng(0).random((64, core.size)) ** 4
+            growth, least_lead = yield from long_run(core, starts)
+            if not ((growth > 1.001) & (not gated or least_lead > 0)).any():
+                yield from _Search(core, steps, gated).run(split)
 
 
 @dataclass(eq=False)
@@ -51,7 +56,7 @@ class _Search:
         window = Window(core, steps - 1, gated, {})
         basis = _whitening(window.facts)
         self._to_energy = np.linalg.pinv(basis @ np.concatenate(window.moments, axis=1))
-        identity = np.identity(len(basis), self._kind)
+        identity: Reals = np.identity(len(basis)).astype(self._kind)
         self._energy = Unknown(identity.copy(), np.full_like(identity, -np.inf))
         self._floor = Facts(window, basis, self._kind)
         self._positive = Inequality([Term(1, identity, self._energy), self._floor.term])

@@ -1,6 +1,6 @@
 """Runs of a network in doubles that are never allowed to stop. They guide the finders and prove nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +11,8 @@ from rnnwa.arithmetic.numbers import Floats
 from rnnwa.models.cells import Memory
 from rnnwa.models.language import FIRST_ROW
 from rnnwa.proofs.networks.core import Core
+
+_LONG_RUN = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,3 +68,15 @@ class Runs:
             rows = FIRST_ROW if len(self) == 1 else np.arange(len(self))
         memories = self.core.network.doubles.advance(self.memories, rows, symbols)
         return Runs(self.core, memories, self.costs[rows] - self.log_next[rows, symbols])
+
+
+def long_run(core: Core, states: Floats) -> Generator[None, None, tuple[Floats, Floats]]:
+    """For each state, how fast h makes it grow in the end, and the least lead over stopping by then."""
+    logs, leads = [], []
+    for _ in range(2 * _LONG_RUN):
+        states = core.step(states / np.linalg.norm(states, axis=1, keepdims=True))
+        logs.append(np.log(np.linalg.norm(states, axis=1)))
+        leads.append(core.gaps(states).max(axis=1))
+        yield None
+    # A tapered mean, so that a swing in the norm averages out.
+    return np.exp(np.average(logs[_LONG_RUN:], 0, np.hanning(_LONG_RUN))), np.min(leads[_LONG_RUN:], axis=0)

@@ -16,9 +16,14 @@ from rnnwa.proofs.networks.fields import Data, require
 from rnnwa.proofs.networks.outcomes import Request, consistent
 
 
+def applies_to(network: Network) -> bool:
+    """With no symbols there is nothing to outweigh stopping, whatever the layers do."""
+    return not (network.end and is_piecewise_linear(network.spec.layers[-1]))
+
+
 def check(network: Network, data: Data, request: Request) -> Claim:
     spec, last = network.spec, network.spec.layers[-1]
-    require(not is_piecewise_linear(last), "the last layer is not bounded")
+    require(applies_to(network), "the last layer is not bounded")
     with Balls() as balls:
         numerator, denominator = output_bound(last).as_integer_ratio()
         stop_row, bias = balls.lift(spec.prediction[-1]), balls.lift(spec.prediction_bias)
