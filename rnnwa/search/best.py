@@ -1,0 +1,220 @@
+"""The best strings of a model, with proof, or else with a true bound on what was missed."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+
+from rnnwa.arithmetic.weight import Weight
+from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.errors import InputError, LimitError
+from rnnwa.evaluate.weights import Scorer
+from rnnwa.models.loading import LanguageModel
+from rnnwa.models.network import Network
+from rnnwa.search.driver import Search
+from rnnwa.search.judge import WeightJudge
+from rnnwa.search.leaderboard import Key, Leaderboard, strings_of
+from rnnwa.search.logs import weight_above
+from rnnwa.search.signatures import Signatures
+from rnnwa.search.tree import Scope, Stage
+
+if TYPE_CHECKING:
+    from rnnwa.search.growth import Growth
+    from rnnwa.search.plans import AutomatonPlans
+
+MOST_RESULTS = 1_000_000
+MOST_LENGTH = 1_000_000
+_GRACE_SECONDS = 1.0
+"""Time to rank the strings found, once the search itself has been stopped."""
+
+
+class Found(NamedTuple):
+    string: str
+    weight: Weight
+
+
+class Unbounded(NamedTuple):
+    """The weights of head, then loop n times, then tail, grow without bound."""
+
+    head: str
+    loop: str
+    tail: str
+
+
+@dataclass(frozen=True)
+class BestStrings:
+    status: Literal["proved", "unproved"]
+    results: list[Found]
+    upper_bound: Decimal | None
+    """No string within the limits weighs more. None if no finite bound is known."""
+    all_lengths: bool
+    """Whether the results are proved best among longer strings too."""
+    nodes: int
+    answer: Literal["yes", "no", "unknown"] | None = None
+    """Whether some string reaches the threshold, if one was given."""
+    unbounded: Unbounded | None = None
+    reason: str = ""
+    """Why there is no proof."""
+
+
+def best_strings(
+    model: LanguageModel,
+    budget: Budget,
+    top: int = 1,
+    min_len: int = 0,
+    max_len: int | None = None,
+    prefix: str = "",
+    threshold: Fraction | None = None,
+) -> BestStrings:
+    """The `top` heaviest strings that begin with `prefix`, and weigh at least `threshold` if that is given."""
+    symbols = model.alphabet.parse(prefix)
+    if not 1 <= top <= MOST_RESULTS:
+        raise LimitError(f"--top must be from 1 to {MOST_RESULTS:,}")
+    if not 0 <= min_len <= MOST_LENGTH:
+        raise LimitError(f"--min-len must be from 0 to {MOST_LENGTH:,}")
+    if max_len is not None and max_len < max(min_len, len(symbols)):
+        raise InputError(
+            "--max-len is less than --min-len or the length of --prefix, so no string fits; raise it"
+        )
+    with np.errstate(all="ignore"):
+        return _Job(model, Scope(symbols, max(min_len, len(symbols)), max_len), top, threshold, budget).run()
+
+
+class _Job:
+    def __init__(
+        self, model: LanguageModel, scope: Scope, top: int, threshold: Fraction | None, budget: Budget
+    ) -> None:
+        self.model, self.scope, self.budget = model, scope, budget
+        self.judge = WeightJudge(model, budget)
+        self.board = Leaderboard(self.judge, len(model.alphabet), top, threshold)
+        self.signatures = cache(partial(Signatures, model))
+        self.search = self._search(scope, self.board, budget)
+        self.growth: Growth | None = None
+
+    @cached_property
+    def plans(self) -> "AutomatonPlans":
+        from rnnwa.search.plans import AutomatonPlans
+
+        assert not isinstance(self.model, Network)
+        return AutomatonPlans(self.model, self.budget)
+
+    def _stages(self, scope: Scope, board: Leaderboard, budget: Budget) -> Iterator[Stage]:
+        if isinstance(self.model, Network):
+            from rnnwa.search.network_tree import NetworkTree
+
+            yield Stage(NetworkTree(self.model, scope, board.top, budget), 2000)
+        else:
+            yield from self.plans.stages(scope, board)
+
+    def _search(self, scope: Scope, board: Leaderboard, budget: Budget) -> Search:
+        return Search(self._stages(scope, board, budget), scope, board, budget, self.signatures)
+
+    def run(self) -> BestStrings:
+        reason = "the search ran out of memory before it had a proof"
+        try:
+            self._explore()
+            keys = self.board.ranked()
+        except (OutOfTimeError, LimitError) as error:
+            reason = getattr(error, "message", "the search was stopped before it had a proof")
+            keys = self._ranked_in_haste()
+        proved = self.search.proof is not None and self.board.certain
+        if self.search.proof and not proved:
+            reason = "two weights could be neither told apart nor proved equal"
+        if self.growth:
+            reason = "no string is best: weights grow without bound"
+        elif self.board.threshold is not None and keys and not self.search.proof and not self.budget.spent:
+            reason = "the search ended at strings that reach the threshold; heavier ones may exist"
+        join, strings = self.model.alphabet.join, strings_of(keys)
+        return BestStrings(
+            "proved" if proved else "unproved",
+            [
+                Found(join(strings[place]), weight)
+                for place, weight in enumerate(Scorer(self.model).weigh(strings))
+            ],
+            weight_above(self.search.upper),
+            proved and self._holds_for_all_lengths(keys),
+            self.board.nodes,
+            self._answer(keys, proved),
+            self.growth and Unbounded(join(self.growth.head), join(self.growth.loop), join(self.growth.tail)),
+            "" if proved else reason,
+        )
+
+    def _explore(self) -> None:
+        endless = self.scope.max_len is None and not isinstance(self.model, Network)
+        probes = self._probes() if endless and not self.plans.bounded(self.scope) else iter(())
+        for turn, _ in enumerate(self.search.slices()):
+            self._report()
+            if self.search.proof:
+                continue
+            if self.search.upper == math.inf:
+                next(probes, None)
+            witnessed = self.board.threshold is not None and len(self.board.leaders()) == self.board.top
+            if (witnessed and (turn >= 2 or self.growth)) or (self.growth and self.board.threshold is None):
+                return
+
+    def _probes(self) -> Iterator[None]:
+        """With no bound to guide the search, try ever longer strings: they may be heavy, or show growth."""
+        from rnnwa.search.growth import find_growth
+
+        assert not isinstance(self.model, Network)
+        length = self.scope.min_len + 16
+        while length < MOST_LENGTH:
+            scope = replace(self.scope, min_len=max(self.scope.min_len, length // 2), max_len=length)
+            board = Leaderboard(self.judge, self.board.symbols, 1)
+            next(self._search(scope, board, self.budget).slices(), None)
+            self.board.adopt(board)
+            for key in [] if self.growth else board.leaders():
+                self.growth = find_growth(self.model, strings_of([key])[0], len(scope.prefix), self.budget)
+            yield
+            length *= 2
+
+    def _ranked_in_haste(self) -> list[Key]:
+        self.judge.budget = Budget(_GRACE_SECONDS)
+        try:
+            return self.board.ranked()
+        except (OutOfTimeError, LimitError):
+            self.board.certain = False
+            return self.board.leaders()
+
+    def _holds_for_all_lengths(self, keys: list[Key]) -> bool:
+        """Search the longer strings for a short while, for one that would get on the leaderboard."""
+        if self.scope.max_len is None or not self.board.symbols:
+            return True
+        if self.search.proof and self.search.proof.beyond < self.board.floor:
+            return True
+        # Bounds for all lengths are quick to make for a scope that starts early, and shorter strings do no harm.
+        scope = replace(self.scope, max_len=None)
+        board = Leaderboard(self.judge, self.board.symbols, self.board.top, self.board.threshold)
+        board.adopt(self.board)
+        with suppress(OutOfTimeError, LimitError):
+            search = self._search(scope, board, self.budget.portion(1))
+            for _ in search.slices():
+                if board.nodes > 1000 + self.board.nodes or not set(board.leaders()) <= set(self.board.spans):
+                    break
+            return search.proof is not None and board.ranked() == keys and board.certain
+        return False
+
+    def _answer(self, keys: list[Key], proved: bool) -> Literal["yes", "no", "unknown"] | None:
+        threshold = self.board.threshold
+        if threshold is None:
+            return None
+        if keys or self.growth or (threshold <= 0 and self.board.saw_zero):
+            return "yes"
+        return "no" if proved else "unknown"
+
+    def _report(self) -> None:
+        if not self.budget.watched:
+            return
+        progress = f"{self.board.nodes:,} prefixes"
+        for key in self.board.leaders()[:1]:
+            gap = self.search.upper - self.board.spans[key][0]
+            string = self.model.alphabet.join(strings_of([key])[0])
+            progress += f", gap {math.exp(gap):.3g}x" if gap < 700 else ", no bound yet"
+            progress += f", best {string or 'ε'}"
+        self.budget.report(progress)

@@ -1,0 +1,87 @@
+"""Runs the stages of a search until one ends with a proof."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from rnnwa.budget import Budget
+from rnnwa.search.leaderboard import Leaderboard
+from rnnwa.search.signatures import Signatures
+from rnnwa.search.sweep import Sweep
+from rnnwa.search.tree import OutOfRangeError, Scope, Stage, Tree
+from rnnwa.search.walk import Frontier, Walk
+
+_SLICE = 20_000
+"""Prefixes between two looks up from the work."""
+
+
+class Search:
+    """Fills a leaderboard with the best strings of a scope. Run it under `np.errstate(all="ignore")`."""
+
+    def __init__(
+        self,
+        stages: Iterator[Stage],
+        scope: Scope,
+        board: Leaderboard,
+        budget: Budget,
+        signatures: Callable[[], Signatures] | None = None,
+    ) -> None:
+        """With `signatures`, a search that is held up by ties turns to exact states."""
+        self._stages, self._scope, self._board, self._budget = stages, scope, board, budget
+        self._signatures = signatures
+        self._walk: Walk | None = None
+        self._sweep: Sweep | None = None
+        self._trees: list[Tree[Any]] = []
+        """The first tree, to fall back on, and the latest."""
+        self._upper = math.inf
+        self.proof: Frontier | None = None
+        """The search that ran to its end, if one has."""
+
+    @property
+    def upper(self) -> float:
+        """The logarithm of a bound on every string in scope."""
+        open_bound = (
+            -math.inf if self.proof else min(self._upper, self._walk.upper if self._walk else math.inf)
+        )
+        return max(open_bound, self._board.discarded, *(upper for _, upper in self._board.spans.values()))
+
+    def slices(self) -> Iterator[None]:
+        """Do the search, pausing now and then. It ends with `proof` set, unless it had to give up."""
+        for stage in self._stages:
+            self._trees.append(stage.tree)
+            del self._trees[1:-1]
+            yield from self._try(stage)
+            if self.proof:
+                return
+        while self._trees and not self.proof and not (self._walk and self._walk.exhausted):
+            yield from self._try(Stage(self._trees[-1], _SLICE))
+
+    def _try(self, stage: Stage) -> Iterator[None]:
+        try:
+            if self._walk is None or self._walk.tree is not stage.tree:
+                self._leave_walk()
+                self._walk = Walk(stage.tree, self._scope, self._board, self._budget)
+            target = self._board.nodes + stage.nodes
+            while self._board.nodes < target and not self._walk.exhausted and not self.proof:
+                self._advance(self._walk, min(target - self._board.nodes, _SLICE))
+                yield
+            self.proof = self.proof or (self._walk if self._walk.proved else None)
+        except OutOfRangeError:
+            self._leave_walk()
+            self._sweep = None
+            self._trees.pop()
+
+    def _advance(self, walk: Walk, nodes: float) -> None:
+        walk.advance(nodes)
+        if walk.exhausted:
+            return
+        self._board.sharpen()
+        if self._signatures and (walk.tied or (self._board.floor == -math.inf and self._board.saw_zero)):
+            if self._sweep is None or self._sweep.tree is not walk.tree:
+                self._sweep = Sweep(walk.tree, self._scope, self._board, self._budget, self._signatures())
+            self._sweep.advance(nodes)
+            self.proof = self._sweep if self._sweep.proved else None
+
+    def _leave_walk(self) -> None:
+        self._upper = min(self._upper, self._walk.upper if self._walk else math.inf)
+        self._walk = None

@@ -1,0 +1,164 @@
+"""The best strings so far, ranked so that rounding never decides."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any, Protocol
+
+import numpy as np
+
+from rnnwa.alphabet import Strings, offsets_of
+from rnnwa.search.logs import SLACK, above, below
+from rnnwa.search.tree import SYMBOL, Candidates, Prefixes
+
+Key = bytes
+"""A string, as the bytes of its row of `Prefixes`."""
+Span = tuple[Any, Any]
+"""A lower and an upper bound, of any type that compares exactly. They are equal only for an exact value."""
+
+
+def strings_of(keys: list[Key]) -> Strings:
+    symbols = np.frombuffer(b"".join(keys), SYMBOL).astype(np.int64)
+    return Strings(symbols, offsets_of(len(key) // SYMBOL.itemsize for key in keys))
+
+
+class Judge(Protocol):
+    """Settles what a tree's bounds leave open. Its methods may be slow; they see few strings."""
+
+    def narrow(self, keys: list[Key]) -> list[tuple[float, float] | None]:
+        """Tighter bounds on the logarithm of each weight, or None for a weight that is exactly 0."""
+
+    def order(self, keys: list[Key]) -> tuple[list[Key], bool]:
+        """The strings from best to worst with ties in order, and whether that is proved."""
+
+    def reaches(self, key: Key, threshold: Fraction) -> bool | None:
+        """Whether a string weighs at least the threshold; None if that could not be settled."""
+
+
+def overlapping(spans: dict[Key, Span]) -> Iterator[list[Key]]:
+    """The keys in groups, best first, such that each group's weights are all above the next group's."""
+    group: list[Key] = []
+    lowest = None
+    for key in sorted(spans, key=lambda key: spans[key][1], reverse=True):
+        lower, upper = spans[key]
+        if group and upper < lowest:
+            yield group
+            group = []
+        lowest = min(lowest, lower) if group else lower
+        group.append(key)
+    if group:
+        yield group
+
+
+class Leaderboard:
+    """Keeps every string that may be among the `top` best of those that weigh at least `threshold`."""
+
+    def __init__(self, judge: Judge, symbols: int, top: int, threshold: Fraction | None = None) -> None:
+        self.judge, self.symbols, self.top, self.threshold = judge, symbols, top, threshold
+        self.spans: dict[Key, tuple[float, float]] = {}
+        self.nodes = 0
+        self.saw_zero = False
+        """Whether some string weighs 0. It can be trusted only while the floor is minus infinity."""
+        self.certain = True
+        """False once two weights could be neither told apart nor proved equal."""
+        self.discarded = -math.inf
+        """A bound on every string that was thrown out."""
+        self.floor = self._bar = -math.inf
+        """Strings below the floor cannot be among the best."""
+        if threshold is not None and threshold > 0:
+            logs = math.log(threshold.numerator), math.log(threshold.denominator)
+            error = (1 + sum(logs)) * SLACK
+            self.floor, self._bar = (
+                float(below(logs[0] - logs[1], error)),
+                float(above(logs[0] - logs[1], error)),
+            )
+        self._lowers: list[float] = []
+        """A heap of the `top` highest lower bounds, each of a different string."""
+        self._settled = 0
+
+    def discard(self, bound: float) -> None:
+        self.discarded = max(self.discarded, bound)
+
+    def offer(self, prefixes: Prefixes, candidates: Candidates) -> None:
+        rows, lower, upper = candidates
+        lower, upper = np.fmax(lower, -np.inf), np.fmin(upper, np.inf)  # NaN says nothing
+        if len(rows) > self.top:
+            self.floor = max(self.floor, float(np.partition(lower, -self.top)[-self.top]))
+        low = upper < self.floor
+        self.discard(float(upper[low].max(initial=-np.inf)))
+        for row, *span in zip(rows[~low].tolist(), lower[~low].tolist(), upper[~low].tolist(), strict=True):
+            self._add(prefixes[row].tobytes(), *span)
+        if len(self.spans) > 2 * self._settled + self.top + 64:
+            self._drop_low()
+            if len(self.spans) > 2 * self.top + 32:
+                self.ranked()
+            self._settled = len(self.spans)
+
+    def adopt(self, other: "Leaderboard") -> None:
+        """Take in the strings of another search of the same model."""
+        for key, span in other.spans.items():
+            self._add(key, *span)
+
+    def _add(self, key: Key, lower: float, upper: float) -> None:
+        if key not in self.spans:
+            self.spans[key] = lower, upper
+            self._raise_floor(lower)
+
+    def _raise_floor(self, lower: float) -> None:
+        (heapq.heappush if len(self._lowers) < self.top else heapq.heappushpop)(self._lowers, lower)
+        if len(self._lowers) == self.top:
+            self.floor = max(self.floor, self._lowers[0])
+
+    def _drop_low(self) -> None:
+        self._keep([key for key, (_, upper) in self.spans.items() if upper >= self.floor])
+
+    def _keep(self, keys: list[Key]) -> None:
+        kept = {key: self.spans.pop(key) for key in keys}
+        self.discard(max((upper for _, upper in self.spans.values()), default=-math.inf))
+        self.spans, self._lowers = kept, []
+        for lower, _ in kept.values():
+            self._raise_floor(lower)
+
+    def leaders(self) -> list[Key]:
+        """The best strings by their lower bounds alone, which takes no time and may miss some."""
+        sure = (key for key, (lower, _) in self.spans.items() if lower > self._bar)
+        return heapq.nlargest(self.top, sure, key=lambda key: self.spans[key][0])
+
+    def ranked(self) -> list[Key]:
+        """The best strings so far, in their true order. All others are dropped."""
+        self.sharpen()
+        if self.threshold is not None:
+            self._keep([key for key in self.spans if self._reaches(key, self.threshold)])
+        groups: list[list[Key]] = []
+        places = 0
+        for group in overlapping(self.spans):
+            if places < self.top:
+                groups.append(group)
+                places += len(group)
+        # One call for all the close contests lets the judge share its work; their order agrees with ours.
+        order, certain = self.judge.order([key for group in groups if len(group) > 1 for key in group])
+        self.certain &= certain
+        judged = iter(order)
+        best = [key if len(group) == 1 else next(judged) for group in groups for key in group][: self.top]
+        self._keep(best)
+        return best
+
+    def sharpen(self) -> None:
+        """Have the judge tighten the bounds of strings that may weigh 0, or whose bounds are wide."""
+        self._drop_low()
+        keys = [
+            key for key, (lower, upper) in self.spans.items() if lower == -math.inf or upper - lower > 1e-3
+        ]
+        for key, span in zip(keys, self.judge.narrow(keys), strict=True):
+            if span is None:
+                self.saw_zero = True
+                del self.spans[key]
+            else:
+                self.spans[key] = span
+        self._drop_low()
+
+    def _reaches(self, key: Key, threshold: Fraction) -> bool:
+        answer = self.spans[key][0] > self._bar or self.judge.reaches(key, threshold)
+        self.certain &= answer is not None
+        return bool(answer)

@@ -1,0 +1,135 @@
+"""The tree of an automaton on sparse forward vectors, under the one-vector bound.
+
+It works on absolute weights, whose sums lose at most a known share to rounding. A signed automaton is run
+beside that, and its error is at most the same share of the absolute weight.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rnnwa.alphabet import Indices, expand_ranges
+from rnnwa.arithmetic.doubles import Doubles
+from rnnwa.arithmetic.numbers import Floats
+from rnnwa.arithmetic.wide import Wide
+from rnnwa.models.automaton import Automaton
+from rnnwa.models.graphs import run_starts
+from rnnwa.models.sparse import SparseLanguage, SparseState
+from rnnwa.search.completions import Completions, Layers
+from rnnwa.search.logs import SLACK, above, below, times_above
+from rnnwa.search.tree import Candidates, Children, Prefixes, Scope, Tree, last_symbols
+from rnnwa.spec.records import FAILURE
+
+
+class Forward:
+    """An automaton's sparse languages in doubles, with a bound on what rounding does to them."""
+
+    def __init__(self, automaton: Automaton) -> None:
+        self.completions = Completions(automaton)
+        self.values = self.sizes = automaton.sparse(Doubles())
+        lifted = self.values.automaton
+        if automaton.signed:
+            absolute = replace(
+                lifted,
+                initial_weights=abs(lifted.initial_weights),
+                weights=abs(lifted.weights),
+                final_weights=abs(lifted.final_weights),
+            )
+            self.sizes = SparseLanguage(absolute, self.values.arithmetic)
+        parts = Wide.concatenate([lifted.initial_weights, lifted.weights, lifted.final_weights])
+        widest = 0 if automaton.rational else np.abs(parts.exponent[parts.mantissa != 0]).max(initial=0)
+        terms = np.bincount(lifted.targets).max(initial=0)
+        if automaton.has_failures and (self.completions.branching or len(lifted.initial_states) > 1):
+            terms *= lifted.size  # every state may fail into the same one
+        hops = self.completions.silent_depth + 1
+        # On each hop a weight is rounded and multiplied, and the product joins a sum of up to `terms`.
+        self._step_error = float(hops * (hops * (terms + 1) + 4 * widest + 16)) * 2.0**-52
+        self._end_error = hops * lifted.size * 2.0**-52 + SLACK
+
+    def error(self, length: int) -> float:
+        """A bound on the relative error, and on the error of the logarithm, after so many symbols."""
+        error = (length + 2) * self._step_error + self._end_error
+        return error if error < 0.1 else np.inf
+
+    def after(self, language: SparseLanguage, scope: Scope) -> SparseState:
+        return language.run(language.start(), np.array(scope.prefix, np.int64))
+
+
+@dataclass(frozen=True)
+class _Batch:
+    sizes: SparseState
+    values: SparseState
+    length: int
+
+    @property
+    def rows(self) -> Indices:
+        return np.arange(len(self.sizes.offsets) - 1)
+
+
+class SparseTree(Tree[_Batch]):
+    def __init__(self, forward: Forward, scope: Scope, layers: Layers, top: int) -> None:
+        self._forward, self._scope, self._layers = forward, scope, layers
+        self._signed = forward.values is not forward.sizes
+        completions = forward.completions
+        self._symbols = forward.values.end
+        # How many arcs one prefix may have to follow.
+        counts = np.diff(completions.offsets)
+        single = len(forward.values.automaton.initial_states) == 1 and not completions.branching
+        width = counts.max(initial=0) * (completions.silent_depth + 1) if single else counts.sum()
+        most = max(1, (1 << 21) // (int(width) + 1))
+        self.block, self.beam = min(1024, most), min(max(32, top + top // 8), 8 * most)
+
+    def root(self) -> _Batch:
+        sizes = self._forward.after(self._forward.sizes, self._scope)
+        values = self._forward.after(self._forward.values, self._scope) if self._signed else sizes
+        return _Batch(sizes, values, len(self._scope.prefix))
+
+    def step(self, state: _Batch, rows: Indices, prefixes: Prefixes) -> _Batch:
+        symbols = last_symbols(prefixes)
+        sizes = self._forward.sizes.step(state.sizes, rows, symbols)
+        values = self._forward.values.step(state.values, rows, symbols) if self._signed else sizes
+        return _Batch(sizes, values, state.length + 1)
+
+    def weigh(self, state: _Batch) -> Candidates:
+        sizes = self._forward.sizes.stop(state.sizes, state.rows)
+        rows = np.flatnonzero(sizes.mantissa)
+        logs, error = sizes[rows].log(), self._forward.error(state.length)
+        if not self._signed:
+            return Candidates(rows, below(logs, error), above(logs, error))
+        share = (self._forward.values.stop(state.values, rows) / sizes[rows]).floats()
+        lower, upper = (np.log(np.maximum(share + 4 * sign * error, 0)) for sign in (-1, 1))
+        return Candidates(
+            rows, below(below(logs, error) + below(lower)), above(above(logs, error) + above(upper))
+        )
+
+    def branch(self, state: _Batch, prefixes: Prefixes, floor: float) -> Children:
+        entries = state.sizes.entries[np.flatnonzero(state.sizes.entries.weights.mantissa)]
+        logs = above(entries.weights.log(), self._forward.error(state.length))
+        keys, paths = self._paths(entries.rows, entries.states, logs, self._layers[state.length + 1])
+        if not (keys[1:] >= keys[:-1]).all():
+            order = np.argsort(keys, kind="stable")
+            keys, paths = keys[order], paths[order]
+        starts = run_starts(keys)
+        rows, symbols = np.divmod(keys[starts], max(self._symbols, 1))
+        return Children(rows, symbols, self._forward.completions.total(paths, starts))
+
+    def _paths(self, rows: Indices, states: Indices, logs: Floats, later: Floats) -> tuple[Indices, Floats]:
+        """For each arc out of some entries: its row and symbol as one key, and a bound on all that follows.
+
+        The arcs behind a failure arc are counted even where the state has its own, which only adds.
+        """
+        graph = self._forward.completions
+        keys, paths = [np.zeros(0, np.int64)], [np.zeros(0)]
+        while len(states):
+            owners, arcs = expand_ranges(graph.offsets[states], graph.offsets[states + 1])
+            labels = graph.labels[arcs]
+            live = np.flatnonzero((labels >= 0) & (later[graph.targets[arcs]] > -np.inf))
+            keys.append(rows[owners[live]] * self._symbols + labels[live])
+            onward = times_above(graph.weights[arcs[live]], later[graph.targets[arcs[live]]])
+            paths.append(above(logs[owners[live]] + onward))
+            owners, arcs = owners[labels == FAILURE], arcs[labels == FAILURE]
+            rows, states, logs = rows[owners], graph.targets[arcs], above(logs[owners] + graph.weights[arcs])
+        return np.concatenate(keys), np.concatenate(paths)
+
+    def bytes_held(self, state: _Batch) -> int:
+        return (64 if self._signed else 32) * len(state.sizes.entries)

@@ -1,0 +1,98 @@
+"""The search for models that tie everywhere, where no rounded bound can prune.
+
+It takes the prefixes by length and then in the alphabet's order, with their exact states beside them. If
+two prefixes have the same state up to a factor, each completion of the one with the larger factor beats
+the same completion of the other, and the earlier wins a tie. So only `top` prefixes need go on from each
+state, which makes the search polynomial on deterministic automata whatever their ties.
+"""
+
+from bisect import insort
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rnnwa.budget import Budget
+from rnnwa.search.leaderboard import Leaderboard
+from rnnwa.search.signatures import Signatures
+from rnnwa.search.tree import Children, Prefixes, Scope, Tree, extended, root_prefixes
+from rnnwa.search.walk import Frontier, chosen
+
+_MOST_ENTRIES = 1 << 21
+
+
+@dataclass(frozen=True)
+class _Block:
+    state: Any
+    exact: Any
+    prefixes: Prefixes
+
+
+class Sweep(Frontier):
+    def __init__(
+        self, tree: Tree[Any], scope: Scope, board: Leaderboard, budget: Budget, signatures: Signatures
+    ) -> None:
+        super().__init__(tree, scope, board, budget)
+        self._signatures = signatures
+        self._factors: dict[Hashable, list[Any]] = {}
+        """For each state, the largest factors that have gone on from it, in rising order."""
+        self._entries = 0
+        self._work = self._run()
+        self.proved = False
+
+    def advance(self, nodes: float) -> None:
+        """Expand about that many more prefixes. It does nothing once it has had to give up."""
+        target = self.board.nodes + nodes
+        try:
+            for _ in self._work:
+                if self.board.nodes >= target:
+                    return
+        except OverflowError:
+            self._factors.clear()
+
+    def _run(self) -> Iterator[None]:
+        language = self._signatures.language
+        exact = language.run(language.start(), np.array(self.scope.prefix, np.int64))
+        level = [_Block(self.tree.root(), exact, root_prefixes(self.scope))]
+        width = min(self.tree.block, 128)
+        while level:
+            following = []
+            for block, alive in zip(level, self._survivors(level), strict=True):
+                children = self.expand(block.state, block.prefixes)
+                children = chosen(children, alive[children.rows])
+                for first in range(0, len(children.rows), width):
+                    self.budget.check()
+                    following.append(self._step(block, chosen(children, slice(first, first + width))))
+                yield
+            level = following
+        self.proved = True
+
+    def _step(self, block: _Block, children: Children) -> _Block:
+        rows, symbols, _ = children
+        prefixes = extended(block.prefixes, rows, symbols)
+        state = self.tree.step(block.state, rows, prefixes)
+        self._entries += self.tree.bytes_held(state) // 16 + len(rows) + prefixes.size // 64
+        if self._entries > _MOST_ENTRIES:
+            raise OverflowError("the exact states would not fit in memory")
+        return _Block(state, self._signatures.language.step(block.exact, rows, symbols), prefixes)
+
+    def _survivors(self, level: list[_Block]) -> list[Any]:
+        """For each block of one length, which rows may go on."""
+        length = level[0].prefixes.shape[1]
+        if length <= self.scope.min_len:
+            self._factors.clear()  # a shorter prefix cannot stand in: its completions may be too short
+        found = []
+        for block in level:
+            self.budget.check()
+            found += self._signatures.of(block.exact, len(block.prefixes))
+        alive = np.zeros(len(found), bool)
+        self.board.saw_zero |= None in found
+        contenders = [(place, *entry) for place, entry in enumerate(found) if entry]
+        for place, state, factor in sorted(contenders, key=lambda entry: entry[2], reverse=True):
+            factors = self._factors.setdefault(state, [])
+            if len(factors) < self.board.top or factor > factors[0]:
+                alive[place] = True
+                insort(factors, factor)
+                del factors[: -self.board.top]
+        return np.split(alive, np.cumsum([len(block.prefixes) for block in level[:-1]]).astype(int))

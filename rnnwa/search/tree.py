@@ -1,0 +1,109 @@
+"""What the driver needs of a model: its tree of prefixes, with proved bounds.
+
+All bounds are natural logarithms, as doubles that are rounded the safe way. Minus infinity stands for
+any weight that is not positive.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rnnwa.alphabet import Indices, String
+from rnnwa.arithmetic.numbers import Floats
+
+State = TypeVar("State")
+Prefixes = NDArray[np.uint32]
+"""(batch, length). Big-endian, so that the bytes of a row compare in the alphabet's order."""
+
+SYMBOL = np.dtype(">u4")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The strings that compete: they begin with `prefix` and have a length within the limits."""
+
+    prefix: String = ()
+    min_len: int = 0
+    """At least the length of the prefix."""
+    max_len: int | None = None
+
+
+class Candidates(NamedTuple):
+    """The rows of a batch whose weight as a whole string may differ from 0, with bounds on it."""
+
+    rows: Indices
+    lower: Floats
+    upper: Floats
+
+
+class Children(NamedTuple):
+    """Ways to go on, in order of row and symbol, with a bound on every string in scope that way.
+
+    A child may be left out only if all those strings weigh exactly 0.
+    """
+
+    rows: Indices
+    symbols: Indices
+    bounds: Floats
+
+
+class OutOfRangeError(Exception):
+    """The tree cannot hold these numbers, so the search goes on with another."""
+
+
+class Tree(ABC, Generic[State]):
+    """A `State` is a batch of prefixes of one length."""
+
+    block = 512
+    """How many prefixes to expand at once."""
+    beam = 32
+    """How many prefixes to follow in the first dive, which finds good strings early."""
+    ignores_max_len = False
+    """Whether the bounds hold for longer strings too."""
+
+    @abstractmethod
+    def root(self) -> State:
+        """The batch that holds only the scope's prefix."""
+
+    @abstractmethod
+    def step(self, state: State, rows: Indices, prefixes: Prefixes) -> State:
+        """The batch of `prefixes`, each of which is one symbol longer than its row of `state`."""
+
+    @abstractmethod
+    def weigh(self, state: State) -> Candidates: ...
+
+    @abstractmethod
+    def branch(self, state: State, prefixes: Prefixes, floor: float) -> Children:
+        """Strings below `floor` no longer matter, so a bound that is below it need not be sharp."""
+
+    @abstractmethod
+    def bytes_held(self, state: State) -> int: ...
+
+
+class Stage(NamedTuple):
+    tree: Tree[Any]
+    nodes: float
+    """How many prefixes to expand before the next stage is built. The last stage goes on to the end."""
+
+
+def root_prefixes(scope: Scope) -> Prefixes:
+    return np.array([scope.prefix], SYMBOL)
+
+
+def extended(prefixes: Prefixes, rows: Indices, symbols: Indices) -> Prefixes:
+    longer = np.empty((len(rows), prefixes.shape[1] + 1), SYMBOL)
+    longer[:, :-1], longer[:, -1] = prefixes[rows], symbols
+    return longer
+
+
+def last_symbols(prefixes: Prefixes) -> Indices:
+    return prefixes[:, -1].astype(np.int64)
+
+
+def every_child(bounds: Floats) -> Children:
+    """From a (batch, symbols) table of bounds."""
+    rows, symbols = np.nonzero(bounds > -np.inf)
+    return Children(rows, symbols, bounds[rows, symbols])

@@ -1,0 +1,139 @@
+"""The search against a ranking of every string, on random models that are rich in ties."""
+
+import os
+import random
+from fractions import Fraction
+
+import mpmath
+import numpy as np
+import pytest
+from oracles import (
+    CELLS,
+    all_strings,
+    automaton_weight,
+    model_from,
+    network_weight,
+    random_automaton,
+    random_network,
+)
+
+from rnnwa.budget import Budget
+from rnnwa.search.best import best_strings
+from rnnwa.search.driver import Search
+from rnnwa.search.judge import WeightJudge
+from rnnwa.search.leaderboard import Leaderboard, strings_of
+from rnnwa.search.plans import AutomatonPlans
+from rnnwa.search.signatures import Signatures
+from rnnwa.search.sweep import Sweep
+from rnnwa.search.tree import Scope
+
+ROUNDS = int(os.environ.get("SEARCH_ROUNDS", "1"))
+"""Raise this to try more models."""
+KINDS = [
+    {},
+    {"signed": True},
+    {"epsilons": True},
+    {"signed": True, "epsilons": True},
+    {"failures": True},
+    {"signed": True, "failures": True},
+    {"costs": True},
+    {"costs": True, "epsilons": True},
+    {"costs": True, "failures": True},
+]
+
+
+def exactly(weight):
+    """Forty-five digits of an irrational weight, so that equal ones compare equal."""
+    return Fraction(weight if isinstance(weight, Fraction | int) else mpmath.nstr(weight, 45))
+
+
+def ranking(weigh, strings):
+    weights = {string: exactly(weigh(string)) for string in strings}
+    return sorted(
+        (string for string in strings if weights[string]), key=lambda string: -weights[string]
+    ), weights
+
+
+def nudged(document, rng):
+    """Turn some ties into differences that doubles cannot see."""
+    for arc in document["arcs"]:
+        if rng.random() < 0.1:
+            arc[3] += Fraction(1, 10**25)
+    return document
+
+
+def random_query(rng):
+    max_len = rng.randint(0, 4)
+    prefix = "".join(rng.choices("ab", k=rng.choice([0, 0, min(max_len, 2)])))
+    query = {"top": rng.choice([1, 2, 5, 40]), "min_len": rng.randint(0, max_len), "max_len": max_len}
+    strings = [string for string in all_strings("ab", max_len, query["min_len"]) if string.startswith(prefix)]
+    return query | {"prefix": prefix}, strings
+
+
+def check(document, weigh, rng):
+    query, strings = random_query(rng)
+    order, weights = ranking(lambda string: weigh(document, string), strings)
+    model = model_from(document)
+    best = best_strings(model, Budget(20), **query)
+    assert (best.status, [found.string for found in best.results]) == ("proved", order[: query["top"]]), (
+        document
+    )
+    assert Fraction(best.upper_bound) >= max(weights.values())
+    if best.all_lengths:
+        longer = [string for string in all_strings("ab", query["max_len"] + 1, query["min_len"])]
+        longer = [string for string in longer if string.startswith(query["prefix"])]
+        assert (
+            ranking(lambda string: weigh(document, string), longer)[0][: query["top"]]
+            == order[: query["top"]]
+        )
+    if document["kind"] == "wfa" and "weights" not in document:
+        bar = rng.choice([0, *weights.values()]) + rng.choice([0, 0, Fraction(1, 10**30)])
+        asked = best_strings(model, Budget(20), threshold=bar, **query)
+        assert asked.answer == ("yes" if max(weights.values()) >= bar else "no"), (document, query, bar)
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=str)
+def test_automata(kind):
+    rng = random.Random(1)
+    for _ in range(25 * ROUNDS):
+        check(nudged(random_automaton(rng, states=rng.randint(1, 3), **kind), rng), automaton_weight, rng)
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_networks(cell):
+    rng = random.Random(2)
+    for _ in range(12 * ROUNDS):
+        cells = [cell] if rng.random() < 0.7 else [cell, rng.choice(CELLS)]
+        document = random_network(rng, cells, units=rng.randint(1, 2), denominator=rng.choice([1, 10]))
+        check(document, network_weight, rng)
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=str)
+def test_each_bound_and_the_sweep_alone(kind):
+    """Small models end at the first stage, so the later ones are run here by themselves."""
+    rng = random.Random(3)
+    for _ in range(8 * ROUNDS):
+        document = nudged(random_automaton(rng, states=rng.randint(2, 3), **kind), rng)
+        model, scope, top = model_from(document), Scope((), rng.randint(0, 4), 4), rng.choice([1, 3])
+        order, _ = ranking(
+            lambda string, d=document: automaton_weight(d, string), all_strings("ab", 4, scope.min_len)
+        )
+
+        def new_board(model=model, top=top):
+            return Leaderboard(WeightJudge(model, Budget()), 2, top)
+
+        def strings(board, model=model):
+            keys = board.ranked()
+            return [model.alphabet.join(strings_of(keys)[place]) for place in range(len(keys))]
+
+        with np.errstate(all="ignore"):
+            shared = new_board()
+            for stage in AutomatonPlans(model, Budget()).stages(scope, shared):
+                board, swept = new_board(), new_board()
+                search = Search(iter([stage]), scope, board, Budget())
+                list(search.slices())
+                sweep = Sweep(stage.tree, scope, swept, Budget(), Signatures(model))
+                sweep.advance(1000)
+                assert search.proof and sweep.proved
+                assert strings(board) == strings(swept) == order[:top], (type(stage.tree), document)
+                shared.adopt(board)
