@@ -4,7 +4,6 @@ A prefix's mass is its forward vector times these. A state that no prefix reache
 raises an `InputError` if the total mass diverges, or cannot be found within the budget.
 """
 
-
 import numpy as np
 
 from rnnwa.arithmetic.base import Arithmetic, WeightArray

@@ -5,16 +5,22 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import TypeVar
 
+from rnnwa import limits
 from rnnwa.arithmetic.bounds import round_up
+from rnnwa.errors import InputError
 from rnnwa.proofs.claims import Claim
 
 Result = TypeVar("Result", bound=Claim)
 
 
-def digits_for(tolerance: Fraction | None, digits: int) -> int:
-    """Enough digits for bounds near 1 to be compared with the tolerance."""
+def working_digits(digits: int, tolerance: Fraction | None) -> int:
+    """The digits asked for, or more if bounds near 1 need them to be compared with the tolerance."""
+    if not 1 <= digits <= limits.DIGITS:
+        raise InputError(f"the number of digits must be from 1 to {limits.DIGITS:,}")
     if not tolerance:
         return digits
+    if tolerance < Fraction(1, 10**1000):
+        raise InputError("the tolerance must be 0, or at least 1e-1000; 1e-6 suits most rounded files")
     return max(digits, 8 + (tolerance.denominator.bit_length() - tolerance.numerator.bit_length()) // 3)
 
 

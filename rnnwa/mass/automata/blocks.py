@@ -1,6 +1,7 @@
 """The order in which to solve x = Mx + b: one strongly connected block at a time. Linear in the edges."""
 
 from abc import ABC, abstractmethod
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Objects
 from rnnwa.models.graphs import run_starts
 from rnnwa.proofs.automata.paths import PathGraph
+
+_KNOWN: WeakKeyDictionary[PathGraph, list[list[int]]] = WeakKeyDictionary()
 
 
 class UnsolvedError(Exception):
@@ -34,6 +37,12 @@ def blocks(graph: PathGraph) -> list[list[int]]:
 
     Within one, as few edges lead to a later node as a depth-first search can manage.
     """
+    if graph not in _KNOWN:
+        _KNOWN[graph] = _blocks(graph)
+    return _KNOWN[graph]
+
+
+def _blocks(graph: PathGraph) -> list[list[int]]:
     order = np.array(_finishing_order(graph))
     finish = np.argsort(order)
     if (finish[graph.edges.targets] <= finish[graph.edges.sources]).all():

@@ -1,6 +1,7 @@
 """Linear systems in doubles, each by the method that suits its graph. Nothing here is relied on."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,15 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, bicgstab, lgmres, splu
 
+from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.budget import Budget
-from rnnwa.mass.automata.blocks import UnsolvedError
 from rnnwa.proofs.automata.paths import PathGraph
 
 Solve = Callable[[Floats], Floats]
-_DIRECT_WORK = 1e10
-_ACCURACY = 1e-13
+_DIRECT_SIZE = 500
+_CHEAP_WORK = 3e8
+_BEARABLE_WORK = 5e10
 
 
 def log_times(graph: PathGraph, logs: Floats, vector: Floats) -> Floats:
@@ -29,43 +31,85 @@ def log_times(graph: PathGraph, logs: Floats, vector: Floats) -> Floats:
 
 
 def linear_solver(graph: PathGraph, weights: Floats, shift: float, budget: Budget) -> Solve:
-    """A solver of x = Mx + b - shift · x[-1], where the last term is taken from every entry."""
-    size = graph.size
-    if not np.isfinite(weights).all():
-        raise UnsolvedError
-    moves = sparse.csr_array((weights, (graph.edges.sources, graph.edges.targets)), (size, size))
-    matrix = sparse.eye_array(size, format="csr") - moves
-    column = sparse.csr_array(
-        (np.full(size, shift), (np.arange(size), np.full(size, size - 1))), (size, size)
-    )
-    try:
-        if _band_work(graph) <= min(_DIRECT_WORK, 1e6 * size):
-            return splu((matrix + column).tocsc()).solve  # type: ignore[no-any-return]
-        sweep = splu(sparse.tril(matrix, format="csc"), "NATURAL", diag_pivot_thresh=0, relax=1, panel_size=1)
-    except RuntimeError:  # singular
-        raise UnsolvedError from None
-    return _krylov(matrix + column, LinearOperator((size, size), sweep.solve, dtype=float), budget)
+    """A solver of x = Mx + b - shift · x[-1], where the last term is taken from every entry.
+
+    It may raise `RuntimeError` on a singular matrix.
+    """
+    size, nodes = graph.size, np.arange(graph.size)
+    entries = np.concatenate([-weights, np.ones(size), np.full(size, shift)])
+    rows = np.concatenate([graph.edges.sources, nodes, nodes])
+    columns = np.concatenate([graph.edges.targets, nodes, np.full(size, size - 1)])
+    return _reduced(sparse.csr_array((entries, (rows, columns)), (size, size)), budget)
 
 
-def _band_work(graph: PathGraph) -> float:
-    """About what LU factors cost: little on chains and grids, and too much on a large random graph."""
-    sources, targets = graph.edges.sources, graph.edges.targets
-    pattern = sparse.csr_matrix((np.ones(len(sources)), (sources, targets)), (graph.size, graph.size))
-    position = np.argsort(reverse_cuthill_mckee(pattern))
-    ends = position[sources], position[targets]
-    widths = np.zeros(graph.size, np.int64)
-    np.maximum.at(widths, np.maximum(*ends), np.abs(ends[0] - ends[1]))
-    return float(np.square(widths, dtype=float).sum())
-
-
-def _krylov(matrix: Any, sweep: Any, budget: Budget) -> Solve:
-    """Iteration with Gauss-Seidel sweeps, which is quick just where LU factors are not."""
+def _reduced(matrix: Any, budget: Budget) -> Solve:
+    """Eliminate nodes of few edges, many at a time. That shortens the chains that slow iteration down."""
+    size = matrix.shape[0]
+    if size <= _DIRECT_SIZE:
+        return splu(matrix.tocsc()).solve  # type: ignore[no-any-return]
+    sources, targets = _edges(matrix)
+    entering, leaving = np.bincount(targets, minlength=size), np.bincount(sources, minlength=size)
+    cheap = entering * leaving <= entering + leaving + 1
+    cheap[-1] = False
+    # Neighbours cannot go at once, so of two the one with the higher lot waits.
+    lots, rivals = np.random.default_rng(0).permutation(size), cheap[sources] & cheap[targets]
+    cheap[np.where(lots[sources] > lots[targets], sources, targets)[rivals]] = False
+    if cheap.sum() < size / 20:
+        return _Core(matrix, budget).solve
+    gone, kept = np.flatnonzero(cheap), np.flatnonzero(~cheap)
+    pivots, others, onward = matrix.diagonal()[gone], matrix[kept], matrix[gone][:, kept]
+    shares = others[:, gone] @ sparse.diags_array(1 / pivots)
+    solve_rest = _reduced(sparse.csr_array(others[:, kept] - shares @ onward), budget)
 
     def solve(inflow: Floats) -> Floats:
-        options = {"rtol": _ACCURACY, "M": sweep, "callback": lambda _: budget.check()}
-        values: Floats = bicgstab(matrix, inflow, maxiter=300, **options)[0]
-        if not np.abs(matrix @ values - inflow).max() <= 1e-5 * np.abs(inflow).max():
-            values = lgmres(matrix, inflow, maxiter=30, **options | {"rtol": 1e-8})[0]
+        values = np.empty(size)
+        values[kept] = solve_rest(inflow[kept] - shares @ inflow[gone])
+        values[gone] = (inflow[gone] - onward @ values[kept]) / pivots
         return values
 
     return solve
+
+
+def _edges(matrix: Any) -> tuple[Indices, Indices]:
+    """The rows and columns of the entries outside the diagonal and the last column."""
+    rows, columns = matrix.tocoo().coords
+    kept = (rows != columns) & (columns != matrix.shape[0] - 1)
+    return rows[kept], columns[kept]
+
+
+class _Core:
+    """LU factors suit grids and other graphs with narrow cuts. Iteration suits the well connected ones."""
+
+    def __init__(self, matrix: Any, budget: Budget) -> None:
+        self._matrix, self._budget = matrix, budget
+        self._work = _band_work(matrix)
+        self._factors = splu(matrix.tocsc()) if self._work <= _CHEAP_WORK else None
+
+    def solve(self, inflow: Floats) -> Floats:
+        if self._factors is None:
+            options = {"M": self._sweep, "callback": lambda _: self._budget.check()}
+            values: Floats = bicgstab(self._matrix, inflow, rtol=1e-13, maxiter=300, **options)[0]
+            if np.abs(self._matrix @ values - inflow).max() <= 1e-5 * np.abs(inflow).max():
+                return values
+            if self._work > _BEARABLE_WORK:
+                return lgmres(self._matrix, inflow, rtol=1e-8, maxiter=30, **options)[0]  # type: ignore[no-any-return]
+            self._factors = splu(self._matrix.tocsc())
+        return self._factors.solve(inflow)  # type: ignore[no-any-return]
+
+    @cached_property
+    def _sweep(self) -> Any:
+        """One Gauss-Seidel sweep."""
+        lower = sparse.tril(self._matrix, format="csc")
+        factors = splu(lower, "NATURAL", diag_pivot_thresh=0, relax=1, panel_size=1)
+        return LinearOperator(lower.shape, factors.solve, dtype=float)
+
+
+def _band_work(matrix: Any) -> float:
+    """At most about the operations that LU factors take."""
+    sources, targets = _edges(matrix)
+    pattern = sparse.csr_matrix((np.ones(len(sources)), (sources, targets)), matrix.shape)
+    position = np.argsort(reverse_cuthill_mckee(pattern))
+    ends = position[sources], position[targets]
+    widths = np.zeros(matrix.shape[0], np.int64)
+    np.maximum.at(widths, np.maximum(*ends), np.abs(ends[0] - ends[1]))
+    return float(np.square(widths, dtype=float).sum())

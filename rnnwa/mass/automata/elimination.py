@@ -5,16 +5,18 @@ is accurate for weights of any range. It is nearly linear on rings, chains and t
 """
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-import numpy as np
-from flint import arb, fmpq_mat
+from flint import arb, arb_mat, fmpq_mat
 
 from rnnwa.arithmetic.balls import Enclosure
 from rnnwa.arithmetic.numbers import Objects, object_array
 from rnnwa.budget import Budget
 from rnnwa.mass.automata.blocks import Block, TooLargeError, UnsolvedError
 from rnnwa.proofs.automata.paths import PathGraph
+
+Entry = tuple[int, int, Enclosure]
+"""An edge's source, target and weight."""
 
 Row = dict[int, Enclosure]
 _ENTRIES = 3_000_000
@@ -27,11 +29,10 @@ def middle(value: Enclosure) -> Enclosure:
 
 
 class Elimination(Block):
-    def __init__(self, graph: PathGraph, weights: Objects, budget: Budget) -> None:
-        self._rows: list[Row] = [{} for _ in range(graph.size)]
-        self._callers: list[set[int]] = [set() for _ in range(graph.size)]
-        ends = graph.edges.sources.tolist(), graph.edges.targets.tolist()
-        for source, target, weight in zip(*ends, weights, strict=True):
+    def __init__(self, size: int, entries: Iterable[Entry], budget: Budget) -> None:
+        self._rows: list[Row] = [{} for _ in range(size)]
+        self._callers: list[set[int]] = [set() for _ in range(size)]
+        for source, target, weight in entries:
             self._rows[source][target] = self._rows[source].get(target, 0) + weight
             self._callers[target].add(source)
         self._room = _ENTRIES
@@ -95,20 +96,30 @@ class Elimination(Block):
         return object_array(values)
 
 
-class DenseRationals(Block):
-    """FLINT's exact solver, which is far quicker than elimination on a well connected block."""
+class Dense(Block):
+    """FLINT's solver, which is far quicker than elimination on a well connected block."""
 
-    def __init__(self, graph: PathGraph, weights: Objects) -> None:
-        entries = np.identity(graph.size, object)
-        np.subtract.at(entries, (graph.edges.sources, graph.edges.targets), weights)
-        self.matrix = fmpq_mat(entries.tolist())
-        self._positive = bool((weights > 0).all())
+    def __init__(self, size: int, entries: Iterable[Entry], exact: bool) -> None:
+        self.matrix = (fmpq_mat if exact else arb_mat)(size, size)
+        self._exact, self._signed = exact, False
+        for node in range(size):
+            self.matrix[node, node] = 1
+        for source, target, weight in entries:
+            self.matrix[source, target] -= weight
+            self._signed |= weight < 0
 
     def solve(self, inflow: Objects, bits: int) -> Objects:
+        column = type(self.matrix)(len(inflow), 1, inflow.tolist())
         try:
-            values = object_array(self.matrix.solve(fmpq_mat(len(inflow), 1, inflow.tolist())).entries())
+            values = self.matrix.solve(column, algorithm=None if self._exact else "lu").entries()
         except ZeroDivisionError:
             raise UnsolvedError from None
-        if self._positive and (inflow >= 0).all() and (values < 0).any():
+        if not self._signed and (inflow >= 0).all() and not all(value >= 0 for value in values):
             raise UnsolvedError
-        return values
+        if not self._exact and any(value.rel_accuracy_bits() < bits for value in values):
+            raise UnsolvedError
+        return object_array(list(map(middle, values)))
+
+
+def entries_of(graph: PathGraph, weights: Objects) -> Iterator[Entry]:
+    return zip(graph.edges.sources.tolist(), graph.edges.targets.tolist(), weights, strict=True)

@@ -10,8 +10,8 @@ from rnnwa.arithmetic.balls import Balls, Rationals
 from rnnwa.arithmetic.numbers import Objects, object_array
 from rnnwa.budget import Budget
 from rnnwa.mass.automata.blocks import TooLargeError, UnsolvedError
-from rnnwa.mass.automata.elimination import DenseRationals, Elimination
-from rnnwa.mass.automata.solver import DENSE_BLOCK, SMALL_BLOCK
+from rnnwa.mass.automata.elimination import Dense, Elimination, entries_of
+from rnnwa.mass.automata.solver import DENSE_BALLS, DENSE_RATIONALS
 from rnnwa.proofs.automata.logarithms import rational_graph
 from rnnwa.proofs.automata.paths import PathGraph
 
@@ -23,13 +23,13 @@ def proposals(block: PathGraph, balls: Balls, budget: Budget, patient: bool) -> 
     rational = rational_graph(block, closed=True)
     if rational and (np.bincount(block.edges.sources, rational.wide.floats().clip(0, 2)) > 1 - 1e-9).all():
         yield np.full(block.size, fmpq(1), object)
-    if block.size > SMALL_BLOCK:
+    if block.size > DENSE_BALLS:
         yield from _power_iteration(block, budget)
         with suppress(UnsolvedError):
             yield _slow_mode(block, balls, budget)
-        if rational and block.size <= DENSE_BLOCK:
+        if rational and block.size <= DENSE_RATIONALS:
             yield from _fixed_vector(rational)
-    if block.size <= SMALL_BLOCK or patient:
+    if block.size <= DENSE_BALLS or patient:
         with suppress(TooLargeError):
             # Slightly lighter edges leave room for the checker's rounding.
             yield from _first_returns(
@@ -69,7 +69,7 @@ def _slow_mode(block: PathGraph, balls: Balls, budget: Budget) -> Objects:
 
 def _fixed_vector(block: PathGraph) -> Iterator[Objects]:
     """An exact solution of My = y."""
-    matrix = DenseRationals(block, block.weights(Rationals())).matrix
+    matrix = Dense(block.size, entries_of(block, block.weights(Rationals())), exact=True).matrix
     basis, dimension = matrix.numer_denom()[0].nullspace()
     if dimension:
         yield object_array([fmpq(abs(basis[node, 0])) for node in range(block.size)])
@@ -77,7 +77,7 @@ def _fixed_vector(block: PathGraph) -> Iterator[Objects]:
 
 def _first_returns(block: PathGraph, weights: Objects, budget: Budget) -> Iterator[Objects]:
     """The weight of the paths from each node to one whose returns to itself weigh 1 or more."""
-    elimination = Elimination(block, weights, budget)
+    elimination = Elimination(block.size, entries_of(block, weights), budget)
     if elimination.growing is not None:
         number = type(weights[0])
         yield elimination.substitute([number(int(node == elimination.growing)) for node in range(block.size)])

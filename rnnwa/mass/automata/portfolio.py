@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
+from fractions import Fraction
 
 import numpy as np
 from flint import fmpq
@@ -21,16 +22,18 @@ from rnnwa.proofs.automata.conditions import check_enclosure, check_growth, chec
 from rnnwa.proofs.automata.logarithms import rational_graph
 from rnnwa.proofs.automata.paths import PathGraph
 from rnnwa.proofs.claims import Certificate, InvalidCertificateError
+from rnnwa.proofs.tolerance import within
 
 _FAILURES = (UnsolvedError, TooLargeError, InvalidCertificateError)
 """The ways in which a finder finds nothing."""
 
 
-def decide(graph: PathGraph, budget: Budget, digits: int) -> Consistency:
+def decide(graph: PathGraph, budget: Budget, digits: int, tolerance: Fraction | None = None) -> Consistency:
     """The first result for a trimmed graph that is decided to `digits` digits, or else the best one."""
     best = None
     with suppress(OutOfTimeError):
-        for result in _results(graph, budget, digits):
+        for found in _results(graph, budget, digits):
+            result = within(found, tolerance)
             if best is None or result.verdict != "unknown" or best.verdict == "unknown":
                 best = result
             if result.verdict != "unknown" and _sharp(result, digits):

@@ -6,6 +6,9 @@ slow stopping brings near 0. The Sherman-Morrison formula undoes that at full pr
 shifted equations for b = 1 and a solves them for b, then x = a + c · a[-1] / (1 - c[-1]).
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 from flint import arb, ctx
 
@@ -39,9 +42,11 @@ class Refinement(Block):
         units = _log_units(graph, logs, _logs(inflow) - log_gaps)
         self._units, self._row_units = _exps(units), _exps(units + log_gaps)
         signs = np.sign(each(arb.sgn, weights).astype(float)) if signed else 1
-        with np.errstate(over="ignore"):
+        with _doubles():
             scaled = signs * np.exp(logs + units[targets] - units[sources])
-        self._solve = linear_solver(graph, scaled, 0.0 if signed else 1.0, budget)
+            if not np.isfinite(scaled).all():
+                raise UnsolvedError
+            self._solve = linear_solver(graph, scaled, 0.0 if signed else 1.0, budget)
         self._mode: tuple[Objects, arb] | None = None
 
     def slow_mode(self) -> tuple[Objects, arb]:
@@ -88,12 +93,21 @@ class Refinement(Block):
         return _normalised(residual / self._row_units)
 
     def _correction(self, residual: Floats, factor: arb) -> Objects:
-        with np.errstate(all="ignore"):
+        with _doubles():
             step = self._solve(residual)
         if not np.isfinite(step).all():
             raise UnsolvedError
         correction: Objects = self._units * step.astype(object) * factor
         return correction
+
+
+@contextmanager
+def _doubles() -> Iterator[None]:
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except RuntimeError:  # SciPy's word for a singular matrix
+        raise UnsolvedError from None
 
 
 def _normalised(values: Objects) -> tuple[Floats, arb]:

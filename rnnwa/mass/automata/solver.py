@@ -1,6 +1,7 @@
 """x = Mx + b on a whole graph, block by block, in rationals or at the working precision of balls."""
 
-from operator import mul
+from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -8,17 +9,17 @@ from rnnwa.arithmetic.balls import Balls, Enclosure, Rationals
 from rnnwa.arithmetic.numbers import Objects, object_array
 from rnnwa.budget import Budget
 from rnnwa.mass.automata.blocks import Block, TooLargeError, UnsolvedError, blocks
-from rnnwa.mass.automata.elimination import DenseRationals, Elimination, middle
+from rnnwa.mass.automata.elimination import Dense, Elimination, Entry, middle
 from rnnwa.proofs.automata.paths import PathGraph
 
-SMALL_BLOCK = 24
-"""Up to this many nodes, elimination is the quickest way."""
+DENSE_BALLS = 64
+"""Up to this many nodes, a block is solved as a dense matrix of balls."""
 
-DENSE_BLOCK = 500
+DENSE_RATIONALS = 500
 """Up to this many nodes, a block is solved exactly as a dense matrix."""
 
 _FRACTION_BITS = 2**25
-"""The total size of an exact solution that is worth having when an enclosure would do."""
+"""About how many bits of fractions are worth working through when an enclosure would do."""
 
 
 class Solver:
@@ -37,10 +38,11 @@ class Solver:
         self._exact = isinstance(arithmetic, Rationals)
         self._signed = graph.signed and not absolute
         self._blocks = blocks(graph)
-        if self._exact and not patient and max(map(len, self._blocks)) > DENSE_BLOCK:
+        if self._exact and not patient and max(map(len, self._blocks)) > DENSE_RATIONALS:
             raise TooLargeError
         weights = graph.weights(arithmetic)
         self._weights = np.abs(weights) if absolute and graph.signed else weights
+        self._lists = graph.offsets.tolist(), graph.edges.targets.tolist(), self._weights.tolist()
         self._prepared: dict[int, Block] = {}
 
     def masses(self, bits: int = 0) -> Objects:
@@ -50,75 +52,73 @@ class Solver:
         return self.solve(inflow, bits)
 
     def solve(self, inflow: Objects, bits: int) -> Objects:
+        """x for b = `inflow`. Unless it is exact, it is meant to have `bits` good bits."""
         zero = self._arithmetic.zero
-        values, weights = [zero] * self._graph.size, self._weights.tolist()
-        targets, offsets = self._graph.edges.targets.tolist(), self._graph.offsets.tolist()
+        values = [zero] * self._graph.size
         room = _FRACTION_BITS * (64 if self._patient else 1) + 256 * len(values)
 
-        def loop_and_total(node: int) -> tuple[Enclosure, Enclosure]:
-            row, ends = weights[offsets[node] : offsets[node + 1]], targets[offsets[node] : offsets[node + 1]]
-            loops = (
-                [weight for weight, end in zip(row, ends, strict=True) if end == node] if node in ends else []
-            )
-            return sum(loops), sum(map(mul, row, map(values.__getitem__, ends)), inflow[node])
+        def from_outside(node: int) -> Enclosure:
+            known = (weight * values[end] for end, weight in self._row(node) if values[end] is not zero)
+            return sum(known, inflow[node])
 
         for number, nodes in enumerate(self._blocks):
             if number % 64 == 0:
                 self._budget.check()
+            totals = list(map(from_outside, nodes))
+            if self._exact:
+                room -= len(nodes) * min(len(nodes), 64) * max(total.height_bits() for total in totals)
+                if room < 0:
+                    raise TooLargeError
             try:
-                if len(nodes) == 1:
-                    solved = [_sum_loop(*loop_and_total(nodes[0]))]
-                else:
-                    solved = self._solve_block(nodes, values, inflow, bits).tolist()
+                solved = self._solve_block(nodes, totals, bits)
             except UnsolvedError as error:
                 error.nodes = np.array(nodes)
                 raise
             for node, value in zip(nodes, solved, strict=True):
                 values[node] = value
-            if self._exact and (room := room - sum(value.height_bits() for value in solved)) < 0:
-                raise TooLargeError
         return object_array(values)
 
-    def _solve_block(
-        self, members: list[int], values: list[Enclosure], inflow: Objects, bits: int
-    ) -> Objects:
-        nodes = np.array(members)
-        edges = self._graph.unweighted.arcs_from(nodes)
-        inside = np.isin(self._graph.edges.targets[edges], nodes)
-        leaving = edges[~inside]
-        beyond = object_array([values[target] for target in self._graph.edges.targets[leaving].tolist()])
-        owners = np.arange(len(nodes)).repeat(self._graph.offsets[nodes + 1] - self._graph.offsets[nodes])
-        inflow = inflow[nodes]
-        np.add.at(inflow, owners[~inside], self._weights[leaving] * beyond)
-        if members[0] in self._prepared:
-            return self._prepared[members[0]].solve(inflow, bits)
-        graph, weights = self._graph.within(nodes), self._weights[edges[inside]]
-        try:
-            block = self._quickest(graph, weights, inflow)
-            solved = block.solve(inflow, bits)
-        except UnsolvedError:
-            if self._exact or not self._patient:
-                raise
-            block = Elimination(graph, weights, self._budget)
-            solved = block.solve(inflow, bits)
-        self._prepared[members[0]] = block
-        return solved
+    def _row(self, node: int) -> Iterator[tuple[int, Enclosure]]:
+        offsets, targets, weights = self._lists
+        start, end = offsets[node], offsets[node + 1]
+        return zip(targets[start:end], weights[start:end], strict=True)
 
-    def _quickest(self, graph: PathGraph, weights: Objects, inflow: Objects) -> Block:
-        if graph.size <= SMALL_BLOCK or (self._exact and graph.size > DENSE_BLOCK):
-            return Elimination(graph, weights, self._budget)
-        if self._exact:
-            return DenseRationals(graph, weights)
-        from rnnwa.mass.automata.refinement import Refinement
-
-        return Refinement(graph, weights, inflow, self._signed, self._budget)
-
-
-def _sum_loop(loop: Enclosure, total: Enclosure) -> Enclosure:
-    gap = middle(1 - loop)
-    if not gap > 0:
+    def _solve_block(self, nodes: list[int], inflow: list[Enclosure], bits: int) -> list[Enclosure]:
+        if len(nodes) == 1:
+            gap = middle(1 - sum(weight for end, weight in self._row(nodes[0]) if end == nodes[0]))
+            if not gap > 0:
+                raise UnsolvedError
+            return [middle(inflow[0] / gap)]
+        vector = object_array(inflow)
+        for block in self._methods(nodes, vector):
+            with suppress(UnsolvedError):
+                solved: list[Enclosure] = block.solve(vector, bits).tolist()
+                if len(nodes) > DENSE_BALLS:
+                    self._prepared[nodes[0]] = block
+                return solved
         raise UnsolvedError
-    return middle(total / gap)
+
+    def _methods(self, nodes: list[int], inflow: Objects) -> Iterator[Block]:
+        """Ways to solve a block, the quickest first."""
+        if nodes[0] in self._prepared:
+            yield self._prepared[nodes[0]]
+        elif len(nodes) <= (DENSE_RATIONALS if self._exact else DENSE_BALLS):
+            yield Dense(len(nodes), self._entries(nodes), self._exact)
+            if self._exact:
+                return
+        elif not self._exact:
+            from rnnwa.mass.automata.refinement import Refinement
+
+            graph, positions = self._graph.within(np.array(nodes)), self._graph.edges_within(np.array(nodes))
+            with suppress(UnsolvedError):
+                yield Refinement(graph, self._weights[positions], inflow, self._signed, self._budget)
+        if self._patient or len(nodes) <= DENSE_BALLS:
+            yield Elimination(len(nodes), self._entries(nodes), self._budget)
+
+    def _entries(self, nodes: list[int]) -> Iterator[Entry]:
+        numbers = {node: number for number, node in enumerate(nodes)}
+        for number, node in enumerate(nodes):
+            yield from ((number, numbers[end], weight) for end, weight in self._row(node) if end in numbers)
 
 
 def masses_and_margins(

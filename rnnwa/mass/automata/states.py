@@ -31,7 +31,7 @@ def rounded_masses(automaton: Automaton, budget: Budget) -> Wide:
     graph = path_graph(automaton.spec).trimmed()
 
     def solve(balls: Balls, patient: bool) -> Objects:
-        return Solver(graph, balls, budget, False, patient).masses(balls.bits * 3 // 8)
+        return Solver(graph, balls, budget, False, patient).masses(balls.bits * 7 // 16)
 
     if graph.signed:
         masses = _enclosures(graph, 64, budget, False)

@@ -28,17 +28,17 @@ class Evidence(Mapping[str, Any]):
     """A certificate's data. Its vectors become text only when they are asked for, as most never are."""
 
     def __init__(self, **values: Any) -> None:
-        self._values = {name: value for name, value in values.items() if value is not None}
+        self.raw = {name: value for name, value in values.items() if value is not None}
 
     def __getitem__(self, name: str) -> Any:
-        value = self._values[name]
+        value = self.raw[name]
         return list(map(_text, value)) if isinstance(value, np.ndarray) else value
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
+        return iter(self.raw)
 
     def __len__(self) -> int:
-        return len(self._values)
+        return len(self.raw)
 
 
 def _text(number: Enclosure) -> str:

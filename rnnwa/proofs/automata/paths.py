@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rnnwa.alphabet import Indices, offsets_of
+from rnnwa.alphabet import Indices, expand_ranges, offsets_of
 from rnnwa.arithmetic.balls import Balls
 from rnnwa.arithmetic.numbers import Floats, Numbers, Objects, Scale, object_array, zero_weights
 from rnnwa.arithmetic.wide import Wide
@@ -75,17 +75,16 @@ class PathGraph:
         product[busy] = np.add.reduceat(weights * vector[self.edges.targets], self.offsets[busy])
         return product
 
+    def edges_within(self, nodes: Indices) -> Indices:
+        """The positions of the edges between some distinct nodes, source by source in the order given."""
+        _, positions = expand_ranges(self.offsets[nodes], self.offsets[nodes + 1])
+        return positions[np.isin(self.edges.targets[positions], nodes)]
+
     def within(self, nodes: Indices) -> "PathGraph":
         """The graph on some distinct nodes, which are numbered anew in the order given."""
-        edges = self.edges.take(self.unweighted.arcs_from(nodes))
-        order = np.argsort(nodes)
-        sources, targets = (
-            order[np.minimum(nodes.searchsorted(ends, sorter=order), len(nodes) - 1)]
-            for ends in (edges.sources, edges.targets)
-        )
-        inside = nodes[targets] == edges.targets
-        edges = edges._replace(sources=sources, targets=targets).take(inside)
-        return replace(self, states=self.states[nodes], edges=edges)
+        edges, order = self.edges.take(self.edges_within(nodes)), np.argsort(nodes)
+        sources, targets = (order[nodes[order].searchsorted(ends)] for ends in (edges.sources, edges.targets))
+        return replace(self, states=self.states[nodes], edges=edges._replace(sources=sources, targets=targets))
 
     @cached_property
     def reached(self) -> Mask:
