@@ -84,7 +84,9 @@ class PathGraph:
         """The graph on some distinct nodes, which are numbered anew in the order given."""
         edges, order = self.edges.take(self.edges_within(nodes)), np.argsort(nodes)
         sources, targets = (order[nodes[order].searchsorted(ends)] for ends in (edges.sources, edges.targets))
-        return replace(self, states=self.states[nodes], edges=edges._replace(sources=sources, targets=targets))
+        return replace(
+            self, states=self.states[nodes], edges=edges._replace(sources=sources, targets=targets)
+        )
 
     @cached_property
     def reached(self) -> Mask:
