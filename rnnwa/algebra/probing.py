@@ -31,7 +31,7 @@ def probe(pair: Pair, budget: Budget) -> tuple[String | None, str]:
     """A witness or None, and a note for the reader."""
     symbols, tried = len(pair.alphabet), 0
     with suppress(OutOfTimeError):
-        for strings in _in_order(symbols):
+        for strings in _growing_batches(symbols):
             budget.report(f"no difference on {tried:,} strings")
             suspects = strings if tried < _PRECISE else _suspects(pair, strings, budget)
             if (witness := _witness(pair, suspects, budget)) is not None:
@@ -48,11 +48,14 @@ def probe(pair: Pair, budget: Budget) -> tuple[String | None, str]:
     )
 
 
-def _in_order(symbols: int) -> Iterator[Strings]:
-    """Growing batches of all strings, shortest first."""
-    lengths = count() if symbols else [0]
-    strings = (string for length in lengths for string in product(range(symbols), repeat=length))
-    size, total = 1, 0
+def strings_in_order(symbols: int) -> Iterator[String]:
+    """All strings, shortest first."""
+    for length in count() if symbols else [0]:
+        yield from product(range(symbols), repeat=length)
+
+
+def _growing_batches(symbols: int) -> Iterator[Strings]:
+    strings, size, total = strings_in_order(symbols), 1, 0
     while total < _SYMBOLS and (batch := list(islice(strings, size))):
         yield (encoded := Strings.of(batch))
         size, total = min(2 * size, 2**14), total + len(encoded.symbols)

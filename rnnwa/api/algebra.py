@@ -1,12 +1,16 @@
 """Comparing models, and turning one into a smaller or simpler automaton."""
 
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 from rnnwa.api.model import Model
 from rnnwa.budget import DEFAULT_SECONDS, Budget
+from rnnwa.files import PathLike
 
 if TYPE_CHECKING:
     from rnnwa.algebra.equivalence import Equivalence
+    from rnnwa.algebra.extraction import Extraction
 
 
 def equivalent(first: Model, second: Model, *, timeout: float | None = DEFAULT_SECONDS) -> "Equivalence":
@@ -21,3 +25,45 @@ def minimize(model: Model, *, timeout: float | None = None) -> Model:
     from rnnwa.algebra.minimization import minimal
 
     return Model(minimal(model.core, Budget(timeout)))
+
+
+def normalize(model: Model, *, rounded: bool = False) -> Model:
+    """The automaton with the same distribution in which each state's weights sum to 1.
+
+    It is exact, unless `rounded` is asked for or the weights are given as logarithms.
+    """
+    from rnnwa.algebra.normalization import normalized
+
+    return Model(normalized(model.core, Budget(), rounded).automaton)
+
+
+class Extracted(NamedTuple):
+    model: Model
+    report: "Extraction"
+
+
+def extract(
+    source: Model | PathLike | Iterable[str],
+    states: int | None = None,
+    *,
+    tokens: bool = False,
+    corpus_format: str = "lines",
+    seed: int = 0,
+    budget: Budget | None = None,
+) -> Extracted:
+    """Learn an automaton from a model, a corpus file or a list of strings, by the spectral method."""
+    from rnnwa.algebra import extraction
+    from rnnwa.formats.corpus import Corpus, read_corpus
+    from rnnwa.training.vocabulary import encode_afresh
+
+    budget = budget or Budget()
+    if isinstance(source, Model):
+        report = extraction.from_model(source.core, states, budget, seed)
+    else:
+        if isinstance(source, str | os.PathLike):
+            corpus = read_corpus(source, corpus_format)
+        else:
+            texts = list(source)
+            corpus = Corpus(texts, "<strings>", range(1, len(texts) + 1))
+        report = extraction.from_corpus(*encode_afresh(corpus, tokens, 1), states, budget, seed)
+    return Extracted(Model(report.automaton), report)

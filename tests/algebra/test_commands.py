@@ -59,3 +59,34 @@ def test_a_refusal_names_the_alternative(cli, line, advice):
     outcome = cli(line, COSTS)
     assert (outcome.status, outcome.out) == (2, "")
     assert advice in outcome.err
+
+
+def test_normalize_gives_a_consistent_automaton(cli):
+    assert cli("consistency --json", cli("normalize loop.yaml --set q=5").out).json["exact"] == "1"
+
+
+def test_normalize_says_when_it_rounds(cli):
+    outcome = cli("normalize", COSTS)
+    assert "rounded" in outcome.err
+    assert cli("eval - ''", outcome.out).out == "\t0.632120558829\n"
+
+
+def test_extract_finds_the_automaton_in_a_network(cli):
+    report = cli("extract geometric.yaml --set z=1 -o m.yaml --json").json
+    assert (report["states"], report["negative"]) == (2, None)
+    assert report["singular_values"][2] < 1e-14
+    assert cli("eval m.yaml '' aaa").out == "\t0.26894142137\naaa\t0.0913823223288\n"
+
+
+def test_extract_reads_a_corpus_and_keeps_a_pipe_for_the_spec(cli):
+    Path("words.txt").write_text("the cat\nthe dog\n" * 40)
+    outcome = cli("extract words.txt --tokens --states 9")
+    assert "singular values: 1 " in outcome.err
+    assert "only 3 of the 9" in outcome.err
+    assert cli("eval - 'the dog'", outcome.out).out == "the dog\t0.5\n"
+
+
+def test_extract_draws_the_singular_values(cli):
+    pytest.importorskip("matplotlib")
+    assert cli("extract mixture.yaml -o m.yaml --plot values.svg").out.startswith("states\t2\n")
+    assert "<svg" in Path("values.svg").read_text()

@@ -1,0 +1,188 @@
+"""An automaton from a model or a corpus: several bases and sizes are tried, and held-out strings choose."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from rnnwa.algebra.counting import counted_hankel
+from rnnwa.algebra.fidelity import Fidelity, HeldOut
+from rnnwa.algebra.minimization import minimal
+from rnnwa.algebra.probing import strings_in_order
+from rnnwa.algebra.querying import is_small_automaton
+from rnnwa.algebra.sources import ModelSource, counted_blocks, split
+from rnnwa.algebra.spectral import Learnt, Spectrum
+from rnnwa.alphabet import Alphabet, Strings
+from rnnwa.arithmetic.weight import Weight
+from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.errors import InputError, LimitError
+from rnnwa.evaluate.forward import forward
+from rnnwa.evaluate.weights import Scorer
+from rnnwa.mass.consistency import consistency
+from rnnwa.mass.result import Consistency
+from rnnwa.models.automaton import Automaton
+from rnnwa.models.loading import LanguageModel
+
+STATES = 1_000
+ARCS = 20_000_000
+"""Limits on the result, whose matrices are dense."""
+
+_SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 50, 64)
+"""What is tried when the number of states is not given."""
+_NEGLIGIBLE_LOSS = 0.003
+"""In nats a symbol. A smaller automaton is preferred if it is no worse than this."""
+_RECOVERED = 1e-8
+"""With relative errors below this, the automaton is the source itself."""
+_MASS_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Extraction:
+    automaton: Automaton
+    learnt_from: str
+    """`weights` or `counts`; or `exact algebra`, for a small automaton that doubles could not recover."""
+    basis: tuple[int, int]
+    """The rows and columns of the Hankel block."""
+    singular_values: list[float]
+    """Relative to the largest."""
+    fidelity: Fidelity
+    mass: Consistency
+    negative: tuple[str, Weight] | None
+    """The most negative weight that was found, and its string."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    spectrum: Spectrum
+    learnt: Learnt
+    fidelity: Fidelity
+    loss: float
+
+    @staticmethod
+    def of(spectrum: Spectrum, learnt: Learnt, held_out: HeldOut) -> "_Fit":
+        return _Fit(spectrum, learnt, *held_out.judge(learnt))
+
+
+def from_corpus(
+    alphabet: Alphabet, strings: Strings, states: int | None, budget: Budget, seed: int = 0
+) -> Extraction:
+    """Choices are made on a part of the corpus, judged on the rest, and then applied to all of it."""
+    _check(states, alphabet)
+    if len(strings) < 2:
+        raise InputError("a corpus needs at least two strings, so that one can be held out")
+    kept, held = split(strings, np.random.default_rng(seed))
+    held_out, symbols = HeldOut(held), len(alphabet)
+    contexts = {
+        fit: count
+        for count, hankel in counted_blocks(kept, symbols, states or 0)
+        for fit in _fits(Spectrum(hankel), symbols, states, held_out, budget)
+    }
+    best = _best(contexts, states)
+    spectrum = Spectrum(counted_hankel(strings, symbols, contexts[best]))
+    automaton = spectrum.learn(states or best.learnt.size, symbols).automaton(alphabet)
+    return _report(replace(best, spectrum=spectrum), "counts", automaton, held, budget)
+
+
+def from_model(model: LanguageModel, states: int | None, budget: Budget, seed: int = 0) -> Extraction:
+    """The model's own weights recover an automaton in disguise. For a richer model, counts may do better."""
+    _check(states, model.alphabet)
+    try:
+        source = ModelSource(model, budget, np.random.default_rng(seed))
+        fit, learnt_from, automaton = _learn(model, source, states, budget)
+    except OutOfTimeError:
+        raise LimitError("stopped before an automaton was learnt") from None
+    return _report(fit, learnt_from, automaton, source.held_out.strings, budget)
+
+
+def _learn(
+    model: LanguageModel, source: ModelSource, states: int | None, budget: Budget
+) -> tuple[_Fit, str, Automaton]:
+    held_out, symbols = source.held_out, len(model.alphabet)
+    queried: list[_Fit] = []
+    for hankel in source.queried(states or 0):
+        spectrum = Spectrum(hankel)
+        if fit := _recovery(spectrum, model, states, source):
+            return fit, "weights", fit.learnt.automaton(model.alphabet)
+        queried += _fits(spectrum, symbols, states, held_out, budget)
+    if queried and (copy := _exact_copy(model, states, budget)):
+        return replace(queried[0], fidelity=held_out.of_source()), "exact algebra", copy
+    blocks = source.counted(states or 0)
+    counted = [fit for block in blocks for fit in _fits(Spectrum(block), symbols, states, held_out, budget)]
+    if not queried and not counted:
+        raise InputError("the model's weights lie beyond the range of doubles; try `rnnwa normalize` first")
+    best = _best(queried + counted, states)
+    return best, "counts" if best in counted else "weights", best.learnt.automaton(model.alphabet)
+
+
+def _check(states: int | None, alphabet: Alphabet) -> None:
+    if states is not None and not 1 <= states <= STATES:
+        raise LimitError(f"the number of states must be from 1 to {STATES:,}")
+    if len(alphabet) * (states or 1) ** 2 > ARCS:
+        raise LimitError(
+            f"{states} states over {len(alphabet):,} symbols make more arcs than the limit of {ARCS:,}; "
+            "ask for fewer states"
+        )
+
+
+def _fits(
+    spectrum: Spectrum, symbols: int, states: int | None, held_out: HeldOut, budget: Budget
+) -> Iterator[_Fit]:
+    budget.report("fitting a block of {} by {}".format(*spectrum.shape))
+    sizes = [states] if states else [size for size in _SIZES if size == 1 or symbols * size**2 <= ARCS / 10]
+    largest = spectrum.learn(sizes[-1], symbols)
+    for size in sorted({min(size, largest.size) for size in sizes}):
+        yield _Fit.of(spectrum, largest.truncated(size), held_out)
+
+
+def _best(fits: Collection[_Fit], states: int | None) -> _Fit:
+    least = min(fit.loss for fit in fits)
+    good = [fit for fit in fits if fit.loss <= least + (0 if states else _NEGLIGIBLE_LOSS)]
+    return min(good, key=lambda fit: (fit.learnt.size, fit.loss))
+
+
+def _recovery(
+    spectrum: Spectrum, model: LanguageModel, states: int | None, source: ModelSource
+) -> _Fit | None:
+    """The automaton that the model is, if the block has a rank that the states allow."""
+    rank = min(spectrum.rank, states or STATES, model.size if isinstance(model, Automaton) else STATES)
+    if not states and rank > _SIZES[-1] and not spectrum.ends_abruptly:
+        return None  # a smooth network has no rank; its singular values only fade into the noise
+    learnt, tests = spectrum.learn(rank, len(model.alphabet)), (source.held_out, source.long_strings())
+    readable = spectrum.readable(learnt)
+    sparser = [readable] if np.count_nonzero(readable.transitions) < 0.75 * readable.transitions.size else []
+    # The last singular values may be rounding error after all.
+    for option in [*sparser, *(learnt.truncated(size) for size in range(rank, max(rank - 3, 0), -1))]:
+        if all(test.largest_error(option) < _RECOVERED for test in tests):
+            return _Fit.of(spectrum, option, source.held_out)
+    return None
+
+
+def _exact_copy(model: LanguageModel, states: int | None, budget: Budget) -> Automaton | None:
+    """A small automaton itself, as small as exact algebra makes it, if the states allow that."""
+    if not is_small_automaton(model):
+        return None
+    copy = minimal(model, budget) if model.rational else model
+    return copy if copy.size <= (states or STATES) else None
+
+
+def _report(fit: _Fit, learnt_from: str, automaton: Automaton, held: Strings, budget: Budget) -> Extraction:
+    budget.report("summing the weights")
+    mass = consistency(automaton, budget.portion(_MASS_SECONDS), digits=12)
+    negative = _most_negative(automaton, held)
+    values = fit.spectrum.values[: 2 * automaton.size + 8].tolist()
+    return Extraction(automaton, learnt_from, fit.spectrum.shape, values, fit.fidelity, mass, negative)
+
+
+def _most_negative(automaton: Automaton, held: Strings) -> tuple[str, Weight] | None:
+    """Among the held-out strings and the shortest ones."""
+    if not automaton.signed:
+        return None
+    symbols = len(automaton.alphabet)
+    short = islice(strings_in_order(symbols), 2_000 if symbols > 1 else 200)
+    strings = Strings.of([*short, *(held[number] for number in range(len(held)))])
+    with np.errstate(all="ignore"):
+        weights = forward(automaton.doubles, strings)
+    worst = np.argmax(np.where(weights.mantissa < 0, weights.log(), -np.inf), keepdims=True)
+    weight = Scorer(automaton).weigh(strings.take(worst))[0]
+    return (automaton.alphabet.join(strings[int(worst[0])]), weight) if weight < 0 else None

@@ -1,0 +1,121 @@
+"""The locally normalised automaton with the same distribution, by weight pushing.
+
+With z(q) the total weight of the completions from a state, an arc from q to r is multiplied by z(r) / z(q).
+The factors cancel along every path, and each state's arcs and final weight then sum to 1. The total mass
+must be finite and not 0. The cost is that of one linear solve.
+"""
+
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+import numpy as np
+from flint import arb, fmpq
+
+from rnnwa.algebra.linear import with_rational_weights
+from rnnwa.arithmetic.balls import Balls, Rationals, as_fraction
+from rnnwa.arithmetic.bounds import round_down
+from rnnwa.arithmetic.numbers import Numbers, Objects, Scale
+from rnnwa.arithmetic.objects import each
+from rnnwa.budget import Budget
+from rnnwa.errors import InputError, LimitError
+from rnnwa.mass.completions import state_masses
+from rnnwa.models.automaton import Automaton
+from rnnwa.models.graphs import Mask
+from rnnwa.models.loading import LanguageModel
+from rnnwa.spec.records import FAILURE, Arcs, AutomatonSpec, StateWeights
+
+EXACT_BITS = 200_000_000
+"""The limit on the size of all the exact weights together."""
+
+_ROUNDED = "`--round` gives weights of 17 digits instead"
+
+
+@dataclass(frozen=True)
+class Normalized:
+    automaton: Automaton
+    exact: bool
+
+
+def normalized(model: LanguageModel, budget: Budget, rounded: bool = False) -> Normalized:
+    """Exact unless `rounded` is asked for, or the weights are not rational."""
+    if not isinstance(model, Automaton):
+        raise InputError(
+            "this is a network, whose every step is normalised already; `rnnwa consistency` gives its mass"
+        )
+    rational = None if rounded else with_rational_weights(model)
+    automaton, exact = rational or model, rational is not None
+    masses = _exact_masses(automaton, budget) if exact else state_masses(automaton, 96, budget)
+    with (Rationals if exact else Balls)(96) as arithmetic:
+        spec = _pushed(automaton, masses, arithmetic)
+    return Normalized(Automaton(spec), exact)
+
+
+def _exact_masses(automaton: Automaton, budget: Budget) -> Objects:
+    try:
+        masses = state_masses(automaton, budget=budget, exact=True)
+    except LimitError as error:
+        raise LimitError(f"{error.message}; {_ROUNDED}") from None
+    bits, arcs = np.array([mass.height_bits() for mass in masses], np.int64), automaton.spec.arcs
+    if bits[arcs.sources].sum() + bits[arcs.targets].sum() > EXACT_BITS:
+        raise LimitError(f"the exact weights would pass the limit of {EXACT_BITS:,} bits in all; {_ROUNDED}")
+    return masses
+
+
+def _pushed(automaton: Automaton, masses: Objects, arithmetic: Balls) -> AutomatonSpec:
+    spec = automaton.spec
+    initial, weights, final = (
+        arithmetic.weights(part.weights, spec.scale) for part in (spec.initial, spec.arcs, spec.final)
+    )
+    total = sum(initial * masses[spec.initial.states], fmpq(0))
+    if not abs(total) > 0:
+        raise InputError("the weights sum to 0, so there is no distribution to keep")
+    massive = np.array([abs(mass) > 0 for mass in masses], bool)
+    if automaton.signed and len(cancelled := np.flatnonzero(automaton.useful & ~massive)):
+        raise InputError(
+            f"the weights after the state {spec.states[cancelled[0]]} cancel to 0, so they cannot be made to "
+            "sum to 1; `rnnwa minimize` may remove that state"
+        )
+    divisors = np.where(massive, masses, fmpq(1))
+    # A state that only failure arcs lead to may be given no mass, and yet its arcs are used.
+    gains = np.where(spec.arcs.labels == FAILURE, divisors[spec.arcs.targets], masses[spec.arcs.targets])
+
+    def numbers(values: Objects) -> Numbers:
+        exact = isinstance(arithmetic, Rationals)
+        return Numbers(each(as_fraction if exact else lambda value: _rounded(value, spec.scale), values))
+
+    pushed = replace(
+        spec,
+        name="",
+        description="",
+        initial=replace(spec.initial, weights=numbers(initial * masses[spec.initial.states] / total)),
+        arcs=replace(spec.arcs, weights=numbers(weights * gains / divisors[spec.arcs.sources])),
+        final=replace(spec.final, weights=numbers(final / divisors[spec.final.states])),
+    )
+    # Where there are failure arcs, an arc of weight 0 still blocks them, so none may go.
+    return pushed if automaton.has_failures else _restricted(pushed, automaton.useful)
+
+
+def _rounded(weight: arb, scale: Scale) -> object:
+    if scale == "real":
+        return round_down(arb(weight).mid())
+    if weight == 0:
+        return Decimal("Infinity" if scale == "neglog" else "-Infinity")
+    logarithm = -weight.log() if scale == "neglog" else weight.log() / arb.const_log10()
+    return 0 if logarithm.contains(0) else round_down(logarithm.mid())
+
+
+def _restricted(spec: AutomatonSpec, kept: Mask) -> AutomatonSpec:
+    if kept.all():
+        return spec
+    numbers, arcs = kept.cumsum() - 1, spec.arcs[kept[spec.arcs.sources] & kept[spec.arcs.targets]]
+
+    def ends(part: StateWeights) -> StateWeights:
+        return StateWeights(numbers[part.states[kept[part.states]]], part.weights[kept[part.states]])
+
+    return replace(
+        spec,
+        states=[str(spec.states[state]) for state in np.flatnonzero(kept).tolist()],
+        initial=ends(spec.initial),
+        arcs=Arcs(numbers[arcs.sources], arcs.labels, numbers[arcs.targets], arcs.weights),
+        final=ends(spec.final),
+    )

@@ -1,0 +1,131 @@
+"""`rnnwa extract`"""
+
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rnnwa.cli import options, output, plots
+from rnnwa.cli.corpus import CorpusFormatOption
+from rnnwa.cli.progress import working
+from rnnwa.errors import InputError
+from rnnwa.formats.corpus import CorpusFormat
+
+if TYPE_CHECKING:
+    from rnnwa.algebra.extraction import Extraction
+
+PANEL = "Compare and distil"
+
+_SPEC_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def command(
+    source: Annotated[
+        str,
+        typer.Argument(metavar="SOURCE", help="A spec (.yaml, .yml, .json, or - for a pipe), or a corpus."),
+    ],
+    states: Annotated[
+        int | None, typer.Option(metavar="N", help="The number of states.", show_default="chosen")
+    ] = None,
+    target: options.OutputOption = None,
+    corpus: Annotated[
+        bool | None,
+        typer.Option("--corpus/--spec", help="Say what SOURCE is, whatever its name.", show_default=False),
+    ] = None,
+    tokens: Annotated[bool, typer.Option("--tokens", help="A corpus has words, not characters.")] = False,
+    corpus_format: CorpusFormatOption = CorpusFormat.LINES,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Draw other samples.")] = 0,
+    plot: options.PlotOption = None,
+    settings: options.SetOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Learn an automaton from a model or a corpus, by the spectral method.
+
+    It reports the singular values, how well the automaton does on held-out strings, its total mass, and
+    any negative weight that it finds. Without `-o` the spec goes to standard output, and the report to
+    standard error.
+
+    Example: `rnnwa extract specs/geometric.yaml --set z=1 -o small.yaml`
+    """
+    from rnnwa.api.algebra import extract
+    from rnnwa.api.model import Model
+
+    piped = target is None or str(target) == "-"
+    if as_json and piped:
+        raise InputError("with --json the report takes standard output, so give the spec a file with -o")
+    plots.check_plot(plot)
+    if corpus is None:
+        named = source == "-" or source.lower().removesuffix(".gz").endswith(_SPEC_SUFFIXES)
+        corpus = tokens or corpus_format != CorpusFormat.LINES or not (named or settings)
+    if corpus and settings:
+        raise InputError("--set changes a spec's parameters, but this source is read as a corpus")
+    origin = source if corpus else Model(options.load(source, settings))
+    with working("Extracting") as budget:
+        _, report = extract(
+            origin, states, tokens=tokens, corpus_format=corpus_format, seed=seed, budget=budget
+        )
+    output.emit_spec(report.automaton.spec, target)
+    if plot:
+        _plot(report, plot)
+    if as_json:
+        output.print_json(_fields(report))
+    elif piped:
+        for name, value in _facts(report).items():
+            output.print_note(f"{name}: {output.cell(value)}", "dim")
+    else:
+        output.print_facts(_facts(report))
+    if states and report.automaton.size < states:
+        output.print_note(f"The source supports only {report.automaton.size} of the {states} states.", "dim")
+
+
+def _fields(report: "Extraction") -> dict[str, Any]:
+    return {
+        "states": report.automaton.size,
+        "learnt_from": report.learnt_from,
+        "basis": report.basis,
+        "singular_values": report.singular_values,
+        "held_out": asdict(report.fidelity),
+        "mass": {"lower": report.mass.lower, "upper": report.mass.upper},
+        "negative": report.negative and output.weight_fields(*report.negative),
+    }
+
+
+def _facts(report: "Extraction") -> dict[str, Any]:
+    fidelity, size = report.fidelity, report.automaton.size
+    values = [f"{value:.2g}" for value in report.singular_values]
+    kept = values[:size] if size <= 12 else [*values[:6], "...", *values[size - 4 : size]]
+    facts = {
+        "states": size,
+        "learnt from": "{}, with a basis of {} by {}".format(report.learnt_from, *report.basis),
+        "singular values": " ".join([*kept, "|", *values[size : size + 3]]),
+        "held-out strings": fidelity.strings,
+    }
+    if fidelity.perplexity is not None:
+        source = f" (the source's is {fidelity.source_perplexity:.5g})" if fidelity.source_perplexity else ""
+        facts["perplexity"] = f"{fidelity.perplexity:.5g}{source}"
+    if fidelity.median_error is not None:
+        facts["relative error"] = f"median {fidelity.median_error:.2g}, largest {fidelity.largest_error:.2g}"
+    lower, upper = report.mass.lower, report.mass.upper
+    bounded = lower is not None and upper is not None
+    facts["mass"] = f"{output.cell(lower)} to {output.cell(upper)}" if bounded else report.mass.verdict
+    facts["negative weights"] = "none found"
+    if report.negative:
+        string, weight = report.negative
+        facts["negative weights"] = (
+            f"{fidelity.negative} held out; the lowest found is {weight:.3g}, for {string!r}"
+        )
+    return facts
+
+
+def _plot(report: "Extraction", path: Path) -> None:
+    with plots.figure(path) as figure:
+        axes = figure.subplots()
+        values = [value or math.nan for value in report.singular_values]
+        axes.semilogy(range(1, len(values) + 1), values, marker="o")
+        axes.axvline(report.automaton.size + 0.5, color="grey", linestyle="--", label="states kept")
+        axes.set(xlabel="number", ylabel="singular value, relative to the largest")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("")
+        axes.legend()
