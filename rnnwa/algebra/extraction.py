@@ -34,6 +34,8 @@ _NEGLIGIBLE_LOSS = 0.003
 """In nats a symbol. A smaller automaton is preferred if it is no worse than this."""
 _RECOVERED = 1e-8
 """With relative errors below this, the automaton is the source itself."""
+_LONGEST_CHECKED = 200
+"""A longer string could take exact arithmetic minutes to confirm as negative."""
 _MASS_SECONDS = 5
 
 
@@ -179,8 +181,10 @@ def _most_negative(automaton: Automaton, held: Strings) -> tuple[str, Weight] | 
     if not automaton.signed:
         return None
     symbols = len(automaton.alphabet)
-    short = islice(strings_in_order(symbols), 2_000 if symbols > 1 else 200)
-    strings = Strings.of([*short, *(held[number] for number in range(len(held)))])
+    short = islice(strings_in_order(symbols), 2_000 if symbols > 1 else _LONGEST_CHECKED)
+    strings = Strings.of(
+        [*short, *(held[number] for number in np.flatnonzero(held.lengths <= _LONGEST_CHECKED))]
+    )
     with np.errstate(all="ignore"):
         weights = forward(automaton.doubles, strings)
     worst = np.argmax(np.where(weights.mantissa < 0, weights.log(), -np.inf), keepdims=True)

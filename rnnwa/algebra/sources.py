@@ -81,7 +81,7 @@ class ModelSource:
             self._sample += [walks[number] for number in range(len(walks))]
 
     def queried(self, states: int) -> list[Hankel]:
-        """Blocks of the model's own weights. There are none if they would cost too much and a sample will do."""
+        """Blocks of the model's own weights. There are none if they are dear and a sample will do."""
         spanning = self._model.size if is_small_automaton(self._model) else 0
         width = len(self._model.alphabet) + 1
         affordable = math.sqrt(_WORK / 8 / _step_cost(self._model) / width)

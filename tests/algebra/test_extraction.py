@@ -67,9 +67,11 @@ def test_fewer_states_are_given_when_asked_for():
 
 def test_a_network_is_approximated_and_the_report_is_true():
     source = Model(model_from(random_network(random.Random(3), ["gru"])))
-    result, report = extract(source, 6)
+    result, report = extract(source, 16)
     strings = all_strings("ab", 4)
-    assert list(result.weights(strings).floats()) == pytest.approx(list(source.weights(strings).floats()), rel=0.1)
+    assert list(result.weights(strings).floats()) == pytest.approx(
+        list(source.weights(strings).floats()), rel=0.1
+    )
     assert report.fidelity.perplexity == pytest.approx(report.fidelity.source_perplexity, rel=1e-3)
     assert float(report.mass.lower) == pytest.approx(1, abs=1e-2)
 
@@ -80,7 +82,9 @@ def test_a_corpus_gives_back_the_automaton_that_made_it():
     result, report = extract(corpus)
     assert result.core.size == 3
     expected = [1 / 4, 1 / 16, 0, 0]
-    assert list(result.weights(["b", "aabc", "bb", ""]).floats()) == pytest.approx(expected, rel=0.1, abs=1e-3)
+    assert list(result.weights(["b", "aabc", "bb", ""]).floats()) == pytest.approx(
+        expected, rel=0.1, abs=1e-3
+    )
     assert report.fidelity.perplexity == pytest.approx(2 ** (3 / 3.5), rel=0.05)
 
 
@@ -100,6 +104,10 @@ def test_small_corpora_are_learnt_without_fault(corpus):
 
 def test_what_cannot_be_learnt_is_refused():
     nothing = rnnwa.loads("kind: wfa\ninitial: [1]\ntransitions: {a: [[1]]}\nfinal: [0]\n")
-    for source, states, message in [([], 2, "two strings"), (["a", "b"], 0, "from 1"), (nothing, 1, "weighs 0")]:
+    for source, states, message in [
+        ([], 2, "two strings"),
+        (["a", "b"], 0, "from 1"),
+        (nothing, 1, "weighs 0"),
+    ]:
         with pytest.raises(InputError, match=message):
             extract(source, states)

@@ -11,6 +11,7 @@ from rnnwa.cli import options, output, plots
 from rnnwa.cli.corpus import CorpusFormatOption
 from rnnwa.cli.progress import working
 from rnnwa.errors import InputError
+from rnnwa.files import check_writable
 from rnnwa.formats.corpus import CorpusFormat
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ def command(
     if as_json and piped:
         raise InputError("with --json the report takes standard output, so give the spec a file with -o")
     plots.check_plot(plot)
+    if target and not piped:
+        check_writable(target)
     if corpus is None:
         named = source == "-" or source.lower().removesuffix(".gz").endswith(_SPEC_SUFFIXES)
         corpus = tokens or corpus_format != CorpusFormat.LINES or not (named or settings)
