@@ -1,4 +1,4 @@
-"""Everyday use of a language model: what comes next, samples, perplexity and traces."""
+"""Everyday use of a language model: what comes next, samples, perplexity, traces and lengths."""
 
 import os
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ import numpy as np
 
 from rnnwa.api.model import Model
 from rnnwa.arithmetic.weight import Weight
+from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.errors import InputError
 from rnnwa.evaluate.perplexity import Perplexity, corpus_perplexity
 from rnnwa.evaluate.weights import Scorer
@@ -16,6 +17,7 @@ from rnnwa.files import PathLike
 from rnnwa.formats.corpus import stream_corpus
 
 if TYPE_CHECKING:
+    from rnnwa.mass.lengths.result import Lengths
     from rnnwa.mass.traces import Step
 
 
@@ -77,6 +79,21 @@ def trace(model: Model, string: str, *, unknown: str | None = None) -> "list[Ste
     from rnnwa.mass import traces
 
     return traces.trace(model.core, _symbols(model, string, unknown))
+
+
+def mass_by_length(
+    model: Model, *, decoder: str | None = None, timeout: float | None = DEFAULT_SECONDS
+) -> "Lengths":
+    """The total weight of the strings of each length, and the expected length, with proved bounds."""
+    from rnnwa.mass.consistency import consistency
+    from rnnwa.mass.decoders import Decoder
+    from rnnwa.mass.decoding.consistency import decoded_consistency
+    from rnnwa.mass.lengths.profile import lengths
+
+    if decoder is None:
+        return lengths(model.core, Budget(timeout), consistency(model.core, Budget(timeout)))
+    rule = Decoder.parse(decoder)
+    return lengths(model.core, Budget(timeout), decoded_consistency(model.core, rule, Budget(timeout)), rule)
 
 
 def describe(model: Model) -> dict[str, Any]:

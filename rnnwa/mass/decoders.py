@@ -70,9 +70,8 @@ class Decoder:
         leaders, leader_mass = _above(lower, upper, "right")
         surely, possibly = (rivals - 1 < self.count) & (lower > 0), (leaders < self.count) & (upper > 0)
         if self.share < 1:
-            slack = 2.0**-50 * (lower.shape[1] + 4) * np.maximum(1, upper.sum(axis=1, keepdims=True))
-            before = np.minimum(rival_mass - upper, 1 - lower)
-            surely &= (before + slack < float(self.share)) | (rivals == 1)
+            slack = 2.0**-50 * (lower.shape[1] + 4) * np.maximum(1, np.abs(upper).sum(axis=1, keepdims=True))
+            surely &= (rival_mass - upper + slack < float(self.share)) | (rivals == 1)
             possibly &= (leader_mass - slack < float(self.share)) | (leaders == 0)
         return surely, possibly
 

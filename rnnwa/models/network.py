@@ -156,7 +156,7 @@ class NetworkLanguage(Language[NetworkState]):
         fresh = np.ones(len(rows), bool)
         fresh[1:] = rows[1:] != rows[:-1]
         parents, siblings = rows[fresh], None if fresh.all() else fresh.cumsum() - 1
-        inputs = self._embed(symbols)
+        inputs = self.embed(symbols)
         advanced = []
         for layer, memory in zip(self.layers, memories, strict=True):
             echo = layer.echo(memory[0][parents])
@@ -174,7 +174,7 @@ class NetworkLanguage(Language[NetworkState]):
         """Only the recurrent product must go step by step; the rest is done for many steps at once."""
         for first in range(0, len(symbols), _RUN_STEPS):
             piece = symbols[first : first + _RUN_STEPS]
-            inputs, memories = self._embed(piece), []
+            inputs, memories = self.embed(piece), []
             for layer, memory in zip(self.layers, state.memories, strict=True):
                 drives, outputs = layer.drive(inputs), []
                 for time in range(len(piece)):
@@ -195,7 +195,8 @@ class NetworkLanguage(Language[NetworkState]):
         """A layer's (batch, units) outputs on their way to the next layer or the softmax."""
         return outputs
 
-    def _embed(self, symbols: Indices) -> Array:
+    def embed(self, symbols: Indices) -> Array:
+        """What the first layer's `drive` takes."""
         return symbols if self._embedding is None else self._embedding[symbols]
 
     def _state(self, memories: tuple[Memory, ...], weight: WeightArray) -> NetworkState:

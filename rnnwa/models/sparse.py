@@ -6,7 +6,8 @@ import numpy as np
 
 from rnnwa.alphabet import Indices, expand_ranges, offsets_of
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
-from rnnwa.models.graphs import Mask, run_starts
+from rnnwa.arithmetic.wide import Wide
+from rnnwa.models.graphs import Graph, Mask, run_starts
 from rnnwa.models.language import Language
 from rnnwa.models.lifted import LiftedAutomaton
 from rnnwa.spec.records import EPSILON, FAILURE
@@ -109,6 +110,23 @@ class SparseLanguage(Language[SparseState]):
         firsts = order[starts]
         weights = self.arithmetic.sum_runs(entries.weights[order], starts)
         return Entries(entries.rows[firsts], entries.states[firsts], weights)
+
+    def roundings(self) -> float:
+        """In doubles, and with no negative weight: at most how many roundings one step adds to a weight.
+
+        A step takes a chain of failure or epsilon arcs and one more arc. Each brings the error of its weight,
+        a product, and sums with at most as many terms as there are arcs at one state.
+        """
+        automaton = self.automaton
+        silent = automaton.labels < 0
+        chain = Graph(automaton.size, automaton.sources[silent], automaton.targets[silent]).levels().max() + 2
+        terms = (
+            np.bincount(automaton.sources, minlength=1).max()
+            + np.bincount(automaton.targets, minlength=1).max()
+        )
+        weights = Wide.concatenate([self._weights, automaton.initial_weights])
+        size = np.abs(weights.log()[weights.mantissa != 0]).max(initial=0)
+        return float(chain * (terms + chain + 4 * size + 10) + automaton.size)
 
     def readers(self, states: Indices, labels: Indices) -> Indices:
         """The first state with an arc for each label, down each state's failure arcs. There must be one."""

@@ -1,0 +1,1 @@
+"""What a model does under a decoder: whether its runs end, with proof."""

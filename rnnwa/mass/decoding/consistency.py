@@ -1,0 +1,240 @@
+"""Do a model's runs end under a decoder? A consistent model may still loop for ever under one.
+
+Each method builds a graph that holds every run, and `graphs` says what that proves. They take turns with
+ever more time, until one of them gives a verdict.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from fractions import Fraction
+from functools import partial
+
+import numpy as np
+
+from rnnwa.alphabet import Alphabet, String
+from rnnwa.arithmetic.balls import Balls, as_fraction
+from rnnwa.arithmetic.bounds import DEFAULT_DIGITS, round_down, round_up
+from rnnwa.arithmetic.doubles import Doubles
+from rnnwa.arithmetic.numbers import Numbers
+from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.mass.completions import completion_enclosures
+from rnnwa.mass.consistency import consistency
+from rnnwa.mass.decoders import Decoder
+from rnnwa.mass.decoding.boxes import closed_boxes
+from rnnwa.mass.decoding.cycles import followed_graph
+from rnnwa.mass.decoding.flows import DENSE_ENTRIES, AutomatonFlow, NetworkFlow
+from rnnwa.mass.decoding.graphs import END, ROOT, Loop, RunGraph
+from rnnwa.mass.decoding.merging import merged_graph
+from rnnwa.mass.decoding.rays import RayFlow, has_rays
+from rnnwa.mass.decoding.runs import Runs
+from rnnwa.mass.decoding.trends import trending_graph
+from rnnwa.mass.decoding.views import Contexts, ExactAutomaton, ExactNetwork, RoundedAutomaton
+from rnnwa.mass.lengths.particles import Estimates
+from rnnwa.mass.result import Consistency
+from rnnwa.models.automaton import Automaton
+from rnnwa.models.graphs import Graph
+from rnnwa.models.loading import LanguageModel
+from rnnwa.models.network import Network
+from rnnwa.proofs.networks.core import is_piecewise_linear
+from rnnwa.proofs.tolerance import within, working_digits
+from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
+
+Method = Callable[[Budget], RunGraph]
+_TURNS = (0.1, 1.0, 600.0)
+"""Seconds that each method gets in each round."""
+_GUIDE = 128
+"""The length of the random runs that look for a way into a loop."""
+_CONTEXT_STATES = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decoded(Consistency):
+    """The mass is the probability that a decoded run ends."""
+
+    decoder: Decoder
+    loop: Loop | None = None
+    """A run that never ends."""
+    string: String | None = None
+    """The string that the decoder gives, if it has no choice."""
+
+
+def decoded_consistency(
+    model: LanguageModel,
+    decoder: Decoder,
+    budget: Budget,
+    digits: int = DEFAULT_DIGITS,
+    tolerance: Fraction | None = None,
+) -> Decoded:
+    """The verdict, or `unknown` with true bounds. An automaton's total mass must be finite, and not 0."""
+    result = within(_decide(model, decoder, budget, working_digits(digits, tolerance)), tolerance)
+    strings = {"string": result.string}
+    if result.loop is not None:
+        strings = {"prefix": result.loop.prefix, "loop": result.loop.cycle}
+    texts = {name: model.alphabet.join(string) for name, string in strings.items() if string is not None}
+    return replace(result, details={"decoder": decoder.name, **result.details, **texts})
+
+
+def _decide(model: LanguageModel, decoder: Decoder, budget: Budget, digits: int) -> Decoded:
+    if isinstance(model, Network) and decoder.keeps_all(model.end):
+        return Decoded(**vars(replace(consistency(model, budget, digits), certificate=None)), decoder=decoder)
+    runs, found = Runs(model, decoder, budget), _Findings(decoder, digits)
+    with Balls(), Doubles():
+        if isinstance(model, Automaton) and (reason := _always_ends(model, runs, decoder)):
+            return found.consistent("structure", reason)
+        guess = runs.estimates(_GUIDE, budget.portion(min(0.5, budget.remaining / 8)))
+        if not runs.narrow:
+            beam = runs.beam(_beam_lengths(guess), budget.portion(min(0.5, budget.remaining / 8)), effort=0.3)
+            found.lower = beam.mass
+            if not beam.dropped.any():
+                return found.consistent(
+                    "tree", f"Every run ends, after at most {len(beam.lower) - 1:,} symbols."
+                )
+        methods = (
+            _for_automaton(model, runs, guess)
+            if isinstance(model, Automaton)
+            else _for_network(model, decoder, guess)
+        )
+        if (result := _take_turns(dict(methods), found, budget)) is not None:
+            return result
+        if not budget.spent:
+            guess = max(
+                guess,
+                runs.estimates(16 * _GUIDE, budget.portion(min(2, budget.remaining / 4))),
+                key=lambda guess: len(guess.masses),
+            )
+            found.lower = max(
+                found.lower, runs.beam(_beam_lengths(guess), budget.portion(10), effort=16).mass
+            )
+    return found.unknown(float(guess.masses.sum()))
+
+
+def _beam_lengths(guess: Estimates) -> int:
+    """Some more than random runs took. If they all ended at once, the tree of all runs may be finite."""
+    return len(guess.masses) + (8 if guess.running else _GUIDE)
+
+
+def _take_turns(methods: dict[str, Method], found: "_Findings", budget: Budget) -> Decoded | None:
+    for seconds in _TURNS:
+        for name, method in list(methods.items()):
+            budget.report(name)
+            turn = budget.portion(min(seconds, budget.remaining * 0.8 / len(methods)))
+            with suppress(OutOfTimeError):
+                if (result := found.add(name, method(turn), budget)) is not None:
+                    return result
+            if not turn.spent:
+                del methods[name]  # more time would not help it
+    return None
+
+
+def _always_ends(automaton: Automaton, runs: Runs, decoder: Decoder) -> str | None:
+    """A reason that needs no search. The masses are found first, as without them there is no decoding."""
+    if not len(runs.masses) or automaton.signed:
+        return None
+    if decoder.keeps_all(len(automaton.alphabet)):
+        return "This decoder keeps every symbol, and ratios of prefix masses always lead to an end."
+    arcs = automaton.spec.arcs
+    arcs = arcs[automaton.useful[arcs.sources] & automaton.useful[arcs.targets]]
+    acyclic = Graph(automaton.size, arcs.sources, arcs.targets).levels().min() >= 0
+    return "The automaton has no cycle, so every run ends." if acyclic and not runs.narrow else None
+
+
+def _for_automaton(automaton: Automaton, runs: Runs, guess: Estimates) -> Iterator[tuple[str, Method]]:
+    if automaton.rational:
+        yield "states", partial(merged_graph, ExactAutomaton(automaton, runs.masses, runs.decoder), batch=8)
+    if not automaton.signed:
+        rounded = RoundedAutomaton(automaton, runs.masses, runs.decoder)
+        yield "rounded states", partial(merged_graph, rounded)
+        if automaton.size <= _CONTEXT_STATES:
+            yield "contexts", partial(_by_contexts, rounded)
+    if len(automaton.alphabet) * automaton.size**2 <= DENSE_ENTRIES:
+
+        def follow(budget: Budget) -> RunGraph:
+            flow = AutomatonFlow(automaton, completion_enclosures(automaton), runs.decoder)
+            return followed_graph(flow, guess.survivor, budget)
+
+        yield "cycle", follow
+
+
+def _for_network(network: Network, decoder: Decoder, guess: Estimates) -> Iterator[tuple[str, Method]]:
+    flow = NetworkFlow(network, decoder)
+    if network.rational:
+        yield "states", partial(merged_graph, ExactNetwork(network, decoder), batch=8)
+    if all(map(is_piecewise_linear, network.spec.layers)):
+        yield "trend", partial(trending_graph, network, decoder, guess.survivor)
+    yield "cycle", partial(followed_graph, flow, guess.survivor)
+    if has_rays(network):
+        yield "ray", partial(followed_graph, RayFlow(network, decoder), guess.survivor)
+    yield "boxes", partial(_by_boxes, flow)
+
+
+def _by_contexts(rounded: RoundedAutomaton, budget: Budget) -> RunGraph:
+    for depth in (0, 1, 2, 4, 8, 16, 32):
+        graph = merged_graph(Contexts(rounded, depth), budget, batch=1)
+        if graph.decides or not graph.closed:
+            break
+    return graph
+
+
+def _by_boxes(flow: NetworkFlow, budget: Budget) -> RunGraph:
+    for depth in (1, 2, 3, 4, 6, 8, 12, 16):
+        if (graph := RunGraph(closed_boxes(flow, flow.start(), ROOT, depth, budget) or [])).decides:
+            break
+    return graph
+
+
+@dataclass
+class _Findings:
+    decoder: Decoder
+    digits: int
+    lower: float = 0.0
+    """The best lower bound on the mass so far."""
+
+    def add(self, method: str, graph: RunGraph, budget: Budget) -> Decoded | None:
+        """The verdict, if the graph gives one."""
+        if graph.ending[ROOT]:
+            if graph.only_string is not None:
+                reason = "The decoder has no choice at any step, and its one run ends."
+            else:
+                reason = "Wherever a run may get to, the decoder keeps a way to the end."
+            return replace(self.consistent(method, reason), string=graph.only_string)
+        self.lower = max(self.lower, graph.chance(np.arange(graph.size) == END))
+        if graph.loop is None:
+            return None
+        lower, upper = (
+            round_down(self.lower, self.digits),
+            round_up(1 - Fraction(graph.chance(graph.endless)), self.digits),
+        )
+        exact, reason = None, "Some runs never end: after the prefix, the decoder never keeps the end marker."
+        if graph.endless[ROOT]:
+            exact, reason = "0", "No run ends: the decoder never keeps the end marker."
+        elif graph.closed and graph.edges.exact is not None:
+            mass = consistency(_automaton_of(graph), budget, self.digits)
+            lower, upper, exact = max(lower, mass.lower or lower), min(upper, mass.upper or upper), mass.exact
+        if not graph.loop.forced:
+            reason += " It still has choices, and the loop is one way to go."
+        return Decoded(
+            "inconsistent", lower, upper, exact, reason, method=method, decoder=self.decoder, loop=graph.loop
+        )
+
+    def consistent(self, method: str, reason: str) -> Decoded:
+        return Decoded("consistent", Decimal(1), Decimal(1), "1", reason, method=method, decoder=self.decoder)
+
+    def unknown(self, estimate: float) -> Decoded:
+        reason = "No proof was found that every run ends, nor any loop that a run cannot leave."
+        lower = round_down(self.lower, self.digits)
+        estimate = min(max(estimate, self.lower), 1.0)
+        return Decoded(
+            "unknown", lower, Decimal(1), None, reason, method="beam", estimate=estimate, decoder=self.decoder
+        )
+
+
+def _automaton_of(graph: RunGraph) -> Automaton:
+    """One with the same mass as a closed graph whose probabilities are exact."""
+    edges, one = graph.edges, Numbers.of([1])
+    assert edges.exact is not None
+    weights = Numbers.of(list(map(as_fraction, edges.exact)))
+    arcs = Arcs(edges.sources, np.zeros_like(edges.sources), edges.targets, weights)
+    initial, final = (StateWeights(np.array([node]), one) for node in (ROOT, END))
+    return Automaton(AutomatonSpec(Alphabet.of("a"), range(graph.size), initial, arcs, final))

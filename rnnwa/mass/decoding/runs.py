@@ -1,0 +1,78 @@
+"""Which views suit a model, and how much work a row of each is."""
+
+from functools import cached_property
+
+import numpy as np
+
+from rnnwa.arithmetic.numbers import Objects
+from rnnwa.budget import Budget
+from rnnwa.errors import InputError
+from rnnwa.mass.completions import state_masses
+from rnnwa.mass.decoders import Decoder
+from rnnwa.mass.decoding.flows import NetworkFlow
+from rnnwa.mass.decoding.views import ExactAutomaton, ExactNetwork, RoundedAutomaton, View
+from rnnwa.mass.lengths.beams import Beam, beam
+from rnnwa.mass.lengths.particles import NEGLIGIBLE, Estimates, estimate
+from rnnwa.models.automaton import Automaton
+from rnnwa.models.loading import LanguageModel
+
+_WORK = 10**9
+"""Multiplications that take about half a second."""
+_EXACT_WEIGHTS = 20_000
+
+
+class Runs:
+    """The runs of one model under one decoder, or under none. Use it as its views are used."""
+
+    def __init__(self, model: LanguageModel, decoder: Decoder | None, budget: Budget) -> None:
+        self.model, self.decoder, self._budget = model, decoder, budget
+
+    @cached_property
+    def masses(self) -> Objects:
+        """Of an automaton's states."""
+        assert isinstance(self.model, Automaton)
+        masses = state_masses(self.model, 64, self._budget)
+        if not self.model.useful.any() or (masses[self.model.spec.initial.states] == 0).all():
+            raise InputError("this automaton's weights sum to 0, so it has no next-symbol probabilities")
+        return masses
+
+    @property
+    def narrow(self) -> bool:
+        """Whether there is only one way to go on from each prefix."""
+        return len(self.model.alphabet) <= 1 or (self.decoder is not None and self.decoder.count == 1)
+
+    @cached_property
+    def view(self) -> View:
+        """The quickest view, unless the runs are few enough for an exact one."""
+        model = self.model
+        if not isinstance(model, Automaton):
+            exact = self.narrow and model.rational and self._row_work < _EXACT_WEIGHTS
+            return (ExactNetwork if exact else NetworkFlow)(model, self.decoder)
+        exact = model.signed or (self.narrow and model.rational)
+        return (ExactAutomaton if exact else RoundedAutomaton)(model, self.masses, self.decoder)
+
+    def estimates(self, max_length: int, budget: Budget) -> Estimates:
+        return estimate(
+            self.model,
+            self.decoder,
+            int(np.clip(_WORK // (5 * self._row_work), 100, 2000)),
+            max_length,
+            budget,
+        )
+
+    def beam(self, lengths: int, budget: Budget, effort: float = 1) -> Beam:
+        """A beam as wide as takes about `effort` half seconds over so many lengths."""
+        width = int(
+            np.clip(
+                effort * _WORK // (lengths * (self._row_work + 10_000)), 1, 2**22 // (self.view.end + 200)
+            )
+        )
+        return beam(self.view, width, lengths - 1, budget, NEGLIGIBLE if self.narrow else 0)
+
+    @cached_property
+    def _row_work(self) -> int:
+        model = self.model
+        if isinstance(model, Automaton):
+            return 300 * (len(model.alphabet) + len(model.spec.arcs) // (len(model.alphabet) + 1) + 1)
+        weights = sum(layer.weights.size + layer.input.size for layer in model.spec.layers)
+        return weights // 2 + model.spec.prediction.size + 300 * model.end

@@ -1,0 +1,112 @@
+"""Mass by length and expected length, held to sums over all strings and to closed forms."""
+
+import math
+import random
+from decimal import Decimal
+from fractions import Fraction
+
+import pytest
+from oracles import (
+    all_strings,
+    automaton_weight,
+    model_from,
+    network_weight,
+    random_automaton,
+    random_network,
+)
+
+from rnnwa.api.everyday import mass_by_length
+from rnnwa.api.model import load
+from rnnwa.budget import Budget
+from rnnwa.cli import lengths as printing
+from rnnwa.cli import output
+from rnnwa.mass.consistency import consistency
+from rnnwa.mass.decoding import runs
+from rnnwa.mass.lengths import automata, profile
+from rnnwa.mass.lengths.profile import lengths
+from rnnwa.mass.lengths.result import Bounded
+from rnnwa.models.loading import load_model
+
+
+def lengths_of(model):
+    return lengths(model, Budget(), consistency(model, Budget(30)))
+
+
+def holds(bounded, value, width=math.inf):
+    lower, upper, value = float(bounded.lower), float(bounded.upper), float(value)
+    return lower - 1e-15 * abs(value) <= value <= upper + 1e-15 * abs(value) and upper - lower <= width
+
+
+@pytest.mark.parametrize(
+    "kind", [{}, {"signed": True}, {"epsilons": True}, {"failures": True}, {"costs": True}], ids=str
+)
+@pytest.mark.parametrize("arcs", [0, 2000], ids=["doubles", "balls"])
+def test_an_automaton_s_masses_are_sums_over_its_strings(kind, arcs, monkeypatch):
+    monkeypatch.setattr(automata, "_RIGOROUS_ARCS", arcs)
+    rng = random.Random(1)
+    for _ in range(4):
+        document = random_automaton(rng, states=2, **kind)
+        result = lengths_of(model_from(document))
+        for length, mass in enumerate(result.masses[:4]):
+            total = sum(automaton_weight(document, text) for text in all_strings("ab", length, length))
+            assert holds(mass, total, 1e-9 * abs(total))
+
+
+def test_expected_lengths_of_automata(cli):
+    assert holds(lengths_of(load_model("mixture.yaml")).expected, 0.75, 1e-15)
+    assert holds(lengths_of(load_model("loop.yaml", {"p": "0.99", "q": 7})).expected, 99, 1e-12)
+    assert holds(lengths_of(load_model("loop.yaml", {"p": "-1/2"})).expected, Fraction(-1, 3), 1e-15)
+    divergent = lengths_of(load_model("doubling.yaml"))
+    assert divergent.expected is None and divergent.longer.upper.is_infinite()
+    assert holds(divergent.masses[5], 64, 0)
+
+
+@pytest.mark.parametrize("cell", ["lstm", "relu", "step"])
+@pytest.mark.parametrize("work", [10**5, 10**7], ids=["narrow", "wide"])
+def test_a_network_s_bounds_hold_its_masses(cell, work, monkeypatch):
+    monkeypatch.setattr(runs, "_WORK", work)
+    document = random_network(random.Random(2), [cell], units=2)
+    document["prediction_bias"]["$"] += 1
+    result = lengths_of(model_from(document))
+    for length, mass in enumerate(result.masses[:5]):
+        total = sum(network_weight(document, text) for text in all_strings("ab", length, length))
+        assert holds(mass, total)
+        assert float(mass.value) == pytest.approx(float(total), rel=0.2)
+    assert holds(Bounded.sum([*result.masses, result.longer]), 1)
+
+
+def test_the_expected_length_of_a_network_with_no_memory():
+    document = random_network(random.Random(3), ["tanh"], units=1)
+    document["prediction"] = {"a": [0], "b": [0], "$": [0]}
+    document["prediction_bias"] = {"a": 0, "b": 0, "$": 0}
+    result = lengths_of(model_from(document))
+    assert holds(result.expected, 2, 0.2)
+    assert float(result.expected.estimate) == pytest.approx(2, rel=0.01)
+    assert holds(result.longer, Fraction(2, 3) ** len(result.masses))
+    assert all(holds(mass, sum(2**n / 3 ** (n + 1) for n in span)) for span, mass in result.grouped(4))
+
+
+def test_mass_that_leaks_is_at_no_length(cli, monkeypatch):
+    monkeypatch.setattr(profile, "MAX_LENGTH", 100)
+    result = lengths_of(load_model("never-halts.yaml"))
+    assert holds(result.masses[0], 0.11920292202211756, 1e-14)
+    assert result.longer.upper < 1e-8
+
+
+def test_lengths_under_a_decoder(cli):
+    result = mass_by_length(load("halts.yaml"), decoder="greedy")
+    assert holds(result.expected, 23, 1e-9) and holds(result.masses[23], 1, 1e-12)
+    assert all(mass.upper == 0 for mass in result.masses[:23])
+
+
+def test_the_table_the_lines_and_the_picture(cli, capsys, monkeypatch, tmp_path):
+    result = lengths_of(load_model("loop.yaml"))
+    printing.print_lengths(result)
+    assert capsys.readouterr().out.splitlines()[1] == "length 1\t0.25\t0.25\t-"
+    assert printing.lengths_fields(result)["expected_length"]["upper"] == Decimal(1)
+    monkeypatch.setattr(output, "on_terminal", lambda: True)
+    printing.print_lengths(result)
+    assert "█" * 24 in capsys.readouterr().out
+    pytest.importorskip("matplotlib")
+    printing.plot_lengths(result, tmp_path / "lengths.svg")
+    assert "expected length: 1 (proved)" in (tmp_path / "lengths.svg").read_text()

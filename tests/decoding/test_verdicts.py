@@ -1,0 +1,207 @@
+"""Verdicts under decoders, held to plain runs in exact or high-precision numbers."""
+
+import random
+from decimal import Decimal
+
+import numpy as np
+import pytest
+from oracles import model_from, random_automaton, random_network
+
+from rnnwa.arithmetic.balls import Balls
+from rnnwa.arithmetic.doubles import Doubles
+from rnnwa.arithmetic.slopes import point
+from rnnwa.budget import Budget
+from rnnwa.errors import InputError
+from rnnwa.mass.decoders import Decoder
+from rnnwa.mass.decoding.boxes import closed_boxes
+from rnnwa.mass.decoding.consistency import decoded_consistency
+from rnnwa.mass.decoding.cycles import followed_graph
+from rnnwa.mass.decoding.ellipsoids import Ellipsoid
+from rnnwa.mass.decoding.flows import NetworkFlow
+from rnnwa.mass.decoding.graphs import END, ROOT, RunGraph
+from rnnwa.mass.decoding.rays import RayFlow
+from rnnwa.mass.sampling import sample
+from rnnwa.models.language import FIRST_ROW
+from rnnwa.models.loading import load_model
+
+
+def decide(model, rule, seconds=60):
+    return decoded_consistency(model, Decoder.parse(rule), Budget(seconds))
+
+
+def automaton(arcs, final, initial=None, **more):
+    arcs = [arc.split() for arc in arcs.split(",")]
+    return model_from({"kind": "wfa", "initial": initial or {"s": 1}, "arcs": arcs, "final": final, **more})
+
+
+def unary(weights, start, drive, stop, bias, **more):
+    prediction = {"prediction": {"$": stop, "a": [0] * len(stop)}, "prediction_bias": {"$": bias}}
+    return model_from(
+        {"kind": "rnn", "alphabet": ["a"], "weights": weights, "input": {"$": start, "a": drive}}
+        | prediction
+        | more
+    )
+
+
+def ended_share(model, rule, runs=400, length=120):
+    return sample(model, runs, np.random.default_rng(0), length, Decoder.parse(rule)).finished.mean()
+
+
+@pytest.mark.parametrize(
+    ("spec", "settings", "rule", "exact", "details"),
+    [
+        ("loop", {"p": ".6", "q": ".4"}, "greedy", "0", {"prefix": "", "loop": "a"}),
+        ("loop", {}, "greedy", "1", {"string": ""}),
+        ("loop", {"p": "1/2 + 10^-40"}, "greedy", "0", {"loop": "a"}),
+        ("loop", {"p": ".9"}, "nucleus:.9", "0", {"loop": "a"}),
+        ("loop", {"p": ".9"}, "nucleus:.9 + 10^-40", "1", {}),
+        ("halts", {}, "greedy", "1", {"string": "a" * 23}),
+        ("halts", {"l": "200"}, "greedy", "1", {"string": "a" * 605}),
+        ("never-halts", {}, "greedy", "0", {"prefix": "", "loop": "a"}),
+        ("never-halts", {}, "top-k:2", "1 - 2/qp(-1, exp(-2))", {}),
+        ("geometric", {}, "nucleus:.9", "1", {}),
+        ("two-paths", {}, "greedy", "1", {"string": "a"}),
+    ],
+)
+def test_the_bundled_specs(cli, spec, settings, rule, exact, details):
+    result = decide(load_model(f"{spec}.yaml", settings), rule)
+    assert (result.verdict, result.exact) == ("consistent" if exact == "1" else "inconsistent", exact)
+    assert details.items() <= result.details.items()
+
+
+def test_a_leak_under_nucleus_has_the_mass_of_its_first_step(cli):
+    result = decide(load_model("never-halts.yaml"), "nucleus:0.9")
+    assert result.verdict == "inconsistent"
+    assert result.lower <= Decimal("0.11920292202211755594") <= result.upper < result.lower + Decimal("1e-12")
+
+
+def test_a_trap_in_an_automaton_has_an_exact_mass():
+    model = automaton("s a s .5, s b t .2, t a t .5, t b t .4", {"s": ".3", "t": ".1"}, alphabet=list("abc"))
+    assert decide(model, "top-k:2").exact == "1"
+    result = decide(model, "nucleus:0.85")
+    assert (result.verdict, result.exact, result.details["prefix"]) == ("inconsistent", "3/5", "b")
+
+
+def test_failure_arcs_and_costs():
+    failures = [["s", "u", 1], ["t", "u", 1]]
+    model = automaton("s a t .1, t b s .2, u a s 3, u b u 3", {"u": 2}, failures=failures, weights="neglog")
+    result = decide(model, "greedy")
+    assert (result.verdict, result.details["loop"]) == ("inconsistent", "ab")
+
+
+def test_a_tie_between_costs_is_never_broken_by_rounding():
+    assert decide(automaton("s a t 1, s b t 1, t a t .1", {"t": 3}, weights="neglog"), "greedy").exact == "0"
+    # A cost of ln 2 would tie the loop with stopping.
+    for nudge, wrong in [("-", "consistent"), ("+", "inconsistent")]:
+        model = automaton(
+            f"s a s 0.69314718055994530941723212145817657{nudge}10^-30", {"s": 0}, weights="neglog"
+        )
+        assert decide(model, "greedy", 0.3).verdict != wrong
+
+
+def test_a_forward_vector_that_never_repeats():
+    model = automaton("s a s .9, t a t .3", {"s": ".1", "t": ".7"}, {"s": ".9", "t": ".1"})
+    assert decide(model, "greedy").exact == "0"
+    # On a's, the state that prefers to stop after one more a gains on the other, and in the end wins.
+    arcs = "s a s .5, s b z .4, t a u .9, u a t .4"
+    slow = automaton(arcs, {"s": ".1", "t": ".1", "u": ".6", "z": 1}, {"s": 1, "t": "1e-9"})
+    result = decide(slow, "greedy")
+    assert result.verdict == "consistent" and len(result.string) > 100
+
+
+@pytest.mark.parametrize(("nudge", "verdict"), [("+ 10^-30", "inconsistent"), ("- 10^-30", "consistent")])
+def test_a_limit_that_differs_in_its_last_digit(nudge, verdict):
+    # The neuron rises to 2, so stopping wins after 100 steps, or never.
+    assert decide(unary([["1/2"]], [1], [1], [1], f"-(2 {nudge})"), "greedy").verdict == verdict
+
+
+def test_a_slow_drift_is_not_taken_for_a_cycle():
+    # The state moves by 1e-9 a step, and so looks at rest. Stopping wins after some billion steps.
+    for activation in ("relu", "linear"):
+        model = unary([[1]], [0], ["1e-9"], [1], -5, activation=activation)
+        assert decide(model, "greedy", 0.3).verdict != "inconsistent"
+    # This one leaves an unstable point of rest.
+    assert (
+        decide(unary([[2]], ["1e-20"], [0], [10], -5, activation="tanh"), "greedy", 0.5).verdict
+        != "inconsistent"
+    )
+
+
+def test_an_exploding_state_loops_along_its_ray():
+    model = unary([[1, 1], [1, 0]], [1, 0], [1, 0], [-1, 1], -1)
+    assert decide(model, "greedy").exact == "0"
+    # Stopping gains on the ray, though too slowly to show in the first 60 steps.
+    late = unary([[1, 1], [1, 0]], [1, 0], [1, 0], [0, "1e-15"], -1)
+    with Balls(), Doubles():
+        assert followed_graph(RayFlow(late, Decoder.parse("greedy")), (), Budget()).loop is None
+    assert decide(late, "greedy").verdict == "consistent"
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru", "tanh", "sigmoid", "step"])
+def test_greedy_loops_of_random_networks_are_real(cell):
+    rng, loops = random.Random(3), 0
+    for _ in range(3):
+        document = random_network(rng, [cell], units=3)
+        document["prediction_bias"]["$"] -= 1
+        model = model_from(document)
+        result = decide(model, "greedy")
+        run = sample(model, 1, np.random.default_rng(0), 300, Decoder.parse("greedy")).strings[0]
+        if result.loop:
+            loops += 1
+            assert run == (result.loop.prefix + result.loop.cycle * 300)[:300]
+        else:
+            assert (result.verdict, result.string) == ("consistent", run)
+    assert loops
+
+
+@pytest.mark.parametrize("rule", ["top-k:2", "nucleus:0.7"])
+@pytest.mark.parametrize("kind", ["sigmoid", "step", "lstm", "automaton"])
+def test_bounds_hold_the_share_of_runs_that_end(rule, kind):
+    rng = random.Random(5)
+    for _ in range(3):
+        if kind == "automaton":
+            document = random_automaton(rng, states=2, symbols="abc", costs=True)
+            for arc in document["arcs"]:
+                arc[3] += 3
+        else:
+            document = random_network(rng, [kind], units=2, symbols="abc")
+        model = model_from(document)
+        result, share = decide(model, rule, 0.1), ended_share(model, rule)
+        assert float(result.lower) - 0.1 <= share <= float(result.upper) + 0.1
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru", "relu", "leaky-relu"])
+def test_an_ellipsoid_holds_the_images_of_its_points(cell):
+    rng = np.random.default_rng(1)
+    flow = NetworkFlow(model_from(random_network(random.Random(2), [cell, cell], units=2)), None)
+    with Doubles():
+        for radius in (1e-6, 1e-2, 0.3):
+            held = Ellipsoid.ball(flow.start().middle, radius)
+            directions = rng.normal(size=(200, len(held.axes)))
+            points = held.center + radius * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+            for symbol in (0, 1, 1):
+                held = held.image(flow, symbol)
+                points = flow.step(point(points), np.arange(200), FIRST_ROW.repeat(200) + symbol).middle
+                assert np.linalg.norm((points - held.center) @ np.linalg.inv(held.axes), axis=1).max() <= 1
+
+
+def test_boxes_prove_that_every_run_ends():
+    document = random_network(random.Random(4), ["sigmoid"], units=2, symbols="abc")
+    document["prediction_bias"] = {"$": 0, "a": 1, "b": 1, "c": -9}
+    with Balls(), Doubles():
+        flow = NetworkFlow(model_from(document), Decoder.parse("top-k:3"))
+        graph = RunGraph(closed_boxes(flow, flow.start(), ROOT, 1, Budget()))
+    assert graph.ending[ROOT]
+    assert graph.chance(np.arange(graph.size) == END) > 0.999
+
+
+def test_an_automaton_needs_a_finite_mass_other_than_0(cli):
+    with pytest.raises(InputError, match="diverges"):
+        decide(load_model("doubling.yaml"), "greedy")
+    with pytest.raises(InputError, match="sum to 0"):
+        decide(load_model("loop.yaml", {"q": 0}), "greedy")
+
+
+def test_no_time_gives_true_bounds():
+    result = decide(model_from(random_network(random.Random(6), ["lstm"])), "nucleus:0.9", 0)
+    assert (result.verdict, result.upper) == ("unknown", 1)
