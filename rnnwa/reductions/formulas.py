@@ -2,17 +2,21 @@
 
 Result: for a CNF formula in n variables, a consistent ReLU network whose strings of weight above 2^-(n+1)
 are exactly the satisfying assignments. So the best string is NP-hard even at polynomial length.
-Cost: 2n + m neurons for m clauses. All weights are integers.
+Cost: 2n + m neurons for m clauses.
 
 A one-hot clock counts to n and a shift register holds the symbols read, so at step n one neuron for each
 clause can say whether it is violated. Both symbols always have the logit 0. That of `$` is
 
-- -(n + 2) before step n, so a shorter string weighs less than e^-(n+2) / 2;
-- 3 at step n if no clause is violated, so a solution weighs at least 0.88 * 2^-n;
+- a little below -n ln 2 at step 0, so the empty string weighs between 0.3 * 2^-n and 0.45 * 2^-n;
+- -(n + 2) from then until step n, so another short string weighs less than e^-(n+2) / 2;
+- 3 at step n if no clause is violated, so a solution weighs at least 0.7 * 2^-n;
 - at most -3 at step n otherwise, so another assignment weighs less than 0.03 * 2^-n;
 - 0 afterwards, so a longer string weighs at most 2^-n / 6, and the mass is 1.
+
+So if there is no solution, the best string is the empty one, and no search has 2^n near ties to settle.
 """
 
+import math
 from fractions import Fraction
 
 from rnnwa.formats.dimacs import Cnf
@@ -57,5 +61,7 @@ def _circuit(formula: Cnf) -> Circuit:
     updates |= {f"bit{age}": before for age, before in enumerate(recent[:-1])}
     # With no variables there is no step to wait for, and every clause is empty.
     start = {"step0": 1} | dict.fromkeys(violations, int(length == 0))
-    stop = -(length + 2) * total(steps[:-1]) + 3 * steps[-1] - 6 * total(map(neuron, violations))
+    stop = 3 * steps[-1] - 6 * total(map(neuron, violations)) - (length + 2) * total(steps[1:-1])
+    if length:
+        stop -= steps[0] * Fraction(math.ceil(8 * length * math.log(2)) + 1, 8)
     return Circuit(("0", "1"), start, updates | violations, {"0": Linear(), "1": Linear(), END: stop})

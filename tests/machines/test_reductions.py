@@ -53,8 +53,10 @@ def test_the_strings_above_the_threshold_are_the_solutions(tmp_path):
             and all(any(string[abs(k) - 1] == "01"[k > 0] for k in clause) for clause in clauses)
         }
         assert threshold == 2.0 ** -(variables + 1)
-        assert {string for string in strings if weights[string] > 1.7 * threshold} == solutions
-        assert {string for string in strings if weights[string] > 0.34 * threshold} == solutions
+        assert {string for string in strings if weights[string] > 1.4 * threshold} == solutions
+        assert {string for string in strings if weights[string] > 0.9 * threshold} == solutions
+        if variables and not solutions:
+            assert weights.pop("") > 1.5 * max(weights.values())
 
 
 def test_a_large_network_goes_through_a_file_exactly(cli):
