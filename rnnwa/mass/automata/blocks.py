@@ -35,7 +35,8 @@ class Block(ABC):
 def blocks(graph: PathGraph) -> list[list[int]]:
     """The strongly connected components, each after all that it leads to.
 
-    Within one, as few edges lead to a later node as a depth-first search can manage.
+    Within one, the nodes are in the order in which a depth-first search leaves them, so that most of the
+    weight leads to earlier ones.
     """
     if graph not in _KNOWN:
         _KNOWN[graph] = _blocks(graph)
@@ -56,7 +57,8 @@ def _blocks(graph: PathGraph) -> list[list[int]]:
 
 
 def _finishing_order(graph: PathGraph) -> list[int]:
-    targets, offsets = graph.edges.targets.tolist(), graph.offsets.tolist()
+    heaviest_first = np.lexsort([-graph.logs, graph.edges.sources])
+    targets, offsets = graph.edges.targets[heaviest_first].tolist(), graph.offsets.tolist()
     seen, order = [False] * graph.size, []
     stack = [(-1, iter(range(graph.size)))]
     while stack:

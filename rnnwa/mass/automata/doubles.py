@@ -42,7 +42,7 @@ def linear_solver(graph: PathGraph, weights: Floats, shift: float, budget: Budge
     return _reduced(sparse.csr_array((entries, (rows, columns)), (size, size)), budget)
 
 
-def _reduced(matrix: Any, budget: Budget) -> Solve:
+def _reduced(matrix: Any, budget: Budget, rounds: int = 30) -> Solve:
     """Eliminate nodes of few edges, many at a time. That shortens the chains that slow iteration down."""
     size = matrix.shape[0]
     if size <= _DIRECT_SIZE:
@@ -54,12 +54,12 @@ def _reduced(matrix: Any, budget: Budget) -> Solve:
     # Neighbours cannot go at once, so of two the one with the higher lot waits.
     lots, rivals = np.random.default_rng(0).permutation(size), cheap[sources] & cheap[targets]
     cheap[np.where(lots[sources] > lots[targets], sources, targets)[rivals]] = False
-    if cheap.sum() < size / 20:
+    if cheap.sum() < 10 or not rounds:
         return _Core(matrix, budget).solve
     gone, kept = np.flatnonzero(cheap), np.flatnonzero(~cheap)
     pivots, others, onward = matrix.diagonal()[gone], matrix[kept], matrix[gone][:, kept]
     shares = others[:, gone] @ sparse.diags_array(1 / pivots)
-    solve_rest = _reduced(sparse.csr_array(others[:, kept] - shares @ onward), budget)
+    solve_rest = _reduced(sparse.csr_array(others[:, kept] - shares @ onward), budget, rounds - 1)
 
     def solve(inflow: Floats) -> Floats:
         values = np.empty(size)
@@ -84,17 +84,22 @@ class _Core:
         self._matrix, self._budget = matrix, budget
         self._work = _band_work(matrix)
         self._factors = splu(matrix.tocsc()) if self._work <= _CHEAP_WORK else None
+        self._easy = True
 
     def solve(self, inflow: Floats) -> Floats:
-        if self._factors is None:
-            options = {"M": self._sweep, "callback": lambda _: self._budget.check()}
-            values: Floats = bicgstab(self._matrix, inflow, rtol=1e-13, maxiter=300, **options)[0]
-            if np.abs(self._matrix @ values - inflow).max() <= 1e-5 * np.abs(inflow).max():
+        values: Floats
+        options = {"callback": lambda _: self._budget.check()}
+        if self._factors is None and self._easy:
+            values = bicgstab(self._matrix, inflow, rtol=1e-13, maxiter=60, M=self._sweep, **options)[0]
+            self._easy = np.abs(self._matrix @ values - inflow).max() <= 1e-10 * np.abs(inflow).max()
+            if self._easy:
                 return values
-            if self._work > _BEARABLE_WORK:
-                return lgmres(self._matrix, inflow, rtol=1e-8, maxiter=30, **options)[0]  # type: ignore[no-any-return]
-            self._factors = splu(self._matrix.tocsc())
-        return self._factors.solve(inflow)  # type: ignore[no-any-return]
+        if self._factors is None and self._work > _BEARABLE_WORK:
+            values = lgmres(self._matrix, inflow, rtol=1e-8, maxiter=40, M=self._sweep, **options)[0]
+            return values
+        self._factors = self._factors or splu(self._matrix.tocsc())
+        values = self._factors.solve(inflow)
+        return values
 
     @cached_property
     def _sweep(self) -> Any:

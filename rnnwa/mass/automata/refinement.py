@@ -32,12 +32,13 @@ class Refinement(Block):
         sources, targets = graph.edges.sources, graph.edges.targets
         # A loop near 1 would cancel in doubles, so each equation is first divided by 1 minus its loop.
         loops = sources == targets
-        self._gaps = np.full(graph.size, arb(1), object)
-        np.subtract.at(self._gaps, sources[loops], weights[loops])
-        if not (self._gaps[sources[loops]] > 0).all():
+        gaps = np.full(graph.size, arb(1), object)
+        np.subtract.at(gaps, sources[loops], weights[loops])
+        if not (gaps[sources[loops]] > 0).all():
             raise UnsolvedError
+        self._least_gap = min(gaps[sources[loops]], key=arb.mid, default=arb(1))
         log_gaps = np.zeros(graph.size)
-        log_gaps[sources[loops]] = _logs(self._gaps[sources[loops]])
+        log_gaps[sources[loops]] = _logs(gaps[sources[loops]])
         logs = np.where(loops, -np.inf, graph.logs - log_gaps[sources])
         units = _log_units(graph, logs, _logs(inflow) - log_gaps)
         self._units, self._row_units = _exps(units), _exps(units + log_gaps)
@@ -70,16 +71,18 @@ class Refinement(Block):
         mode, gap = (values, arb(1)) if self._signed else self.slow_mode()
         if not gap > 0:
             raise UnsolvedError
-        allowed = max(gap * arb(2) ** -bits, arb(2) ** (24 - ctx.prec))
+        allowed = max(gap * self._least_gap * arb(2) ** -bits, arb(2) ** (24 - ctx.prec))
         residual, error = self._rounded(inflow)
         for _ in range(_REFINEMENTS + bits // 8):
             step = self._correction(residual, error)
             values = each(arb.mid, values + step + mode * (step[-1] / self._units[-1] / gap))
-            previous, (residual, error) = error, self._rounded(self._residual(values, inflow))
-            sizes, largest = _normalised(values / self._units)
-            sizes = np.ones_like(sizes) if self._signed else sizes
-            if (np.abs(residual) * float(error / largest / allowed) <= sizes).all():
+            sizes = self._units * _normalised(values / self._units)[1] if self._signed else np.abs(values)
+            # Residuals that are small enough are dropped, as they would drown those of far lighter nodes.
+            left = self._residual(values, inflow)
+            unmet = np.abs(left) > sizes * allowed
+            if not unmet.any():
                 return values
+            previous, (residual, error) = error, self._rounded(np.where(unmet, left, arb(0)))
             if not error < previous / 16:
                 break
         raise UnsolvedError
