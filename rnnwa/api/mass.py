@@ -7,7 +7,7 @@ from rnnwa.api.model import Model
 from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.files import PathLike
-from rnnwa.mass import consistency as mass
+from rnnwa.mass.questions import Question, Tolerance
 from rnnwa.mass.result import Consistency
 from rnnwa.proofs import verification
 from rnnwa.proofs.envelope import Envelope
@@ -18,20 +18,18 @@ from rnnwa.spec.expressions import parse_fraction
 def consistency(
     model: Model,
     *,
-    tolerance: str | float | Decimal | Fraction | None = None,
+    tolerance: Tolerance = None,
     digits: int = DEFAULT_DIGITS,
+    decoder: str | None = None,
     timeout: float | None = DEFAULT_SECONDS,
     certificate: PathLike | None = None,
 ) -> Consistency:
     """Prove whether the weights of all strings sum to 1, or to within `tolerance` of 1.
 
-    The proof is written to the file `certificate` if the result has one, which `result.certificate` tells.
+    `decoder` is `"greedy"`, `"top-k:K"` or `"nucleus:P"`, and asks whether decoded runs end. The proof is
+    written to the file `certificate` if there is one, which `result.certificate` tells.
     """
-    allowed = None if tolerance is None else parse_fraction(tolerance)
-    result = mass.consistency(model.core, Budget(timeout), digits, allowed)
-    if certificate is not None:
-        mass.write_certificate(certificate, model.core, result, digits, allowed)
-    return result
+    return Question.of(tolerance, digits, decoder, certificate).answer(model.core, Budget(timeout))
 
 
 def verify(model: Model, certificate: PathLike) -> Verification:

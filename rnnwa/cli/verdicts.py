@@ -32,6 +32,8 @@ def _joined(value: Any) -> Any:
 
 
 def _shortened(name: str, value: Any) -> Any:
+    if name == "estimate":
+        return f"{value:.4g} (not proved)"
     text = _joined(value)
     if not isinstance(text, str) or name == "reason":
         return text

@@ -28,12 +28,3 @@ def consistency(
     from rnnwa.mass.networks import portfolio
 
     return within(portfolio.decide(model, budget, digits), tolerance)
-
-
-def write_certificate(
-    path: PathLike, model: LanguageModel, result: Consistency, digits: int, tolerance: Fraction | None
-) -> bool:
-    """Write the certificate of a result that was found with these options. False if it has none."""
-    if result.certificate is not None:
-        Envelope(digest(model.spec), result.verdict, digits, tolerance, result.certificate).write(path)
-    return result.certificate is not None

@@ -2,17 +2,22 @@
 
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.budget import DEFAULT_SECONDS
 from rnnwa.cli import options, output
+from rnnwa.cli.decoders import DecoderOption
+from rnnwa.cli.plots import check_plot
 from rnnwa.cli.progress import working
 from rnnwa.cli.verdicts import claim_fields, print_fields
 from rnnwa.errors import InputError
-from rnnwa.spec.expressions import parse_fraction
+from rnnwa.mass.questions import Question
+
+if TYPE_CHECKING:
+    from rnnwa.mass.lengths.result import Lengths
 
 PANEL = "Ask"
 
@@ -26,6 +31,16 @@ def command(
     certificate: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the proof here, for `rnnwa verify`.")
     ] = None,
+    decoder: DecoderOption = None,
+    lengths: Annotated[
+        bool | None,
+        typer.Option(
+            "--lengths/--no-lengths",
+            help="Also give the mass by length and the expected length, as is done for LSTMs and GRUs.",
+            show_default=False,
+        ),
+    ] = None,
+    plot: options.PlotOption = None,
     timeout: options.TimeoutOption = DEFAULT_SECONDS,
     check: options.CheckOption = False,
     settings: options.SetOption = None,
@@ -37,26 +52,38 @@ def command(
 
     Example: `rnnwa consistency specs/never-halts.yaml`
     """
-    from rnnwa.mass.consistency import consistency, write_certificate
-
-    allowed = _tolerance(tolerance)
+    question = Question.of(tolerance, digits, decoder, certificate)
+    check_plot(plot)
+    if certificate and spec and certificate.exists() and Path(spec).exists() and certificate.samefile(spec):
+        raise InputError("--certificate names the spec itself; name another file")
     model = options.load(spec, settings)
     with working("Summing all strings", timeout) as budget:
-        result = consistency(model, budget, digits, allowed)
-    if certificate is not None and not write_certificate(certificate, model, result, digits, allowed):
-        output.print_note(
-            f"Nothing was proved that a certificate could hold, so {certificate} was not written."
-        )
+        result = question.answer(model, budget)
+    if certificate is not None and result.certificate is None:
+        output.print_note(f"{certificate} was not written, as no certificate was found.")
     fields = claim_fields(result) | {"method": result.method, "reason": result.reason, **result.details}
     if result.estimate is not None:
         fields["estimate"] = result.estimate
-    print_fields(fields, as_json)
+    # That a bounded network is consistent says little: what its users want to know is how soon it stops.
+    if lengths is None:
+        lengths = plot is not None or (result.method == "bounded" and not check)
+    if lengths or plot:
+        with working("Summing by length", timeout) as budget:
+            table = question.lengths(model, result, budget)
+        _report_with_lengths(fields, table, lengths, plot, as_json)
+    else:
+        print_fields(fields, as_json)
     if check:
         options.exit_with_answer(None if result.verdict == "unknown" else result.verdict == "consistent")
 
 
-def _tolerance(text: str | None) -> Fraction | None:
-    try:
-        return None if text is None else parse_fraction(text)
-    except InputError as error:
-        raise InputError(f"--tolerance: {error.message}") from None
+def _report_with_lengths(
+    fields: dict[str, Any], table: "Lengths", shown: bool, plot: Path | None, as_json: bool
+) -> None:
+    from rnnwa.cli.lengths import lengths_fields, plot_lengths, print_lengths
+
+    if plot:
+        plot_lengths(table, plot)
+    print_fields(fields | lengths_fields(table) if as_json and shown else fields, as_json)
+    if shown and not as_json:
+        print_lengths(table)

@@ -19,8 +19,8 @@ Entry = tuple[int, int, Enclosure]
 """An edge's source, target and weight."""
 
 Row = dict[int, Enclosure]
-_ENTRIES = 3_000_000
-"""How many entries elimination may add to the matrix."""
+_PRODUCTS = 10_000_000
+"""The most that elimination may take. It bounds both time and memory."""
 
 
 def middle(value: Enclosure) -> Enclosure:
@@ -35,7 +35,7 @@ class Elimination(Block):
         for source, target, weight in entries:
             self._rows[source][target] = self._rows[source].get(target, 0) + weight
             self._callers[target].add(source)
-        self._room = _ENTRIES
+        self._room = _PRODUCTS
         self._steps: list[tuple[int, Enclosure, Row]] = []
         """Each removed node, 1 minus the weight of its loop, and the edges that then led into it."""
         self.growing: int | None = None
@@ -63,15 +63,14 @@ class Elimination(Block):
         """Lead each edge into the node on to where the node leads."""
         row, callers = self._rows[node], self._callers[node] - {node}
         column = {caller: self._rows[caller].pop(node) / gap for caller in callers}
+        self._room -= len(row) * len(column)
+        if self._room < 0:
+            raise TooLargeError
         for caller, share in column.items():
             budget.check()
             other = self._rows[caller]
-            self._room += len(other)
             for target, weight in row.items():
                 other[target] = other[target] + share * weight if target in other else share * weight
-            self._room -= len(other)
-            if self._room < 0:
-                raise TooLargeError
         for target in row:
             self._callers[target] |= callers
             self._callers[target].discard(node)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice, takewhile
 
 import numpy as np
 
-from rnnwa.arithmetic.balls import Balls, Enclosure, Rationals
+from rnnwa.arithmetic.balls import Balls, Enclosure, Rationals, precisions
 from rnnwa.arithmetic.numbers import Objects, object_array
 from rnnwa.budget import Budget
+from rnnwa.errors import LimitError
 from rnnwa.mass.automata.blocks import Block, TooLargeError, UnsolvedError, blocks
 from rnnwa.mass.automata.elimination import Dense, Elimination, Entry, middle
 from rnnwa.proofs.automata.paths import PathGraph
@@ -17,6 +19,11 @@ DENSE_BALLS = 64
 
 DENSE_RATIONALS = 500
 """Up to this many nodes, a block is solved exactly as a dense matrix."""
+
+_DENSE_WITH_PATIENCE = 1200
+
+_HELD_BITS = 2**32
+"""The limit on the precision times the number of edges."""
 
 _FRACTION_BITS = 2**25
 """About how many bits of fractions are worth working through when an enclosure would do."""
@@ -38,7 +45,8 @@ class Solver:
         self._exact = isinstance(arithmetic, Rationals)
         self._signed = graph.signed and not absolute
         self._blocks = blocks(graph)
-        if self._exact and not patient and max(map(len, self._blocks)) > DENSE_RATIONALS:
+        self._dense = (_DENSE_WITH_PATIENCE if patient else DENSE_RATIONALS) if self._exact else DENSE_BALLS
+        if self._exact and not patient and max(map(len, self._blocks)) > self._dense:
             raise TooLargeError
         weights = graph.weights(arithmetic)
         self._weights = np.abs(weights) if absolute and graph.signed else weights
@@ -102,7 +110,7 @@ class Solver:
         """Ways to solve a block, the quickest first."""
         if nodes[0] in self._prepared:
             yield self._prepared[nodes[0]]
-        elif len(nodes) <= (DENSE_RATIONALS if self._exact else DENSE_BALLS):
+        elif len(nodes) <= self._dense:
             yield Dense(len(nodes), self._entries(nodes), self._exact)
             if self._exact:
                 return
@@ -119,6 +127,18 @@ class Solver:
         numbers = {node: number for number, node in enumerate(nodes)}
         for number, node in enumerate(nodes):
             yield from ((number, numbers[end], weight) for end, weight in self._row(node) if end in numbers)
+
+
+def attempts(graph: PathGraph, bits: int) -> Iterator[tuple[int, int]]:
+    """Numbered precisions from `bits` up, while they fit in memory.
+
+    Signed weights get few, as nothing ends the attempts on a sum that does not converge absolutely.
+    """
+    most = _HELD_BITS // (len(graph.edges.sources) + 1)
+    if bits > max(most, 1024):
+        raise LimitError("so many digits of so large an automaton would not fit in memory; ask for fewer")
+    fitting = takewhile(lambda precision: precision <= max(most, bits), precisions(bits))
+    return enumerate(islice(fitting, 3 if graph.signed else None))
 
 
 def masses_and_margins(

@@ -7,7 +7,7 @@ P(1)/Q(1). The work is a determinant of the size of the graph, so there is nothi
 
 from dataclasses import replace
 
-from flint import arb, fmpq, fmpq_mat, fmpq_poly
+from flint import arb, arb_mat, fmpq, fmpq_mat, fmpq_poly
 
 from rnnwa.arithmetic.balls import Balls, DivergenceError, Enclosure, Rationals, star
 from rnnwa.arithmetic.base import ArcMatrix
@@ -17,24 +17,31 @@ from rnnwa.proofs.automata.paths import PathGraph
 from rnnwa.proofs.claims import Claim
 from rnnwa.spec.records import EPSILON
 
-NODES = 420
+_NODES = 420
 """The limit on the size of a graph that is summed by length."""
+
+_DETERMINANT_WORK = 2**38
+"""The limit on nodes^4 times the bits of an entry, where the powers of A do not plainly shrink."""
 
 
 def check_series(graph: PathGraph, digits: int) -> Claim:
-    require(graph.scale == "real" and graph.size <= NODES, "this model cannot be summed by length")
     try:
-        numerator, denominator = _generating_function(graph)
+        step, totals = one_letter(graph)
     except DivergenceError:
         reason = "The epsilon cycles have an absolute weight of 1 or more, so some strings have no weight."
         return Claim("divergent", None, None, reason=reason)
-    if not dies_out(denominator):
-        reason = (
-            "The sum has no limit: the total weight of the strings of length k does not tend to 0 as k "
-            "grows, so the partial sums grow or swing for ever."
-        )
-        return Claim("divergent", None, None, reason=reason)
-    claim = finite_claim(numerator(1) / denominator(1), digits)
+    if contracts(step):
+        mass = summed(step, totals)[0, 0]
+    else:
+        numerator, denominator = _generating_function(step, totals)
+        if not dies_out(denominator):
+            reason = (
+                "The sum has no limit: the total weight of the strings of length k does not tend to 0 as k "
+                "grows, so the partial sums grow or swing for ever."
+            )
+            return Claim("divergent", None, None, reason=reason)
+        mass = numerator(1) / denominator(1)
+    claim = finite_claim(mass, digits)
     reason = (
         f"{claim.reason} They are added length by length. Absolute convergence is not proved, "
         "so another order might give another sum."
@@ -44,6 +51,7 @@ def check_series(graph: PathGraph, digits: int) -> Claim:
 
 def one_letter(graph: PathGraph) -> tuple[fmpq_mat, fmpq_mat]:
     """A and b such that A^k b holds, for each node, the weight of its paths that read k symbols."""
+    require(graph.scale == "real" and graph.size <= _NODES, "this model cannot be summed by length")
     size, is_silent = graph.size, graph.edges.labels == EPSILON
     silent, reading = graph.edges.take(is_silent), graph.edges.take(~is_silent)
     matrix = ArcMatrix(size, silent.sources, silent.targets, graph.numbers[silent.places], "real")
@@ -56,20 +64,37 @@ def one_letter(graph: PathGraph) -> tuple[fmpq_mat, fmpq_mat]:
     return closure * step, closure * end
 
 
+def contracts(step: fmpq_mat) -> bool:
+    """Whether some A^(2^k) is shown to have entries so small that all the powers of A add up."""
+    with Balls(128):
+        power = arb_mat(step)
+        for _ in range(24):
+            total = sum(map(abs, power.entries()), arb(0))
+            if total < 1 or not total < 2**64:
+                return bool(total < 1)
+            power *= power
+    return False
+
+
+def summed(step: fmpq_mat, vector: fmpq_mat) -> fmpq_mat:
+    """b + Ab + A²b + ..., if the powers of A add up."""
+    return (step**0 - step).solve(vector)
+
+
 def denominator_of(step: fmpq_mat) -> fmpq_poly:
     """det(I - zA)."""
+    bits = max(entry.height_bits() for entry in step.entries())
+    require(step.nrows() ** 4 * bits <= _DETERMINANT_WORK, "this model is too large to be summed by length")
     return fmpq_poly(step.charpoly().coeffs()[::-1])
 
 
-def _generating_function(graph: PathGraph) -> tuple[fmpq_poly, fmpq_poly]:
-    step, vector = one_letter(graph)
-    totals = []
-    for _ in range(graph.size):
+def _generating_function(step: fmpq_mat, vector: fmpq_mat) -> tuple[fmpq_poly, fmpq_poly]:
+    denominator, totals = denominator_of(step), []
+    for _ in range(step.nrows()):
         totals.append(vector[0, 0])
         vector = step * vector
-    denominator = denominator_of(step)
     # By Cramer's rule the numerator has a lower degree than the number of nodes.
-    numerator = fmpq_poly((fmpq_poly(totals) * denominator).coeffs()[: graph.size])
+    numerator = fmpq_poly((fmpq_poly(totals) * denominator).coeffs()[: step.nrows()])
     common = numerator.gcd(denominator)
     return numerator // common, denominator // common
 

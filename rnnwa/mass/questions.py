@@ -1,0 +1,62 @@
+"""The options of `rnnwa consistency`, checked before any work is done, and the work that they ask for."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+from rnnwa.budget import Budget
+from rnnwa.errors import InputError
+from rnnwa.files import PathLike, check_writable
+from rnnwa.mass.consistency import consistency
+from rnnwa.mass.decoders import Decoder
+from rnnwa.mass.result import Consistency
+from rnnwa.models.loading import LanguageModel
+from rnnwa.proofs.digest import digest
+from rnnwa.proofs.envelope import Envelope
+from rnnwa.proofs.tolerance import working_digits
+from rnnwa.spec.expressions import parse_fraction
+
+if TYPE_CHECKING:
+    from rnnwa.mass.lengths.result import Lengths
+
+Tolerance = str | float | Decimal | Fraction | None
+
+
+@dataclass(frozen=True)
+class Question:
+    tolerance: Fraction | None
+    digits: int
+    decoder: Decoder | None
+    certificate: PathLike | None
+    """The file that the certificate goes to."""
+
+    @staticmethod
+    def of(tolerance: Tolerance, digits: int, decoder: str | None, certificate: PathLike | None) -> "Question":
+        try:
+            allowed = None if tolerance is None else parse_fraction(tolerance)
+        except InputError as error:
+            raise InputError(f"the tolerance cannot be read: {error.message}") from None
+        if certificate is not None and decoder is not None:
+            raise InputError("a verdict under a decoder has no certificate; ask for one or the other")
+        if certificate is not None:
+            check_writable(certificate)
+        rule = None if decoder is None else Decoder.parse(decoder)
+        return Question(allowed, working_digits(digits, allowed), rule, certificate)
+
+    def answer(self, model: LanguageModel, budget: Budget) -> Consistency:
+        """The result. Its certificate, if it has one, is written to the file."""
+        if self.decoder is not None:
+            from rnnwa.mass.decoding.consistency import decoded_consistency
+
+            return decoded_consistency(model, self.decoder, budget, self.digits, self.tolerance)
+        result = consistency(model, budget, self.digits, self.tolerance)
+        if self.certificate is not None and result.certificate is not None:
+            envelope = Envelope(digest(model.spec), result.verdict, self.digits, self.tolerance, result.certificate)
+            envelope.write(self.certificate)
+        return result
+
+    def lengths(self, model: LanguageModel, result: Consistency, budget: Budget) -> "Lengths":
+        from rnnwa.mass.lengths.profile import lengths
+
+        return lengths(model, budget, result, self.decoder)
