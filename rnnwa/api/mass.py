@@ -1,8 +1,5 @@
 """Consistency and its certificates in the Python API."""
 
-from decimal import Decimal
-from fractions import Fraction
-
 from rnnwa.api.model import Model
 from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.budget import DEFAULT_SECONDS, Budget
@@ -12,7 +9,6 @@ from rnnwa.mass.result import Consistency
 from rnnwa.proofs import verification
 from rnnwa.proofs.envelope import Envelope
 from rnnwa.proofs.verification import Verification
-from rnnwa.spec.expressions import parse_fraction
 
 
 def consistency(

@@ -4,12 +4,9 @@ from fractions import Fraction
 
 from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.budget import Budget
-from rnnwa.files import PathLike
 from rnnwa.mass.result import Consistency
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
-from rnnwa.proofs.digest import digest
-from rnnwa.proofs.envelope import Envelope
 from rnnwa.proofs.tolerance import within, working_digits
 
 

@@ -32,7 +32,9 @@ class Question:
     """The file that the certificate goes to."""
 
     @staticmethod
-    def of(tolerance: Tolerance, digits: int, decoder: str | None, certificate: PathLike | None) -> "Question":
+    def of(
+        tolerance: Tolerance, digits: int, decoder: str | None, certificate: PathLike | None
+    ) -> "Question":
         try:
             allowed = None if tolerance is None else parse_fraction(tolerance)
         except InputError as error:
@@ -52,7 +54,9 @@ class Question:
             return decoded_consistency(model, self.decoder, budget, self.digits, self.tolerance)
         result = consistency(model, budget, self.digits, self.tolerance)
         if self.certificate is not None and result.certificate is not None:
-            envelope = Envelope(digest(model.spec), result.verdict, self.digits, self.tolerance, result.certificate)
+            envelope = Envelope(
+                digest(model.spec), result.verdict, self.digits, self.tolerance, result.certificate
+            )
             envelope.write(self.certificate)
         return result
 

@@ -1,6 +1,5 @@
 """`rnnwa consistency`"""
 
-from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
