@@ -72,7 +72,9 @@ def all_proofs(model, turns):
 def tiny_network(rng):
     """A spec with an unbounded top, scaled to be unstable about half of the time."""
     top = rng.choice(["relu"] * 4 + ["leaky-relu", "linear"])
-    below = rng.choice([[]] * 6 + [["relu"], ["linear"], ["leaky-relu"], ["tanh"], ["step"], ["gru"], ["lstm"]])
+    below = rng.choice(
+        [[]] * 6 + [["relu"], ["linear"], ["leaky-relu"], ["tanh"], ["step"], ["gru"], ["lstm"]]
+    )
     document = random_network(
         rng,
         [*below, top],
@@ -93,6 +95,7 @@ COUNTER = network([[1]], {"a": [1]}, {"a": [1]})
 RESET = network([[1]], {"$": [0], "a": [1], "b": [-1]}, {"a": [1], "b": [0]})
 HIDDEN_LEAK = network([[1.5, 1.5], [-2, -2]], {"a": [1, 1]}, {"a": [1, 1]})
 FIBONACCI = [[1, 1], [1, 0]]
+ROTATION = [[0.6, -0.7], [0.7, 0.6]]
 
 EXAMPLES = {
     # name: (finder, method, verdict, network)
@@ -106,7 +109,7 @@ EXAMPLES = {
     ),
     "a damped rotation": (
         "quadratic", "quadratic", "consistent",
-        network([[0.6, -0.7], [0.7, 0.6]], {"a": [1, 1], "b": [2, 0]}, {"a": [1, 1], "b": [1, 0]}, activation="linear"),
+        network(ROTATION, {"a": [1, 1], "b": [2, 0]}, {"a": [1, 1], "b": [1, 0]}, activation="linear"),
     ),
     "an explosion that favours stopping": (
         "quadratic", "gated-quadratic", "consistent",

@@ -27,6 +27,9 @@ def find(core: Core, budget: Budget) -> Proposals:
         depth for depth in range(1, _MOST_DEPTH) if 1 < symbols ** (depth + 1) <= _MOST_ENDS / core.size
     ]
     yield _certificate(stepper, 0, 0, budget)
+    yield _certificate(
+        stepper, 0, 0, budget, hold_zero=True
+    )  # a neuron may sink too slowly for doubles to see
     if delay := _settling_time(stepper, budget):
         yield _certificate(stepper, delay, 0, budget)
     for depth in depths:
@@ -45,8 +48,11 @@ def _settling_time(stepper: BoxStepper, budget: Budget) -> int:
     return 0
 
 
-def _certificate(stepper: BoxStepper, delay: int, depth: int, budget: Budget) -> Certificate | None:
-    boxes = Boxes.closed(_padded(stepper.entry(delay, depth, budget).ends))
+def _certificate(
+    stepper: BoxStepper, delay: int, depth: int, budget: Budget, hold_zero: bool = False
+) -> Certificate | None:
+    ends = _padded(stepper.entry(delay, depth, budget).ends)
+    boxes = Boxes.closed(np.where(hold_zero & (ends * _OUTWARD < 0), 0, ends))
     for number in range(_ROUNDS):
         budget.check()
         images = stepper.images(boxes).merged(boxes.ends.shape[1])

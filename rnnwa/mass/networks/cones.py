@@ -65,8 +65,10 @@ def settle(step: Map, state: Floats, steps: int) -> Generator[None, None, Attrac
 
 def find_cone(goal: Goal, attractor: Attractor) -> Generator[None, None, Cone | None]:
     period = least_period([row.tobytes() for row in attractor.preactivations > 0])
-    if period and period <= _LONGEST_ROUND and (cone := _linear_cone(goal, attractor.directions[-1], period)):
-        return cone
+    if period and period <= _LONGEST_ROUND:
+        for steps in (period, 2 * period):  # linear neurons may change sign in each round
+            if cone := _linear_cone(goal, attractor.directions[-1], steps):
+                return cone
     spreads = [attractor.directions[::steps].std(axis=0).sum() for steps in range(1, 17)]
     period = 1 + int(np.argmax(spreads <= 2 * np.min(spreads) + 1e-9))
     for steps in (period, 2 * period, 4 * period):

@@ -82,6 +82,7 @@ class _Portfolio:
 
     def _stages(self) -> Iterator[list[_Finder]]:
         core, exact, symbols = self._core, self._exact, self._network.end
+        yield [_Finder(iter([Certificate("guard", {})]))]
         by_hand = _has_short_numbers(core)
         if exact and (by_hand or core.size <= 8):
             for loop in np.arange(min(symbols, _LOOP_SYMBOLS))[:, None]:

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from flint import arb, fmpq
 
+from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.balls import Enclosure, Rationals
 from rnnwa.arithmetic.numbers import Objects, object_array
 from rnnwa.arithmetic.objects import each
@@ -66,7 +67,7 @@ def check(network: Network, data: Data, request: Request) -> Claim | Leak:
     reason = "After the prefix the run has a closed form, in which the loop's lead grows for ever."
     only_leak = network.end == 1 and not request.given
     mass = closed_form(before[:, 0], trace.leads[:, 0], len(loop)) if only_leak else None
-    return Leak(prefix, loop, least, most, reason, mass)
+    return Leak(_without_loops(prefix, loop), loop, least, most, reason, mass)
 
 
 def trend_of(trace: Trace, period: int, rates: list[Enclosure]) -> Trend:
@@ -126,6 +127,13 @@ def _cost(
         # log(1 + e^-lead) is at most max(0, -lead) + e^-|lead|
         rest += term * factor if lead >= 0 else lead * (lead / slope - 1) + 2 * factor
     return excess.log1p(), excess.log1p() + rest
+
+
+def _without_loops(prefix: Indices, loop: Indices) -> Indices:
+    """The prefix less the whole rounds of the loop that it ends with. The endless word stays the same."""
+    rounds = prefix[len(prefix) % len(loop) :].reshape(-1, len(loop))
+    kept = np.flatnonzero((rounds != loop).any(axis=1)).max(initial=-1) + 1
+    return prefix[: len(prefix) % len(loop) + kept * len(loop)]
 
 
 def _read_rates(value: Any) -> list[Enclosure]:

@@ -1,0 +1,199 @@
+"""Verdicts and bounds on networks whose mass is known by other means."""
+
+import random
+from decimal import Decimal
+from fractions import Fraction
+
+import mpmath
+import pytest
+from oracles import CELLS, all_strings, model_from, network_weight, random_network
+from small_networks import COUNTER, EXAMPLES, HIDDEN_LEAK, RESET, network, proof
+
+from rnnwa.budget import Budget
+from rnnwa.mass.networks.portfolio import decide
+from rnnwa.proofs.networks.checkers import check
+
+LAST_DIGIT = Fraction(1, 10**30)
+
+
+def decided(model, digits=17, seconds=20):
+    result = decide(model, Budget(seconds), digits)
+    if result.certificate:
+        assert check(model, result.certificate).verdict == result.verdict
+    return result
+
+
+def unary_mass(leads):
+    return 1 - mpmath.fprod(1 / (1 + mpmath.exp(-mpmath.mpf(lead))) for lead in leads)
+
+
+def assert_encloses(result, value, width):
+    assert mpmath.mpf(str(result.lower)) <= value <= mpmath.mpf(str(result.upper))
+    assert result.upper - result.lower <= Decimal(width)
+
+
+@pytest.fixture(autouse=True)
+def many_digits():
+    with mpmath.workdps(130):
+        yield
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_each_finder_proves_its_example(name):
+    finder, method, verdict, model = EXAMPLES[name]
+    certificate, claim = proof(model, finder)
+    assert (certificate.method, claim.verdict) == (method, verdict)
+
+
+@pytest.mark.parametrize("cell", ["step", "tanh", "sigmoid", "lstm", "gru"])
+def test_a_bounded_top_layer_stops_at_least_as_often_as_claimed(cell):
+    document = random_network(random.Random(cell), ["relu", cell])
+    document["layers"][-1]["initial"] = [Fraction(7), Fraction(-9), Fraction(0)]
+    result = decided(model_from(document))
+    assert (result.verdict, result.method, result.exact) == ("consistent", "bounded", "1")
+    least = mpmath.mpf(str(result.details["least_stopping_probability"]))
+    assert 0 < least <= network_weight(document, "")
+
+
+def test_a_gru_is_bounded_by_its_initial_state():
+    keep = {"cell": "gru", "bias": [0, 50, 0], "initial": [20]}
+    model = network([[0], [0], [0]], {"a": [0, 0, 0]}, {"a": [1]}, prediction={"a": [1], "$": [0]}, **keep)
+    assert Decimal("1e-9") < decided(model).details["least_stopping_probability"] < Decimal("2.07e-9")
+
+
+def test_no_symbols():
+    document = {
+        "kind": "rnn",
+        "alphabet": [],
+        "weights": [[2]],
+        "input": {"$": [1]},
+        "prediction": {"$": [-1]},
+    }
+    assert decided(model_from(document)).verdict == "consistent"
+
+
+def test_the_mass_of_a_counter_to_a_hundred_digits():
+    result = decided(network([[1]], {"a": [1]}, {"a": [2]}), digits=100)
+    assert result.exact == "1 - 2/qp(-1, exp(-2))"
+    assert_encloses(result, 1 - 2 / mpmath.qp(-1, mpmath.exp(-2)), "2e-100")
+
+
+@pytest.mark.parametrize(
+    ("model", "leads"),
+    [
+        (HIDDEN_LEAK, [2] + [6 * 1.5**time - 2 for time in range(30)]),
+        (
+            network([[1, 0], [1, 1]], {"a": [1, 0]}, {"a": [0, 1]}),
+            [time * (time + 1) // 2 for time in range(40)],
+        ),
+        (
+            network([[1, 1], [1, 0]], {"a": [1, 0]}, {"a": [1, 0]}),
+            [mpmath.fib(time) - 1 for time in range(3, 30)],
+        ),
+    ],
+)
+def test_faster_growth_has_bounds_but_no_closed_form(model, leads):
+    result = decided(model, digits=40)
+    assert (result.verdict, result.exact) == ("inconsistent", None)
+    assert_encloses(result, unary_mass(leads), "2e-40")
+
+
+def test_a_closed_form_with_a_late_start_and_two_rates():
+    # A clock, a neuron that starts to count at step 3, and a blinker.
+    weights = [[1, 0, 0], [1, 0, 0], [0, 0, -1]]
+    model = network(weights, {"$": [1, 0, 0], "a": [1, -2, 1]}, {"a": [0, Fraction(1, 2), 3]})
+    result = decided(model, digits=30)
+    mass = unary_mass(mpmath.mpf(max(time - 2, 0)) / 2 + 3 * (time % 2) for time in range(700))
+    assert_encloses(result, mass, "2e-30")
+    names = {"qp": mpmath.qp, "exp": mpmath.exp}
+    assert abs(eval(result.exact, names) - mass) < 1e-14
+
+
+@pytest.mark.parametrize("symbols", ["a", "ab"])
+@pytest.mark.parametrize(
+    ("weight", "step", "gap", "verdict"),
+    [
+        (1, 1, LAST_DIGIT, "inconsistent"),
+        (1, 1, 0, "consistent"),
+        (1, 1, -LAST_DIGIT, "consistent"),
+        (1, LAST_DIGIT, 1, "inconsistent"),
+        (1, 0, 1, "consistent"),
+        (1, -LAST_DIGIT, 1, "consistent"),
+        (1 + LAST_DIGIT, 0, 1, "inconsistent"),
+        (1 - LAST_DIGIT, 0, 1, "consistent"),
+    ],
+)
+def test_counters_that_flip_in_their_last_digit(symbols, weight, step, gap, verdict):
+    inputs = {"$": [1]} | {symbol: [step] for symbol in symbols}
+    gaps = dict(zip(symbols, [[gap], [0]], strict=False))
+    assert decided(network([[weight]], inputs, gaps)).verdict == verdict
+
+
+def test_a_counter_that_levels_off_beyond_doubles():
+    weights, inputs = [[1 - LAST_DIGIT]], {"a": [1], "b": [1]}
+    assert decided(network(weights, {"a": [1]}, {"a": [1]})).verdict == "consistent"
+    assert decided(network(weights, inputs, {"a": [1], "b": [0]}), seconds=0.3).verdict != "inconsistent"
+
+
+def test_a_way_back_to_stopping_does_not_prevent_a_leak():
+    result = decided(RESET)
+    leak = mpmath.fprod(1 / (1 + 2 * mpmath.exp(-time)) for time in range(100))
+    assert (result.verdict, result.details["prefix"], result.details["loop"]) == ("inconsistent", "", "a")
+    assert leak - 1e-4 < mpmath.mpf(str(result.details["leak_at_least"])) <= leak
+    assert Decimal("0.7") < result.lower < Decimal(result.estimate) + Decimal("0.01") < result.upper
+
+
+def test_a_loop_of_two_symbols():
+    # The count moves from one neuron to the other, and a symbol that is repeated knocks it down.
+    weights = [[0, 1], [1, 0]]
+    model = network(weights, {"$": [0, 1], "a": [1, -99], "b": [-99, 1]}, {"a": [0, 1], "b": [1, 0]})
+    certificate, claim = proof(model, "leaks")
+    assert (certificate.method, sorted(claim.details["loop"])) == ("polynomial", ["a", "b"])
+
+
+@pytest.mark.parametrize("below", CELLS)
+def test_a_stable_layer_and_an_unstable_one_on_top_of_any_other(below):
+    document = random_network(random.Random(below), [below, "relu"], units=2, embedding=True)
+    if below in ("relu", "leaky-relu", "linear"):
+        document["layers"][0]["weights"] = [[Fraction(1, 2), 0], [Fraction(-1, 4), Fraction(1, 4)]]
+    document["prediction"] = {"a": [1, 1], "b": [0, -1], "$": [0, 0]}
+    top = document["layers"][1]
+    top |= {"weights": [[Fraction(1, 2), Fraction(-1, 2)], [Fraction(1, 2), 0]], "bias": [20, 20]}
+    assert decided(model_from(document)).verdict == "consistent"
+    top["weights"] = [[1, 1], [1, 0]]
+    assert proof(model_from(document), "leaks")[1].verdict == "inconsistent"
+
+
+def test_unknown_has_true_bounds():
+    # An explosion that turns by an irrational angle, so that stopping wins again and again but in no cycle.
+    document = random_network(random.Random(0), ["linear"], units=2)
+    document["layers"][0]["weights"] = [[1, Fraction(-1, 2)], [Fraction(1, 2), 1]]
+    document["prediction"] = {"a": [1, 0], "b": [0, 1], "$": [0, 0]}
+    result = decided(model_from(document), seconds=0.5)
+    assert (result.verdict, result.upper, result.certificate) == ("unknown", 1, None)
+    assert network_weight(document, "") <= mpmath.mpf(str(result.lower)) <= 1
+
+
+def test_the_lower_bound_is_at_least_the_short_strings():
+    document = random_network(random.Random(3), ["relu"], units=2)
+    document["layers"][0] |= {"weights": [[1, 1], [1, 0]], "bias": [1, 1]}
+    document["prediction"] = {"a": [1, 0], "b": [0, 1], "$": [0, 0]}
+    result = decided(model_from(document))
+    short = sum(network_weight(document, string) for string in all_strings("ab", 7))
+    assert result.verdict == "inconsistent"
+    assert abs(mpmath.mpf(str(result.lower)) - short) < 1e-3 * short
+    assert short <= mpmath.mpf(str(result.upper))
+
+
+def test_a_spent_budget_gives_unknown():
+    result = decide(COUNTER, Budget(0))
+    assert (result.verdict, result.lower, result.upper) == ("unknown", 0, 1)
+
+
+@pytest.mark.parametrize("size", ["1e400", "1e-400", "1e200"])
+@pytest.mark.parametrize("place", range(3))
+def test_numbers_beyond_doubles_never_give_a_wrong_verdict(size, place):
+    weight, step, gap = (size if place == number else 1 for number in range(3))
+    model = network([[weight, 0], [0, 0.3]], {"a": [step, 1], "b": [step, 0]}, {"a": [gap, 0], "b": [0, 1]})
+    wrong = "inconsistent" if (size, place) == ("1e-400", 0) else "consistent"
+    assert decided(model, seconds=0.2).verdict != wrong
