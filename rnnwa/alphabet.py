@@ -10,7 +10,7 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from rnnwa.errors import InputError, Location, quoted, suggestion
+from rnnwa.errors import InputError, nearest, quoted, suggestion
 
 Indices = NDArray[np.int64]
 String = tuple[int, ...]
@@ -134,10 +134,8 @@ class Alphabet:
     def parse(self, text: str) -> String:
         return self.encode([text])[0]
 
-    def encode(
-        self, texts: Sequence[str], unknown: str | None = None, start: Location | None = None
-    ) -> Strings:
-        """Typed strings as arrays. `start` is the place of the first, if they are the lines of a file.
+    def encode(self, texts: Sequence[str], unknown: str | None = None) -> Strings:
+        """Typed strings as arrays.
 
         A symbol outside the alphabet is an error if `unknown` is None. It becomes `UNKNOWN` if that is
         `"zero"`, and any other value names its substitute.
@@ -153,22 +151,25 @@ class Alphabet:
         strangers = np.flatnonzero(strings.symbols == UNKNOWN)
         if len(strangers) and unknown is None:
             number = int(np.searchsorted(strings.offsets, strangers[0], "right")) - 1
-            where = Location(start.file, (start.line or 1) + number) if start else None
-            error = self._stranger(texts[number], where)
-            error.string = number
-            raise error
+            raise self._stranger(texts, number)
         if unknown is not None and unknown != "zero":
             strings.symbols[strangers] = self.index[unknown]
         return strings
 
-    def _stranger(self, text: str, where: Location | None) -> UnknownSymbolError:
+    def _stranger(self, texts: Sequence[str], number: int) -> UnknownSymbolError:
+        text = texts[number]
         symbol = next(symbol for symbol in self.split(text) if symbol not in self.index)
-        spacing = "; separate symbols by spaces" if self.separator and symbol == text.strip() else ""
-        return UnknownSymbolError(
-            f"the symbol {quoted(symbol)} in {quoted(text)} is not in the model's alphabet{spacing}; "
-            "`--unknown zero` scores such strings 0 and `--unknown SYMBOL` substitutes",
-            where,
+        advice = ""
+        if self.separator and (near := nearest(symbol, self.symbols)):
+            advice = f"the nearest is {quoted(near)}; "
+        if self.separator and symbol == text.strip():
+            advice += "separate symbols by spaces; "
+        error = UnknownSymbolError(
+            f"the symbol {quoted(symbol)} in {quoted(text)} is not in the model's alphabet; {advice}"
+            "`--unknown zero` scores such strings 0 and `--unknown SYMBOL` substitutes"
         )
+        error.string = number
+        return error
 
     @cached_property
     def _has_characters(self) -> bool:

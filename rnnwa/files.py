@@ -136,7 +136,7 @@ def stream_lines(path: PathLike, limited: bool = False) -> Iterator[list[str]]:
         unfinished.write(rest)
         if unfinished.tell() > limits.LINE_CHARACTERS:
             message = f"this line is longer than the limit of {limits.LINE_CHARACTERS:,} characters"
-            raise LimitError(message, Location(display_name(path), line))
+            raise LimitError(message, Location(display_name(path), line + len(lines)))
     if unfinished.tell():
         yield [unfinished.getvalue()]
 

@@ -9,7 +9,7 @@ TEXT_BYTES = 2**28
 GZIP_RATIO = 200
 """How many times its size a gzipped file may unpack to. Real models and corpora stay below 20."""
 
-GZIP_FREE_BYTES = 2**24
+GZIP_FREE_BYTES = 2**23
 """What any gzipped file may unpack to, whatever the ratio."""
 
 LINE_CHARACTERS = 2**26
@@ -18,7 +18,7 @@ LINE_CHARACTERS = 2**26
 YAML_DEPTH = 50
 """Lists and mappings inside each other."""
 
-ALIASED_CHARACTERS = 20_000_000
+ALIASED_CHARACTERS = 5_000_000
 """The text that all the aliases of a YAML file repeat."""
 
 NUMBER_DIGITS = 100_000
@@ -26,6 +26,9 @@ NUMBER_DIGITS = 100_000
 
 HUGE_OPERATIONS = 25
 """Operations on numbers of `NUMBER_DIGITS` in one file. One on a tenth of the digits counts a hundredth."""
+
+EXPRESSION_TOKENS = 10_000
+"""Numbers, names and signs in one expression."""
 
 EXPRESSION_DEPTH = 100
 """Nested brackets, signs and powers in one number."""
@@ -35,6 +38,9 @@ COST = 10**9
 
 STATES = 50_000_000
 """States of an automaton."""
+
+NGRAM_ORDER = 32
+"""Words in one n-gram of an ARPA file."""
 
 NUMBERED_SYMBOLS = 1_000_000
 """Symbols of a format that gives them by number, so that one large number means a large alphabet."""

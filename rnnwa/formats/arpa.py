@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
 
+from rnnwa import limits
 from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.numbers import Exact
-from rnnwa.errors import InputError, Location, quoted
+from rnnwa.errors import InputError, LimitError, Location, quoted
 from rnnwa.files import PathLike, display_name
 from rnnwa.formats.text import Row, rows, weight_parser
 from rnnwa.spec.records import FAILURE, Arcs, AutomatonSpec, StateWeights
@@ -97,6 +98,8 @@ def _read_counts(lines: Iterator[Row], file: str) -> tuple[list[tuple[int, int]]
         match = _COUNT.fullmatch("".join(fields))
         if not match or int(match[1]) != len(counts) + 1:
             raise InputError(f"expected `ngram {len(counts) + 1}=COUNT` here", Location(file, line))
+        if len(counts) == limits.NGRAM_ORDER:
+            raise LimitError(f"this order is past the limit of {limits.NGRAM_ORDER}", Location(file, line))
         counts.append((line, int(match[2])))
     raise InputError("the file is cut short: it has no n-grams", Location(file, start))
 

@@ -4,6 +4,7 @@ A line is an arc, `from to label [label] [weight]`, or a final state, `state [we
 """
 
 import re
+import sys
 import warnings
 from dataclasses import dataclass
 from typing import Literal
@@ -15,7 +16,7 @@ from rnnwa.arithmetic.numbers import Numbers, Scale, object_array, zero_weights
 from rnnwa.errors import InputError, InputWarning, Location, quoted, suggestion
 from rnnwa.files import PathLike, display_name
 from rnnwa.formats.text import Row, rows, weight_parser
-from rnnwa.spec.automata import check_failures
+from rnnwa.spec.automata import failure_fault
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
 
 Side = Literal["input", "output"]
@@ -25,7 +26,7 @@ FAILURE_NAME = "<phi>"
 ESCAPES = {" ": "@_SPACE_@", "\t": "@_TAB_@", "\n": "@_NEWLINE_@", "\r": "@_RETURN_@"}
 """How white space is spelt inside a label. The first two are HFST's."""
 
-_NUMBER = re.compile(r"[-+−]?(\d+(\.\d*)?|\.\d+)([eE][-+−]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|\.\d+)([eE][-+−]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class AttOptions:
 
 def read_att(path: PathLike, options: AttOptions) -> AutomatonSpec:
     file = display_name(path)
-    lines = list(rows(path, "if it is a binary automaton, run `fstprint` on it"))
+    lines = _read_rows(path)
     states = _number_states(lines, file)
     arc_rows = [row for row in lines if len(row[1]) > 2]
     labels_an_arc = _count_labels(arc_rows, options.acceptor, file)
@@ -55,17 +56,13 @@ def read_att(path: PathLike, options: AttOptions) -> AutomatonSpec:
         _weights(arc_rows, 2 + labels_an_arc, options.scale, file),
     )
     # An arc of weight 0 matters only where it keeps a failure arc from being taken.
-    arcs = arcs[~zero_weights(arcs.weights, options.scale) | ((labels >= 0) & (FAILURE in labels))]
-    final_rows = list({states[row[1][0]]: row for row in lines if len(row[1]) <= 2}.values())
-    weights = _weights(final_rows, 1, options.scale, file)
-    kept = ~zero_weights(weights, options.scale)
-    final = StateWeights(_column(final_rows, 0, states)[kept], weights[kept])
+    kept = np.flatnonzero(~zero_weights(arcs.weights, options.scale) | ((labels >= 0) & (FAILURE in labels)))
+    final = _read_final(lines, states, options.scale, file)
     initial = StateWeights.of({states[lines[0][1][0]]: int(options.scale == "real")})
-    spec = AutomatonSpec(alphabet, _state_names(states), initial, arcs, final, options.scale)
-    try:
-        check_failures(spec)
-    except InputError as error:
-        raise error.at(Location(file)) from None
+    spec = AutomatonSpec(alphabet, _state_names(states), initial, arcs[kept], final, options.scale)
+    if fault := failure_fault(spec):
+        arc, message = fault
+        raise InputError(message, Location(file, arc_rows[kept[arc]][0]))
     if options.epsilon is None and options.failure is None and _backs_off(spec):
         label = arc_rows[int(np.argmax(labels == EPSILON))][1][2]
         warnings.warn(
@@ -75,6 +72,12 @@ def read_att(path: PathLike, options: AttOptions) -> AutomatonSpec:
             stacklevel=3,
         )
     return spec
+
+
+def _read_rows(path: PathLike) -> list[Row]:
+    """Equal fields share one string, which halves the memory."""
+    advice = "if it is a binary automaton, run `fstprint` on it"
+    return [(line, tuple(map(sys.intern, fields))) for line, fields in rows(path, advice)]
 
 
 def _number_states(lines: list[Row], file: str) -> dict[str, int]:
@@ -113,6 +116,14 @@ def _weights(lines: list[Row], field: int, scale: Scale, file: str) -> Numbers:
         except InputError as error:
             raise error.at(Location(file, line)) from None
     return Numbers(object_array(weights))
+
+
+def _read_final(lines: list[Row], states: dict[str, int], scale: Scale, file: str) -> StateWeights:
+    """A state's last line counts. A weight of 0 means that the state is not final, so it may back off."""
+    final = list({states[row[1][0]]: row for row in lines if len(row[1]) <= 2}.values())
+    weights = _weights(final, 1, scale, file)
+    kept = ~zero_weights(weights, scale)
+    return StateWeights(_column(final, 0, states)[kept], weights[kept])
 
 
 def _count_labels(arcs: list[Row], acceptor: bool | None, file: str) -> int:

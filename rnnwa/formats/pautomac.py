@@ -8,7 +8,6 @@ import re
 import warnings
 from collections import defaultdict
 from decimal import Decimal, localcontext
-from fractions import Fraction
 from typing import Any
 
 from rnnwa import limits
@@ -18,6 +17,7 @@ from rnnwa.files import PathLike, display_name
 from rnnwa.formats.plain_arcs import with_plain_arcs
 from rnnwa.formats.text import WORKING, decimal_text, decimal_weight, is_index, rows, weight_parser
 from rnnwa.models.automaton import Automaton
+from rnnwa.spec.arrays import EXACT
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 
 Table = dict[tuple[int, ...], Any]
@@ -34,12 +34,13 @@ def read_pautomac(path: PathLike) -> AutomatonSpec:
     numbers = {key[0] for table in tables.values() for key in table} | {key[2] for key in tables["T"]}
     states = {number: position for position, number in enumerate(sorted(numbers))}
     symbols = 1 + max((key[1] for section in "ST" for key in tables[section]), default=-1)
-    emitted = {key: (1 - tables["F"].get(key[:1], 0)) * weight for key, weight in tables["S"].items()}
-    arcs = [
-        (states[source], symbol, states[target], weight)
-        for (source, symbol, target), move in tables["T"].items()
-        if (weight := emitted.get((source, symbol), 0) * move)
-    ]
+    with localcontext(EXACT):
+        emitted = {key: (1 - tables["F"].get(key[:1], 0)) * weight for key, weight in tables["S"].items()}
+        arcs = [
+            (states[source], symbol, states[target], weight)
+            for (source, symbol, target), move in tables["T"].items()
+            if (weight := emitted.get((source, symbol), 0) * move)
+        ]
     initial, final = (
         StateWeights.of({states[state]: weight for (state,), weight in tables[section].items() if weight})
         for section in "IF"
@@ -65,9 +66,9 @@ def _read_tables(path: PathLike) -> Tables:
                 key, text = _read_entry(" ".join(fields), section)
                 if key in tables[section]:
                     raise InputError("this entry is listed twice; keep one")
-                tables[section][key] = Fraction(parse(text))
-                if tables[section][key] < 0:
-                    raise InputError(f"the probability {quoted(text)} is negative")
+                tables[section][key] = probability = parse(text.replace("−", "-"))
+                if not isinstance(probability, Decimal) or probability < 0:
+                    raise InputError(f"{quoted(text)} is not a probability such as 0.25 or 2.5e-3")
         except InputError as error:
             raise error.at(Location(file, line)) from None
     for section, indices in _SECTIONS.items():

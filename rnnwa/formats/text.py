@@ -1,7 +1,7 @@
 """What the readers and writers of line-based formats share."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from itertools import chain
 
@@ -12,7 +12,7 @@ from rnnwa.files import NotTextError, PathLike, stream_lines
 from rnnwa.spec.expressions import NumberReader, Parse
 from rnnwa.spec.logarithms import on_scale
 
-Row = tuple[int, list[str]]
+Row = tuple[int, Sequence[str]]
 """The number of a line, and its fields."""
 
 WORKING = Context(prec=40, Emin=MIN_EMIN, Emax=MAX_EMAX)

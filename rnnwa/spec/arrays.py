@@ -25,7 +25,9 @@ Tensors = dict[str, NDArray[Any]]
 
 _TYPES = {"F": "f", "I": "i", "U": "u"}
 _PLACES = 60
-_EXACT = Context(prec=MAX_PREC)
+
+EXACT = Context(prec=MAX_PREC)
+"""In which sums and products of decimals are not rounded."""
 
 
 def load_safetensors(content: bytes) -> Tensors:
@@ -99,7 +101,7 @@ def _number_text(number: Exact | float) -> str:
     """A fraction such as 58/100 came from decimals, and reads best as one."""
     if isinstance(number, Fraction) and number.denominator % 5 == 0 and 10**_PLACES % number.denominator == 0:
         scaled = Decimal(number.numerator * (10**_PLACES // number.denominator))
-        return exact_text(scaled.scaleb(-_PLACES, _EXACT).normalize(_EXACT))
+        return exact_text(scaled.scaleb(-_PLACES, EXACT).normalize(EXACT))
     return exact_text(number)
 
 

@@ -29,32 +29,31 @@ def read(root: Node) -> AutomatonSpec:
         spec = _SparseReader(fields, scale, parse).read()
     else:
         raise root.error("an automaton needs `transitions` (a matrix for each symbol) or `arcs` (a list)")
-    with fields.get("failures", root).locating():
-        check_failures(spec)
+    if fault := failure_fault(spec):
+        raise fields.get("failures", root).error(fault[1])
     return spec
 
 
-def check_failures(spec: AutomatonSpec) -> None:
-    """Refuse failure arcs that leave it open which way a string goes."""
-    arcs = spec.arcs[spec.arcs.labels == FAILURE]
-    if not len(arcs):
-        return
-    if (spec.arcs.labels == EPSILON).any():
-        raise InputError("failure arcs cannot be mixed with epsilon arcs; remove the epsilon arcs first")
-    counts = np.bincount(arcs.sources)
-    if counts.max() > 1:
-        raise InputError(
-            f"the state {spec.states[int(counts.argmax())]} has more than one failure arc; keep one"
-        )
-    end = len(spec.states)
-    fallback = np.full(end + 1, end)
-    fallback[arcs.sources] = arcs.targets
-    for _ in range(end.bit_length()):
-        fallback = fallback[fallback]
-    if fallback.min() < end:
-        raise InputError(
-            f"failure arcs lead from the state {spec.states[fallback.min()]} back to it; cut the cycle"
-        )
+def failure_fault(spec: AutomatonSpec) -> tuple[int, str] | None:
+    """If failure arcs leave it open which way a string goes: an arc at fault, and what is wrong."""
+    arcs = spec.arcs
+    failures = np.flatnonzero(arcs.labels == FAILURE)
+    if not len(failures):
+        return None
+    if len(epsilons := np.flatnonzero(arcs.labels == EPSILON)):
+        return epsilons[0], "failure arcs cannot be mixed with epsilon arcs; remove the epsilon arcs first"
+    sources, end = arcs.sources[failures], len(spec.states)
+    if (counts := np.bincount(sources)).max() > 1:
+        state, problem = counts.argmax(), "has more than one failure arc; keep one"
+    else:
+        fallback = np.full(end + 1, end)
+        fallback[sources] = arcs.targets[failures]
+        for _ in range(len(failures).bit_length() + 1):
+            fallback[sources] = fallback[fallback[sources]]
+        state, problem = fallback.min(), "is on a cycle of failure arcs; cut the cycle"
+    if state == end:
+        return None
+    return failures[sources == state][-1], f"the state {spec.states[int(state)]} {problem}"
 
 
 def _read_dense(root: Node, fields: dict[str, Node], scale: Scale, parse: Parse) -> AutomatonSpec:
@@ -152,6 +151,8 @@ class _SparseReader:
     def _new_label(self, symbol: str) -> int:
         if not symbol or "alphabet" in self._fields:
             return _label(symbol, self._labels)
+        if symbol in ("‘’", "“”"):
+            raise InputError(f"write the empty label with straight quotes, as '' and not {symbol}")
         self._symbols.append(symbol)
         return len(self._symbols) - 1
 

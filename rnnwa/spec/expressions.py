@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
+from itertools import islice
 from typing import Any
 
 from rnnwa import limits
@@ -76,7 +77,8 @@ class _Parser:
         self, text: str, parameters: Mapping[str, Any] | None, lift: Callable[[Decimal], Any], work: float = 0
     ) -> None:
         self._text = text
-        self._tokens = _TOKEN.findall(text.translate(_PASTED_SIGNS))[::-1]
+        matches = islice(_TOKEN.finditer(text.translate(_PASTED_SIGNS)), limits.EXPRESSION_TOKENS + 1)
+        self._tokens = [match[0] for match in matches][::-1]
         self._parameters = parameters
         self._lift = lift
         self._depth = 0
@@ -84,6 +86,10 @@ class _Parser:
         self.work = work
 
     def parse(self) -> Any:
+        if len(self._tokens) > limits.EXPRESSION_TOKENS:
+            raise LimitError(
+                f"{quoted(self._text)} has more parts than the limit of {limits.EXPRESSION_TOKENS:,}"
+            )
         try:
             value = self._sum()
         except ZeroDivisionError:

@@ -1,4 +1,7 @@
-"""The kinds of spec. Each has a module with `read(root)`, and `size(spec)` and `write(spec, arrays)`."""
+"""The kinds of spec.
+
+Each has a module with `read(root)`. One that can be written also has `size(spec)` and `write(spec, arrays)`.
+"""
 
 from importlib import import_module
 from types import ModuleType

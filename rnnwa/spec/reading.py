@@ -71,11 +71,13 @@ def _read_parameters(root: Node, node: Node | None, overrides: Overrides) -> Non
 
 
 def _read_arrays(node: Node, folder: Path) -> ArrayReader:
+    text = node.text() if node.is_text else node.fields(["base64"])["base64"].text()
     try:
         if node.is_text:
-            return ArrayReader(read_bytes(folder / node.text()))
-        return ArrayReader(base64.b64decode(node.fields(["base64"])["base64"].text()))
-    except ValueError as error:
-        raise node.error(
-            f"the spec's arrays cannot be loaded: {error}; keep the two files together"
-        ) from None
+            file = folder.absolute() / text
+            if not file.is_file():
+                raise InputError(f"there is no file {file}; keep it beside the spec")
+            return ArrayReader(read_bytes(file))
+        return ArrayReader(base64.b64decode(text))
+    except (OSError, ValueError) as error:
+        raise node.error(f"the spec's arrays cannot be loaded: {error}") from None

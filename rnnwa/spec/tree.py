@@ -4,6 +4,8 @@ The tree is built from libyaml's events without recursion. PyYAML's own composer
 deep nesting, and takes several times the memory.
 """
 
+import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +18,9 @@ TEXT, LIST, MAPPING = "text", "list", "mapping"
 
 _OPENERS = {yaml.SequenceStartEvent: LIST, yaml.MappingStartEvent: MAPPING}
 _CLOSERS = (yaml.SequenceEndEvent, yaml.MappingEndEvent)
+_BARE_PUNCTUATION = re.compile(r"[\[{,] *[-,:#@`%&*!|>?] *[\]},:]")
+_JSON_START = re.compile(r'\s*\{\s*"')
+_ESCAPE_PAIR = re.compile(r"\\\\|(\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2}))")
 
 
 @dataclass(slots=True)
@@ -41,7 +46,7 @@ def compose(text: str, file: str, first_line: int) -> Raw:
 
     builder = _Builder()
     try:
-        documents = builder.build(yaml.CBaseLoader(text))
+        documents = builder.build(yaml.CBaseLoader(_json_as_yaml(text)))
     except InputError as error:
         raise error.at(at(builder.line)) from None
     except yaml.MarkedYAMLError as error:
@@ -64,13 +69,20 @@ def compose(text: str, file: str, first_line: int) -> Raw:
     return documents[0]
 
 
+def _json_as_yaml(text: str) -> str:
+    """JSON may write a character such as an emoji as a pair of escapes, which libyaml refuses."""
+    if not _JSON_START.match(text):
+        return text
+    return _ESCAPE_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"') if pair[1] else pair[0], text)
+
+
 def _advice(text: str, line: int) -> str:
     """The likely cause of a syntax error, where the line shows one."""
     content = "".join(text.split("\n", line + 1)[line : line + 1])
     margin = content[: len(content) - len(content.lstrip())]
     if margin.strip(" "):
         return "; indent with plain spaces, not tabs or no-break spaces"
-    return "; put quotes round a symbol that is punctuation" if "[" in content or "{" in content else ""
+    return "; a symbol that is punctuation needs quotes" if _BARE_PUNCTUATION.search(content) else ""
 
 
 class _Builder:

@@ -1,0 +1,91 @@
+import gzip
+import os
+import stat
+from pathlib import Path
+
+import pytest
+
+from rnnwa import files, limits
+from rnnwa.errors import InputError, LimitError
+
+
+@pytest.fixture(autouse=True)
+def old(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("old").write_text("old")
+    return Path("old")
+
+
+def test_permissions_and_links_are_kept(old):
+    old.chmod(0o640)
+    Path("link").symlink_to(old)
+    files.write_atomically("link", "new")
+    assert Path("link").is_symlink()
+    assert (old.read_text(), stat.S_IMODE(old.stat().st_mode)) == ("new", 0o640)
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(28, "No space left on device")])
+def test_a_failed_write_leaves_the_old_file(failure, old, monkeypatch):
+    def fail(_):
+        raise failure
+
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises((KeyboardInterrupt, InputError)):
+        files.write_atomically(old, "new")
+    assert list(Path().iterdir()) == [old]
+    assert old.read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("nowhere/new", "folder does not exist"),
+        (".", "is a folder"),
+        ("./old", "two outputs"),
+        ("x" * 300, "long"),
+    ],
+)
+def test_files_that_must_match_are_written_together(path, message, old):
+    with pytest.raises(InputError, match=message):
+        files.write_together([(old, "new"), (path, "new")])
+    assert list(Path().iterdir()) == [old]
+    assert old.read_text() == "old"
+
+
+def test_pipes_and_descriptors_are_written_in_place(old, capsys):
+    os.mkfifo("pipe")
+    reading = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    files.write_atomically("pipe", "new")
+    assert os.read(reading, 10) == b"new"
+    os.close(reading)
+    with old.open("a") as file:
+        files.write_atomically(f"/dev/fd/{file.fileno()}", " and new")
+    assert old.read_text() == "old and new"
+    files.write_atomically("/dev/stdout", "é")
+    assert capsys.readouterr().out == "é"
+    assert files.is_stream(os.devnull)
+
+
+def test_a_name_in_gz_is_compressed():
+    files.write_atomically("new.gz", "text")
+    assert gzip.decompress(Path("new.gz").read_bytes()) == b"text"
+
+
+def test_a_huge_file_is_refused_unread(old):
+    os.truncate(old, limits.TEXT_BYTES + 1)
+    with pytest.raises(LimitError, match="old: it is larger than the limit"):
+        files.read_text(old)
+
+
+@pytest.mark.parametrize("read", [files.read_bytes, files.read_text, files.read_lines])
+def test_a_gzip_bomb_is_refused(read, old):
+    old.write_bytes(gzip.compress(b"a" * 2**20) * 4000)
+    with pytest.raises(LimitError, match="old: it unpacks to more than"):
+        read(old)
+
+
+def test_an_endless_line_is_refused(old, monkeypatch):
+    monkeypatch.setattr(limits, "LINE_CHARACTERS", 1000)
+    old.write_text("a\nb\n" + "c" * 2000)
+    with pytest.raises(LimitError, match="old:3: this line is longer"):
+        files.read_lines(old)

@@ -1,0 +1,195 @@
+import io
+import json
+import random
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+from damage import fuzz
+from oracles import all_strings, model_from, network_weight, random_network
+from safetensors.numpy import load_file, save, save_file
+
+from rnnwa.api.formats import export_torch, import_torch
+from rnnwa.api.model import Model
+from rnnwa.errors import InputError
+from rnnwa.formats.tensors import load_tensors
+from rnnwa.formats.vocabulary import read_vocabulary, vocabulary_text
+
+STRINGS = all_strings("ab", 2)
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("vocab").write_text("a\nb\n$\n")
+
+
+def network(cells=("lstm",), embedding=True, units=4):
+    """A random network that starts from zero, in numbers that float32 holds."""
+    document = random_network(random.Random(0), cells, units, embedding=embedding, denominator=16)
+    for layer in document["layers"]:
+        layer |= {key: [0] * units for key in layer if key.startswith("initial")}
+    return document
+
+
+def state_dict(document):
+    def table(key):
+        return [document[key][token] for token in "ab$"]
+
+    tensors = {"decoder.weight": table("prediction"), "decoder.bias": table("prediction_bias")}
+    if "embedding" in document:
+        tensors["encoder.weight"] = table("embedding")
+    for number, layer in enumerate(document["layers"]):
+        feed = (
+            np.transpose(list(layer["input"].values()))
+            if isinstance(layer["input"], dict)
+            else layer["input"]
+        )
+        parts = {"weight_ih": feed, "weight_hh": layer["weights"], "bias_ih": layer["bias"]}
+        parts["bias_hh"] = layer["recurrent_bias"]
+        tensors |= {f"core.{name}_l{number}": part for name, part in parts.items()}
+    return {name: np.ascontiguousarray(tensor, np.float32) for name, tensor in tensors.items()}
+
+
+def imported(tensors, **options):
+    save_file(tensors, "m.safetensors")
+    return import_torch("m.safetensors", vocab="vocab", **{"end": "$"} | options)
+
+
+def assert_weights(model, document):
+    expected = [float(network_weight(document, string)) for string in STRINGS]
+    assert [float(model.weight(string)) for string in STRINGS] == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("embedding", [False, True])
+@pytest.mark.parametrize("units", [2, 3, 4])
+@pytest.mark.parametrize("cells", [["lstm", "lstm"], ["gru"], ["tanh"], ["relu", "relu"]])
+def test_weights(cells, units, embedding):
+    document = network(cells, embedding, units)
+    activation = cells[0] if cells[0] in ("tanh", "relu") else None
+    assert_weights(imported(state_dict(document), activation=activation), document)
+
+
+@pytest.mark.parametrize("dropped", ["encoder.weight", "decoder.weight", None])
+def test_tied_weights_under_either_name(dropped):
+    document = network(units=2)
+    document["embedding"] = document["prediction"]
+    tensors = {name: tensor for name, tensor in state_dict(document).items() if name != dropped}
+    assert_weights(imported(tensors), document)
+
+
+def test_a_start_token_stays_a_symbol():
+    document = network()
+    model = imported(state_dict(document), start="b")
+    document["embedding"]["$"] = document["embedding"]["b"]
+    assert_weights(model, document)
+
+
+def test_the_end_token_need_not_be_last():
+    document = network()
+    Path("vocab").write_text("<eos>\nb\na\n")
+    tensors = {n: t[::-1].copy() if "coder" in n else t for n, t in state_dict(document).items()}
+    assert_weights(imported(tensors, end="<eos>"), document)
+
+
+def test_npz(cli):
+    np.savez_compressed("m.npz", **state_dict(network()))
+    assert cli("import torch m.npz --vocab vocab --end $ -o m.yaml").status == 0
+    weight = cli("eval m.yaml ab --json").json["weight"]
+    assert float(weight) == pytest.approx(float(network_weight(network(), "ab")))
+
+
+def test_bfloat16():
+    header = json.dumps({"x": {"dtype": "BF16", "shape": [2], "data_offsets": [0, 4]}}).encode()
+    content = len(header).to_bytes(8, "little") + header + bytes([0xC0, 0x3F, 0x00, 0xC0])
+    assert load_tensors(content)["x"].tolist() == [1.5, -2]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"norm.weight": np.ones(4)}, "'norm.weight' is left over"),
+        ({"core.weight_hh_l0_reverse": np.ones((16, 4))}, "bidirectional"),
+        ({"core.weight_hr_l0": np.ones((2, 4))}, "proj_size"),
+        ({"core.weight_hh_l0": np.ones((4, 4))}, "--activation"),
+        ({"core.weight_hh_l0": np.ones((7, 4))}, "fits no RNN"),
+        ({"core.bias_hh_l0": np.full(16, np.nan)}, "finite"),
+        ({"core.bias_hh_l0": None}, "'core.bias_hh_l0' is missing"),
+        ({"decoder.weight": np.ones((5, 4))}, "5 rows, but the vocabulary has 3 tokens"),
+        ({"encoder.weight": None}, "no embedding"),
+    ],
+)
+def test_errors(changes, message):
+    tensors = {
+        name: tensor for name, tensor in (state_dict(network()) | changes).items() if tensor is not None
+    }
+    with pytest.raises(InputError, match=rf"m\.safetensors: .*{message}"):
+        imported(tensors)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a\n \n[PAD]\n",
+        "\ufeffa \r\n \r\n[PAD]\r\n\r\n",
+        '["a", " ", "[PAD]"]',
+        '{\n  "[PAD]": 2,\n  "a": 0, " ": 1}',
+        '{"0": "a", "2": "[PAD]", "1": " "}',
+    ],
+)
+def test_vocabularies(text):
+    Path("vocab").write_text(text)
+    assert read_vocabulary("vocab") == ["a", " ", "[PAD]"]
+
+
+@pytest.mark.parametrize("tokens", [["a", "<eos>"], ["\n", " a"], ["[", '"', "a"], ["{", '"a']])
+def test_a_written_vocabulary_is_read_back(tokens):
+    Path("vocab").write_text(vocabulary_text(tokens))
+    assert read_vocabulary("vocab") == tokens
+
+
+@pytest.mark.parametrize("cells", [["lstm", "lstm"], ["gru", "tanh"], ["tanh"]])
+@pytest.mark.parametrize("embedding", [False, True])
+def test_round_trip(cells, embedding):
+    document = network(cells, embedding, 3)
+    export_torch(Model(model_from(document)), "m.safetensors", vocab="tokens")
+    assert {tensor.dtype.name for tensor in load_file("m.safetensors").values()} == {"float32"}
+    assert_weights(import_torch("m.safetensors", vocab="tokens", end="$", activation="tanh"), document)
+
+
+def test_an_initial_state_joins_the_marker_or_is_refused():
+    document = random_network(random.Random(0))
+    export_torch(Model(model_from(document)), "m.safetensors")
+    assert_weights(import_torch("m.safetensors", vocab="vocab", end="$", activation="relu"), document)
+    document = network()
+    document["layers"][0]["initial"][0] = Fraction(1, 2)
+    with pytest.raises(InputError, match="other than zero"):
+        export_torch(Model(model_from(document)), "m.safetensors")
+
+
+@pytest.mark.parametrize(("cell", "module"), [("lstm", "LSTM"), ("gru", "GRU"), ("tanh", "RNN")])
+def test_pytorch_agrees(cell, module):
+    torch = pytest.importorskip("torch")
+    document = network([cell, cell])
+    export_torch(Model(model_from(document)), "m.safetensors")
+    parts = {"embedding": torch.nn.Embedding(3, 2), "rnn": getattr(torch.nn, module)(2, 4, 2)}
+    peer = torch.nn.ModuleDict(parts | {"output": torch.nn.Linear(4, 3)}).double()
+    peer.load_state_dict({name: torch.tensor(tensor) for name, tensor in load_file("m.safetensors").items()})
+    logs = peer.output(peer.rnn(peer.embedding(torch.tensor([2, 0, 1])))[0]).log_softmax(1)
+    assert logs.trace().exp().item() == pytest.approx(float(network_weight(document, "ab")), rel=1e-12)
+
+    torch.save({"epoch": 3, "model": peer.state_dict()}, "m.pt")
+    assert_weights(import_torch("m.pt", vocab="vocab", end="$", activation="tanh"), document)
+    torch.save(peer, "m.pt")
+    with pytest.raises(InputError, match="state_dict"):
+        import_torch("m.pt", vocab="vocab", end="$")
+
+
+def test_fuzz(tmp_path):
+    tensors, npz = state_dict(network(units=1)), io.BytesIO()
+    np.savez(npz, **tensors)
+    for content in (save(tensors), npz.getvalue()):
+        fuzz(lambda file: import_torch(file, vocab="vocab", end="$"), content, tmp_path / "m", 200, False)
+    for content in (b'{"a": 0, "b": 1,\n"c": 2}', b'["a", "b"]', b"a\nb\nc\n"):
+        fuzz(read_vocabulary, content, tmp_path / "tokens", 150, False)

@@ -1,0 +1,11 @@
+kind: rnn
+format: 1
+arrays: network.8c60a03ca72f.safetensors
+alphabet: [a]
+neurons: [count]
+embedding: embedding
+activation: relu
+weights: layer1.weights
+input: layer1.input
+prediction: prediction
+prediction_bias: prediction_bias
