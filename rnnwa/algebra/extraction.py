@@ -183,7 +183,7 @@ def _most_negative(automaton: Automaton, held: Strings) -> tuple[str, Weight] | 
     symbols = len(automaton.alphabet)
     short = islice(strings_in_order(symbols), 2_000 if symbols > 1 else _LONGEST_CHECKED)
     strings = Strings.of(
-        [*short, *(held[number] for number in np.flatnonzero(held.lengths <= _LONGEST_CHECKED))]
+        [*short, *(held[number] for number in np.flatnonzero(held.lengths <= _LONGEST_CHECKED).tolist())]
     )
     with np.errstate(all="ignore"):
         weights = forward(automaton.doubles, strings)

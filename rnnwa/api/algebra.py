@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
+from rnnwa.algebra.distance import DEFAULT_SAMPLES
 from rnnwa.api.model import Model
 from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.files import PathLike
 
 if TYPE_CHECKING:
+    from rnnwa.algebra.distance.report import Distance
     from rnnwa.algebra.equivalence import Equivalence
     from rnnwa.algebra.extraction import Extraction
 
@@ -67,3 +69,17 @@ def extract(
             corpus = Corpus(texts, "<strings>", range(1, len(texts) + 1))
         report = extraction.from_corpus(*encode_afresh(corpus, tokens, 1), states, budget, seed)
     return Extracted(Model(report.automaton), report)
+
+
+def distance(
+    first: Model,
+    second: Model,
+    *,
+    timeout: float | None = DEFAULT_SECONDS,
+    samples: int = DEFAULT_SAMPLES,
+    seed: int = 0,
+) -> "Distance":
+    """Proved bounds on the largest difference in weight and on total variation, and a sampled KL divergence."""
+    from rnnwa.algebra.distance import report
+
+    return report.distance(first.core, second.core, Budget(timeout), samples, seed)

@@ -1,0 +1,161 @@
+"""The largest difference in weight over all strings, by branch and bound."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from flint import arb, ctx, fmpq
+
+from rnnwa.algebra.distance.difference_tree import DifferenceTree, Term
+from rnnwa.algebra.distance.members import Member
+from rnnwa.algebra.distance.signs import dense_form, negated
+from rnnwa.algebra.linear import Linear
+from rnnwa.algebra.union import Pair
+from rnnwa.arithmetic.balls import Enclosure
+from rnnwa.arithmetic.bounds import round_down, round_up
+from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.errors import LimitError
+from rnnwa.models.automaton import Automaton
+from rnnwa.models.loading import LanguageModel
+from rnnwa.search.driver import Search
+from rnnwa.search.gram_tree import GramTree, gram_matrices
+from rnnwa.search.leaderboard import Key, Leaderboard, strings_of
+from rnnwa.search.logs import log_bounds, weight_above
+from rnnwa.search.network_tree import NetworkTree
+from rnnwa.search.plans import AutomatonPlans
+from rnnwa.search.tree import Scope, Stage, Tree, root_prefixes
+
+DIGITS = 15
+_BITS = 192
+_NEGLIGIBLE = 100.0
+"""A difference is not looked for once it is e to this power below the bound on all weights."""
+_RUNAWAY = 700.0
+"""The search ends once differences with no bound have grown by e to this power."""
+_GRACE_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Largest:
+    lower: Decimal
+    upper: Decimal | None
+    witness: str | None
+    """A string whose weights differ by at least `lower`."""
+    proved: bool
+    """Whether the search ended, so that no string differs by more than the witness, rounding aside."""
+
+
+def largest_difference(pair: Pair, difference: Linear | None, budget: Budget) -> Largest:
+    """`difference` is the first model minus the second, if that is a small automaton."""
+    judge = _DifferenceJudge(pair, budget)
+    board = Leaderboard(judge, len(pair.alphabet), 1)
+    search = Search(_stages(pair, difference, board, budget), Scope(), board, budget)
+    with np.errstate(all="ignore"):
+        with suppress(OutOfTimeError, LimitError):
+            first = None
+            for _ in search.slices():
+                budget.report(f"largest difference, {board.nodes:,} prefixes")
+                first = board.floor if first is None else first
+                if search.upper == math.inf and board.floor > max(first, 0) + _RUNAWAY:
+                    break
+        judge.budget = Budget(_GRACE_SECONDS)
+        lower, key = _best(board, judge)
+        upper = weight_above(search.upper)
+    witness = None if key is None else pair.alphabet.join(strings_of([key])[0])
+    return Largest(lower, upper, witness, search.proof is not None)
+
+
+def _best(board: Leaderboard, judge: "_DifferenceJudge") -> tuple[Decimal, Key | None]:
+    """The best string that is proved to differ, and a lower bound on its difference."""
+    with suppress(OutOfTimeError, LimitError):
+        for key in board.ranked():
+            if (lower := round_down(judge.differences([key])[0], DIGITS)) > 0:
+                return lower, key
+    for key in board.leaders():
+        return round_down(arb(board.spans[key][0]).exp(), DIGITS), key
+    return Decimal(0), None
+
+
+def _stages(pair: Pair, difference: Linear | None, board: Leaderboard, budget: Budget) -> Iterator[Stage]:
+    """Cheap bounds first; then Gram bounds, in which signs and then the two models can cancel."""
+    symbols = len(pair.alphabet)
+    parts = [part for side, model in enumerate(pair.models) for part in _parts(model, side)]
+
+    def tree_of(parts: list[tuple[LanguageModel, int]], trees: list[Tree[Any]]) -> DifferenceTree:
+        members = [
+            Member(tree, model.alphabet, pair.alphabet) for (model, _), tree in zip(parts, trees, strict=True)
+        ]
+        return DifferenceTree(
+            [Term(member, side) for member, (_, side) in zip(members, parts, strict=True)], symbols
+        )
+
+    plain = [_plain_tree(model, budget) for model, _ in parts]
+    tree = tree_of(parts, plain)
+    _ignore_the_negligible(tree, board)
+    yield Stage(tree, 200)
+    grams = [_gram_tree(model, budget) for model, _ in parts]
+    if any(grams):
+        tree = tree_of(parts, [gram or tree for gram, tree in zip(grams, plain, strict=True)])
+        _ignore_the_negligible(tree, board)
+    yield Stage(tree, 20_000)
+    if difference is not None:
+        parts = _parts(Automaton(difference.spec(pair.alphabet)), 0)
+        joint = [gram for model, _ in parts if (gram := _gram_tree(model, budget))]
+        if len(joint) == len(parts):
+            yield Stage(tree_of(parts, list(joint)), 20_000)
+
+
+def _parts(model: LanguageModel, side: int) -> list[tuple[LanguageModel, int]]:
+    """A model with negative weights is its positive part, less that of its negation."""
+    if isinstance(model, Automaton) and model.signed:
+        return [(model, side), (negated(model), 1 - side)]
+    return [(model, side)]
+
+
+def _plain_tree(model: LanguageModel, budget: Budget) -> Tree[Any]:
+    if isinstance(model, Automaton):
+        return AutomatonPlans(model, budget).sparse_tree(Scope(), 1)
+    return NetworkTree(model, Scope(), 1, budget)
+
+
+def _gram_tree(model: LanguageModel, budget: Budget) -> GramTree | None:
+    if not (isinstance(model, Automaton) and model.signed and (dense := dense_form(model))):
+        return None
+    grams = gram_matrices(dense, Scope(), budget)
+    return GramTree(dense, grams, 1) if grams else None
+
+
+def _ignore_the_negligible(tree: DifferenceTree, board: Leaderboard) -> None:
+    """Without a floor, a search of two models that are equal in disguise would never end."""
+    root = tree.root()
+    bound = tree.branch(root, root_prefixes(Scope()), -math.inf).bounds.max(initial=-math.inf)
+    if bound < math.inf:
+        board.floor = max(board.floor, float(bound) - _NEGLIGIBLE)
+
+
+class _DifferenceJudge:
+    """Ranks strings by their differences in balls. Those that it cannot tell apart count as tied."""
+
+    def __init__(self, pair: Pair, budget: Budget) -> None:
+        self._pair, self.budget = pair, budget
+
+    def differences(self, keys: list[Key]) -> list[Enclosure]:
+        if not keys:
+            return []
+        first, second = self._pair.enclose(strings_of(keys), _BITS, self.budget)
+        with ctx.workprec(2 * _BITS):
+            return [abs(one - other) for one, other in zip(first, second, strict=True)]
+
+    def narrow(self, keys: list[Key]) -> list[tuple[float, float] | None]:
+        return [None if gap == fmpq(0) else log_bounds(gap) for gap in self.differences(keys)]
+
+    def order(self, keys: list[Key]) -> tuple[list[Key], bool]:
+        sizes = dict(zip(keys, (round_up(gap, 30) for gap in self.differences(keys)), strict=True))
+        return sorted(keys, key=lambda key: (sizes[key].copy_negate(), len(key), key)), True
+
+    def reaches(self, key: Key, threshold: Fraction) -> bool | None:
+        return None

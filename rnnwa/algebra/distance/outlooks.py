@@ -1,0 +1,128 @@
+"""For a batch of prefixes, proved bounds on the mass that goes on with each symbol, or stops."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from flint import arb, ctx
+
+from rnnwa.algebra.distance.signs import absolute_masses
+from rnnwa.alphabet import Indices
+from rnnwa.arithmetic.balls import nearest_weight
+from rnnwa.arithmetic.numbers import Floats
+from rnnwa.arithmetic.wide import Wide
+from rnnwa.budget import Budget
+from rnnwa.errors import InputError
+from rnnwa.mass.completions import completion_enclosures
+from rnnwa.models.automaton import Automaton
+from rnnwa.models.network import Network
+from rnnwa.models.sparse import Entries, SparseLanguage, SparseState
+from rnnwa.search.logs import SLACK, above, below
+from rnnwa.search.network_tree import NetworkTree
+from rnnwa.search.sparse_tree import Forward
+from rnnwa.search.tree import Prefixes, Scope, last_symbols
+
+_TINY = 2.0**-1000
+"""More than underflow can lose."""
+
+
+class Outlook(NamedTuple):
+    """Tables of (batch, symbols + 1), with stopping last, in units of some power of two."""
+
+    lower: Floats
+    upper: Floats
+    size: Floats
+    """A bound on the sum of the absolute weights. It may be infinite."""
+    interest: Floats
+    """A finite guess at that sum, by which to choose what to look into."""
+
+
+class NetworkOutlooks(NetworkTree):
+    """The mass of a prefix is taken to be its probability, which counts the runs that never end."""
+
+    def __init__(self, network: Network, budget: Budget) -> None:
+        super().__init__(network, Scope(), 1, budget)
+        self.bits = 0.0
+        """About the logarithm to base 2 of the largest mass."""
+
+    def outlook(self, state: Any, bits: float) -> Outlook:
+        shift = -bits * math.log(2)
+        lower = np.exp(below(state.lower + below(shift), SLACK)) - _TINY
+        upper = np.exp(above(state.upper + above(shift), SLACK)) + _TINY
+        return Outlook(lower, upper, upper, upper)
+
+
+@dataclass(frozen=True)
+class _Batch:
+    values: SparseState
+    sizes: SparseState
+    """The same for the automaton of absolute weights, which bounds the rounding error."""
+    length: int
+
+
+class AutomatonOutlooks:
+    def __init__(self, automaton: Automaton, budget: Budget) -> None:
+        self._forward, self._signed = Forward(automaton), automaton.signed
+        values, sizes = self._forward.values, self._forward.sizes
+        self.block = min(max(sizes.batch // 8, 1), 1024)
+        self._summing_error = (np.bincount(values.automaton.sources).max(initial=0) + 8) * 2.0**-52
+        masses = _masses(automaton, budget)
+        self._massive = masses is not None
+        ones = Wide.of(np.ones(values.automaton.size))
+        middles, scales = masses or (ones, ones)
+        self._middles, self._scales = values.choice_masses(middles), sizes.choice_masses(scales)
+        reach = absolute_masses(automaton, budget) if self._signed and masses else None
+        self._reach = None if reach is None else sizes.choice_masses(reach)
+        self.bounded = self._massive and (reach is not None or not self._signed)
+        """Whether the sizes in an outlook are finite."""
+        self.bits = float(
+            sizes.choices(sizes.start().entries, self._scales).weights.exponent.max(initial=-1e6)
+        )
+
+    def root(self) -> _Batch:
+        return _Batch(self._forward.values.start(), self._forward.sizes.start(), 0)
+
+    def step(self, state: _Batch, rows: Indices, prefixes: Prefixes) -> _Batch:
+        symbols = last_symbols(prefixes)
+        sizes = self._forward.sizes.step(state.sizes, rows, symbols)
+        values = self._forward.values.step(state.values, rows, symbols) if self._signed else sizes
+        return _Batch(values, sizes, state.length + 1)
+
+    def outlook(self, state: _Batch, bits: float) -> Outlook:
+        values, sizes = self._forward.values, self._forward.sizes
+        error = 4 * (self._forward.error(state.length + 1) + self._summing_error)
+
+        def table(language: SparseLanguage, entries: Entries, masses: Wide) -> Floats:
+            choices = language.choices(entries, masses)
+            floats = np.zeros((len(state.sizes.offsets) - 1, language.end + 1))
+            floats[choices.rows, choices.states] = choices.weights.floats(bits)
+            return floats
+
+        scale = table(sizes, state.sizes.entries, self._scales)
+        middle = table(values, state.values.entries, self._middles)
+        lower, upper = middle - (scale * error + _TINY), middle + (scale * error + _TINY)
+        size = np.fmax(upper, -lower)
+        if self._reach is not None:
+            entries = state.values.entries
+            bounds = abs(entries.weights) + state.sizes.entries.weights * Wide.of(np.array([error]))
+            size = (
+                table(sizes, Entries(entries.rows, entries.states, bounds), self._reach) * (1 + error) + _TINY
+            )
+        interest = size.copy() if self.bounded else np.abs(middle)
+        if not self.bounded:
+            size[:, :-1] = np.inf
+        if not self._massive:
+            lower[:, :-1], upper[:, :-1] = -np.inf, np.inf
+        return Outlook(lower, upper, size, interest)
+
+
+def _masses(automaton: Automaton, budget: Budget) -> tuple[Wide, Wide] | None:
+    """The completion masses, and scales of which their errors are one rounding. None if they diverge."""
+    with suppress(InputError), ctx.workprec(128):
+        balls = [arb(mass) for mass in completion_enclosures(automaton, 96, budget)]
+        scales = [abs(ball.mid()) + ball.rad() * 2**56 for ball in balls]
+        middles = Wide.from_weights([nearest_weight(ball) for ball in balls])
+        return middles, Wide.from_weights([nearest_weight(scale) for scale in scales])
+    return None

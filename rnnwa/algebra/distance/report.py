@@ -1,0 +1,76 @@
+"""All that `distance` reports, within one budget."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from rnnwa.algebra.distance.divergence import Divergence, divergence
+from rnnwa.algebra.distance.largest import largest_difference
+from rnnwa.algebra.distance.variation import Bounds, total_variation
+from rnnwa.algebra.equivalence import first_nonzero
+from rnnwa.algebra.linear import Linear, linear_form, with_rational_weights
+from rnnwa.algebra.union import Pair
+from rnnwa.budget import DEFAULT_SECONDS, Budget, OutOfTimeError
+from rnnwa.errors import InputError, LimitError
+from rnnwa.mass.consistency import consistency
+from rnnwa.models.automaton import Automaton
+from rnnwa.models.loading import LanguageModel
+from rnnwa.spec.writing import spec_text
+
+_SMALL_DIFFERENCE = 256
+
+
+@dataclass(frozen=True)
+class Distance:
+    lower: Decimal
+    """On the largest difference in weight, like `upper`."""
+    upper: Decimal | None
+    """None if no finite bound is known."""
+    witness: str | None
+    """A string whose weights differ by at least `lower`. None if no string was found to differ."""
+    proved: bool
+    """Whether the search for the largest difference came to its end."""
+    total_variation: Bounds
+    kl_divergence: Divergence | None
+    """A sampled estimate. None if the models are no distributions."""
+
+
+def distance(
+    first: LanguageModel, second: LanguageModel, budget: Budget, samples: int, seed: int
+) -> Distance:
+    if samples < 0:
+        raise InputError("the number of samples cannot be negative")
+    pair, difference, equal = Pair.of(first, second), None, _same_spec(first, second)
+    with suppress(OutOfTimeError, LimitError):
+        if not equal and (difference := _difference(pair)):
+            equal = first_nonzero(difference, _portion(budget, 0.2)) is None
+    if equal:
+        return Distance(Decimal(0), Decimal(0), None, True, Bounds(Decimal(0), Decimal(0)), None)
+    small = difference if difference and difference.size <= _SMALL_DIFFERENCE else None
+    largest = largest_difference(pair, small, budget.portion(budget.remaining / 2))
+    budget.report("summing the weights")
+    masses = [consistency(model, _portion(budget, 0.1)) for model in pair.models]
+    budget.report("sampling")
+    sampled = divergence(pair, masses, samples, seed, _portion(budget, 0.2))
+    variation = total_variation(pair, masses, budget)
+    return Distance(largest.lower, largest.upper, largest.witness, largest.proved, variation, sampled)
+
+
+def _portion(budget: Budget, share: float) -> Budget:
+    return budget.portion(share * min(budget.remaining, 10 * DEFAULT_SECONDS))
+
+
+def _same_spec(first: LanguageModel, second: LanguageModel) -> bool:
+    """No search can prove that a network is at distance 0 from itself, but reading it does."""
+    if first.alphabet != second.alphabet or first.spec.kind != second.spec.kind:
+        return False
+    one, other = (spec_text(replace(model.spec, name="", description="")) for model in (first, second))
+    return one == other
+
+
+def _difference(pair: Pair) -> Linear | None:
+    """The first minus the second as one automaton, if both have rational weights."""
+    forms = [with_rational_weights(model) if isinstance(model, Automaton) else None for model in pair.models]
+    if forms[0] is None or forms[1] is None:
+        return None
+    return linear_form(forms[0], pair.alphabet).minus(linear_form(forms[1], pair.alphabet))

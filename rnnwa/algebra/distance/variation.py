@@ -1,0 +1,143 @@
+"""Bounds on total variation: half the sum, over all strings, of the difference in weight.
+
+A pass walks the prefixes whose mass is above a threshold. It parts all strings into cells: each such
+prefix by itself, and the strings below each child that was not taken. Within a cell the differences add up
+to at least the difference of the two masses, and at most the sum of the two absolute masses. Each pass has
+a lower threshold than the last. Memory is bounded, since the walk is depth first.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import count
+
+import numpy as np
+from flint import arb
+
+from rnnwa.algebra.distance.largest import DIGITS
+from rnnwa.algebra.distance.members import Member, Share
+from rnnwa.algebra.distance.outlooks import AutomatonOutlooks, NetworkOutlooks, Outlook
+from rnnwa.algebra.union import Pair
+from rnnwa.alphabet import Indices
+from rnnwa.arithmetic.bounds import round_down, round_up
+from rnnwa.arithmetic.numbers import Floats
+from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.errors import LimitError
+from rnnwa.mass.result import Consistency
+from rnnwa.models.automaton import Automaton
+from rnnwa.search.tree import Prefixes, Scope, extended, root_prefixes
+
+_CLOSE_ENOUGH = 1e-9
+"""The share of the mass that may be left unexplored."""
+_ROUNDING = 2.0**-44
+"""More than the relative error of NumPy's pairwise sum, and of the few operations round it."""
+_LONGEST = 2**14
+
+
+@dataclass(frozen=True)
+class Bounds:
+    lower: Decimal
+    upper: Decimal | None
+    """None if no finite bound is known."""
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """Of one pass, over the single strings and over the cells that were left open."""
+
+    single_lower: float = 0.0
+    single_upper: float = 0.0
+    open_lower: float = 0.0
+    open_upper: float = 0.0
+    open_interest: float = 0.0
+
+
+def total_variation(pair: Pair, masses: list[Consistency], budget: Budget) -> Bounds:
+    """`masses` has what is known of each model's total mass."""
+    lower, upper = Decimal(0), Decimal("Infinity")
+    with suppress(OutOfTimeError, LimitError), np.errstate(all="ignore"):
+        cells = _Cells(pair, budget)
+        # A network's runs that never end are counted in the open cells, but are no strings.
+        networks = [
+            mass for model, mass in zip(pair.models, masses, strict=True) if not isinstance(model, Automaton)
+        ]
+        most_lost = sum((1 - arb(str(mass.lower or 0)) for mass in networks), arb(0))
+        least_lost = sum((1 - arb(str(min(mass.upper or 1, 1))) for mass in networks), arb(0))
+        for number in count():
+            sums, unit = cells.walk(4.0**-number, min(16 << number, _LONGEST)), arb(2) ** int(cells.bits)
+            single = unit * sums.single_lower
+            for bound in (single, single + unit * sums.open_lower - most_lost):
+                lower = max(lower, round_down(bound / 2, DIGITS))
+            bound = unit * (arb(sums.single_upper) + sums.open_upper) - least_lost
+            upper = min(upper, round_up(bound / 2, DIGITS))
+            budget.report(f"total variation from {lower:.3g} to {upper:.3g}")
+            narrow = upper.is_finite() and arb(str(upper)) - arb(str(lower)) < unit * _CLOSE_ENOUGH
+            if narrow or not _CLOSE_ENOUGH < sums.open_interest < math.inf or 4.0**-number < _CLOSE_ENOUGH**2:
+                break
+    return Bounds(lower, upper if upper.is_finite() else None)
+
+
+class _Cells:
+    def __init__(self, pair: Pair, budget: Budget) -> None:
+        self._budget, self._symbols = budget, len(pair.alphabet)
+        self._members: list[Member[AutomatonOutlooks | NetworkOutlooks]] = []
+        for model in pair.models:
+            tree = (
+                AutomatonOutlooks(model, budget)
+                if isinstance(model, Automaton)
+                else NetworkOutlooks(model, budget)
+            )
+            self._members.append(Member(tree, model.alphabet, pair.alphabet))
+        self.bits = max(member.tree.bits for member in self._members)
+        """Sums are in units of 2 to this power."""
+        self._block = min(
+            *(member.tree.block for member in self._members), max(1, 2**18 // (self._symbols + 1))
+        )
+
+    def walk(self, threshold: float, longest: int) -> _Sums:
+        parts: list[list[float]] = []
+        waiting: list[tuple[list[Share], Prefixes, Indices, Indices]] = []
+        shares, prefixes = [member.root() for member in self._members], root_prefixes(Scope())
+        while True:
+            self._budget.check()
+            one, other = (
+                self._outlook(*pair, len(prefixes)) for pair in zip(self._members, shares, strict=True)
+            )
+            interest = (one.interest + other.interest)[:, :-1]
+            taken = (interest >= threshold) & (prefixes.shape[1] < longest)
+            # NaN, from an overflow, says nothing: it counts as 0 from below and as infinite from above.
+            least = np.fmax(np.fmax(one.lower - other.upper, other.lower - one.upper), 0)
+            most = np.fmin(np.maximum(one.upper - other.lower, other.upper - one.lower), np.inf)
+            sizes = np.fmin(one.size + other.size, np.inf)
+            cells: list[Floats] = [least[:, -1], most[:, -1], least[:, :-1][~taken], sizes[:, :-1][~taken]]
+            parts.append([float(np.ascontiguousarray(values).sum()) for values in (*cells, interest[~taken])])
+            rows, symbols = np.nonzero(taken)
+            for first in range(0, len(rows), self._block):
+                waiting.append(
+                    (
+                        shares,
+                        prefixes,
+                        rows[first : first + self._block],
+                        symbols[first : first + self._block],
+                    )
+                )
+            if not waiting:
+                margins = 1 + _ROUNDING * np.array([-1, 1, -1, 1, 0])
+                return _Sums(*(np.ascontiguousarray(np.transpose(parts)).sum(axis=1) * margins).tolist())
+            shares, prefixes, rows, symbols = waiting.pop()
+            prefixes = extended(prefixes, rows, symbols)
+            shares = [
+                member.step(share, rows, prefixes)
+                for member, share in zip(self._members, shares, strict=True)
+            ]
+
+    def _outlook(
+        self, member: Member[AutomatonOutlooks | NetworkOutlooks], share: Share, size: int
+    ) -> Outlook:
+        """Over the whole batch and the union of the alphabets."""
+        tables = np.zeros((len(Outlook._fields), size, self._symbols + 1))
+        if len(share.rows):
+            columns = np.append(member.symbols, self._symbols)
+            tables[:, share.rows[:, None], columns] = member.tree.outlook(share.state, self.bits)
+        return Outlook(*tables)

@@ -1,0 +1,78 @@
+"""`rnnwa distance`"""
+
+from dataclasses import asdict
+from decimal import Decimal
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rnnwa.algebra.distance import DEFAULT_SAMPLES
+from rnnwa.budget import DEFAULT_SECONDS
+from rnnwa.cli import options, output, pairs
+from rnnwa.cli.progress import working
+
+if TYPE_CHECKING:
+    from rnnwa.algebra.distance.divergence import Divergence
+
+PANEL = "Compare and distil"
+
+
+def command(
+    first: pairs.FirstArgument,
+    second: pairs.SecondArgument,
+    timeout: options.TimeoutOption = DEFAULT_SECONDS,
+    samples: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Strings to draw from A for the KL divergence.")
+    ] = DEFAULT_SAMPLES,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Draw other samples.")] = 0,
+    settings: pairs.SetOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Prove how far apart two models are.
+
+    It bounds the largest difference in the weight of any string, and the total variation, which is half
+    the sum of all differences. The bounds tighten until the time is up. The KL divergence is only an estimate.
+
+    Example: `rnnwa distance specs/loop.yaml specs/mixture.yaml`
+    """
+    from rnnwa.algebra.distance.report import distance
+
+    models = pairs.load_pair(first, second, settings)
+    with working("Measuring", timeout) as budget:
+        result = distance(*models, budget, samples, seed)
+    if as_json:
+        output.print_json(asdict(result))
+        return
+    variation = result.total_variation
+    output.print_facts(
+        {
+            "largest difference": _between(result.lower, result.upper),
+            "witness": None if result.witness is None else output.shown(result.witness),
+            "total variation": _between(variation.lower, variation.upper),
+            "KL divergence (estimate)": _estimate(result.kl_divergence),
+        }
+    )
+    if not result.proved:
+        output.print_note(
+            "The search did not end, so another string may differ more than the witness.", "dim"
+        )
+
+
+def _between(lower: Decimal, upper: Decimal | None) -> str:
+    if upper is None:
+        return f"at least {output.cell(lower)}"
+    return output.cell(lower) if lower == upper else f"{output.cell(lower)} to {output.cell(upper)}"
+
+
+def _estimate(divergence: "Divergence | None") -> str | None:
+    if divergence is None:
+        return None
+    value = (
+        None
+        if divergence.estimate is None
+        else f"{divergence.estimate:.3g} ± {divergence.standard_error:.2g} nats"
+    )
+    if not divergence.missed:
+        return value and f"{value}, from {divergence.samples:,} samples"
+    rest = f"; {value} on the rest" if value else ""
+    return f"infinite, as B has no positive weight for {divergence.missed:,} of {divergence.samples:,} samples{rest}"
