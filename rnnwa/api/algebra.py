@@ -79,7 +79,7 @@ def distance(
     samples: int = DEFAULT_SAMPLES,
     seed: int = 0,
 ) -> "Distance":
-    """Proved bounds on the largest difference in weight and on total variation, and a sampled KL divergence."""
+    """Proved bounds on the largest difference in weight and on total variation; an estimate of KL."""
     from rnnwa.algebra.distance import report
 
     return report.distance(first.core, second.core, Budget(timeout), samples, seed)

@@ -1,6 +1,7 @@
 """The five commands, as they are typed."""
 
 from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 
 import pytest
@@ -90,3 +91,11 @@ def test_extract_draws_the_singular_values(cli):
     pytest.importorskip("matplotlib")
     assert cli("extract mixture.yaml -o m.yaml --plot values.svg").out.startswith("states\t2\n")
     assert "<svg" in Path("values.svg").read_text()
+
+
+def test_distance_encloses_the_known_values(cli):
+    answer = cli("distance loop.yaml mixture.yaml --json").json
+    for bounds in (answer, answer["total_variation"]):
+        assert bounds["lower"] <= Fraction(1, 12) <= bounds["upper"] < bounds["lower"] + Decimal("1e-8")
+    assert answer["witness"] == ""
+    assert "KL divergence (estimate)\t0.01" in cli("distance loop.yaml mixture.yaml").out

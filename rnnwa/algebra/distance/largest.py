@@ -45,8 +45,6 @@ class Largest:
     upper: Decimal | None
     witness: str | None
     """A string whose weights differ by at least `lower`."""
-    proved: bool
-    """Whether the search ended, so that no string differs by more than the witness, rounding aside."""
 
 
 def largest_difference(pair: Pair, difference: Linear | None, budget: Budget) -> Largest:
@@ -66,7 +64,7 @@ def largest_difference(pair: Pair, difference: Linear | None, budget: Budget) ->
         lower, key = _best(board, judge)
         upper = weight_above(search.upper)
     witness = None if key is None else pair.alphabet.join(strings_of([key])[0])
-    return Largest(lower, upper, witness, search.proof is not None)
+    return Largest(lower, upper, witness)
 
 
 def _best(board: Leaderboard, judge: "_DifferenceJudge") -> tuple[Decimal, Key | None]:

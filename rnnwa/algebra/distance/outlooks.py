@@ -15,7 +15,7 @@ from rnnwa.arithmetic.numbers import Floats
 from rnnwa.arithmetic.wide import Wide
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
-from rnnwa.mass.completions import completion_enclosures
+from rnnwa.mass.completions import state_masses
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.network import Network
 from rnnwa.models.sparse import Entries, SparseLanguage, SparseState
@@ -70,11 +70,11 @@ class AutomatonOutlooks:
         self._summing_error = (np.bincount(values.automaton.sources).max(initial=0) + 8) * 2.0**-52
         masses = _masses(automaton, budget)
         self._massive = masses is not None
-        ones = Wide.of(np.ones(values.automaton.size))
+        ones = Wide.of(np.ones(automaton.size))
         middles, scales = masses or (ones, ones)
-        self._middles, self._scales = values.choice_masses(middles), sizes.choice_masses(scales)
+        self._middles, self._scales = _choices(values, middles), _choices(sizes, scales)
         reach = absolute_masses(automaton, budget) if self._signed and masses else None
-        self._reach = None if reach is None else sizes.choice_masses(reach)
+        self._reach = None if reach is None else _choices(sizes, reach)
         self.bounded = self._massive and (reach is not None or not self._signed)
         """Whether the sizes in an outlook are finite."""
         self.bits = float(
@@ -118,10 +118,16 @@ class AutomatonOutlooks:
         return Outlook(lower, upper, size, interest)
 
 
+def _choices(language: SparseLanguage, masses: Wide) -> Wide:
+    copies = Wide.zeros(language.automaton.size - len(masses))  # of epsilon cycles; no symbol leads to them
+    choices: Wide = language.choice_masses(Wide.concatenate([masses, copies]))
+    return choices
+
+
 def _masses(automaton: Automaton, budget: Budget) -> tuple[Wide, Wide] | None:
     """The completion masses, and scales of which their errors are one rounding. None if they diverge."""
     with suppress(InputError), ctx.workprec(128):
-        balls = [arb(mass) for mass in completion_enclosures(automaton, 96, budget)]
+        balls = [arb(mass) for mass in state_masses(automaton, 96, budget)]
         scales = [abs(ball.mid()) + ball.rad() * 2**56 for ball in balls]
         middles = Wide.from_weights([nearest_weight(ball) for ball in balls])
         return middles, Wide.from_weights([nearest_weight(scale) for scale in scales])

@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from decimal import Decimal
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_FLOOR, Context, Decimal
 
 from rnnwa.algebra.distance.divergence import Divergence, divergence
-from rnnwa.algebra.distance.largest import largest_difference
+from rnnwa.algebra.distance.largest import DIGITS, largest_difference
 from rnnwa.algebra.distance.variation import Bounds, total_variation
 from rnnwa.algebra.equivalence import first_nonzero
 from rnnwa.algebra.linear import Linear, linear_form, with_rational_weights
@@ -28,8 +28,6 @@ class Distance:
     """None if no finite bound is known."""
     witness: str | None
     """A string whose weights differ by at least `lower`. None if no string was found to differ."""
-    proved: bool
-    """Whether the search for the largest difference came to its end."""
     total_variation: Bounds
     kl_divergence: Divergence | None
     """A sampled estimate. None if the models are no distributions."""
@@ -45,7 +43,7 @@ def distance(
         if not equal and (difference := _difference(pair)):
             equal = first_nonzero(difference, _portion(budget, 0.2)) is None
     if equal:
-        return Distance(Decimal(0), Decimal(0), None, True, Bounds(Decimal(0), Decimal(0)), None)
+        return Distance(Decimal(0), Decimal(0), None, Bounds(Decimal(0), Decimal(0)), None)
     small = difference if difference and difference.size <= _SMALL_DIFFERENCE else None
     largest = largest_difference(pair, small, budget.portion(budget.remaining / 2))
     budget.report("summing the weights")
@@ -53,7 +51,9 @@ def distance(
     budget.report("sampling")
     sampled = divergence(pair, masses, samples, seed, _portion(budget, 0.2))
     variation = total_variation(pair, masses, budget)
-    return Distance(largest.lower, largest.upper, largest.witness, largest.proved, variation, sampled)
+    half = Context(DIGITS, ROUND_FLOOR, MIN_EMIN, MAX_EMAX).divide(largest.lower, 2)
+    variation = replace(variation, lower=max(variation.lower, half))
+    return Distance(largest.lower, largest.upper, largest.witness, variation, sampled)
 
 
 def _portion(budget: Budget, share: float) -> Budget:

@@ -12,12 +12,11 @@ import numpy as np
 from flint import arb
 
 from rnnwa.arithmetic.balls import nearest_weight
-from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Floats, Numbers
 from rnnwa.arithmetic.wide import Wide
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
-from rnnwa.mass.completions import completion_enclosures
+from rnnwa.mass.completions import state_masses
 from rnnwa.models.automaton import Automaton
 from rnnwa.search.dense import DenseAutomaton, Scaled
 from rnnwa.search.gram_tree import gram_matrices
@@ -55,13 +54,15 @@ def dense_form(automaton: Automaton) -> DenseAutomaton | None:
 
 
 def absolute_masses(automaton: Automaton, budget: Budget) -> Wide | None:
-    """A bound for each state of `automaton.sparse(...)`, good to a rounding. None if there is none to be had."""
+    """A bound for each state, good to a rounding. None if none is found."""
     bounds = []
     with suppress(InputError):
-        masses = completion_enclosures(_absolute(automaton), 64, budget)
+        masses = state_masses(_absolute(automaton), 64, budget)
         bounds.append(Wide.from_weights([nearest_weight(arb(mass).upper()) for mass in masses]))
-    if (dense := dense_form(automaton)) and (roots := _by_cauchy_schwarz(dense, budget)) is not None:
-        bounds.append(Wide.zeros(automaton.sparse(Doubles()).automaton.size))
+    # The dense form's vectors have taken their epsilon arcs already, so its bounds leave those out.
+    dense = None if automaton.has_epsilons else dense_form(automaton)
+    if dense and (roots := _by_cauchy_schwarz(dense, budget)) is not None:
+        bounds.append(Wide.zeros(automaton.size))
         bounds[-1][dense.states] = roots
     if len(bounds) == 2:
         lesser = bounds[1].log() < bounds[0].log()

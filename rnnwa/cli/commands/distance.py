@@ -31,7 +31,7 @@ def command(
     """Prove how far apart two models are.
 
     It bounds the largest difference in the weight of any string, and the total variation, which is half
-    the sum of all differences. The bounds tighten until the time is up. The KL divergence is only an estimate.
+    the sum of all differences. The bounds tighten until the time is up. The KL divergence is an estimate.
 
     Example: `rnnwa distance specs/loop.yaml specs/mixture.yaml`
     """
@@ -52,9 +52,9 @@ def command(
             "KL divergence (estimate)": _estimate(result.kl_divergence),
         }
     )
-    if not result.proved:
+    if result.witness is not None and (result.upper is None or result.upper.ln() - result.lower.ln() > 0.001):
         output.print_note(
-            "The search did not end, so another string may differ more than the witness.", "dim"
+            "The bounds have not met, so another string may differ more than the witness.", "dim"
         )
 
 
@@ -75,4 +75,5 @@ def _estimate(divergence: "Divergence | None") -> str | None:
     if not divergence.missed:
         return value and f"{value}, from {divergence.samples:,} samples"
     rest = f"; {value} on the rest" if value else ""
-    return f"infinite, as B has no positive weight for {divergence.missed:,} of {divergence.samples:,} samples{rest}"
+    share = f"{divergence.missed:,} of {divergence.samples:,} samples"
+    return f"infinite, as B has no positive weight for {share}{rest}"
