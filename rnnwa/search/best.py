@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 MOST_RESULTS = 1_000_000
 MOST_LENGTH = 1_000_000
+_LONGER_NODES = 300
+"""Prefixes to spend on showing that the results hold beyond `max_len` too."""
 _GRACE_SECONDS = 1.0
 """Time to rank the strings found, once the search itself has been stopped."""
 
@@ -80,7 +82,7 @@ def best_strings(
         raise LimitError(f"--min-len must be from 0 to {MOST_LENGTH:,}")
     if max_len is not None and max_len < max(min_len, len(symbols)):
         raise InputError(
-            "--max-len is less than --min-len or the length of --prefix, so no string fits; raise it"
+            "--max-len is less than --min-len or the length of --prefix, so no string fits"
         )
     with np.errstate(all="ignore"):
         return _Job(model, Scope(symbols, max(min_len, len(symbols)), max_len), top, threshold, budget).run()
@@ -108,7 +110,7 @@ class _Job:
         if isinstance(self.model, Network):
             from rnnwa.search.network_tree import NetworkTree
 
-            yield Stage(NetworkTree(self.model, scope, board.top, budget), 2000)
+            yield Stage(NetworkTree(self.model, scope, board.top, budget), math.inf)
         else:
             yield from self.plans.stages(scope, board)
 
@@ -141,7 +143,7 @@ class _Job:
             proved and self._holds_for_all_lengths(keys),
             self.board.nodes,
             self._answer(keys, proved),
-            self.growth and Unbounded(join(self.growth.head), join(self.growth.loop), join(self.growth.tail)),
+            Unbounded(*map(join, self.growth)) if self.growth else None,
             "" if proved else reason,
         )
 
@@ -155,7 +157,7 @@ class _Job:
             if self.search.upper == math.inf:
                 next(probes, None)
             witnessed = self.board.threshold is not None and len(self.board.leaders()) == self.board.top
-            if (witnessed and (turn >= 2 or self.growth)) or (self.growth and self.board.threshold is None):
+            if (witnessed and (turn >= 5 or self.growth)) or (self.growth and self.board.threshold is None):
                 return
 
     def _probes(self) -> Iterator[None]:
@@ -188,14 +190,15 @@ class _Job:
             return True
         if self.search.proof and self.search.proof.beyond < self.board.floor:
             return True
-        # Bounds for all lengths are quick to make for a scope that starts early, and shorter strings do no harm.
-        scope = replace(self.scope, max_len=None)
+        # Each length before `min_len` costs a step, and looking at shorter strings again does no harm.
+        scope = Scope(self.scope.prefix, min(self.scope.max_len + 1, self.scope.min_len + 100))
         board = Leaderboard(self.judge, self.board.symbols, self.board.top, self.board.threshold)
         board.adopt(self.board)
         with suppress(OutOfTimeError, LimitError):
-            search = self._search(scope, board, self.budget.portion(1))
+            search = self._search(scope, board, self.budget)
             for _ in search.slices():
-                if board.nodes > 1000 + self.board.nodes or not set(board.leaders()) <= set(self.board.spans):
+                hopeless = search.upper == math.inf or not set(board.leaders()) <= set(self.board.spans)
+                if hopeless or board.nodes > _LONGER_NODES:
                     break
             return search.proof is not None and board.ranked() == keys and board.certain
         return False

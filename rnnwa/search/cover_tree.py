@@ -1,6 +1,5 @@
 """The tree of a small non-negative automaton under its covers. All children are scored by matrix products."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,15 +7,17 @@ import numpy as np
 from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.search.covers import Covers
-from rnnwa.search.dense import LOG_2, SMALLEST, DenseAutomaton, rescaled, stepped
+from rnnwa.search.dense import LOG_2, DenseAutomaton, flushed, raised, row_exponents, stepped
 from rnnwa.search.logs import SLACK, above, below
 from rnnwa.search.tree import Candidates, Children, OutOfRangeError, Prefixes, Tree, every_child, last_symbols
 
 
 @dataclass(frozen=True)
 class _Batch:
-    vectors: Floats
-    """(batch, states), each times 2^exponent."""
+    lower: Floats
+    """(batch, states): forward vectors over 2^exponent, with entries that could underflow flushed."""
+    upper: Floats
+    """The same, with those entries raised."""
     exponents: Floats
     steps: int
 
@@ -24,46 +25,53 @@ class _Batch:
 class CoverTree(Tree[_Batch]):
     def __init__(self, automaton: DenseAutomaton, covers: Covers, beam: int) -> None:
         self._automaton = automaton
-        self._covers, self._last = dict(covers.backward), covers.last
-        symbols, states, _ = automaton.transitions.values.shape
-        self._side_by_side = np.concatenate(list(automaton.transitions.values), axis=1)
-        most = max(1, (1 << 21) // (symbols * states))
+        self._covers, self._last = covers.backward, covers.last
+        self._lower_transitions = flushed(automaton.transitions.values)
+        self._side_by_side = np.concatenate(list(automaton.transitions.sizes), axis=1)
+        most = max(1, (1 << 21) // self._side_by_side.shape[1])
         self.block, self.beam = min(1024, most), min(beam, 4 * most)
+        self.out_of_range = False
 
     def root(self) -> _Batch:
         start = self._automaton.start
-        return _Batch(start.values[None], np.array([float(start.exponent)]), 0)
+        return _Batch(flushed(start.values[None]), start.sizes[None], np.array([float(start.exponent)]), 0)
 
     def step(self, state: _Batch, rows: Indices, prefixes: Prefixes) -> _Batch:
-        transitions = self._automaton.transitions
-        vectors, bits = rescaled(stepped(state.vectors[rows], transitions.values, last_symbols(prefixes)))
-        if ((vectors < SMALLEST) & (vectors > 0)).any():
-            raise OutOfRangeError
-        return _Batch(vectors, state.exponents[rows] + bits + transitions.exponent, state.steps + 1)
+        transitions, symbols = self._automaton.transitions, last_symbols(prefixes)
+        lower = stepped(state.lower[rows], self._lower_transitions, symbols)
+        upper = stepped(state.upper[rows], transitions.sizes, symbols)
+        bits = row_exponents(upper)
+        factors = np.ldexp(1.0, -bits)
+        exponents = state.exponents[rows] + bits[:, 0] + transitions.exponent
+        return _Batch(flushed(lower * factors), raised(upper * factors), exponents, state.steps + 1)
 
     def weigh(self, state: _Batch) -> Candidates:
-        weights = state.vectors @ self._automaton.final.values
-        rows = np.flatnonzero(weights)
-        logs = np.log(weights[rows])
-        scales = (state.exponents[rows] + self._automaton.final.exponent) * LOG_2
-        error = self._error(state) - logs * SLACK + np.abs(scales) * SLACK
-        return Candidates(rows, below(logs + scales, error), above(logs + scales, error))
+        final = self._automaton.final
+        lower, upper = state.lower @ flushed(final.values), state.upper @ final.sizes
+        rows = np.flatnonzero(upper)
+        if len(rows) and (lower < upper / 2)[np.argmax(np.log2(upper) + state.exponents)]:
+            self.out_of_range = True  # the raised entries have come to matter
+            raise OutOfRangeError
+        scales, error = (state.exponents[rows] + final.exponent) * LOG_2, self._error(state)
+        return Candidates(
+            rows,
+            below(below(np.log(lower[rows])) + below(scales), error),
+            above(above(np.log(upper[rows])) + above(scales), error),
+        )
 
     def branch(self, state: _Batch, prefixes: Prefixes, floor: float) -> Children:
         cover = self._covers[min(prefixes.shape[1] + 1, self._last)]
-        size, states = state.vectors.shape
-        children = (state.vectors @ self._side_by_side).reshape(-1, states)
+        size, states = state.upper.shape
+        children = (state.upper @ self._side_by_side).reshape(-1, states)
         scales = (state.exponents + self._automaton.transitions.exponent + cover.exponent) * LOG_2
         products = (children @ cover.top).reshape(size, -1)
         if len(cover.vectors) > 1:
-            close = np.flatnonzero(np.log(products) + scales[:, None] > floor - 1e-3)
+            close = np.flatnonzero(products > np.exp(floor - 1e-3 - scales)[:, None])
             products.flat[close] = np.minimum(products.flat[close], cover.best_products(children[close]))
         return every_child(above(above(np.log(products)) + above(scales)[:, None], self._error(state)))
 
     def _error(self, state: _Batch) -> float:
-        return (
-            2 * (state.steps + 3) * self._automaton.error + math.log(len(self._side_by_side) + 1) * 2 * SLACK
-        )
+        return 2 * (state.steps + 3) * self._automaton.error + SLACK
 
     def bytes_held(self, state: _Batch) -> int:
-        return state.vectors.nbytes + state.exponents.nbytes
+        return 2 * state.upper.nbytes + state.exponents.nbytes

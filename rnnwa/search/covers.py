@@ -15,7 +15,7 @@ import numpy as np
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.budget import Budget
 from rnnwa.models.graphs import run_starts
-from rnnwa.search.dense import LOG_2, SMALLEST, DenseAutomaton, Scaled
+from rnnwa.search.dense import LOG_2, DenseAutomaton, raised
 from rnnwa.search.logs import above
 from rnnwa.search.tree import Scope
 
@@ -29,7 +29,7 @@ class Cover:
 
     def __init__(self, vectors: Floats, exponent: int) -> None:
         bits = math.frexp(vectors.max(initial=0))[1]
-        self.vectors = _raised(np.ldexp(vectors, -bits), SMALLEST)
+        self.vectors = raised(vectors * 2.0**-bits)
         self.exponent = exponent + bits
         self.top: Floats = self.vectors.max(axis=0, initial=0)
         self._singles = _singles(self.vectors)
@@ -43,13 +43,9 @@ class Cover:
         return best.astype(np.float64) * (1 + (rows.shape[1] + 4) * 2.0**-23)
 
 
-def _raised(values: Floats, least: float) -> Floats:
-    return np.maximum(values, (values > 0) * least)
-
-
 def _singles(values: Floats) -> np.ndarray:
     """Single precision is twice as quick. Small entries are raised so that no product underflows."""
-    return _raised(values, _SINGLE_SMALLEST).astype(np.float32)
+    return raised(values, _SINGLE_SMALLEST).astype(np.float32)
 
 
 class Covers:
@@ -62,10 +58,10 @@ class Covers:
 
     def build(self, size: int, floor: float, budget: Budget) -> None:
         """Make covers of `size` vectors. They bound only the strings that may reach `floor`."""
-        transitions = self._automaton.transitions.values
+        transitions = self._automaton.transitions.sizes
         first = len(self._scope.prefix)
         forward = {
-            first: Cover(self._automaton.start.values[None] * self._up, self._automaton.start.exponent)
+            first: Cover(self._automaton.start.sizes[None] * self._up, self._automaton.start.exponent)
         }
         for length in range(first + 1, self.last + 1):
             budget.check()
@@ -87,7 +83,7 @@ class Covers:
 
     def _last_cover(self, size: int, backwards: Floats, forward: Cover) -> Cover:
         if self._tail is None:
-            return Cover(self._automaton.final.values[None] * self._up, self._automaton.final.exponent)
+            return Cover(self._automaton.final.sizes[None] * self._up, self._automaton.final.exponent)
         powers = above(self._tail[self._automaton.states] / LOG_2)
         exponent = math.ceil(powers.max())
         cover = Cover(np.exp2(np.maximum(above(powers - exponent), -1000))[None] * self._up, exponent)
@@ -99,14 +95,12 @@ class Covers:
     def _spread(self, cover: Cover, matrices: Floats, may_stop: bool) -> Cover:
         """A cover one symbol further on, with a vector for each member and symbol."""
         vectors = (cover.vectors @ matrices).reshape(-1, matrices.shape[1]) * self._up
-        parts = [Scaled(vectors, cover.exponent + self._automaton.transitions.exponent)]
+        parts = [(vectors, cover.exponent + self._automaton.transitions.exponent)]
         if may_stop:
-            parts.append(
-                Scaled(self._automaton.final.values[None] * self._up, self._automaton.final.exponent)
-            )
-        exponent = max((part.exponent for part in parts if part.values.any()), default=0)
+            parts.append((self._automaton.final.sizes[None] * self._up, self._automaton.final.exponent))
+        exponent = max((power for part, power in parts if part.any()), default=0)
         # A part that is far smaller than the other is raised, lest it underflow.
-        shifted = [np.ldexp(part.values, min(0, max(part.exponent - exponent, -400))) for part in parts]
+        shifted = [part * 2.0 ** min(0, max(power - exponent, -400)) for part, power in parts]
         return Cover(np.concatenate(shifted), exponent)
 
 
@@ -129,11 +123,13 @@ def _reduced(cover: Cover, size: int, opposite: Cover | None, floor: float) -> C
 
 def _groups(points: Floats, count: int) -> np.ndarray:
     """The nearest seed of each point. The points come best first, and the seeds are denser among the best."""
-    points32 = _singles(points / points.max())
+    points = points**EXP
+    points = points / np.linalg.norm(points, axis=1, keepdims=True)**COS
+    points = points - points.mean(axis=0)  # single precision would lose the differences in the common part
+    points32 = (points / (np.abs(points).max() or 1)).astype(np.float32)
+    points32[np.abs(points32) < 1e-15] = 0
     places = np.arange(count)
     seeds = points32[places + ((len(points) - count) * (places / count) ** POWER).astype(np.int64)]
-    if COS:
-        seeds = seeds / np.linalg.norm(seeds, axis=1, keepdims=True)
     halves = (seeds * seeds).sum(axis=1) / 2
     step = max(64, _PRODUCT_ENTRIES // count)
     parts = [
@@ -143,4 +139,4 @@ def _groups(points: Floats, count: int) -> np.ndarray:
     return np.concatenate(parts)
 
 
-POWER, COS = 2, False
+POWER, COS, EXP = 1, 1, 1

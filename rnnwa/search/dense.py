@@ -11,35 +11,35 @@ from rnnwa.arithmetic.numbers import Floats
 from rnnwa.arithmetic.wide import Wide
 from rnnwa.models.graphs import Graph, run_starts
 from rnnwa.models.matrices import dense_matrices
-from rnnwa.models.sparse import SparseState
+from rnnwa.models.sparse import SparseLanguage
 from rnnwa.search.sparse_tree import Forward
-from rnnwa.search.tree import OutOfRangeError, Scope
+from rnnwa.search.tree import Scope
 
 SMALLEST = 2.0**-250
-"""Entries other than 0 stay above this share of the largest, so a product of three cannot underflow."""
+"""Entries other than 0 are kept above this share of the largest, so a product of three cannot underflow."""
 
-_MOST_ENTRIES = 1 << 22
 LOG_2 = math.log(2)
+_MOST_ENTRIES = 1 << 22
 
 
 class Scaled(NamedTuple):
-    """`values` times 2^exponent."""
+    """An array times 2^exponent."""
 
     values: Floats
+    sizes: Floats
+    """The same for the automaton of absolute weights, with tiny entries raised to `SMALLEST`."""
     exponent: int
 
     @staticmethod
-    def of(wide: Wide) -> "Scaled":
-        exponents = wide.exponent[wide.mantissa != 0]
-        top = int(exponents.max()) if len(exponents) else 0
-        if len(exponents) and exponents.min() - top < math.log2(SMALLEST):
-            raise OutOfRangeError
-        return Scaled(wide.floats(top), top)
+    def of(values: Wide, sizes: Wide) -> "Scaled":
+        live = sizes.mantissa != 0
+        top = int(sizes.exponent[live].max()) if live.any() else 0
+        return Scaled(values.floats(top), np.maximum(sizes.floats(top), live * SMALLEST), top)
 
 
 @dataclass(frozen=True)
 class DenseAutomaton:
-    """The useful states only. Each entry is off by at most `error` times its absolute version in `sizes`."""
+    """The useful states only."""
 
     states: Indices
     start: Scaled
@@ -47,53 +47,53 @@ class DenseAutomaton:
     transitions: Scaled
     """(symbols, states, states)"""
     final: Scaled
-    sizes: list[Floats]
-    """The same three for the automaton of absolute weights, on the same scales."""
     error: float
+    """What an entry and a product with it may be off by, as a share of the same for `sizes`."""
 
     @staticmethod
-    def fits(forward: Forward) -> bool:
+    def of(forward: Forward, scope: Scope) -> "DenseAutomaton | None":
+        """None if the automaton is too large or too sparse, or no string in scope has a path."""
         lifted = forward.values.automaton
-        return 0 < lifted.symbols * lifted.size**2 <= min(_MOST_ENTRIES, 5000 * len(lifted.sources))
-
-    @staticmethod
-    def of(forward: Forward, scope: Scope) -> "DenseAutomaton":
-        size = forward.values.automaton.size
-        absolute = dense_matrices(forward.sizes)
-        start = _vector(forward.after(forward.sizes, scope), size)
-        graph = Graph(size, *np.nonzero(absolute.transitions.mantissa.any(axis=0)))
-        ends = np.flatnonzero(absolute.final.mantissa)
-        states = np.flatnonzero(
-            graph.reachable(np.flatnonzero(start.mantissa)) & graph.reversed().reachable(ends)
-        )
-        if not len(states):
-            raise OutOfRangeError
-        square = (slice(None), states[:, None], states)
-        parts = sizes = [
-            Scaled.of(part) for part in (start[states], absolute.transitions[square], absolute.final[states])
-        ]
+        if not 0 < lifted.symbols * lifted.size**2 <= min(_MOST_ENTRIES, 5000 * len(lifted.sources)):
+            return None
+        sizes = values = _arrays(forward, forward.sizes, scope)
         if forward.values is not forward.sizes:
-            signed = dense_matrices(forward.values)
-            start = _vector(forward.after(forward.values, scope), size)
-            wides = (start[states], signed.transitions[square], signed.final[states])
-            parts = [
-                Scaled(wide.floats(like.exponent), like.exponent)
-                for wide, like in zip(wides, sizes, strict=True)
-            ]
+            values = _arrays(forward, forward.values, scope)
+        starts, links, ends = (array.mantissa != 0 for array in sizes)
+        graph = Graph(lifted.size, *np.nonzero(links.any(axis=0)))
+        useful = graph.reachable(np.flatnonzero(starts)) & graph.reversed().reachable(np.flatnonzero(ends))
+        states = np.flatnonzero(useful)
+        places = (states, (slice(None), states[:, None], states), states)
+        start, transitions, final = (
+            Scaled.of(value[place], size[place]) for value, size, place in zip(values, sizes, places, strict=True)
+        )
         error = forward.error(len(scope.prefix)) + 4 * (len(states) + 2) * 2.0**-53
-        return DenseAutomaton(states, parts[0], parts[1], parts[2], [part.values for part in sizes], error)
+        return DenseAutomaton(states, start, transitions, final, error) if len(states) and error < 1e-6 else None
 
 
-def _vector(state: SparseState, size: int) -> Wide:
-    vector = Wide.zeros(size)
-    vector[state.entries.states] = state.entries.weights
-    return vector
+def _arrays(forward: Forward, language: SparseLanguage, scope: Scope) -> tuple[Wide, Wide, Wide]:
+    matrices, entries = dense_matrices(language), forward.after(language, scope).entries
+    start = Wide.zeros(language.automaton.size)
+    start[entries.states] = entries.weights
+    return start, matrices.transitions, matrices.final
 
 
-def rescaled(vectors: Floats) -> tuple[Floats, Floats]:
-    """Each row divided by a power of two that brings its largest entry below 1, and the powers."""
-    bits = np.frexp(np.abs(vectors).max(axis=1))[1]
-    return np.ldexp(vectors, -bits[:, None]), bits.astype(np.float64)
+def raised(values: Floats, least: float = SMALLEST) -> Floats:
+    """Non-negative values, with those between 0 and `least` moved up to it."""
+    result: Floats = np.maximum(values, (values > 0) * values.dtype.type(least))
+    return result
+
+
+def flushed(values: Floats) -> Floats:
+    """Non-negative values, with those below `SMALLEST` moved down to 0."""
+    result: Floats = values * (values >= SMALLEST)
+    return result
+
+
+def row_exponents(vectors: Floats) -> Floats:
+    """(batch, 1): for each row, the power of two that brings its largest entry just below 1."""
+    bits: Floats = np.frexp(np.abs(vectors).max(axis=1, keepdims=True))[1]
+    return bits
 
 
 def stepped(vectors: Floats, matrices: Floats, symbols: Indices) -> Floats:

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from rnnwa.budget import Budget
 from rnnwa.search.leaderboard import Leaderboard
 from rnnwa.search.signatures import Signatures
 from rnnwa.search.sweep import Sweep
-from rnnwa.search.tree import OutOfRangeError, Scope, Stage, Tree
+from rnnwa.search.tree import OutOfRangeError, Scope, Stage
 from rnnwa.search.walk import Frontier, Walk
 
 _SLICE = 20_000
-"""Prefixes between two looks up from the work."""
+"""The most prefixes between two looks up from the work."""
 
 
 class Search:
@@ -31,8 +30,6 @@ class Search:
         self._signatures = signatures
         self._walk: Walk | None = None
         self._sweep: Sweep | None = None
-        self._trees: list[Tree[Any]] = []
-        """The first tree, to fall back on, and the latest."""
         self._upper = math.inf
         self.proof: Frontier | None = None
         """The search that ran to its end, if one has."""
@@ -48,13 +45,9 @@ class Search:
     def slices(self) -> Iterator[None]:
         """Do the search, pausing now and then. It ends with `proof` set, unless it had to give up."""
         for stage in self._stages:
-            self._trees.append(stage.tree)
-            del self._trees[1:-1]
             yield from self._try(stage)
-            if self.proof:
+            if self.proof or (stage.nodes == math.inf and self._walk):
                 return
-        while self._trees and not self.proof and not (self._walk and self._walk.exhausted):
-            yield from self._try(Stage(self._trees[-1], _SLICE))
 
     def _try(self, stage: Stage) -> Iterator[None]:
         try:
@@ -63,13 +56,12 @@ class Search:
                 self._walk = Walk(stage.tree, self._scope, self._board, self._budget)
             target = self._board.nodes + stage.nodes
             while self._board.nodes < target and not self._walk.exhausted and not self.proof:
-                self._advance(self._walk, min(target - self._board.nodes, _SLICE))
+                self._advance(self._walk, min(target - self._board.nodes, 128 + self._board.nodes, _SLICE))
                 yield
             self.proof = self.proof or (self._walk if self._walk.proved else None)
         except OutOfRangeError:
             self._leave_walk()
             self._sweep = None
-            self._trees.pop()
 
     def _advance(self, walk: Walk, nodes: float) -> None:
         walk.advance(nodes)

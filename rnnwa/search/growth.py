@@ -8,8 +8,7 @@ Signed weights: those of u v^n w obey a linear recurrence, and its largest roots
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,8 +26,7 @@ _TRIES = 24
 _MOST_SIGNED_STATES = 64
 
 
-@dataclass(frozen=True)
-class Growth:
+class Growth(NamedTuple):
     head: String
     loop: String
     tail: String
@@ -52,8 +50,8 @@ def find_growth(automaton: Automaton, string: String, fixed: int, budget: Budget
 
 def _guesses(language: SparseLanguage, string: String, fixed: int) -> Iterator[Growth]:
     """Stretches of the string after which the same states are active as before: short ones, then any."""
-    state, places = language.start(), {}
-    pairs = []
+    state, pairs = language.start(), []
+    places: dict[bytes, list[int]] = {}
     for length in range(len(string) + 1):
         if length >= fixed:
             earlier = places.setdefault(state.entries.states.tobytes(), [])

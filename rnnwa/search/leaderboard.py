@@ -39,7 +39,7 @@ class Judge(Protocol):
 def overlapping(spans: dict[Key, Span]) -> Iterator[list[Key]]:
     """The keys in groups, best first, such that each group's weights are all above the next group's."""
     group: list[Key] = []
-    lowest = None
+    lowest: Any = None
     for key in sorted(spans, key=lambda key: spans[key][1], reverse=True):
         lower, upper = spans[key]
         if group and upper < lowest:

@@ -14,14 +14,15 @@ from rnnwa.search.best_path import BestPaths
 from rnnwa.search.cover_tree import CoverTree
 from rnnwa.search.covers import Covers
 from rnnwa.search.dense import DenseAutomaton
-from rnnwa.search.gram_tree import GramTree, gram_matrices
+from rnnwa.search.gram import gram_matrices
+from rnnwa.search.gram_tree import GramTree
 from rnnwa.search.leaderboard import Leaderboard
 from rnnwa.search.sparse_tree import Forward, SparseTree
-from rnnwa.search.tree import OutOfRangeError, Scope, Stage
+from rnnwa.search.tree import Scope, Stage
 
 _COVER_SIZES = (16, 64, 256, 1024, 2048, 4096, 8192)
 _COVER_BYTES = 250 << 20
-_FAR = 200
+FAR = 200
 """A `max_len` that is this far beyond `min_len` is first searched as if there were none."""
 
 
@@ -49,52 +50,57 @@ class AutomatonPlans:
 
     def stages(self, scope: Scope, board: Leaderboard) -> Iterator[Stage]:
         nodes = 100 + 4 * board.top * (scope.min_len - len(scope.prefix) + 16)
-        yield from self._sparse_stages(scope, board, nodes)
+        lifted = self.forward.values.automaton
+        crowded = len(lifted.sources) > max(100, 4 * lifted.size * lifted.symbols)
+        sparse = None
+        if not crowded:
+            for sparse in self._sparse_trees(scope, board.top):
+                yield Stage(sparse, nodes)
         if (dense := self._dense(scope)) is not None:
-            yield from (self._gram_stages if self.automaton.signed else self._cover_stages)(
-                dense, scope, board
-            )
+            yield from (self._gram_stages if self.automaton.signed else self._cover_stages)(dense, scope, board)
+        # Reached only if there is no dense bound, or its numbers left the range of a double.
+        yield Stage(sparse or self.sparse_tree(scope, board.top), math.inf)
 
-    def _sparse_stages(self, scope: Scope, board: Leaderboard, nodes: int) -> Iterator[Stage]:
+    def _sparse_trees(self, scope: Scope, top: int) -> Iterator[SparseTree]:
         large = self.forward.completions.size > 1000
-        if (
-            scope.max_len is not None
-            and (large or scope.max_len > scope.min_len + _FAR)
-            and self.bounded(scope)
-        ):
-            tree = self.sparse_tree(replace(scope, max_len=None), board.top)
+        if scope.max_len is not None and (large or scope.max_len > scope.min_len + FAR) and self.bounded(scope):
+            tree = self.sparse_tree(replace(scope, max_len=None), top)
             tree.ignores_max_len = True
-            yield Stage(tree, nodes)
-        yield Stage(self.sparse_tree(scope, board.top), nodes)
+            yield tree
+        yield self.sparse_tree(scope, top)
 
     def _dense(self, scope: Scope) -> DenseAutomaton | None:
-        """None where the one-vector bound is exact, or the automaton too large or its weights too uneven."""
+        """None where the one-vector bound is exact, or the automaton is too large."""
         several = self.forward.completions.branching or len(self.automaton.spec.initial.states) > 1
-        if isinstance(self.automaton, BestPaths) or not several or not DenseAutomaton.fits(self.forward):
-            return None
-        try:
-            return DenseAutomaton.of(self.forward, scope)
-        except OutOfRangeError:
-            return None
+        exact = isinstance(self.automaton, BestPaths) or not several
+        return None if exact else DenseAutomaton.of(self.forward, scope)
 
     def _gram_stages(self, dense: DenseAutomaton, scope: Scope, board: Leaderboard) -> Iterator[Stage]:
-        if grams := gram_matrices(dense, scope, self._budget):
-            yield Stage(GramTree(dense, grams, board.top), 50_000)
+        """Neither the Gram bound nor that of absolute weights is always better, so they take turns."""
+        grams = gram_matrices(dense, scope, self._budget)
+        if grams is None and scope.max_len is not None:
+            grams = gram_matrices(dense, replace(scope, max_len=None), self._budget)
+        if grams is not None:
+            tree = GramTree(dense, grams, board.top)
+            yield Stage(tree, 20_000 + 200 * board.top)
+            if scope.max_len is not None or self.bounded(scope):
+                yield Stage(self.sparse_tree(scope, board.top), 500)
+            yield Stage(tree, math.inf)
 
     def _cover_stages(self, dense: DenseAutomaton, scope: Scope, board: Leaderboard) -> Iterator[Stage]:
         last, tail = scope.max_len, None
-        if last is None or last > scope.min_len + _FAR:
+        if last is None or last > scope.min_len + FAR:
             if np.isfinite(self._endless[dense.states]).all():
                 last, tail = scope.min_len + 1, self._endless
             elif last is None:
                 return
         covers, lengths = Covers(dense, scope, last, tail), last - len(scope.prefix) + 1
-        for size in _COVER_SIZES:
-            if 24 * size * len(dense.states) * (lengths + len(dense.transitions.values)) > _COVER_BYTES:
-                return
+        room = _COVER_BYTES // (24 * len(dense.states) * (lengths + len(dense.transitions.values)))
+        sizes = [size for size in _COVER_SIZES if size <= room]
+        for size in sizes:
             covers.build(size, board.floor, self._budget)
-            if board.floor > -math.inf:
-                board.discard(board.floor)
-            yield Stage(
-                CoverTree(dense, covers, max(2 * size, board.top)), (8 * size + 4 * board.top) * lengths
-            )
+            board.discard(board.floor)
+            tree = CoverTree(dense, covers, max(size, 32, board.top))
+            yield Stage(tree, math.inf if size == sizes[-1] else (4 * size + 4 * board.top) * lengths)
+            if tree.out_of_range:
+                return

@@ -86,7 +86,7 @@ class Tree(ABC, Generic[State]):
 class Stage(NamedTuple):
     tree: Tree[Any]
     nodes: float
-    """How many prefixes to expand before the next stage is built. The last stage goes on to the end."""
+    """How many prefixes to expand before the next stage is built. It is infinite for the last."""
 
 
 def root_prefixes(scope: Scope) -> Prefixes:
