@@ -17,7 +17,9 @@ class Matrices(NamedTuple):
     def spec(self) -> AutomatonSpec:
         labels, sources, targets = np.nonzero(self.transitions)
         arcs = Arcs(sources, labels, targets, Numbers(self.transitions[labels, sources, targets]))
-        initial, final = (StateWeights(v.nonzero()[0], Numbers(v[v != 0])) for v in (self.initial, self.final))
+        initial, final = (
+            StateWeights(v.nonzero()[0], Numbers(v[v != 0])) for v in (self.initial, self.final)
+        )
         alphabet = Alphabet.of(chr(ord("a") + label) for label in range(len(self.transitions)))
         return AutomatonSpec(alphabet, range(len(self.initial)), initial, arcs, final)
 
@@ -37,7 +39,7 @@ def hidden_markov(states: int, symbols: int, concentration: float, seed: int = 1
 
 
 def satisfiability(variables: int, seed: int = 1) -> Matrices:
-    """A string of a (false) and b (true) weighs the number of clauses of a random 3-SAT formula that it meets."""
+    """A string of a (false) and b (true) weighs how many clauses of a random 3-SAT formula it meets."""
     rng = np.random.default_rng(seed)
     clauses = round(4.26 * variables)
     arcs, starts, size = [], [], variables + 1

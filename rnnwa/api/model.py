@@ -2,15 +2,22 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import Any
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
 
 from rnnwa.alphabet import Strings
+from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.arithmetic.weight import Weight
+from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.errors import InputError
 from rnnwa.evaluate.weights import Scorer, Weights
 from rnnwa.files import PathLike
 from rnnwa.models.loading import LanguageModel, load_model, model_of
+from rnnwa.search.results import BestStrings
 from rnnwa.spec.reading import Overrides, parse_spec
+
+if TYPE_CHECKING:
+    from rnnwa.mass.result import Consistency
 
 
 class Model:
@@ -55,6 +62,47 @@ class Model:
         from rnnwa.evaluate.enclosures import weight_bounds
 
         return weight_bounds(self.core, self._encode([string]), digits)[0]
+
+    def best_strings(
+        self,
+        top: int = 1,
+        *,
+        min_len: int = 0,
+        max_len: int | None = None,
+        prefix: str = "",
+        threshold: str | float | Decimal | Fraction | None = None,
+        best_path: bool = False,
+        compare: bool = False,
+        beam: int = 5,
+        timeout: float | None = DEFAULT_SECONDS,
+    ) -> BestStrings:
+        """The `top` heaviest strings. The result's `status` says whether they are proved to be."""
+        from rnnwa.api.search import search
+
+        return search(
+            self.core,
+            Budget(timeout),
+            top=top,
+            min_len=min_len,
+            max_len=max_len,
+            prefix=prefix,
+            threshold=threshold,
+            best_path=best_path,
+            beam=beam if compare else None,
+        )
+
+    def consistency(
+        self,
+        *,
+        tolerance: str | float | Decimal | Fraction | None = None,
+        digits: int = DEFAULT_DIGITS,
+        timeout: float | None = DEFAULT_SECONDS,
+        certificate: PathLike | None = None,
+    ) -> "Consistency":
+        """Whether the weights of all strings sum to 1: `rnnwa.consistency` on this model."""
+        from rnnwa.api.mass import consistency
+
+        return consistency(self, tolerance=tolerance, digits=digits, timeout=timeout, certificate=certificate)
 
     def save(self, path: PathLike) -> None:
         """Write the spec, with a safetensors file beside it if it is large."""

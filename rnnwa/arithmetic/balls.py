@@ -73,7 +73,7 @@ class Balls(ObjectArithmetic):
     """Every number is a ball. FLINT's precision is global, so use this as `with Balls(bits) as balls:`."""
 
     zero = arb(0)
-    _matrix_type = arb_mat
+    matrix_type = arb_mat
 
     def __init__(self, bits: int = 128) -> None:
         self.bits = bits
@@ -91,12 +91,12 @@ class Balls(ObjectArithmetic):
     def matrix(self, numbers: Numbers) -> Matrix:
         if np.count_nonzero(numbers.signs) * 8 < numbers.size:
             return super().matrix(numbers)
-        return self._matrix_type(self.lift(numbers).T.tolist())
+        return self.matrix_type(self.lift(numbers).T.tolist())
 
     def matmul(self, rows: Array, matrix: Matrix) -> Array:
         if isinstance(matrix, tuple):
             return super().matmul(rows, matrix)
-        product = self._matrix_type(*rows.shape, rows.ravel().tolist()) * matrix
+        product = self.matrix_type(*rows.shape, rows.ravel().tolist()) * matrix
         return object_array(product.entries(), (len(rows), matrix.ncols()))
 
     def relu(self, values: Array) -> Array:
@@ -142,7 +142,7 @@ class Rationals(Balls):
     """
 
     zero = fmpq(0)
-    _matrix_type = fmpq_mat
+    matrix_type = fmpq_mat
 
     def lift(self, numbers: Numbers) -> Array:
         return rationals(numbers)

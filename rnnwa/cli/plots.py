@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rnnwa.errors import InputError, Location
-from rnnwa.files import write_atomically
+from rnnwa.files import check_writable, write_atomically
 
 _FORMATS = ("png", "svg", "pdf")
 
@@ -19,8 +19,7 @@ def check_plot(path: Path | None) -> None:
         return
     if path.suffix[1:].lower() not in _FORMATS:
         raise InputError("a picture's name must end in .png, .svg or .pdf", Location(str(path)))
-    if not path.parent.is_dir():
-        raise InputError("cannot write it: there is no such folder", Location(str(path)))
+    check_writable(path)
     if find_spec("matplotlib") is None:
         raise InputError("--plot needs Matplotlib; install it with `pip install matplotlib`")
 

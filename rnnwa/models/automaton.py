@@ -13,6 +13,7 @@ from rnnwa.models.dense import DenseLanguage
 from rnnwa.models.graphs import Mask
 from rnnwa.models.language import Language
 from rnnwa.models.lifted import lift_automaton, useful_states
+from rnnwa.models.products import ProductLanguage
 from rnnwa.models.sparse import SparseLanguage
 from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec
 
@@ -67,6 +68,8 @@ class Automaton:
         if isinstance(arithmetic, Doubles) and small and entries:
             with np.errstate(all="ignore"):
                 return DenseLanguage.from_sparse(sparse) or sparse
+        if hasattr(arithmetic, "matrix_type") and 500 < entries <= 10 * len(self.spec.arcs):
+            return ProductLanguage(sparse, arithmetic.matrix_type)
         return sparse
 
     @cached_property

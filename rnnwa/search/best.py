@@ -3,17 +3,15 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from decimal import Decimal
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from rnnwa.arithmetic.weight import Weight
 from rnnwa.budget import Budget, OutOfTimeError
-from rnnwa.errors import InputError, LimitError
+from rnnwa.errors import LimitError
 from rnnwa.evaluate.weights import Scorer
 from rnnwa.models.loading import LanguageModel
 from rnnwa.models.network import Network
@@ -21,71 +19,29 @@ from rnnwa.search.driver import Search
 from rnnwa.search.judge import WeightJudge
 from rnnwa.search.leaderboard import Key, Leaderboard, strings_of
 from rnnwa.search.logs import weight_above
+from rnnwa.search.results import BestStrings, Found, Unbounded
 from rnnwa.search.signatures import Signatures
-from rnnwa.search.tree import Scope, Stage
+from rnnwa.search.tree import MOST_LENGTH, Scope, Stage
 
 if TYPE_CHECKING:
     from rnnwa.search.growth import Growth
     from rnnwa.search.plans import AutomatonPlans
 
 MOST_RESULTS = 1_000_000
-MOST_LENGTH = 1_000_000
 _LONGER_NODES = 300
 """Prefixes to spend on showing that the results hold beyond `max_len` too."""
 _GRACE_SECONDS = 1.0
 """Time to rank the strings found, once the search itself has been stopped."""
 
 
-class Found(NamedTuple):
-    string: str
-    weight: Weight
-
-
-class Unbounded(NamedTuple):
-    """The weights of head, then loop n times, then tail, grow without bound."""
-
-    head: str
-    loop: str
-    tail: str
-
-
-@dataclass(frozen=True)
-class BestStrings:
-    status: Literal["proved", "unproved"]
-    results: list[Found]
-    upper_bound: Decimal | None
-    """No string within the limits weighs more. None if no finite bound is known."""
-    all_lengths: bool
-    """Whether the results are proved best among longer strings too."""
-    nodes: int
-    answer: Literal["yes", "no", "unknown"] | None = None
-    """Whether some string reaches the threshold, if one was given."""
-    unbounded: Unbounded | None = None
-    reason: str = ""
-    """Why there is no proof."""
-
-
 def best_strings(
-    model: LanguageModel,
-    budget: Budget,
-    top: int = 1,
-    min_len: int = 0,
-    max_len: int | None = None,
-    prefix: str = "",
-    threshold: Fraction | None = None,
+    model: LanguageModel, scope: Scope, budget: Budget, top: int = 1, threshold: Fraction | None = None
 ) -> BestStrings:
-    """The `top` heaviest strings that begin with `prefix`, and weigh at least `threshold` if that is given."""
-    symbols = model.alphabet.parse(prefix)
+    """The `top` heaviest strings in scope, of those that weigh at least `threshold` if that is given."""
     if not 1 <= top <= MOST_RESULTS:
         raise LimitError(f"--top must be from 1 to {MOST_RESULTS:,}")
-    if not 0 <= min_len <= MOST_LENGTH:
-        raise LimitError(f"--min-len must be from 0 to {MOST_LENGTH:,}")
-    if max_len is not None and max_len < max(min_len, len(symbols)):
-        raise InputError(
-            "--max-len is less than --min-len or the length of --prefix, so no string fits"
-        )
     with np.errstate(all="ignore"):
-        return _Job(model, Scope(symbols, max(min_len, len(symbols)), max_len), top, threshold, budget).run()
+        return _Job(model, scope, top, threshold, budget).run()
 
 
 class _Job:

@@ -84,7 +84,7 @@ class Completions:
         )
 
     def update(self, states: Indices, later: Floats, now: Floats, may_stop: bool = True) -> Floats:
-        """Bounds for some states, from those `later` by one symbol and those `now` at the ends of silent arcs."""
+        """Bounds for some states, from those one symbol `later`, and those `now` behind silent arcs."""
         best = self.final[states] if may_stop else np.full(len(states), -np.inf)
         owners, arcs = expand_ranges(self.offsets[states], self.offsets[states + 1])
         labels, targets = self.labels[arcs], self.targets[arcs]
@@ -105,7 +105,7 @@ class Completions:
         return now
 
     def for_all_lengths(self, budget: Budget) -> Floats:
-        """Bounds that no step raises, so they hold at every length. They are infinite where none was found."""
+        """Bounds that no step raises, so they hold at every length. Infinite where none was found."""
         bounds = np.full(self.size, -np.inf)
         backwards = Graph(self.size, self.targets, self.sources)
         levels = backwards.levels()
@@ -136,7 +136,7 @@ class Completions:
         return bounds
 
     def layers(self, scope: Scope, endless: Floats | None, budget: Budget) -> "Layers":
-        """Bounds for each length of prefix. `endless` is `for_all_lengths`, and is needed with no `max_len`."""
+        """Bounds for each length of prefix. With no `max_len`, `endless` must be `for_all_lengths`."""
         bounds = np.full(self.size, -np.inf) if scope.max_len is not None or endless is None else endless
         layers = Layers(scope.min_len if scope.max_len is None else scope.max_len + 1, bounds)
         length = layers.lengths[0] - 1

@@ -12,6 +12,7 @@ import math
 
 import numpy as np
 
+from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.budget import Budget
 from rnnwa.models.graphs import run_starts
@@ -40,7 +41,7 @@ class Cover:
         rows32, step = _singles(rows), max(64, _PRODUCT_ENTRIES // (len(self.vectors) + 1))
         for first in range(0, len(rows) if len(self.vectors) else 0, step):
             (self._singles @ rows32[first : first + step].T).max(axis=0, out=best[first : first + step])
-        return best.astype(np.float64) * (1 + (rows.shape[1] + 4) * 2.0**-23)
+        return best.astype(np.float64) * np.float64(1 + (rows.shape[1] + 4) * 2.0**-23)
 
 
 def _singles(values: Floats) -> np.ndarray:
@@ -52,7 +53,7 @@ class Covers:
     """The covers of one automaton, for the lengths of prefix from the scope's own up to `last`."""
 
     def __init__(self, automaton: DenseAutomaton, scope: Scope, last: int, tail: Floats | None) -> None:
-        """`tail` is the logarithm of a vector that serves every length from `last` on, if that is no limit."""
+        """If `last` is no limit, `tail` is the logarithm of a vector for every length from there on."""
         self._automaton, self._scope, self.last, self._tail = automaton, scope, last, tail
         self.backward: dict[int, Cover] = {}
 
@@ -60,9 +61,7 @@ class Covers:
         """Make covers of `size` vectors. They bound only the strings that may reach `floor`."""
         transitions = self._automaton.transitions.sizes
         first = len(self._scope.prefix)
-        forward = {
-            first: Cover(self._automaton.start.sizes[None] * self._up, self._automaton.start.exponent)
-        }
+        forward = {first: Cover(self._automaton.start.sizes[None] * self._up, self._automaton.start.exponent)}
         for length in range(first + 1, self.last + 1):
             budget.check()
             spread = self._spread(forward[length - 1], transitions, may_stop=False)
@@ -121,22 +120,14 @@ def _reduced(cover: Cover, size: int, opposite: Cover | None, floor: float) -> C
     return Cover(vectors, cover.exponent)
 
 
-def _groups(points: Floats, count: int) -> np.ndarray:
-    """The nearest seed of each point. The points come best first, and the seeds are denser among the best."""
-    points = points**EXP
-    points = points / np.linalg.norm(points, axis=1, keepdims=True)**COS
-    points = points - points.mean(axis=0)  # single precision would lose the differences in the common part
-    points32 = (points / (np.abs(points).max() or 1)).astype(np.float32)
-    points32[np.abs(points32) < 1e-15] = 0
+def _groups(points: Floats, count: int) -> Indices:
+    """For each point, the seed nearest in direction. Seeds are denser among the first, best points."""
+    directions = points / points.max(axis=1, keepdims=True)
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    directions -= directions.mean(axis=0)  # or single precision would lose the differences
+    singles = (directions * (np.abs(directions) > 1e-15)).astype(np.float32)
     places = np.arange(count)
-    seeds = points32[places + ((len(points) - count) * (places / count) ** POWER).astype(np.int64)]
+    seeds = singles[places + ((len(points) - count) * (places / count) ** 1.3).astype(np.int64)]
     halves = (seeds * seeds).sum(axis=1) / 2
-    step = max(64, _PRODUCT_ENTRIES // count)
-    parts = [
-        (points32[first : first + step] @ seeds.T - halves).argmax(axis=1)
-        for first in range(0, len(points), step)
-    ]
-    return np.concatenate(parts)
-
-
-POWER, COS, EXP = 1, 1, 1
+    parts = np.array_split(singles, len(points) * count // _PRODUCT_ENTRIES + 1)
+    return np.concatenate([(part @ seeds.T - halves).argmax(axis=1) for part in parts])

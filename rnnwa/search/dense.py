@@ -19,7 +19,7 @@ SMALLEST = 2.0**-250
 """Entries other than 0 are kept above this share of the largest, so a product of three cannot underflow."""
 
 LOG_2 = math.log(2)
-_MOST_ENTRIES = 1 << 22
+_FEW_ENTRIES, _MOST_ENTRIES = 1 << 16, 1 << 22
 
 
 class Scaled(NamedTuple):
@@ -54,7 +54,8 @@ class DenseAutomaton:
     def of(forward: Forward, scope: Scope) -> "DenseAutomaton | None":
         """None if the automaton is too large or too sparse, or no string in scope has a path."""
         lifted = forward.values.automaton
-        if not 0 < lifted.symbols * lifted.size**2 <= min(_MOST_ENTRIES, 5000 * len(lifted.sources)):
+        most = min(_MOST_ENTRIES, max(_FEW_ENTRIES, 150 * len(lifted.sources)))
+        if not 0 < lifted.symbols * lifted.size**2 <= most:
             return None
         sizes = values = _arrays(forward, forward.sizes, scope)
         if forward.values is not forward.sizes:
@@ -65,10 +66,13 @@ class DenseAutomaton:
         states = np.flatnonzero(useful)
         places = (states, (slice(None), states[:, None], states), states)
         start, transitions, final = (
-            Scaled.of(value[place], size[place]) for value, size, place in zip(values, sizes, places, strict=True)
+            Scaled.of(value[place], size[place])
+            for value, size, place in zip(values, sizes, places, strict=True)
         )
         error = forward.error(len(scope.prefix)) + 4 * (len(states) + 2) * 2.0**-53
-        return DenseAutomaton(states, start, transitions, final, error) if len(states) and error < 1e-6 else None
+        return (
+            DenseAutomaton(states, start, transitions, final, error) if len(states) and error < 1e-6 else None
+        )
 
 
 def _arrays(forward: Forward, language: SparseLanguage, scope: Scope) -> tuple[Wide, Wide, Wide]:

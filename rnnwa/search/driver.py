@@ -1,6 +1,7 @@
 """Runs the stages of a search until one ends with a proof."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
 
 from rnnwa.budget import Budget
@@ -64,6 +65,7 @@ class Search:
             self._sweep = None
 
     def _advance(self, walk: Walk, nodes: float) -> None:
+        start = time.perf_counter()
         walk.advance(nodes)
         if walk.exhausted:
             return
@@ -71,7 +73,7 @@ class Search:
         if self._signatures and (walk.tied or (self._board.floor == -math.inf and self._board.saw_zero)):
             if self._sweep is None or self._sweep.tree is not walk.tree:
                 self._sweep = Sweep(walk.tree, self._scope, self._board, self._budget, self._signatures())
-            self._sweep.advance(nodes)
+            self._sweep.advance((time.perf_counter() - start) * (1 if self._sweep.merging else 0.1))
             self.proof = self._sweep if self._sweep.proved else None
 
     def _leave_walk(self) -> None:

@@ -60,7 +60,9 @@ def _earlier(automaton: DenseAutomaton, later: Gram, may_stop: bool) -> Gram:
     gram = np.zeros_like(onward)
     for term, diagonal, power in terms:
         factor = 4.0 ** min(0, max(power - exponent, -1000))
-        gram += ((term + term.T) / 2 + np.diag(error * diagonal)) * factor + np.diag(diagonal > 0) * _UNDERFLOW
+        gram += ((term + term.T) / 2 + np.diag(error * diagonal)) * factor + np.diag(
+            diagonal > 0
+        ) * _UNDERFLOW
     bits = math.frexp(gram.max())[1] // 2
     return Gram(np.ldexp(gram, -2 * bits), exponent + bits)
 

@@ -64,8 +64,12 @@ class GramTree(Tree[_Batch]):
         vectors, scales = state.vectors[rows], (state.exponents[rows] + final.exponent) * LOG_2
         errors = np.abs(vectors) @ final.sizes * self._error + _UNDERFLOW
         errors += np.exp(above(state.errors[rows] - below(scales), SLACK))
-        lower, upper = (np.log(np.maximum(vectors @ final.values + side * errors, 0)) for side in (-1.001, 1.001))
-        return Candidates(rows, below(below(lower, SLACK) + below(scales)), above(above(upper, SLACK) + above(scales)))
+        lower, upper = (
+            np.log(np.maximum(vectors @ final.values + side * errors, 0)) for side in (-1.001, 1.001)
+        )
+        return Candidates(
+            rows, below(below(lower, SLACK) + below(scales)), above(above(upper, SLACK) + above(scales))
+        )
 
     def branch(self, state: _Batch, prefixes: Prefixes, floor: float) -> Children:
         gram, exponents = self._next_gram(state)
@@ -73,7 +77,9 @@ class GramTree(Tree[_Batch]):
         children = (state.vectors @ self._side_by_side).reshape(-1, states)
         squares = np.maximum(((children @ gram.matrix) * children).sum(axis=1), 0)
         squares += self._error * (np.abs(children) @ gram.roots) ** 2 + _UNDERFLOW
-        bounds = plus_above(_log_above(np.sqrt(squares).reshape(size, -1), exponents), self._child_errors(state))
+        bounds = plus_above(
+            _log_above(np.sqrt(squares).reshape(size, -1), exponents), self._child_errors(state)
+        )
         live = state.support @ (self._links @ (gram.roots > 0)).T > 0
         return every_child(np.where(live, np.fmin(bounds, np.inf), -np.inf))
 

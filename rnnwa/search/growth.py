@@ -123,7 +123,7 @@ def _recurrence_grows(exact: SparseLanguage, growth: Growth) -> bool:
     recurrence = fmpq_poly([-reduced[row, order] for row in range(order)] + [1])
     roots = recurrence.numer().complex_roots()
     positive = [(root.real, count) for root, count in roots if root.imag == 0 and root.real > 0]
-    # Bounded above would make the largest root, if it is outside the unit circle, a positive one (Pringsheim).
+    # If the weights were bounded above, a largest root outside the unit circle would be positive.
     if any(abs(root) > 1 and all(abs(root) > real for real, _ in positive) for root, _ in roots):
         return True
     # Otherwise a positive root that outdoes all the others must lead the weights upward.

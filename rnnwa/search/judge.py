@@ -22,17 +22,23 @@ from rnnwa.models.network import Network
 from rnnwa.search.leaderboard import Key, Span, overlapping, strings_of
 from rnnwa.search.logs import log_bounds
 
-_BITS = (64, 512, 4096, 32768)
-"""The precisions that are tried in turn."""
+_BITS = (128, 512, 4096, 32768)
+"""The precisions that are tried in turn. After the first, whatever is rational is kept exact."""
 
 
 class WeightJudge:
     def __init__(self, model: LanguageModel, budget: Budget) -> None:
         self.model, self.budget = model, budget
-        self._exact = isinstance(model, Automaton) and model.rational
+        self._languages: dict[int, Language[Any]] = {}
 
     def narrow(self, keys: list[Key]) -> list[tuple[float, float] | None]:
-        return [None if value == 0 else log_bounds(value) for value in self._enclose(keys, _BITS[0])]
+        spans: dict[Key, tuple[float, float] | None] = {}
+        vague = keys
+        for bits in _BITS:
+            values = self._enclose(vague, bits)
+            spans |= {key: None if value == 0 else log_bounds(value) for key, value in values.items()}
+            vague = [key for key, value in values.items() if not _is_narrow(value)]
+        return [spans[key] for key in keys]
 
     def order(self, keys: list[Key]) -> tuple[list[Key], bool]:
         groups = [keys]
@@ -40,22 +46,22 @@ class WeightJudge:
             groups = list(overlapping(self._long_double_spans(keys)))
         unsettled = [key for group in groups if len(group) > 1 for key in group]
         for bits in _BITS:
-            spans = dict(zip(unsettled, map(_span, self._enclose(unsettled, bits)), strict=True))
+            spans = {key: _span(value) for key, value in self._enclose(unsettled, bits).items()}
             groups = [part for group in groups for part in _parts(group, spans)]
-            contests = [group for group in groups if len(group) > 1 and group[0] in spans and not self._exact]
+            contests = [group for group in groups if len(group) > 1 and group[0] in spans]
+            contests = [group for group in contests if any(spans[key][0] != spans[key][1] for key in group)]
             names = self._identities([key for group in contests for key in group])
             unsettled = [key for group in contests if len({names[key] for key in group}) > 1 for key in group]
-        return [
-            key for group in groups for key in sorted(group, key=lambda key: (len(key), key))
-        ], not unsettled
+        ranked = [key for group in groups for key in sorted(group, key=lambda key: (len(key), key))]
+        return ranked, not unsettled
 
     def reaches(self, key: Key, threshold: Fraction) -> bool | None:
         from flint import ctx, fmpq
 
         bar = fmpq(threshold.numerator, threshold.denominator)
         for bits in _BITS:
-            (value,) = self._enclose([key], bits)
-            with ctx.workprec(2 * bits):
+            value = self._enclose([key], bits)[key]
+            with ctx.workprec(bits):
                 if value >= bar or value < bar:
                     return bool(value >= bar)
             if self._identities([key])[key] == Exponentials.term(Fraction(0), threshold):
@@ -63,7 +69,7 @@ class WeightJudge:
         return None
 
     def _long_double_spans(self, keys: list[Key]) -> dict[Key, Span]:
-        """Hundreds of times quicker than balls on a large network, and nearly always enough."""
+        """Many times quicker than balls on a large network, and nearly always enough."""
         lower, upper = forward(self._long_doubles, strings_of(keys), self.budget).ends()
         return dict(zip(keys, zip(lower.tolist(), upper.tolist(), strict=True), strict=True))
 
@@ -71,29 +77,26 @@ class WeightJudge:
     def _long_doubles(self) -> Language[Any]:
         return self.model.language(Intervals(np.longdouble))
 
-    def _enclose(self, keys: list[Key], bits: int) -> list[Any]:
-        """Rationals for an automaton that has them, and otherwise balls."""
+    def _enclose(self, keys: list[Key], bits: int) -> dict[Key, Any]:
         if not keys:
-            return []
-        from rnnwa.evaluate.enclosures import enclose
+            return {}
+        from rnnwa.arithmetic.balls import Balls, Rationals
 
-        if self._exact:
-            return list(forward(self._rationals, strings_of(keys), self.budget))
-        return enclose(self.model, strings_of(keys), bits, self.budget)
-
-    @cached_property
-    def _rationals(self) -> Language[Any]:
-        from rnnwa.arithmetic.balls import Rationals
-
-        return self.model.language(Rationals())
+        with Rationals(bits) if self.model.rational and bits > _BITS[0] else Balls(bits) as arithmetic:
+            if bits not in self._languages:
+                self._languages[bits] = self.model.language(arithmetic)
+            return dict(zip(keys, forward(self._languages[bits], strings_of(keys), self.budget), strict=True))
 
     def _identities(self, keys: list[Key]) -> dict[Key, Hashable]:
         """Values that are equal only for strings of equal weight."""
-        scale = self.model.spec.scale if isinstance(self.model, Automaton) else "real"
+        unknown: dict[Key, Hashable] = {key: key for key in keys}
+        if not keys or (isinstance(self.model, Automaton) and self.model.rational):
+            return unknown  # rationals are quicker, and come next
         try:
-            sums = forward(self._formal, strings_of(keys), self.budget) if keys else []
+            sums = forward(self._formal, strings_of(keys), self.budget)
         except OverflowError:
-            return {key: key for key in keys}
+            return unknown
+        scale = self.model.spec.scale if isinstance(self.model, Automaton) else "real"
         return {key: value.reduced(scale) for key, value in zip(keys, sums, strict=True)}
 
     @cached_property
@@ -101,11 +104,19 @@ class WeightJudge:
         return self.model.language(Formal())
 
 
-def _span(value: Any) -> Span:
-    from flint import ctx, fmpq
+def _is_narrow(value: Any) -> bool:
+    from rnnwa.arithmetic.balls import is_tight
 
-    if isinstance(value, fmpq):
+    return is_tight(value, 40)
+
+
+def _span(value: Any) -> Span:
+    from flint import arb, ctx
+
+    if not isinstance(value, arb):
         return value, value
+    if not value.is_finite():
+        return arb.neg_inf(), arb.pos_inf()
     with ctx.workprec(value.bits() + 64):
         return value.lower(), value.upper()
 

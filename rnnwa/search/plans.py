@@ -57,13 +57,19 @@ class AutomatonPlans:
             for sparse in self._sparse_trees(scope, board.top):
                 yield Stage(sparse, nodes)
         if (dense := self._dense(scope)) is not None:
-            yield from (self._gram_stages if self.automaton.signed else self._cover_stages)(dense, scope, board)
+            yield from (self._gram_stages if self.automaton.signed else self._cover_stages)(
+                dense, scope, board
+            )
         # Reached only if there is no dense bound, or its numbers left the range of a double.
         yield Stage(sparse or self.sparse_tree(scope, board.top), math.inf)
 
     def _sparse_trees(self, scope: Scope, top: int) -> Iterator[SparseTree]:
         large = self.forward.completions.size > 1000
-        if scope.max_len is not None and (large or scope.max_len > scope.min_len + FAR) and self.bounded(scope):
+        if (
+            scope.max_len is not None
+            and (large or scope.max_len > scope.min_len + FAR)
+            and self.bounded(scope)
+        ):
             tree = self.sparse_tree(replace(scope, max_len=None), top)
             tree.ignores_max_len = True
             yield tree

@@ -6,6 +6,7 @@ the same completion of the other, and the earlier wins a tie. So only `top` pref
 state, which makes the search polynomial on deterministic automata whatever their ties.
 """
 
+import time
 from bisect import insort
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -37,25 +38,31 @@ class Sweep(Frontier):
         self._signatures = signatures
         self._factors: dict[Hashable, list[Any]] = {}
         """For each state, the largest factors that have gone on from it, in rising order."""
-        self._entries = 0
+        self._entries = self._seen = self._merged = 0
+        self._overrun = 0.0
         self._work = self._run()
         self.proved = False
 
-    def advance(self, nodes: float) -> None:
-        """Expand about that many more prefixes. It does nothing once it has had to give up."""
-        target = self.board.nodes + nodes
+    @property
+    def merging(self) -> bool:
+        """Whether enough prefixes turn out alike to pay for exact arithmetic, or it is too soon to say."""
+        return self._seen < 30 or self._merged * 5 > self._seen
+
+    def advance(self, seconds: float) -> None:
+        """Work for that long, less any earlier overrun. It does nothing once it has had to give up."""
+        deadline = time.perf_counter() + seconds - self._overrun
         try:
-            for _ in self._work:
-                if self.board.nodes >= target:
-                    return
+            while time.perf_counter() < deadline and not self.proved and next(self._work, False):
+                pass
         except OverflowError:
             self._factors.clear()
+        self._overrun = max(0.0, time.perf_counter() - deadline)
 
-    def _run(self) -> Iterator[None]:
+    def _run(self) -> Iterator[bool]:
         language = self._signatures.language
         exact = language.run(language.start(), np.array(self.scope.prefix, np.int64))
         level = [_Block(self.tree.root(), exact, root_prefixes(self.scope))]
-        width = min(self.tree.block, 128)
+        width = min(self.tree.block, 64)
         while level:
             following = []
             for block, alive in zip(level, self._survivors(level), strict=True):
@@ -64,7 +71,7 @@ class Sweep(Frontier):
                 for first in range(0, len(children.rows), width):
                     self.budget.check()
                     following.append(self._step(block, chosen(children, slice(first, first + width))))
-                yield
+                    yield True
             level = following
         self.proved = True
 
@@ -95,4 +102,6 @@ class Sweep(Frontier):
                 alive[place] = True
                 insort(factors, factor)
                 del factors[: -self.board.top]
+        self._seen += len(alive)
+        self._merged += len(alive) - int(alive.sum())
         return np.split(alive, np.cumsum([len(block.prefixes) for block in level[:-1]]).astype(int))

@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 
 from rnnwa.alphabet import Indices, String
 from rnnwa.arithmetic.numbers import Floats
+from rnnwa.errors import InputError, LimitError
 
 State = TypeVar("State")
 Prefixes = NDArray[np.uint32]
 """(batch, length). Big-endian, so that the bytes of a row compare in the alphabet's order."""
 
+MOST_LENGTH = 1_000_000
 SYMBOL = np.dtype(">u4")
 
 
@@ -29,6 +31,14 @@ class Scope:
     min_len: int = 0
     """At least the length of the prefix."""
     max_len: int | None = None
+
+    @staticmethod
+    def checked(prefix: String = (), min_len: int = 0, max_len: int | None = None) -> "Scope":
+        if not 0 <= min_len <= MOST_LENGTH:
+            raise LimitError(f"--min-len must be from 0 to {MOST_LENGTH:,}")
+        if max_len is not None and max_len < max(min_len, len(prefix)):
+            raise InputError("no string fits: --max-len is below --min-len or the length of --prefix")
+        return Scope(prefix, max(min_len, len(prefix)), max_len)
 
 
 class Candidates(NamedTuple):

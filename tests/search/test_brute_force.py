@@ -3,6 +3,7 @@
 import os
 import random
 from fractions import Fraction
+from itertools import islice
 
 import mpmath
 import numpy as np
@@ -17,15 +18,15 @@ from oracles import (
     random_network,
 )
 
+from rnnwa import Model
 from rnnwa.budget import Budget
-from rnnwa.search.best import best_strings
 from rnnwa.search.driver import Search
 from rnnwa.search.judge import WeightJudge
 from rnnwa.search.leaderboard import Leaderboard, strings_of
 from rnnwa.search.plans import AutomatonPlans
 from rnnwa.search.signatures import Signatures
 from rnnwa.search.sweep import Sweep
-from rnnwa.search.tree import Scope
+from rnnwa.search.tree import Scope, Stage
 
 ROUNDS = int(os.environ.get("SEARCH_ROUNDS", "1"))
 """Raise this to try more models."""
@@ -74,13 +75,13 @@ def check(document, weigh, rng):
     query, strings = random_query(rng)
     order, weights = ranking(lambda string: weigh(document, string), strings)
     model = model_from(document)
-    best = best_strings(model, Budget(20), **query)
+    best = Model(model).best_strings(**query)
     assert (best.status, [found.string for found in best.results]) == ("proved", order[: query["top"]]), (
         document
     )
     assert Fraction(best.upper_bound) >= max(weights.values())
     if best.all_lengths:
-        longer = [string for string in all_strings("ab", query["max_len"] + 1, query["min_len"])]
+        longer = all_strings("ab", query["max_len"] + 1, query["min_len"])
         longer = [string for string in longer if string.startswith(query["prefix"])]
         assert (
             ranking(lambda string: weigh(document, string), longer)[0][: query["top"]]
@@ -88,7 +89,7 @@ def check(document, weigh, rng):
         )
     if document["kind"] == "wfa" and "weights" not in document:
         bar = rng.choice([0, *weights.values()]) + rng.choice([0, 0, Fraction(1, 10**30)])
-        asked = best_strings(model, Budget(20), threshold=bar, **query)
+        asked = Model(model).best_strings(threshold=bar, **query)
         assert asked.answer == ("yes" if max(weights.values()) >= bar else "no"), (document, query, bar)
 
 
@@ -128,9 +129,9 @@ def test_each_bound_and_the_sweep_alone(kind):
 
         with np.errstate(all="ignore"):
             shared = new_board()
-            for stage in AutomatonPlans(model, Budget()).stages(scope, shared):
+            for stage in islice(AutomatonPlans(model, Budget()).stages(scope, shared), 3):
                 board, swept = new_board(), new_board()
-                search = Search(iter([stage]), scope, board, Budget())
+                search = Search(iter([Stage(stage.tree, np.inf)]), scope, board, Budget())
                 list(search.slices())
                 sweep = Sweep(stage.tree, scope, swept, Budget(), Signatures(model))
                 sweep.advance(1000)

@@ -1,16 +1,14 @@
 """`rnnwa best-string`"""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from rnnwa.arithmetic.weight import Weight
 from rnnwa.budget import DEFAULT_SECONDS
 from rnnwa.cli import options, output
 from rnnwa.cli.progress import working
-from rnnwa.spec.expressions import parse_fraction
-
-if TYPE_CHECKING:
-    from rnnwa.search.best import BestStrings
+from rnnwa.search.results import BestStrings, Rival
 
 PANEL = "Ask"
 
@@ -27,6 +25,10 @@ def command(
     best_path: Annotated[
         bool, typer.Option("--best-path", help="Weigh a string by its best path alone.")
     ] = False,
+    compare: Annotated[
+        bool, typer.Option("--compare", help="Show what greedy search, a beam and the best path return.")
+    ] = False,
+    beam: Annotated[int, typer.Option(metavar="WIDTH", help="The beam of --compare.")] = 5,
     timeout: options.TimeoutOption = DEFAULT_SECONDS,
     check: options.CheckOption = False,
     settings: options.SetOption = None,
@@ -36,28 +38,32 @@ def command(
 
     Example: `rnnwa best-string specs/two-paths.yaml --top 2`
     """
-    from rnnwa.search.best import best_strings
-    from rnnwa.search.best_path import BestPaths
+    from rnnwa.api.search import search
 
     model = options.load(spec, settings)
-    bar = None if threshold is None else parse_fraction(threshold)
     with working("Searching", timeout) as budget:
-        best = best_strings(
-            BestPaths.of(model) if best_path else model, budget, top, min_len, max_len, prefix, bar
+        best = search(
+            model,
+            budget,
+            top=top,
+            min_len=min_len,
+            max_len=max_len,
+            prefix=prefix,
+            threshold=threshold,
+            best_path=best_path,
+            beam=beam if compare else None,
         )
     if as_json:
         output.print_json(_fields(best))
     else:
-        rows = [(output.shown(string), weight) for string, weight in best.results]
-        if rows:
-            output.print_table(["string", "weight"], rows)
+        (_print_comparison if compare else _print_results)(best)
         _print_status(best, max_len, threshold)
     if check:
         answers = {"yes": True, "proved": True, "no": False}
         options.exit_with_answer(answers.get(best.answer or ("no" if best.unbounded else best.status)))
 
 
-def _fields(best: "BestStrings") -> dict[str, Any]:
+def _fields(best: BestStrings) -> dict[str, Any]:
     fields: dict[str, Any] = {
         "status": best.status,
         "results": [output.weight_fields(*found) for found in best.results],
@@ -65,15 +71,46 @@ def _fields(best: "BestStrings") -> dict[str, Any]:
         "all_lengths": best.all_lengths,
         "nodes": best.nodes,
     }
-    extras = {
+    extras: dict[str, Any] = {
         "answer": best.answer,
         "unbounded": best.unbounded and best.unbounded._asdict(),
         "reason": best.reason,
     }
+    extras["compare"] = [_rival_fields(rival) for rival in best.rivals]
     return fields | {name: value for name, value in extras.items() if value}
 
 
-def _print_status(best: "BestStrings", max_len: int | None, threshold: str | None) -> None:
+def _rival_fields(rival: Rival) -> dict[str, Any]:
+    if rival.string is None or rival.weight is None:
+        return {
+            "method": rival.method,
+            "string": None,
+            "weight": None,
+            "log_weight": None,
+            "note": rival.note,
+        }
+    return {"method": rival.method} | output.weight_fields(rival.string, rival.weight)
+
+
+def _print_results(best: BestStrings) -> None:
+    if best.results:
+        output.print_table(
+            ["string", "weight"], [(output.shown(text), weight) for text, weight in best.results]
+        )
+
+
+def _print_comparison(best: BestStrings) -> None:
+    rows: list[tuple[Any, ...]] = [("exact", output.shown(text), weight, "") for text, weight in best.results]
+    for method, text, weight, note in best.rivals:
+        if weight is not None and best.results:
+            top_text, top = best.results[0]
+            share = Weight.of(weight.mantissa / top.mantissa, weight.exponent - top.exponent)
+            note = "the best" if text == top_text else f"{share.text(3)} of the best"
+        rows.append((method, None if text is None else output.shown(text), weight, note))
+    output.print_table(["search", "string", "weight", ""], rows)
+
+
+def _print_status(best: BestStrings, max_len: int | None, threshold: str | None) -> None:
     """In a pipe, a plain proof goes without saying."""
     if best.answer:
         sentences = {

@@ -1,0 +1,67 @@
+"""Every name that `rnnwa` exports."""
+
+from rnnwa.api.algebra import equivalent, extract, minimize, normalize
+from rnnwa.api.everyday import describe, mass_by_length, next_symbols, perplexity, sample, trace
+from rnnwa.api.examples import example, examples
+from rnnwa.api.feedforward import FeedForward, fit, load_network
+from rnnwa.api.formats import (
+    export_att,
+    export_dot,
+    export_pautomac,
+    export_torch,
+    import_arpa,
+    import_att,
+    import_pautomac,
+    import_torch,
+)
+from rnnwa.api.machines import compile_formula, compile_machine, simulate
+from rnnwa.api.mass import consistency, verify
+from rnnwa.api.model import Model, load, loads
+from rnnwa.api.training import train
+from rnnwa.arithmetic.weight import Weight
+from rnnwa.arithmetic.weights import Weights
+from rnnwa.errors import InputError, InputWarning, LimitError
+from rnnwa.mass.result import Consistency
+from rnnwa.search.results import BestStrings
+
+__all__ = [
+    "BestStrings",
+    "Consistency",
+    "FeedForward",
+    "InputError",
+    "InputWarning",
+    "LimitError",
+    "Model",
+    "Weight",
+    "Weights",
+    "compile_formula",
+    "compile_machine",
+    "consistency",
+    "describe",
+    "equivalent",
+    "example",
+    "examples",
+    "export_att",
+    "export_dot",
+    "export_pautomac",
+    "export_torch",
+    "extract",
+    "fit",
+    "import_arpa",
+    "import_att",
+    "import_pautomac",
+    "import_torch",
+    "load",
+    "load_network",
+    "loads",
+    "mass_by_length",
+    "minimize",
+    "next_symbols",
+    "normalize",
+    "perplexity",
+    "sample",
+    "simulate",
+    "trace",
+    "train",
+    "verify",
+]
