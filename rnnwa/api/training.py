@@ -1,23 +1,30 @@
 """Training recurrent language models."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rnnwa.alphabet import EMPTY_SIGN, Strings
 from rnnwa.api.model import Model
-from rnnwa.budget import Budget
+from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.errors import InputError, Location
 from rnnwa.files import PathLike
 from rnnwa.formats.corpus import Corpus, read_corpus
-from rnnwa.models.network import Network
+from rnnwa.models.network import Network, is_smooth
 from rnnwa.spec.records import NetworkSpec
 from rnnwa.training.parameters import Parameters
 from rnnwa.training.recurrent import RecurrentObjective, segments_of
 from rnnwa.training.recurrent_weights import RecurrentShape, fresh_network, parameters_of, with_parameters
 from rnnwa.training.run import Training, run_training
-from rnnwa.training.settings import Descent, given, refuse_with_start
+from rnnwa.training.settings import Descent, given, refuse_with_start, require_range
 from rnnwa.training.vocabulary import encode_afresh
+
+_ADVICE = {
+    "inconsistent": ["Some runs of this model never end. With ReLUs, --consistent prevents that."],
+    "unknown": ["`rnnwa consistency` searches for longer. With ReLUs, --consistent makes sure of a proof."],
+}
 
 
 def train(
@@ -46,7 +53,8 @@ def train(
     The keywords are the options of `rnnwa train`, with `start` for `--from`. Further ones, such as
     `epochs`, `learning_rate` and `seed`, are the fields of `Descent`.
     """
-    settings = Descent(**descent).with_defaults(clip=1.0)
+    settings, budget = Descent(**descent).with_defaults(clip=1.0), budget or Budget()
+    require_range("verdict_timeout", verdict_timeout, 0)
     shape = given(cell=cell, hidden=hidden, layers=layers, embedding=embedding)
     texts = _corpus(corpus, corpus_format)
     if start is None:
@@ -57,12 +65,31 @@ def train(
         spec, strings = _resume(start, texts, unknown)
     objective = RecurrentObjective(spec, segments_of(strings, len(spec.alphabet), window, average))
 
-    def build(parameters: Parameters) -> Model:
-        return Model(Network(with_parameters(spec, parameters)))
+    to_spec = _repair_for(objective) if consistent else partial(with_parameters, spec)
 
-    return run_training(
-        objective, parameters_of(spec), settings, build, budget or Budget(), explain, gradients
-    )
+    def build(parameters: Parameters) -> Model:
+        return Model(Network(to_spec(parameters)))
+
+    training = run_training(objective, parameters_of(spec), settings, build, budget, explain, gradients)
+    if consistent:
+        return _with_verdict(training, Budget(DEFAULT_SECONDS))  # a fresh budget: the promise outlasts Ctrl-C
+    wanted = verdict_timeout and training.history and not (is_smooth(spec.layers[-1]) or budget.spent)
+    return _with_verdict(training, budget.portion(verdict_timeout)) if wanted else training
+
+
+def _repair_for(objective: RecurrentObjective) -> Callable[[Parameters], NetworkSpec]:
+    from rnnwa.training.guard import repair_for  # it loads FLINT, which other runs do without
+
+    return repair_for(objective)
+
+
+def _with_verdict(training: Training[Model], budget: Budget) -> Training[Model]:
+    from rnnwa.mass.consistency import consistency
+
+    budget.report("is it consistent?")
+    result = consistency(training.model.core, budget)
+    notes = [*training.notes, *_ADVICE.get(result.verdict, [])]
+    return replace(training, consistency=result, notes=notes)
 
 
 def _corpus(source: PathLike | Iterable[str], corpus_format: str) -> Corpus:

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from rnnwa.cli.plots import check_plot
-from rnnwa.errors import InputError, Location, quoted
+from rnnwa.errors import InputError, quoted
+from rnnwa.files import check_writable
 from rnnwa.training.optimizers import RULES, SCHEDULES
 from rnnwa.training.settings import FULL_BATCH
 
@@ -66,8 +67,7 @@ def check_outputs(output: Path | None, plot: Path | None, reports: bool, as_json
     """Refuse what cannot be written before the training, not after it."""
     check_plot(plot)
     if output is not None and str(output) != "-":
-        if output.is_dir() or not output.resolve().parent.is_dir():
-            raise InputError("cannot write it: give a file in a folder that exists", Location(str(output)))
+        check_writable(output)
     elif (as_json and not reports) or (reports and output):
         raise InputError("the spec and a report cannot both go to standard output; add -o FILE")
 

@@ -1,8 +1,8 @@
 """Guard: the last neuron votes for stopping, and grows at least as fast as any symbol's lead can.
 
 Let z >= 0 hold the last layer's previous state, and the outputs of a ReLU layer below it. Whatever else feeds
-it is bounded, so its state is s = relu(V z + a bounded term). Let g[a] = prediction[a] - prediction[$], and let
-m[j] be the largest g[a][j]. For the last neuron u and the others j, with x+ for max(x, 0),
+it is bounded, so its state is s = relu(V z + a bounded term). Let g[a] = prediction[a] - prediction[$], and
+let m[j] be the largest g[a][j]. For the last neuron u and the others j, with x+ for max(x, 0),
 
     g[a]·s <= sum of m[j]+ s[j] + m[u] s[u] <= (sum of m[j]+ V[j]+ + m[u] V[u]) · z + a constant  if m[u] < 0.
 

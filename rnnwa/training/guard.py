@@ -1,0 +1,83 @@
+"""Makes a ReLU network consistent by adding one neuron, a guard, to its last layer.
+
+A network leaks when its state grows without bound and drowns out the end marker. The guard's weights make it
+grow at least as fast as any symbol's lead, and it votes for stopping; `proofs.networks.guard` has the proof.
+Its bias keeps it at 0 until the state is many times larger than on any string of the corpus. So those strings
+keep their weights exactly, and only runs that have blown up are cut short.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from rnnwa.arithmetic.numbers import Floats, Numbers
+from rnnwa.arithmetic.tape import Reals
+from rnnwa.errors import InputError
+from rnnwa.proofs.networks.core import is_piecewise_linear
+from rnnwa.proofs.networks.guard import growth_matrices
+from rnnwa.spec.records import NetworkSpec
+from rnnwa.training.diagnostics import peaks
+from rnnwa.training.parameters import Parameters, short_decimals
+from rnnwa.training.recurrent import RecurrentObjective
+from rnnwa.training.recurrent_weights import with_parameters
+
+HEADROOM = 10
+_LARGEST = 1e38  # that single precision holds
+
+
+def repair_for(objective: RecurrentObjective) -> Callable[[Parameters], NetworkSpec]:
+    """The way from parameters to a consistent network. If there is none, this fails before the training."""
+    spec = objective.spec
+    if not is_piecewise_linear(spec.layers[-1]):  # it is bounded, and so consistent as it is
+        return partial(with_parameters, spec)
+    if not growth_matrices(spec):
+        raise InputError(
+            "--consistent cannot guard linear or leaky layers; use --cell relu, or a bounded cell"
+        )
+    return lambda parameters: guarded(with_parameters(spec, parameters), peaks(objective, parameters))
+
+
+def guarded(spec: NetworkSpec, highest: Mapping[str, Reals]) -> NetworkSpec:
+    """`highest` has each ReLU's largest value on the corpus."""
+    last, depth, prediction = spec.layers[-1], len(spec.layers), spec.prediction.floats
+    # The small additions outweigh all rounding, here and in the way to single precision.
+    leads = (prediction - prediction[-1]).max(axis=0) + 1e-9 * np.abs(prediction).max()
+    rows = [1.001 * leads @ np.maximum(matrix.floats, 0) + 1e-6 for matrix in growth_matrices(spec)]
+    usual = rows[0] @ np.maximum(highest[f"layer {depth} state"], last.initial.floats)
+    if len(rows) == 1:
+        rows.append(np.zeros(last.input.shape[1]))
+    else:
+        usual += rows[1] @ highest[f"layer {depth - 1} state"]
+    threshold = np.fmin(HEADROOM * (usual + 1), _LARGEST)
+    layer = replace(
+        last,
+        weights=_appended(_appended(last.weights, rows[0]), np.zeros(last.units + 1), axis=1),
+        input=_appended(last.input, rows[1]),
+        bias=_appended(last.bias, -threshold),
+        recurrent_bias=_appended(last.recurrent_bias, 0),
+        initial=_appended(last.initial, 0),
+    )
+    stops = np.arange(len(prediction)) == len(spec.alphabet)
+    return replace(
+        spec,
+        layers=(*spec.layers[:-1], layer),
+        prediction=_appended(spec.prediction, stops.astype(float), axis=1),
+        neurons=(*spec.neurons, _guard_name(spec.neurons)) if spec.neurons else (),
+    )
+
+
+def _appended(numbers: Numbers, last: Floats | float, axis: int = 0) -> Numbers:
+    """With one more entry, row or column."""
+    values = np.expand_dims(np.minimum(last, _LARGEST), axis).astype(np.float32)
+    return Numbers.concatenate(
+        [numbers, Numbers.of(values) if numbers.binary else short_decimals(values)], axis
+    )
+
+
+def _guard_name(taken: tuple[str, ...]) -> str:
+    name = "guard"
+    while name in taken:
+        name += "'"
+    return name
