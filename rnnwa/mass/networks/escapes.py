@@ -12,7 +12,7 @@ import numpy as np
 
 from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Floats
-from rnnwa.mass.networks.runs import Runs
+from rnnwa.mass.networks.probes import Probes
 
 _EXPLODED = 1e9
 _QUIET = 1e-2
@@ -30,7 +30,7 @@ class Point:
     """One run, and the symbols that led to it."""
 
     word: Indices
-    run: Runs
+    run: Probes
 
 
 def pump(origin: Point, horizon: int) -> Generator[None, None, list[Point]]:
@@ -51,7 +51,7 @@ def pump(origin: Point, horizon: int) -> Generator[None, None, list[Point]]:
 
 def coast(points: list[Point], horizon: int) -> Generator[None, None, list[Point]]:
     """The ends of the coasts that seem to get away, the likeliest first."""
-    runs, live = Runs.joined([point.run for point in points]), np.arange(len(points))
+    runs, live = Probes.joined([point.run for point in points]), np.arange(len(points))
     symbols = np.zeros((len(points), horizon), np.int64)
     costs, peaks, ends = np.zeros(len(points)), np.zeros((2, len(points))), []
     for time in range(horizon):
@@ -75,7 +75,7 @@ def coast(points: list[Point], horizon: int) -> Generator[None, None, list[Point
     return sorted(ends, key=lambda end: end.run.costs[0])
 
 
-def _repeats(origin: Point) -> Iterator[tuple[Indices, Runs]]:
+def _repeats(origin: Point) -> Iterator[tuple[Indices, Probes]]:
     """Each symbol over and over, which is how a counter is pumped."""
     symbols = np.argsort(-origin.run.log_next[0, :-1])[:_BRANCHES]
     runs, words = origin.run.take(0 * symbols), np.tile(origin.word, (len(symbols), 1))
@@ -84,7 +84,9 @@ def _repeats(origin: Point) -> Iterator[tuple[Indices, Runs]]:
         yield words, runs
 
 
-def _beam(origin: Point, measure: Callable[[Runs], Floats], zeal: float) -> Iterator[tuple[Indices, Runs]]:
+def _beam(
+    origin: Point, measure: Callable[[Probes], Floats], zeal: float
+) -> Iterator[tuple[Indices, Probes]]:
     """The best run at each length."""
     runs, words = origin.run, origin.word[None]
     while True:
@@ -96,12 +98,12 @@ def _beam(origin: Point, measure: Callable[[Runs], Floats], zeal: float) -> Iter
         yield words[:1], runs.take(np.arange(1))
 
 
-def _size(runs: Runs) -> Floats:
+def _size(runs: Probes) -> Floats:
     sizes: Floats = np.linalg.norm(runs.states, axis=1)
     return sizes
 
 
-def _lasting_lead(runs: Runs) -> Floats:
+def _lasting_lead(runs: Probes) -> Floats:
     """The least lead over stopping some steps ahead under h. It is large only near a ray that leaks."""
     states, leads = runs.states, []
     for _ in range(6):

@@ -4,69 +4,35 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-import numpy as np
-from flint import arb
-
 from rnnwa.arithmetic.balls import Balls
 from rnnwa.arithmetic.bounds import round_down
-from rnnwa.mass.networks.finding import NOTHING
-from rnnwa.mass.networks.runs import Runs
-from rnnwa.proofs.networks.core import Core
+from rnnwa.arithmetic.doubles import Doubles
+from rnnwa.budget import Budget
+from rnnwa.models.network import Network
 
-_ATTEMPTS = 11
-_MOST_BALLS = 100_000
-"""In one step of the beam, so that a turn stays short."""
-_PARTICLES = 500
-_SAMPLED_STEPS = 1000
+_BEAMS = [(32, 0.1), (32, 1.0), (128, 4.0), (64, 16.0), (4096, 1.0)]
+"""The lengths and the effort of each beam. Wide ones suit many symbols, and long ones few."""
+_SAMPLED_LENGTHS = 1000
 
 
 @dataclass
 class Interval:
     """Both fields improve for as long as `narrow` is given turns."""
 
-    core: Core
+    network: Network
     digits: int
     lower: Decimal = Decimal(0)
     estimate: float | None = None
 
-    def narrow(self) -> Iterator[None]:
-        network = self.core.network
-        yield from self._add_up(1, 64)
-        yield from self._sample()
-        widest = max(1, _MOST_BALLS // (network.neurons + network.end))
-        for attempt in range(1, _ATTEMPTS):
-            width = min(4**attempt, widest)
-            yield from self._add_up(width, 64 * 2**attempt)
-            if width == widest and network.end > 1:
-                return
+    def narrow(self, budget: Budget) -> Iterator[None]:
+        from rnnwa.mass.decoding.runs import Runs
 
-    def _add_up(self, width: int, length: int) -> Iterator[None]:
-        """Add up, in balls, the weights of the strings that a beam passes."""
-        balls = Balls(4 * self.digits + 2 * length)
-        with balls:
-            language = self.core.network.language(balls)
-            state, total = language.start(), arb(0)
-        for _ in range(length):
-            with balls:  # others change the precision between turns
-                total += language.stop(state, np.arange(len(state.weight))).sum()
-                self.lower = max(self.lower, round_down(total, self.digits))
-                weights = state.weight.astype(float)
-                if not (weights.sum() > float(1 - total) / 10**4 and total.rad() < 1e-6):
-                    return  # there is nothing more to gain, or the balls have grown too wide to show it
-                scores = state.log_next[:, :-1].astype(float) + np.log(weights)[:, None]
-                best = np.sort(np.argsort(-scores, axis=None)[:width])
-                state = language.step(state, *np.divmod(best, scores.shape[1]))
+        runs = Runs(self.network, None, budget)
+        for number, (lengths, effort) in enumerate(_BEAMS):
+            with Balls(), Doubles():
+                mass = runs.beam(lengths, budget.portion(1 + effort / 2), effort).mass
+            self.lower = max(self.lower, round_down(mass, self.digits))
             yield None
-
-    def _sample(self) -> Iterator[None]:
-        """Runs draw among the symbols alone, and keep count of how likely they were to have stopped."""
-        rng, symbols = np.random.default_rng(0), self.core.network.end
-        runs = Runs.after(self.core, NOTHING).take(np.zeros(_PARTICLES if symbols > 1 else 1, int))
-        alive = np.ones(len(runs))
-        for _ in range(_SAMPLED_STEPS):
-            alive *= np.nan_to_num(-np.expm1(runs.log_next[:, -1]), nan=1)
-            if alive.mean() < 1e-9:
-                break
-            runs = runs.step((runs.log_next[:, :-1] + rng.gumbel(size=(len(runs), symbols))).argmax(axis=1))
-            yield None
-        self.estimate = float(1 - alive.mean())
+            if number == 0:
+                self.estimate = 1 - runs.estimates(_SAMPLED_LENGTHS, budget.portion(0.5)).running
+                yield None

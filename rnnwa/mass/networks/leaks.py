@@ -13,7 +13,7 @@ from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.mass.networks import polynomial, ray
 from rnnwa.mass.networks.escapes import Point, coast, pump
 from rnnwa.mass.networks.finding import NOTHING, Proposals, least_period
-from rnnwa.mass.networks.runs import Runs, long_run
+from rnnwa.mass.networks.probes import Probes, long_run
 from rnnwa.models.network import Network
 from rnnwa.proofs.claims import InvalidCertificateError
 from rnnwa.proofs.networks import bounded
@@ -30,7 +30,7 @@ _MOST_RAY_NEURONS = 600
 
 
 def find(core: Core, exact: ExactRun | None, request: Request) -> Proposals:
-    origin = Point(NOTHING, Runs.after(core, NOTHING))
+    origin = Point(NOTHING, Probes.after(core, NOTHING))
     for horizon in _HORIZONS:
         if horizon <= _LONGEST_PUMP:
             points = yield from pump(origin, horizon)
@@ -89,5 +89,5 @@ def _from_prefix(network: Network, prefix: Indices, request: Request) -> Proposa
     exact = ExactRun.start(Core(network, Rationals())) if core.whole else None
     if exact and network.end == 1:
         yield from polynomial.find(exact, prefix, np.zeros(1, np.int64), request.budget, horizon)
-    escapes = yield from coast([Point(prefix, Runs.after(core, prefix))], horizon)
+    escapes = yield from coast([Point(prefix, Probes.after(core, prefix))], horizon)
     yield from _follow_up(escapes, horizon, exact, request)

@@ -63,8 +63,8 @@ class _Portfolio:
         self._network, self._budget, self._digits = network, budget, digits
         self._core = Core(network, Doubles())
         self._exact = ExactRun.start(Core(network, Rationals())) if self._core.whole else None
-        self._interval = Interval(self._core, digits)
-        self._bounds = _Finder(self._interval.narrow(), share=0.4)
+        self._interval = Interval(network, digits)
+        self._bounds = _Finder(self._interval.narrow(budget), share=0.5, seconds=0.05)
         self._leaks = _Finder(leaks.find(self._core, self._exact, Request(budget, bits_for(digits))))
 
     def decide(self) -> Consistency:

@@ -14,7 +14,7 @@ import numpy as np
 
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.mass.networks.finding import Proposals
-from rnnwa.mass.networks.runs import long_run
+from rnnwa.mass.networks.probes import long_run
 from rnnwa.mass.networks.semidefinite import Facts, Inequality, Problem, Reals, Term, Unknown
 from rnnwa.proofs.claims import Certificate
 from rnnwa.proofs.networks.core import Core

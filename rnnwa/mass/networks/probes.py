@@ -16,29 +16,29 @@ _LONG_RUN = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Runs:
+class Probes:
     core: Core
     memories: tuple[Memory, ...]
     costs: Floats
     """(runs,): minus the log-probability of the symbols read so far."""
 
     @staticmethod
-    def after(core: Core, prefix: Indices) -> "Runs":
+    def after(core: Core, prefix: Indices) -> "Probes":
         language = core.network.doubles
-        return Runs(core, language.run(language.start(), prefix).memories, np.zeros(1))
+        return Probes(core, language.run(language.start(), prefix).memories, np.zeros(1))
 
     @staticmethod
-    def joined(parts: Sequence["Runs"]) -> "Runs":
+    def joined(parts: Sequence["Probes"]) -> "Probes":
         layers = zip(*(part.memories for part in parts), strict=True)
         memories = tuple(tuple(map(np.concatenate, zip(*layer, strict=True))) for layer in layers)
-        return Runs(parts[0].core, memories, np.concatenate([part.costs for part in parts]))
+        return Probes(parts[0].core, memories, np.concatenate([part.costs for part in parts]))
 
     def __len__(self) -> int:
         return len(self.costs)
 
-    def take(self, rows: Indices) -> "Runs":
+    def take(self, rows: Indices) -> "Probes":
         memories = tuple(tuple(part[rows] for part in memory) for memory in self.memories)
-        return Runs(self.core, memories, self.costs[rows])
+        return Probes(self.core, memories, self.costs[rows])
 
     @cached_property
     def states(self) -> Floats:
@@ -63,11 +63,11 @@ class Runs:
         symbols: Indices = self.log_next[:, :-1].argmax(axis=1)
         return symbols
 
-    def step(self, symbols: Indices, rows: Indices | None = None) -> "Runs":
+    def step(self, symbols: Indices, rows: Indices | None = None) -> "Probes":
         if rows is None:
             rows = FIRST_ROW if len(self) == 1 else np.arange(len(self))
         memories = self.core.network.doubles.advance(self.memories, rows, symbols)
-        return Runs(self.core, memories, self.costs[rows] - self.log_next[rows, symbols])
+        return Probes(self.core, memories, self.costs[rows] - self.log_next[rows, symbols])
 
 
 def long_run(core: Core, states: Floats) -> Generator[None, None, tuple[Floats, Floats]]:
