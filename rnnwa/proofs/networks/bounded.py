@@ -4,11 +4,14 @@ Proves: consistent.
 Cost: one pass over the prediction matrix.
 """
 
+from decimal import Decimal
+
 import numpy as np
-from flint import arb
+from flint import arb, fmpq
 
 from rnnwa.arithmetic.balls import Balls
 from rnnwa.arithmetic.bounds import round_down
+from rnnwa.arithmetic.intervals import Interval, Intervals
 from rnnwa.models.network import Network
 from rnnwa.proofs.claims import Claim
 from rnnwa.proofs.networks.core import is_piecewise_linear, output_bound
@@ -24,14 +27,15 @@ def applies_to(network: Network) -> bool:
 def check(network: Network, data: Data, request: Request) -> Claim:
     spec, last = network.spec, network.spec.layers[-1]
     require(applies_to(network), "the last layer is not bounded")
-    with Balls() as balls:
-        numerator, denominator = output_bound(last).as_integer_ratio()
-        stop_row, bias = balls.lift(spec.prediction[-1]), balls.lift(spec.prediction_bias)
-        odds = arb(1)
-        for symbol in range(network.end):
-            swing = np.abs(balls.lift(spec.prediction[symbol]) - stop_row).sum()
-            odds += (swing * numerator / denominator + bias[symbol] - bias[-1]).exp()
-        least = round_down(1 / odds, 2)
+    with np.errstate(all="ignore"):
+        rows, bias = Intervals().lift(spec.prediction), Intervals().lift(spec.prediction_bias)
+        gaps = rows[:-1] - rows[-1:]
+        swings = Interval(np.abs(gaps.middle), gaps.radius).sum(axis=1).ends()[1]
+        offsets = (bias[:-1] - bias[-1:]).ends()[1]
+    with Balls():
+        reach = arb(fmpq(*output_bound(last).as_integer_ratio()))
+        odds = sum((reach * swing + offset).exp() for swing, offset in zip(swings, offsets, strict=True))
+        least = max(round_down(1 / (arb(1) + odds), 2), Decimal(0))
     return consistent(
         f"The last layer is bounded, so every step stops with a probability of at least {least:g}.",
         least_stopping_probability=least,
