@@ -18,6 +18,14 @@ def rational(number: Any) -> Any:
     return sympy.Rational(*Fraction(number).as_integer_ratio())
 
 
+def _collected(value: Any) -> Any:
+    if not value.is_Add:
+        return value
+    if value.free_symbols and value.is_rational_function():
+        return sympy.field(sorted(value.free_symbols, key=str), sympy.QQ)[0](value).as_expr()
+    return sympy.expand_mul(value)
+
+
 class Symbolic(ObjectArithmetic):
     """Every number is a SymPy expression.
 
@@ -74,6 +82,10 @@ class Symbolic(ObjectArithmetic):
 
     def exp(self, values: Array) -> WeightArray:
         return each(sympy.exp, values)
+
+    def sum_runs(self, weights: WeightArray, starts: NDArray[np.int64]) -> WeightArray:
+        # Left as they are, sums of products of sums would double in size with every symbol.
+        return each(_collected, super().sum_runs(weights, starts))
 
     def star(self, matrix: ArcMatrix) -> WeightArray:
         balls.star(matrix, 8)  # refuses a series that diverges at the parameters' present values

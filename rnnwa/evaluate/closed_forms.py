@@ -1,5 +1,6 @@
 """Exact weights: rationals for automata with real weights, and SymPy closed forms for the rest."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -11,6 +12,7 @@ from rnnwa.alphabet import Strings
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Formula
 from rnnwa.arithmetic.wide import Wide
+from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import LimitError
 from rnnwa.evaluate.forward import forward
 from rnnwa.models.automaton import Automaton
@@ -18,10 +20,17 @@ from rnnwa.models.loading import LanguageModel
 from rnnwa.models.sparse import SparseLanguage
 from rnnwa.spec.expressions import NAME, parse_expression
 
+_SECONDS = 30
+"""SymPy's time cannot be foreseen, so it is limited as well as the number of terms."""
+_FACTORED = 300
+"""The most operations in a formula that is factored."""
+
 
 def exact_weights(model: LanguageModel, strings: Strings, symbolic: bool = False) -> list[Any]:
     """Fractions or SymPy expressions. With `symbolic`, the spec's parameters stay unknowns."""
     known = strings.known()
+    if model.rational and _digits(model, strings) > limits.NUMBER_DIGITS:
+        raise _too_large(f"numbers of more than the limit of {limits.NUMBER_DIGITS:,} digits")
     if isinstance(model, Automaton) and model.rational and not symbolic:
         values = _rationals(model, strings.take(known))
     else:
@@ -42,10 +51,7 @@ def _closed_forms(model: LanguageModel, strings: Strings, symbolic: bool) -> lis
     from rnnwa.arithmetic.symbolic import Symbolic, rational
 
     if _terms(model, strings) > limits.CLOSED_FORM_TERMS:
-        raise LimitError(
-            f"the closed form would have more than the limit of {limits.CLOSED_FORM_TERMS:,} terms; "
-            "`--digits N` gives proved bounds instead"
-        )
+        raise _too_large(f"more than the limit of {limits.CLOSED_FORM_TERMS:,} terms")
 
     def read_formula(formula: Formula) -> Any:
         unknowns = {
@@ -55,10 +61,32 @@ def _closed_forms(model: LanguageModel, strings: Strings, symbolic: bool) -> lis
         }
         return parse_expression(formula.source, unknowns, rational)
 
-    values = forward(model.language(Symbolic(read_formula if symbolic else None)), strings)
+    language = model.language(Symbolic(read_formula if symbolic else None))
+    try:
+        values = forward(language, strings, Budget(_SECONDS + len(strings)), piece=1)
+    except OutOfTimeError:
+        raise _too_large(f"so many terms that it was not found in {_SECONDS} s") from None
     if isinstance(model, Automaton) and model.rational:
-        return [sympy.factor(value) for value in values]
+        return [sympy.factor(value) if sympy.count_ops(value) <= _FACTORED else value for value in values]
     return list(values)
+
+
+def _too_large(excess: str) -> LimitError:
+    return LimitError(f"the exact weight could have {excess}; `--digits N` gives proved bounds instead")
+
+
+def _digits(model: LanguageModel, strings: Strings) -> float:
+    """About how long exact numbers get: each symbol multiplies them by the weights of one step."""
+    parts = (
+        [model.spec.arcs.weights]
+        if isinstance(model, Automaton)
+        else [layer.weights for layer in model.spec.layers]
+    )
+    longest = [
+        max((max(abs(top), bottom) for top, bottom in part[part.signs != 0].ratios()), default=1)
+        for part in parts
+    ]
+    return int(strings.lengths.max(initial=0)) * sum(map(math.log10, longest))
 
 
 def _terms(model: LanguageModel, strings: Strings) -> float:

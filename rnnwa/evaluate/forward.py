@@ -13,12 +13,17 @@ from rnnwa.models.language import FIRST_ROW, Language
 _LONG_TAIL = 32
 """Strings with this many symbols to go are run one by one once only `_FEW` of them are left."""
 _FEW = 3
-_PIECE = 4096
 
 
-def forward(language: Language[Any], strings: Strings, budget: Budget | None = None) -> WeightArray:
-    """Walk the tree of prefixes depth first, a batch at a time, so that few states are held at once."""
+def forward(
+    language: Language[Any], strings: Strings, budget: Budget | None = None, piece: int = 4096
+) -> WeightArray:
+    """Walk the tree of prefixes depth first, a batch at a time, so that few states are held at once.
+
+    On a long string the budget is looked at once for each `piece` of so many symbols.
+    """
     budget = budget or Budget()
+    language, strings = language.prepared(strings)
     weights = language.arithmetic.zeros(len(strings))
     # Each task is one step: a state, its rows and their symbols, and the strings that go that way.
     tasks: list[tuple[Any, Indices, Indices, Indices, Indices, int]] = []
@@ -38,14 +43,18 @@ def forward(language: Language[Any], strings: Strings, budget: Budget | None = N
         if 0 < len(members) <= _FEW and left.min() >= _LONG_TAIL and len(run_starts(rows)) == len(rows):
             for member, row in zip(members.tolist(), rows.tolist(), strict=True):
                 tail = strings.symbols[strings.offsets[member] + depth : strings.offsets[member + 1]]
-                weights[[member]] = _finish(language, state, row, tail, budget)
+                weights[[member]] = _finish(language, state, row, tail, budget, piece)
         elif len(members):
             keys = rows * width + strings.symbols[strings.offsets[members] + depth]
             order = np.argsort(keys, kind="stable")
             keys, members = keys[order], members[order]
             starts = np.append(run_starts(keys), len(keys))
-            for first in range(0, len(starts) - 1, language.batch):
-                edges = starts[first : first + language.batch + 1]
+            count = len(starts) - 1
+            batch = -(
+                -count // -(-count // language.batch_after(state))
+            )  # even ones, with no small remainder
+            for first in range(0, count, batch):
+                edges = starts[first : first + batch + 1]
                 parents, symbols = np.divmod(keys[edges[:-1]], width)
                 children = np.arange(len(parents)).repeat(edges[1:] - edges[:-1])
                 tasks.append((state, parents, symbols, members[edges[0] : edges[-1]], children, depth + 1))
@@ -55,9 +64,11 @@ def forward(language: Language[Any], strings: Strings, budget: Budget | None = N
         state = language.step(state, parents, symbols)
 
 
-def _finish(language: Language[Any], state: Any, row: int, tail: Indices, budget: Budget) -> WeightArray:
+def _finish(
+    language: Language[Any], state: Any, row: int, tail: Indices, budget: Budget, piece: int
+) -> WeightArray:
     state = language.step(state, np.array([row]), tail[:1])
-    for first in range(1, len(tail), _PIECE):
+    for first in range(1, len(tail), piece):
         budget.check()
-        state = language.run(state, tail[first : first + _PIECE])
+        state = language.run(state, tail[first : first + piece])
     return language.stop(state, FIRST_ROW)

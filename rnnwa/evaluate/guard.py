@@ -5,15 +5,18 @@ result that moves too far is computed anew in rigorous arithmetic. That test is 
 `rnnwa.evaluate.enclosures` gives proofs.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
 from rnnwa.arithmetic.doubles import Doubles, Shaken, Twinned
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.arithmetic.weights import Weights
 from rnnwa.arithmetic.wide import Wide
+from rnnwa.errors import InputWarning
 from rnnwa.models.graphs import Mask
 from rnnwa.models.loading import LanguageModel
 from rnnwa.models.network import Network
@@ -50,6 +53,23 @@ def agreed(twins: Wide, tolerance: float = TOLERANCE) -> Wide:
     return Wide(np.where(trusted, twins.mantissa[..., 0], np.nan), twins.exponent[..., 0].copy())
 
 
+def out_of_reach(network: Network, lengths: Indices | int) -> Mask:
+    """Whether balls would take minutes on a trained network, whose radii gain some bits with every step."""
+    products = sum(layer.weights.size + layer.input.size + 100 * layer.units for layer in network.spec.layers)
+    nanoseconds = np.multiply(lengths, products * (30 + np.divide(lengths, 32) ** 1.6))
+    beyond: Mask = (nanoseconds > 6e10) & network.tame
+    return beyond
+
+
+def warn_of_drift(length: int) -> None:
+    warnings.warn(
+        f"rounding errors grow along a string of {length:,} symbols, and higher precision would take too long "
+        "on this network; the result is that of plain doubles, and may be far off",
+        InputWarning,
+        stacklevel=2,
+    )
+
+
 def arithmetics(model: LanguageModel, length: int) -> Iterator[Arithmetic]:
     """Ever finer arithmetics for strings of `length` symbols, the quickest first.
 
@@ -57,6 +77,9 @@ def arithmetics(model: LanguageModel, length: int) -> Iterator[Arithmetic]:
     """
     if isinstance(model, Network):
         yield twinned(model)
+        if out_of_reach(model, length):
+            warn_of_drift(length)
+            yield Doubles()
     elif not model.signed:
         yield Doubles()
     from rnnwa.evaluate.enclosures import rigorous_arithmetics, too_much_precision

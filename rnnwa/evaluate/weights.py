@@ -1,6 +1,7 @@
 """The default evaluation: doubles, and higher precision for just those strings on which doubles mislead."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,13 @@ from rnnwa.arithmetic.weights import Weights
 from rnnwa.arithmetic.wide import Wide
 from rnnwa.evaluate import guard
 from rnnwa.evaluate.forward import forward
+from rnnwa.evaluate.stretches import LONG, weigh_in_stretches
 from rnnwa.models.automaton import Automaton
-from rnnwa.models.language import Language
+from rnnwa.models.dense import CompressedLanguage
+from rnnwa.models.language import FIRST_ROW, Language
 from rnnwa.models.loading import LanguageModel
 from rnnwa.models.network import Network
+from rnnwa.models.sparse import SparseLanguage
 
 __all__ = ["Scorer", "Weights"]
 
@@ -48,24 +52,57 @@ class Scorer:
 class _AutomatonDoubles:
     def __init__(self, automaton: Automaton) -> None:
         self._automaton = automaton
-
-    @cached_property
-    def _shaken(self) -> Language[Any]:
-        return self._automaton.language(Shaken(1))
+        self._plain = _Languages(automaton, Doubles)
+        self._shaken = _Languages(automaton, partial(Shaken, 1))
 
     def weigh(self, strings: Strings) -> Wide:
         """NaN where a weight cannot be trusted."""
-        values = self._forward(self._automaton.doubles, Doubles(), strings)
+        values = self._plain.weigh(strings)
         if self._automaton.signed:
-            values.mantissa[~guard.steady(values, self._forward(self._shaken, Shaken(1), strings))] = np.nan
+            values.mantissa[~guard.steady(values, self._shaken.weigh(strings))] = np.nan
         return values
 
-    def _forward(self, language: Language[Any], arithmetic: Doubles, strings: Strings) -> Wide:
-        """A dense language gives up on a vector whose entries lie far apart. The sparse one never does."""
-        values: Wide = forward(language, strings)
+
+class _Languages:
+    """An automaton in one kind of doubles, run in the way that suits each batch."""
+
+    def __init__(self, automaton: Automaton, arithmetic: Callable[[], Doubles]) -> None:
+        self._automaton, self._arithmetic = automaton, arithmetic
+
+    def weigh(self, strings: Strings) -> Wide:
+        values: Wide = forward((self._spreads(strings) and self._compressed) or self._usual, strings)
+        # Dense vectors give up when their entries lie far apart. Sparse ones never do.
         if len(lost := np.flatnonzero(np.isnan(values.mantissa))):
-            values[lost] = forward(self._automaton.sparse(arithmetic), strings.take(lost))
+            values[lost] = forward(self._sparse, strings.take(lost))
         return values
+
+    @cached_property
+    def _usual(self) -> Language[Any]:
+        return self._automaton.language(self._arithmetic())
+
+    @cached_property
+    def _sparse(self) -> SparseLanguage:
+        return self._automaton.sparse(self._arithmetic())
+
+    @cached_property
+    def _compressed(self) -> Language[Any] | None:
+        return CompressedLanguage.from_sparse(self._sparse)
+
+    def _spreads(self, strings: Strings) -> bool:
+        """Whether a trial on one string is in so many states at once that dense vectors would be quicker."""
+        automaton, language = self._automaton, self._usual
+        plain = isinstance(language, SparseLanguage) and not (
+            automaton.has_epsilons or automaton.has_failures
+        )
+        if not plain or len(strings.symbols) < 2000 or len(automaton.alphabet) * automaton.size > 2**24:
+            return False
+        first = strings.offsets[strings.lengths.argmax()]
+        trial = strings.symbols[first : first + min(len(strings.symbols) // len(strings) + 1, 200)]
+        state, entries = language.start(), 0
+        for symbol in trial:
+            state = language.step(state, FIRST_ROW, np.array([symbol]))
+            entries += len(state.entries)
+        return entries / len(trial) > max(automaton.size / 40, 16)
 
 
 class _NetworkDoubles:
@@ -78,13 +115,33 @@ class _NetworkDoubles:
 
     def weigh(self, strings: Strings) -> Wide:
         """NaN where a weight cannot be trusted."""
+        values, rest = Wide.zeros(len(strings)), np.ones(len(strings), bool)
+        long = np.flatnonzero(strings.lengths >= LONG)
+        for number in long.tolist() if len(long) and self._network.tame else ():
+            symbols = strings.symbols[strings.offsets[number] : strings.offsets[number + 1]]
+            if (weight := weigh_in_stretches(self._network.doubles, symbols)) is not None:
+                values[[number]], rest[number] = weight, False
+        if rest.all():
+            return self._guarded(strings)
+        values[rest] = self._guarded(strings.take(np.flatnonzero(rest)))
+        return values
+
+    def _guarded(self, strings: Strings) -> Wide:
         if len(strings) > 4 * _PROBES and self._network.tame:
             # Such a network treats all strings much alike, so a calm sample vouches for the rest.
             probes = forward(self._twinned, strings.take(_probes(strings)))
             if not np.isnan(guard.agreed(probes, guard.TOLERANCE / 30).mantissa).any():
                 values: Wide = forward(self._network.doubles, strings)
                 return values
-        return guard.agreed(forward(self._twinned, strings))
+        values = guard.agreed(forward(self._twinned, strings))
+        drifted = np.flatnonzero(np.isnan(values.mantissa))
+        if len(drifted) and len(
+            drifted := drifted[guard.out_of_reach(self._network, strings.lengths[drifted])]
+        ):
+            values[drifted] = forward(self._network.doubles, strings.take(drifted))
+            if np.isfinite(values.mantissa[drifted]).any():
+                guard.warn_of_drift(strings.lengths[drifted].max())
+        return values
 
 
 def _probes(strings: Strings) -> Indices:

@@ -4,7 +4,8 @@ A network is run as it stands, so one that leaks has runs that never end; they a
 marked. An automaton gives each string its share of the total mass, which must be finite.
 
 Runs with the same prefix share their steps. Where doubles cannot be trusted with a distribution, the run
-goes on from there in higher precision.
+goes on from there in higher precision. A trained network stays in doubles, where rounding can only turn one
+typical run into another; if its state overflows, the run is cut off there.
 """
 
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ from rnnwa.mass.runs import Lottery, Recorder, Samples
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.graphs import Mask
 from rnnwa.models.loading import LanguageModel
+from rnnwa.models.network import Network
 
 MAX_LENGTH = 10_000
 
@@ -80,11 +82,13 @@ def _sample_prefixes(
     budget: Budget,
 ) -> Samples:
     recorder, pending = Recorder(count), np.arange(count)
-    finer = guard.arithmetics(model, 0)
-    while len(pending):
-        with next(finer) as arithmetic:
+    trained = isinstance(model, Network) and model.tame
+    for arithmetic in [Doubles()] if trained else guard.arithmetics(model, 0):
+        with arithmetic:
             source = predictor(model, arithmetic)
             pending = _extend(source, recorder, pending, rng, max_length, decoder, budget)
+        if not len(pending):
+            break
     return recorder.samples()
 
 

@@ -1,11 +1,11 @@
 """The one view of a model that evaluation, sampling and extraction need."""
 
 from abc import ABC, abstractmethod
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
+from rnnwa.alphabet import Indices, Strings
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
 
 State = TypeVar("State")
@@ -30,6 +30,14 @@ class Language(ABC, Generic[State]):
     @abstractmethod
     def stop(self, state: State, rows: Indices) -> WeightArray:
         """The weights of some prefixes as whole strings."""
+
+    def batch_after(self, state: State) -> int:
+        """`batch`, or a better one for the steps from a state that is known."""
+        return self.batch
+
+    def prepared(self, strings: Strings) -> "tuple[Language[Any], Strings]":
+        """A language and strings with the same weights, which may be quicker to run."""
+        return self, strings
 
     def run(self, state: State, symbols: Indices) -> State:
         """Extend a batch of one by many symbols. A model overrides this where it has a quicker way."""

@@ -58,7 +58,8 @@ class Network:
             *(array for layer in layers for array in (layer.weights, layer.input)),
         ]
         return (
-            all(np.abs(array.floats).max() < 30 for array in arrays)
+            self.neurons >= 4
+            and all(np.abs(array.floats).max() < 30 for array in arrays)
             and all(np.count_nonzero(layer.weights.floats) > 0.9 * layer.weights.size for layer in layers)
             and not any(layer.cell == "plain" and layer.activation == "step" for layer in layers)
         )
@@ -100,6 +101,8 @@ class LiftedLayer:
             arithmetic.lift(layer.recurrent_bias) if self._any(layer.recurrent_bias) else None
         )
         self._bias = arithmetic.lift(layer.bias)
+        if self._recurrent_bias is not None and layer.cell != "gru":  # only a GRU tells the two apart
+            self._bias, self._recurrent_bias = self._bias + self._recurrent_bias, None
         self._one_hot = one_hot
         if one_hot:
             self._input = arithmetic.lift(Numbers(layer.input.values.T.copy())) + self._bias

@@ -1,14 +1,19 @@
 """The forward algorithm on sparse vectors, in any arithmetic. A step costs the arcs that it takes."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
 
 import numpy as np
 
 from rnnwa.alphabet import Indices, expand_ranges, offsets_of
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
+from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.wide import Wide
+from rnnwa.models import long_runs
 from rnnwa.models.graphs import Graph, Mask, run_starts
-from rnnwa.models.language import Language
+from rnnwa.models.language import FIRST_ROW, Language
 from rnnwa.models.lifted import LiftedAutomaton
 from rnnwa.spec.records import EPSILON, FAILURE
 
@@ -64,6 +69,17 @@ class SparseLanguage(Language[SparseState]):
         self._has_failures = bool((automaton.labels == FAILURE).any())
         branching = len(starts) < len(keys) or self._has_epsilons or len(automaton.initial_states) > 1
         self.batch = min(max(2**22 // (len(keys) // (self.end + 1) + 1), 16), 2**14) if branching else 2**15
+        self._fan_out = int(np.diff(self._offsets).max())
+        self._table = None
+        if (cells := automaton.size * self._stride) <= min(2**24, 64 * len(keys)):
+            self._table = np.full(cells, len(starts), np.int32)  # a look-up is quicker than a search
+            self._table[self._keys[:-1]] = np.arange(len(starts))
+
+    def batch_after(self, state: SparseState) -> int:
+        if self._has_epsilons or self._has_failures:
+            return self.batch
+        entries = int(np.diff(state.offsets).max()) * self._fan_out + 1
+        return min(max(2**22 // entries, self.batch), 2**14)
 
     def _key(self, states: Indices, labels: Indices | int) -> Indices:
         return states * self._stride + (labels - FAILURE)
@@ -80,6 +96,36 @@ class SparseLanguage(Language[SparseState]):
         weights = self.arithmetic.zeros(len(rows))
         weights[ends.rows] = ends.weights
         return weights
+
+    def run(self, state: SparseState, symbols: Indices) -> SparseState:
+        if not isinstance(self.arithmetic, Doubles) or len(symbols) < long_runs.FEW:
+            return super().run(state, symbols)
+        waiting = iter(symbols.tolist())
+        for symbol in waiting:
+            state = self.step(state, FIRST_ROW, np.array([symbol]))
+            if len(state.entries) <= long_runs.FEW // 2:
+                vector = long_runs.to_vector(state.entries.states, state.entries.weights)
+                states, weights = long_runs.from_vector(self._runner.run(vector, waiting))
+                state = SparseState(
+                    Entries(np.zeros_like(states), states, weights), np.array([0, len(states)])
+                )
+        return state
+
+    @cached_property
+    def _runner(self) -> long_runs.LongRunner:
+        keys, offsets, targets = self._keys.tolist(), self._offsets.tolist(), self._targets.tolist()
+        mantissas, exponents = self._weights.mantissa.tolist(), self._weights.exponent.tolist()
+
+        def arcs(state: int, label: int) -> list[tuple[int, Decimal]]:
+            place = bisect_left(keys, key := state * self._stride + label - FAILURE)
+            found = range(offsets[place], offsets[place + (keys[place] == key)])
+            return [(targets[arc], long_runs.decimal_of(mantissas[arc], exponents[arc])) for arc in found]
+
+        def closure(state: int) -> long_runs.Vector:
+            entries = self.settle(Entries(FIRST_ROW, np.array([state]), Wide.of(np.ones(1))), 1).entries
+            return long_runs.to_vector(entries.states, entries.weights)
+
+        return long_runs.LongRunner(arcs, closure, self.end)
 
     def read(self, entries: Entries, symbols: Indices) -> Entries:
         """Where the entries go when row i reads `symbols[i]`, by way of failure arcs where they must."""
@@ -167,7 +213,7 @@ class SparseLanguage(Language[SparseState]):
     def _find(self, states: Indices, labels: Indices | int) -> tuple[Indices, Mask]:
         """Which run of arcs each state has for its label, and whether it has one."""
         keys = self._key(states, labels)
-        places = self._keys.searchsorted(keys)
+        places = self._keys.searchsorted(keys) if self._table is None else self._table[keys].astype(np.int64)
         return places, self._keys[places] == keys
 
     def _follow(self, entries: Entries, labels: Indices | int) -> tuple[Entries, Indices]:

@@ -10,6 +10,7 @@ from rnnwa.alphabet import UNKNOWN, Alphabet, Strings
 from rnnwa.arithmetic.weights import Weights
 from rnnwa.cli import options, output
 from rnnwa.cli.corpus import CorpusFormatOption
+from rnnwa.cli.remarks import printing_remarks
 from rnnwa.cli.weights import Columns, json_lines, plain_lines, write_lines
 from rnnwa.errors import InputError
 from rnnwa.evaluate.weights import Scorer
@@ -56,11 +57,12 @@ def command(
     for number, (texts, encoded) in enumerate(
         _batches(model.alphabet, strings, file, corpus_format, unknown)
     ):
-        weights, extras = scorer.weigh(encoded), _extras(model, encoded, exact, symbolic, digits)
-        if trace:
-            _print_traces(model, texts, encoded, weights, extras, as_json)
-        else:
-            _print(texts, weights, extras, as_json, table=number == 0 and len(texts) <= _TABLE_ROWS)
+        with printing_remarks():
+            weights, extras = scorer.weigh(encoded), _extras(model, encoded, exact, symbolic, digits)
+            if trace:
+                _print_traces(model, texts, encoded, weights, extras, as_json)
+            else:
+                _print(texts, weights, extras, as_json, table=number == 0 and len(texts) <= _TABLE_ROWS)
 
 
 def _batches(

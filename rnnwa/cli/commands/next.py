@@ -7,6 +7,7 @@ import typer
 
 from rnnwa.cli import options, output
 from rnnwa.cli.charts import bar
+from rnnwa.cli.remarks import printing_remarks
 
 PANEL = "Use a language model"
 _ROWS = 20
@@ -35,7 +36,8 @@ def command(
     from rnnwa.mass.predictors import marker
 
     model = Model(options.load(spec, settings))
-    distribution = next_symbols(model, prefix, unknown=unknown)
+    with printing_remarks():
+        distribution = next_symbols(model, prefix, unknown=unknown)
     table = output.on_terminal() and not as_json
     chosen = dict(islice(distribution.items(), top or (_ROWS if table else None)))
     if as_json:

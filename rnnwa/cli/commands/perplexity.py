@@ -6,6 +6,7 @@ import typer
 
 from rnnwa.cli import options, output
 from rnnwa.cli.corpus import CorpusFormatOption
+from rnnwa.cli.remarks import printing_remarks
 from rnnwa.errors import InputError
 from rnnwa.formats.corpus import CorpusFormat
 
@@ -31,9 +32,9 @@ def command(
 
     if spec == corpus == "-":
         raise InputError("the spec and the corpus cannot both come from standard input; name a file")
-    result = perplexity(
-        Model(options.load(spec, settings)), corpus, corpus_format=corpus_format, unknown=unknown
-    )
+    model = Model(options.load(spec, settings))
+    with printing_remarks():
+        result = perplexity(model, corpus, corpus_format=corpus_format, unknown=unknown)
     facts = {
         "strings": result.strings,
         "symbols": result.symbols,

@@ -1,5 +1,6 @@
 """`rnnwa sample`"""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 import numpy as np
@@ -7,6 +8,10 @@ import typer
 
 from rnnwa.cli import options, output
 from rnnwa.cli.decoders import DecoderOption
+from rnnwa.cli.remarks import printing_remarks
+from rnnwa.cli.weights import json_lines, write_lines
+from rnnwa.evaluate.weights import Scorer
+from rnnwa.mass.runs import Samples
 
 PANEL = "Use a language model"
 _SHOWN = 200
@@ -31,8 +36,6 @@ def command(
 
     Example: `rnnwa sample specs/a-star-b.yaml -n 5 --seed 1`
     """
-    from rnnwa.cli import weights
-    from rnnwa.evaluate.weights import Scorer
     from rnnwa.mass.decoders import Decoder
     from rnnwa.mass.sampling import sample_batches
 
@@ -40,25 +43,14 @@ def command(
     model = options.load(spec, settings)
     scorer, unfinished = Scorer(model), 0
     for samples in sample_batches(model, count, np.random.default_rng(seed), max_len, rule):
-        texts, finished = samples.texts(model.alphabet), samples.finished.tolist()
-        unfinished += finished.count(False)
-        if as_json:
-            ended = np.flatnonzero(samples.finished)
-            weighed = scorer.weigh(samples.strings.take(ended))
-            lines = iter(
-                weights.json_lines(
-                    [texts[number] for number in ended], weighed, {"finished": [True] * len(ended)}
-                )
-            )
-            weights.write_lines(
-                next(lines) if done else _cut_json(text) for text, done in zip(texts, finished, strict=True)
-            )
-        else:
-            weights.write_lines(map(_line, texts, finished))
+        texts = samples.texts(model.alphabet)
+        unfinished += int((~samples.finished).sum())
+        with printing_remarks():
+            write_lines(_json(texts, samples, scorer) if as_json else map(_line, texts, samples.finished))
     if unfinished:
         output.print_note(
-            f"{unfinished:,} of {count:,} runs had not ended at length {max_len:,}. "
-            "--max-len lets them go on, and `rnnwa consistency` says whether every run ends."
+            f"{unfinished:,} of {count:,} runs had not ended when they were cut off, at length {max_len:,} "
+            "(--max-len) or where the state overflowed. `rnnwa consistency` says whether every run ends."
         )
 
 
@@ -70,5 +62,11 @@ def _line(text: str, finished: bool) -> str:
     return f"{output.escaped(text)}\tunfinished"
 
 
-def _cut_json(text: str) -> str:
-    return output.to_json({"string": text, "weight": None, "log_weight": None, "finished": False})
+def _json(texts: list[str], samples: Samples, scorer: Scorer) -> Iterator[str]:
+    """A run that was cut off has no weight."""
+    ended = np.flatnonzero(samples.finished)
+    weights = scorer.weigh(samples.strings.take(ended))
+    lines = json_lines([texts[number] for number in ended], weights, {"finished": [True] * len(ended)})
+    for text, finished in zip(texts, samples.finished, strict=True):
+        cut = {"string": text, "weight": None, "log_weight": None, "finished": False}
+        yield next(lines) if finished else output.to_json(cut)
