@@ -7,9 +7,8 @@ It is scaled as in correspondence analysis, which evens out the sampling noise.
 """
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
-from rnnwa.algebra.spectral import Hankel
+from rnnwa.algebra.spectral import Hankel, Patch
 from rnnwa.alphabet import Indices, Strings
 from rnnwa.arithmetic.numbers import Floats
 
@@ -30,15 +29,26 @@ def counted_hankel(strings: Strings, symbols: int, contexts: int) -> Hankel:
     block = _totals(pasts * len(columns) + futures, weights * ahead, len(rows) * len(columns))
     firsts, lasts = text[:-1] == symbols, text[1:] == symbols
     inner = np.flatnonzero(~lasts)
-    extensions, numbers = np.unique(text[inner + 1] * len(rows) + pasts[inner], return_inverse=True)
-    entries = weights[inner] * ahead[inner + 1], (numbers, futures[inner + 1])
+    inner = inner[np.argsort(text[inner + 1].astype(np.min_scalar_type(symbols)), kind="stable")]
+    by_symbol = np.split(inner, np.bincount(strings.symbols, minlength=symbols).cumsum())[:-1]
     return Hankel(
         block.reshape(len(rows), len(columns)),
         _totals(futures[firsts], ahead[firsts], len(columns)) / len(strings),
         _totals(pasts[lasts], weights[lasts], len(rows)),
-        csr_matrix(entries, (len(extensions), len(columns))),
-        extensions,
+        [_patch(pasts[gaps], futures[gaps + 1], weights[gaps] * ahead[gaps + 1]) for gaps in by_symbol],
     )
+
+
+def _patch(rows: Indices, columns: Indices, weights: Floats) -> Patch:
+    (used_rows, rows), (used_columns, columns) = _renumbered(rows), _renumbered(columns)
+    values = _totals(rows * len(used_columns) + columns, weights, len(used_rows) * len(used_columns))
+    return Patch(used_rows, used_columns, values.reshape(len(used_rows), len(used_columns)))
+
+
+def _renumbered(numbers: Indices) -> tuple[Indices, Indices]:
+    """Those that occur, and the place of each among them."""
+    occurs = np.bincount(numbers) > 0
+    return np.flatnonzero(occurs), (occurs.cumsum() - 1)[numbers]
 
 
 def _totals(groups: Indices, weights: Floats, size: int) -> Floats:
@@ -68,6 +78,4 @@ def _groups(text: Indices, marker: int, contexts: int) -> Indices:
     homes = [0]
     for node in range(1, len(parents)):
         homes.append(node if counts[node] >= least else homes[parents[node]])
-    nodes = np.array(homes)[nodes]
-    groups: Indices = (np.cumsum(np.bincount(nodes) > 0) - 1)[nodes]
-    return groups
+    return _renumbered(np.array(homes)[nodes])[1]

@@ -82,7 +82,7 @@ def from_corpus(
     }
     best = _best(contexts, states)
     spectrum = Spectrum(counted_hankel(strings, symbols, contexts[best]))
-    automaton = spectrum.learn(states or best.learnt.size, symbols).automaton(alphabet)
+    automaton = spectrum.learn(states or best.learnt.size).automaton(alphabet)
     return _report(replace(best, spectrum=spectrum), "counts", automaton, held, budget)
 
 
@@ -132,7 +132,7 @@ def _fits(
 ) -> Iterator[_Fit]:
     budget.report("fitting a block of {} by {}".format(*spectrum.shape))
     sizes = [states] if states else [size for size in _SIZES if size == 1 or symbols * size**2 <= ARCS / 10]
-    largest = spectrum.learn(sizes[-1], symbols)
+    largest = spectrum.learn(sizes[-1])
     for size in sorted({min(size, largest.size) for size in sizes}):
         yield _Fit.of(spectrum, largest.truncated(size), held_out)
 
@@ -150,7 +150,7 @@ def _recovery(
     rank = min(spectrum.rank, states or STATES, model.size if isinstance(model, Automaton) else STATES)
     if not states and rank > _SIZES[-1] and not spectrum.ends_abruptly:
         return None  # a smooth network has no rank; its singular values only fade into the noise
-    learnt, tests = spectrum.learn(rank, len(model.alphabet)), (source.held_out, source.long_strings())
+    learnt, tests = spectrum.learn(rank), (source.held_out, source.long_strings())
     readable = spectrum.readable(learnt)
     sparser = [readable] if np.count_nonzero(readable.transitions) < 0.75 * readable.transitions.size else []
     # The last singular values may be rounding error after all.

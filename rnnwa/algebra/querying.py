@@ -18,7 +18,7 @@ from rnnwa.algebra.linear import linear_form
 from rnnwa.algebra.minimization import minimal
 from rnnwa.algebra.probing import strings_in_order
 from rnnwa.algebra.spans import fits_dense, modular_span
-from rnnwa.algebra.spectral import Hankel
+from rnnwa.algebra.spectral import Hankel, Patch
 from rnnwa.alphabet import Indices, String, Strings, expand_ranges, offsets_of
 from rnnwa.arithmetic.numbers import Floats, Numbers, zero_weights
 from rnnwa.arithmetic.wide import Wide
@@ -103,7 +103,9 @@ def queried_hankels(
             scaled = (table * row_factors[owners, None] * column_factors[None]).floats()
             start, ends = (block[0] * column_factors).floats(), (block[:, 0] * row_factors).floats()
         if all(np.isfinite(part).all() and part.any() for part in (scaled, start, ends)):
-            yield Hankel(scaled[: len(block)], start, ends, scaled[len(block) :], np.arange(len(extended)))
+            first, *shifted = np.split(scaled, len(model.alphabet) + 1)
+            whole = np.arange(len(prefixes)), np.arange(len(suffixes))
+            yield Hankel(first, start, ends, [Patch(*whole, values) for values in shifted])
 
 
 def _scalings(block: Wide, row_counts: list[int], column_counts: list[int]) -> list[tuple[Floats, Floats]]:

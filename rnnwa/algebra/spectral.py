@@ -9,21 +9,27 @@ scaled or summed at will, which decides what "near" means.
 
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from rnnwa.alphabet import Alphabet, Indices
 from rnnwa.arithmetic.numbers import Floats, Numbers, object_array
 from rnnwa.models.automaton import Automaton
-from rnnwa.models.graphs import run_starts
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 from rnnwa.spec.writing import INLINE_SCALARS
 
 _NOISE = 1e-14
 """A singular value this far below the largest is rounding error."""
 _NEARLY_ZERO = 1e-11
+
+
+class Patch(NamedTuple):
+    """A matrix that is 0 outside some rows and columns."""
+
+    rows: Indices
+    columns: Indices
+    values: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +40,8 @@ class Hankel:
     """(suffixes,): the row of the empty prefix."""
     ends: Floats
     """(prefixes,): the column of the empty suffix."""
-    shifted: Any
-    """(extensions, suffixes), dense or sparse: rows of the blocks H[a]. Those left out are 0."""
-    extensions: Indices
-    """For each, in increasing order: its symbol times the number of prefixes, plus its prefix."""
+    shifted: list[Patch]
+    """H[a] for each symbol."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,16 +92,14 @@ class Spectrum:
         """Whether a wide gap parts the singular values that count from those that are rounding error."""
         return self.rank < len(self.values) and self.values[self.rank - 1] > 1e4 * _NOISE
 
-    def learn(self, states: int, symbols: int) -> Learnt:
+    def learn(self, states: int) -> Learnt:
         """With `states` states, or as many as the rank allows."""
         hankel, states = self._hankel, min(states, self.rank)
         left = self._left[:, :states] / (self.values[:states] * self._largest)
         right = np.ascontiguousarray(self._right[:states].T)
-        labels, prefixes = np.divmod(hankel.extensions, len(left))
-        transitions = np.zeros((symbols, states, states))
-        moved = hankel.shifted @ right
-        for first, end in pairwise([*run_starts(labels).tolist(), len(labels)]):
-            transitions[labels[first]] = left[prefixes[first:end]].T @ moved[first:end]
+        transitions = np.zeros((len(hankel.shifted), states, states))
+        for symbol, (rows, columns, values) in enumerate(hankel.shifted):
+            transitions[symbol] = left[rows].T @ values @ right[columns]
         return Learnt(hankel.start @ right, transitions, hankel.ends @ left)
 
     def readable(self, learnt: Learnt) -> Learnt:

@@ -71,7 +71,9 @@ def _best(board: Leaderboard, judge: "_DifferenceJudge") -> tuple[Decimal, Key |
     """The best string that is proved to differ, and a lower bound on its difference."""
     with suppress(OutOfTimeError, LimitError):
         for key in board.ranked():
-            if (lower := round_down(judge.differences([key])[0], DIGITS)) > 0:
+            (gap,) = judge.differences([key])
+            board.spans[key] = log_bounds(gap)
+            if (lower := round_down(gap, DIGITS)) > 0:
                 return lower, key
     for key in board.leaders():
         return round_down(arb(board.spans[key][0]).exp(), DIGITS), key

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from rnnwa.errors import InputError
 from rnnwa.mass.completions import state_masses
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.network import Network
-from rnnwa.models.sparse import Entries, SparseLanguage, SparseState
+from rnnwa.models.sparse import SparseLanguage, SparseState
 from rnnwa.search.logs import SLACK, above, below
 from rnnwa.search.network_tree import NetworkTree
 from rnnwa.search.sparse_tree import Forward
@@ -29,8 +29,11 @@ _TINY = 2.0**-1000
 
 
 class Outlook(NamedTuple):
-    """Tables of (batch, symbols + 1), with stopping last, in units of some power of two."""
+    """The ways to go on whose strings may have weight, with masses in units of some power of two."""
 
+    rows: Indices
+    symbols: Indices
+    """The one after the last stands for stopping."""
     lower: Floats
     upper: Floats
     size: Floats
@@ -51,7 +54,9 @@ class NetworkOutlooks(NetworkTree):
         shift = -bits * math.log(2)
         lower = np.exp(below(state.lower + below(shift), SLACK)) - _TINY
         upper = np.exp(above(state.upper + above(shift), SLACK)) + _TINY
-        return Outlook(lower, upper, upper, upper)
+        rows, symbols = np.indices(lower.shape)
+        upper = upper.ravel()
+        return Outlook(rows.ravel(), symbols.ravel(), lower.ravel(), upper, upper, upper)
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ class AutomatonOutlooks:
     def __init__(self, automaton: Automaton, budget: Budget) -> None:
         self._forward, self._signed = Forward(automaton), automaton.signed
         values, sizes = self._forward.values, self._forward.sizes
-        self.block = min(max(sizes.batch // 8, 1), 1024)
+        self.block = min(max(sizes.batch // 8, 1), 1024, max(1, 2**21 // (sizes.end + 1)))
         self._summing_error = (np.bincount(values.automaton.sources).max(initial=0) + 8) * 2.0**-52
         masses = _masses(automaton, budget)
         self._massive = masses is not None
@@ -75,7 +80,7 @@ class AutomatonOutlooks:
         self._middles, self._scales = _choices(values, middles), _choices(sizes, scales)
         reach = absolute_masses(automaton, budget) if self._signed and masses else None
         self._reach = None if reach is None else _choices(sizes, reach)
-        self.bounded = self._massive and (reach is not None or not self._signed)
+        self._bounded = self._massive and (reach is not None or not self._signed)
         """Whether the sizes in an outlook are finite."""
         self.bits = float(
             sizes.choices(sizes.start().entries, self._scales).weights.exponent.max(initial=-1e6)
@@ -93,29 +98,22 @@ class AutomatonOutlooks:
     def outlook(self, state: _Batch, bits: float) -> Outlook:
         values, sizes = self._forward.values, self._forward.sizes
         error = 4 * (self._forward.error(state.length + 1) + self._summing_error)
-
-        def table(language: SparseLanguage, entries: Entries, masses: Wide) -> Floats:
-            choices = language.choices(entries, masses)
-            floats = np.zeros((len(state.sizes.offsets) - 1, language.end + 1))
-            floats[choices.rows, choices.states] = choices.weights.floats(bits)
-            return floats
-
-        scale = table(sizes, state.sizes.entries, self._scales)
-        middle = table(values, state.values.entries, self._middles)
-        lower, upper = middle - (scale * error + _TINY), middle + (scale * error + _TINY)
-        size = np.fmax(upper, -lower)
+        # The two languages have the same arcs, so their choices come in the same order.
+        choices = sizes.choices(state.sizes.entries, self._scales)
+        middle = values.choices(state.values.entries, self._middles).weights.floats(bits)
+        radius = choices.weights.floats(bits) * error + _TINY
+        lower, upper, size = middle - radius, middle + radius, np.abs(middle) + radius
         if self._reach is not None:
             entries = state.values.entries
             bounds = abs(entries.weights) + state.sizes.entries.weights * Wide.of(np.array([error]))
-            size = (
-                table(sizes, Entries(entries.rows, entries.states, bounds), self._reach) * (1 + error) + _TINY
-            )
-        interest = size.copy() if self.bounded else np.abs(middle)
-        if not self.bounded:
-            size[:, :-1] = np.inf
+            reach = sizes.choices(replace(entries, weights=bounds), self._reach)
+            size = reach.weights.floats(bits) * (1 + error) + _TINY
+        interest, onward = size if self._bounded else np.abs(middle), choices.states != sizes.end
+        if not self._bounded:
+            size[onward] = np.inf
         if not self._massive:
-            lower[:, :-1], upper[:, :-1] = -np.inf, np.inf
-        return Outlook(lower, upper, size, interest)
+            lower[onward], upper[onward] = -np.inf, np.inf
+        return Outlook(choices.rows, choices.states, lower, upper, size, interest)
 
 
 def _choices(language: SparseLanguage, masses: Wide) -> Wide:

@@ -21,11 +21,11 @@ from rnnwa.algebra.distance.outlooks import AutomatonOutlooks, NetworkOutlooks, 
 from rnnwa.algebra.union import Pair
 from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.bounds import round_down, round_up
-from rnnwa.arithmetic.numbers import Floats
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import LimitError
 from rnnwa.mass.result import Consistency
 from rnnwa.models.automaton import Automaton
+from rnnwa.models.graphs import distinct
 from rnnwa.search.tree import Prefixes, Scope, extended, root_prefixes
 
 _CLOSE_ENOUGH = 1e-9
@@ -91,9 +91,7 @@ class _Cells:
             self._members.append(Member(tree, model.alphabet, pair.alphabet))
         self.bits = max(member.tree.bits for member in self._members)
         """Sums are in units of 2 to this power."""
-        self._block = min(
-            *(member.tree.block for member in self._members), max(1, 2**18 // (self._symbols + 1))
-        )
+        self._block = min(member.tree.block for member in self._members)
 
     def walk(self, threshold: float, longest: int) -> _Sums:
         parts: list[list[float]] = []
@@ -101,27 +99,11 @@ class _Cells:
         shares, prefixes = [member.root() for member in self._members], root_prefixes(Scope())
         while True:
             self._budget.check()
-            one, other = (
-                self._outlook(*pair, len(prefixes)) for pair in zip(self._members, shares, strict=True)
-            )
-            interest = (one.interest + other.interest)[:, :-1]
-            taken = (interest >= threshold) & (prefixes.shape[1] < longest)
-            # NaN, from an overflow, says nothing: it counts as 0 from below and as infinite from above.
-            least = np.fmax(np.fmax(one.lower - other.upper, other.lower - one.upper), 0)
-            most = np.fmin(np.maximum(one.upper - other.lower, other.upper - one.lower), np.inf)
-            sizes = np.fmin(one.size + other.size, np.inf)
-            cells: list[Floats] = [least[:, -1], most[:, -1], least[:, :-1][~taken], sizes[:, :-1][~taken]]
-            parts.append([float(np.ascontiguousarray(values).sum()) for values in (*cells, interest[~taken])])
-            rows, symbols = np.nonzero(taken)
+            rows, symbols, sums = self._part(shares, threshold if prefixes.shape[1] < longest else math.inf)
+            parts.append(sums)
             for first in range(0, len(rows), self._block):
-                waiting.append(
-                    (
-                        shares,
-                        prefixes,
-                        rows[first : first + self._block],
-                        symbols[first : first + self._block],
-                    )
-                )
+                block = slice(first, first + self._block)
+                waiting.append((shares, prefixes, rows[block], symbols[block]))
             if not waiting:
                 margins = 1 + _ROUNDING * np.array([-1, 1, -1, 1, 0])
                 return _Sums(*(np.ascontiguousarray(np.transpose(parts)).sum(axis=1) * margins).tolist())
@@ -132,12 +114,33 @@ class _Cells:
                 for member, share in zip(self._members, shares, strict=True)
             ]
 
-    def _outlook(
-        self, member: Member[AutomatonOutlooks | NetworkOutlooks], share: Share, size: int
-    ) -> Outlook:
-        """Over the whole batch and the union of the alphabets."""
-        tables = np.zeros((len(Outlook._fields), size, self._symbols + 1))
-        if len(share.rows):
-            columns = np.append(member.symbols, self._symbols)
-            tables[:, share.rows[:, None], columns] = member.tree.outlook(share.state, self.bits)
-        return Outlook(*tables)
+    def _part(self, shares: list[Share], threshold: float) -> tuple[Indices, Indices, list[float]]:
+        """The rows and symbols of the children to walk, and the fields of `_Sums` for the other cells."""
+        one, other = self._outlooks(shares)
+        interest, single = one.interest + other.interest, one.symbols == self._symbols
+        taken = ~single & (interest > threshold)
+        left = ~single & ~taken
+        # NaN, from an overflow, says nothing: it counts as 0 from below and as infinite from above.
+        least = np.fmax(np.fmax(one.lower - other.upper, other.lower - one.upper), 0)
+        most = np.fmin(np.maximum(one.upper - other.lower, other.upper - one.lower), np.inf)
+        sizes = np.fmin(one.size + other.size, np.inf)
+        cells = least[single], most[single], least[left], sizes[left], interest[left]
+        return one.rows[taken], one.symbols[taken], [float(values.sum()) for values in cells]
+
+    def _outlooks(self, shares: list[Share]) -> list[Outlook]:
+        """Those of the two models on the same cells, which are all that either has."""
+        width, keys, tables = self._symbols + 1, [], []
+        for member, share in zip(self._members, shares, strict=True):
+            if len(share.rows):
+                rows, symbols, *masses = member.tree.outlook(share.state, self.bits)
+                keys.append(share.rows[rows] * width + np.append(member.symbols, self._symbols)[symbols])
+                tables.append(np.array(masses))
+            else:
+                keys.append(share.rows)
+                tables.append(np.zeros((4, 0)))
+        cells = distinct(np.concatenate(keys))
+        filled = np.zeros((2, 4, len(cells)))
+        for table, own, values in zip(filled, keys, tables, strict=True):
+            table[:, np.searchsorted(cells, own)] = values
+        rows, symbols = np.divmod(cells, width)
+        return [Outlook(rows, symbols, *table) for table in filled]
