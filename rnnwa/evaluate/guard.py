@@ -63,8 +63,8 @@ def out_of_reach(network: Network, lengths: Indices | int) -> Mask:
 
 def warn_of_drift(length: int) -> None:
     warnings.warn(
-        f"rounding errors grow along a string of {length:,} symbols, and higher precision would take too long "
-        "on this network; the result is that of plain doubles, and may be far off",
+        f"rounding errors grow along a string of {length:,} symbols, and higher precision would take too "
+        "long on this network; the result is that of plain doubles, and may be far off",
         InputWarning,
         stacklevel=2,
     )

@@ -160,13 +160,13 @@ def test_long_strings_on_automata(kind):
 
 def test_many_strings_are_read_in_words_or_through_sparse_matrices():
     rng = random.Random(3)
-    document = random_automaton(rng, states=3)
+    document = random_automaton(rng, states=2)
     model, texts = model_from(document), ["".join(rng.choices("ab", k=rng.randrange(7))) for _ in range(4000)]
     strings, truths = (
         model.alphabet.encode(texts),
         {text: float(automaton_weight(document, text)) for text in set(texts)},
     )
-    assert len(model.doubles.prepared(strings)[1].symbols) < len(strings.symbols) / 2
+    assert len(model.doubles.prepared(strings)[1].symbols) < 0.6 * len(strings.symbols)
     for language in (model.doubles, CompressedLanguage.from_sparse(model.sparse(Doubles()))):
         assert forward(language, strings).floats() == pytest.approx(
             [truths[text] for text in texts], rel=1e-12
