@@ -45,12 +45,12 @@ class NumberReader:
             self._known[text] = self._evaluate(text)
         return self._known[text]
 
-    def _evaluate(self, text: str) -> Fraction:
+    def _evaluate(self, text: str) -> Exact:
         parser = _Parser(text, self._parameters, Fraction, self._work)
         value: Fraction = parser.parse()
         self._work = parser.work
         if not parser.used_parameters:
-            return value
+            return Decimal(text) if _LITERAL.fullmatch(text) else value
         formula = Formula(value)
         formula.source, formula.parameters = text, self._parameters or {}
         return formula

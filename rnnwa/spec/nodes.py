@@ -137,8 +137,8 @@ class Node:
         for raw_key, raw_value in zip(self.raw.value[::2], self.raw.value[1::2], strict=True):
             key = self._child(raw_key, f"a key of {self.label}")
             if key.is_text:
-                if key.text().startswith("\xa0\xa0") and not key.raw.style:
-                    raise key.error("this line is indented with no-break spaces; use plain spaces")
+                if not key.raw.style and (key.text().startswith("\xa0\xa0") or ":\xa0" in key.text()):
+                    raise key.error("replace the no-break spaces on this line with plain ones")
                 if key.text() in lines:
                     raise key.error(
                         f"the key {quoted(key.text())} is already on line {lines[key.text()]}; keep one"

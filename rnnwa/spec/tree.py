@@ -18,7 +18,12 @@ TEXT, LIST, MAPPING = "text", "list", "mapping"
 
 _OPENERS = {yaml.SequenceStartEvent: LIST, yaml.MappingStartEvent: MAPPING}
 _CLOSERS = (yaml.SequenceEndEvent, yaml.MappingEndEvent)
-_BARE_PUNCTUATION = re.compile(r"[\[{,] *[-,:#@`%&*!|>?] *[\]},:]")
+_CAUSES = {
+    r"^ *\t": "indent with spaces, not tabs",
+    r"^```": "remove the Markdown fence",
+    r"\xa0": "replace the no-break space with a plain one",
+    r"[\[{,] *[-,:#@`%&*!|>?] *[\]},:]": "a symbol that is punctuation needs quotes",
+}
 _JSON_START = re.compile(r'\s*\{\s*"')
 _ESCAPE_PAIR = re.compile(r"\\\\|(\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2}))")
 
@@ -77,12 +82,12 @@ def _json_as_yaml(text: str) -> str:
 
 
 def _advice(text: str, line: int) -> str:
-    """The likely cause of a syntax error, where the line shows one."""
-    content = "".join(text.split("\n", line + 1)[line : line + 1])
-    margin = content[: len(content) - len(content.lstrip())]
-    if margin.strip(" "):
-        return "; indent with plain spaces, not tabs or no-break spaces"
-    return "; a symbol that is punctuation needs quotes" if _BARE_PUNCTUATION.search(content) else ""
+    """The likely cause of a syntax error, where its line or the one before shows one."""
+    content = "\n".join(text.split("\n", line + 1)[max(line - 1, 0) : line + 1])
+    return next(
+        (f"; {advice}" for pattern, advice in _CAUSES.items() if re.search(pattern, content, re.MULTILINE)),
+        "",
+    )
 
 
 class _Builder:

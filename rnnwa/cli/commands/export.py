@@ -69,7 +69,9 @@ def torch(
         raise InputError("a safetensors file is not text; name one with -o FILE")
     formats.export_torch(Model(options.load(spec, settings)), target or "-", vocab=vocab)
     if vocab is None:
-        output.print_note("note: tokens are in the alphabet's order, with the marker last; --vocab lists them")
+        output.print_note(
+            "note: tokens are in the alphabet's order, with the marker last; --vocab lists them"
+        )
 
 
 @command.command()

@@ -1,0 +1,82 @@
+"""Each reader at a usual size and at ten times that, and the real models if they are at hand."""
+
+import random
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import yaml
+
+from benchmarks.harness import RNNWA, Row, time_call, time_command
+from rnnwa.formats.arpa import read_arpa
+from rnnwa.formats.att import AttOptions, read_att
+from rnnwa.formats.pautomac import read_pautomac
+from rnnwa.spec.reading import read_spec
+from rnnwa.spec.writing import write_spec
+
+USUAL_ARCS = 40_000
+
+
+def _write_files(folder: Path, count: int) -> None:
+    """One random automaton in each format, with four arcs a state and half as many symbols as states."""
+    rng, states = random.Random(0), count // 4
+    arcs = [
+        (arc // 4, arc % (states // 2), rng.randrange(states), f"{rng.random():.9f}") for arc in range(count)
+    ]
+
+    def lines(form: str) -> str:
+        return "".join(form.format(*arc) + "\n" for arc in arcs)
+
+    unigrams = "".join(f"-5 {word} -0.5\n" for word in [*range(states), "</s>"])
+    texts = {
+        "inline.yaml": "kind: wfa\ninitial: {0: 1}\nfinal: {0: 1}\narcs:\n" + lines("- [{0}, {1}, {2}, {3}]"),
+        "att": lines("{0} {2} w{1} {3}") + "0\n",
+        "pautomac": "I:\n(0) 1\nF:\n(0) 0.5\nS:\n"
+        + lines("({0},{1}) {3}")
+        + "T:\n"
+        + lines("({0},{1},{2}) 1"),
+        "arpa": f"\\data\\\nngram 1={states + 1}\nngram 2={count}\n\\1-grams:\n{unigrams}\\2-grams:\n"
+        + lines("-{3} {0} {1}")
+        + "\\end\\\n",
+    }
+    folder.mkdir()
+    for name, text in texts.items():
+        (folder / name).write_text(text)
+    write_spec(read_att(folder / "att", AttOptions()), folder / "stored.yaml")
+
+
+def run(data: Path | None) -> Iterator[Row]:
+    readers = {
+        "inline.yaml": ("an inline spec", read_spec),
+        "stored.yaml": ("a spec with an array file", read_spec),
+        "att": ("OpenFst text", partial(read_att, options=AttOptions())),
+        "arpa": ("an ARPA file", read_arpa),
+        "pautomac": ("a PAutomaC model", read_pautomac),
+    }
+    with tempfile.TemporaryDirectory() as name:
+        usual, large = Path(name, "usual"), Path(name, "large")
+        _write_files(usual, USUAL_ARCS)
+        _write_files(large, 10 * USUAL_ARCS)
+        for file, (title, read) in readers.items():
+            seconds = time_call(partial(read, usual / file))
+            longer = time_call(partial(read, large / file), repeats=1)
+            job, note = (
+                f"read {title}, {USUAL_ARCS:,} arcs",
+                f"ten times the size takes {longer / seconds:.0f}x",
+            )
+            if file == "inline.yaml":
+                peer = time_call(partial(yaml.load, (usual / file).read_text(), yaml.CSafeLoader))
+                yield Row(job, seconds, "PyYAML's C loader", peer, note)
+            else:
+                yield Row(job, seconds, note=note)
+        if data is not None:
+            command = [
+                *RNNWA,
+                "import",
+                "arpa",
+                data / "earnest" / "earnest.arpa",
+                "-o",
+                Path(name, "lm.yaml"),
+            ]
+            yield Row("import arpa, a 5-gram of 39,076 states", time_command(command), note="whole command")
