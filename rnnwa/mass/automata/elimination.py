@@ -7,7 +7,7 @@ is accurate for weights of any range. It is nearly linear on rings, chains and t
 import heapq
 from collections.abc import Iterable, Iterator
 
-from flint import arb, arb_mat, fmpq_mat
+from flint import arb, arb_mat, ctx, fmpq_mat
 
 from rnnwa.arithmetic.balls import Enclosure
 from rnnwa.arithmetic.numbers import Objects, object_array
@@ -28,6 +28,11 @@ def middle(value: Enclosure) -> Enclosure:
     return value.mid() if isinstance(value, arb) else value
 
 
+def is_clear(gap: Enclosure) -> bool:
+    """Whether 1 minus a loop's weight is positive, and has not lost most of its bits to cancellation."""
+    return bool(gap > 0) and (not isinstance(gap, arb) or gap.rel_accuracy_bits() >= ctx.prec // 2)
+
+
 class Elimination(Block):
     def __init__(self, size: int, entries: Iterable[Entry], budget: Budget) -> None:
         self._rows: list[Row] = [{} for _ in range(size)]
@@ -39,10 +44,10 @@ class Elimination(Block):
         self._steps: list[tuple[int, Enclosure, Row]] = []
         """Each removed node, 1 minus the weight of its loop, and the edges that then led into it."""
         self.growing: int | None = None
-        """The node at which elimination stopped, because its loop weighed 1 or more."""
+        """The node at which elimination stopped, because its loop weighed about 1 or more."""
         for node in self._cheapest_first():
-            gap = middle(1 - self._rows[node].pop(node, 0))
-            if not gap > 0:
+            gap = 1 - self._rows[node].pop(node, 0)
+            if not is_clear(gap):
                 self.growing = node
                 break
             self._steps.append((node, gap, self._remove(node, gap, budget)))

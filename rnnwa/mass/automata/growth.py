@@ -8,9 +8,11 @@ from flint import arb, fmpq
 
 from rnnwa.arithmetic.balls import Balls, Rationals
 from rnnwa.arithmetic.numbers import Objects, object_array
+from rnnwa.arithmetic.objects import each
 from rnnwa.budget import Budget
 from rnnwa.mass.automata.blocks import TooLargeError, UnsolvedError
 from rnnwa.mass.automata.elimination import Dense, Elimination, entries_of
+from rnnwa.mass.automata.exact import nearby_fractions
 from rnnwa.mass.automata.solver import DENSE_BALLS, DENSE_RATIONALS
 from rnnwa.proofs.automata.logarithms import rational_graph
 from rnnwa.proofs.automata.paths import PathGraph
@@ -25,8 +27,10 @@ def proposals(block: PathGraph, balls: Balls, budget: Budget, patient: bool) -> 
         yield np.full(block.size, fmpq(1), object)
     if block.size > DENSE_BALLS:
         yield from _power_iteration(block, budget)
-        with suppress(UnsolvedError):
-            yield _slow_mode(block, balls, budget)
+        with suppress(UnsolvedError, TooLargeError):
+            yield (mode := _slow_mode(block, balls, budget))
+            if rational is block:
+                yield nearby_fractions(each(arb.mid, mode / mode[-1]), balls.bits // 3)
         if rational and block.size <= DENSE_RATIONALS:
             yield from _fixed_vector(rational)
     if block.size <= DENSE_BALLS or patient:

@@ -73,6 +73,7 @@ def _results(graph: PathGraph, budget: Budget, digits: int) -> Iterator[Consiste
         budget.check()
         with suppress(InvalidCertificateError):
             yield Consistency.of(series.check_series(graph, digits), Certificate("series", {}))
+    enclosed = 0
     for attempt, bits in attempts(graph, 64 * (digits // 10 + 2)):
         budget.report(f"solving with {bits} bits")
         with Balls(bits) as balls, suppress(*_FAILURES):
@@ -80,15 +81,16 @@ def _results(graph: PathGraph, budget: Budget, digits: int) -> Iterator[Consiste
                 masses, margins = masses_and_margins(graph, balls, budget, patient=attempt > 1)
             except UnsolvedError as error:
                 yield from divergences(graph, error.nodes, balls, budget, patient=attempt > 0)
-            else:
-                evidence = Certificate("enclosure", Evidence(bits=bits, masses=masses, margins=margins))
-                yield Consistency.of(check_enclosure(graph, masses, margins, bits, digits), evidence)
-                if rational is graph and not graph.signed:
+                continue
+            evidence = Certificate("enclosure", Evidence(bits=bits, masses=masses, margins=margins))
+            yield Consistency.of(check_enclosure(graph, masses, margins, bits, digits), evidence)
+            # The enclosure was not enough, so the mass may be 1 itself, which only fractions can show.
+            enclosed += 1
+            if rational is graph and not graph.signed:
+                with suppress(*_FAILURES):
                     yield _solution(graph, nearby_fractions(masses, bits // 3), None, digits)
-        if attempt == 1 and rational:
-            with suppress(*_FAILURES, OutOfTimeError):
-                share = budget.portion(budget.remaining / 2)
-                yield _solution(graph, *exact_masses(rational, share, patient=True), digits)
+            if rational and enclosed == 2:
+                yield _solution(graph, *exact_masses(rational, budget, patient=True), digits)
 
 
 def _solution(graph: PathGraph, masses: Objects, absolute: Objects | None, digits: int) -> Consistency:

@@ -17,6 +17,7 @@ from rnnwa.arithmetic.objects import each
 from rnnwa.budget import Budget
 from rnnwa.mass.automata.blocks import Block, UnsolvedError
 from rnnwa.mass.automata.doubles import linear_solver, log_times
+from rnnwa.mass.automata.elimination import is_clear
 from rnnwa.proofs.automata.paths import PathGraph
 
 _SCALING_ROUNDS = 40
@@ -34,7 +35,7 @@ class Refinement(Block):
         loops = sources == targets
         gaps = np.full(graph.size, arb(1), object)
         np.subtract.at(gaps, sources[loops], weights[loops])
-        if not (gaps[sources[loops]] > 0).all():
+        if not all(map(is_clear, gaps[sources[loops]])):
             raise UnsolvedError
         self._least_gap = min(gaps[sources[loops]], key=arb.mid, default=arb(1))
         log_gaps = np.zeros(graph.size)
@@ -61,6 +62,9 @@ class Refinement(Block):
                 previous, error = error, self._rounded(residual)[1]
                 if error < abs(gap) * 1e-11:
                     break
+                if error < arb(2) ** (24 - ctx.prec):
+                    gap = arb(0)  # as far as this precision can tell
+                    break
                 if not error < previous / 16:
                     raise UnsolvedError
             self._mode = each(arb.mid, mode), gap
@@ -69,7 +73,7 @@ class Refinement(Block):
     def solve(self, inflow: Objects, bits: int) -> Objects:
         values = np.full(self._graph.size, arb(0), object)
         mode, gap = (values, arb(1)) if self._signed else self.slow_mode()
-        if not gap > 0:
+        if not (gap > 0 and (mode >= 0).all()):  # only then does Mc < c show that the sum converges
             raise UnsolvedError
         allowed = max(gap * self._least_gap * arb(2) ** -bits, arb(2) ** (24 - ctx.prec))
         residual, error = self._rounded(inflow)

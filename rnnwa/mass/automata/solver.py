@@ -11,7 +11,7 @@ from rnnwa.arithmetic.numbers import Objects, object_array
 from rnnwa.budget import Budget
 from rnnwa.errors import LimitError
 from rnnwa.mass.automata.blocks import Block, TooLargeError, UnsolvedError, blocks
-from rnnwa.mass.automata.elimination import Dense, Elimination, Entry, middle
+from rnnwa.mass.automata.elimination import Dense, Elimination, Entry, is_clear, middle
 from rnnwa.proofs.automata.paths import PathGraph
 
 DENSE_BALLS = 64
@@ -93,8 +93,8 @@ class Solver:
 
     def _solve_block(self, nodes: list[int], inflow: list[Enclosure], bits: int) -> list[Enclosure]:
         if len(nodes) == 1:
-            gap = middle(1 - sum(weight for end, weight in self._row(nodes[0]) if end == nodes[0]))
-            if not gap > 0:
+            gap = 1 - sum(weight for end, weight in self._row(nodes[0]) if end == nodes[0])
+            if not is_clear(gap):
                 raise UnsolvedError
             return [middle(inflow[0] / gap)]
         vector = object_array(inflow)
@@ -138,7 +138,7 @@ def attempts(graph: PathGraph, bits: int) -> Iterator[tuple[int, int]]:
     if bits > max(most, 1024):
         raise LimitError("so many digits of so large an automaton would not fit in memory; ask for fewer")
     fitting = takewhile(lambda precision: precision <= max(most, bits), precisions(bits))
-    return enumerate(islice(fitting, 3 if graph.signed else None))
+    return enumerate(islice(fitting, 2 if graph.signed else None))
 
 
 def masses_and_margins(

@@ -1,0 +1,161 @@
+"""The certificate file, `rnnwa verify`, and certificates that must not pass."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+from oracles import model_from, random_automaton
+
+from rnnwa.api.mass import consistency, verify
+from rnnwa.api.model import load, loads
+from rnnwa.budget import Budget
+from rnnwa.mass import consistency as mass
+from rnnwa.proofs.automata.checkers import check
+from rnnwa.proofs.claims import Certificate, InvalidCertificateError
+from rnnwa.proofs.digest import digest
+
+COSTS = "kind: wfa\nweights: neglog\ninitial: {s: 0}\narcs: [[s, a, s, 0.693147]]\nfinal: {s: 0.693147}\n"
+JUNK = [
+    None,
+    True,
+    -1,
+    0,
+    1,
+    2,
+    10**30,
+    1.5,
+    "",
+    "x",
+    "0",
+    "-1",
+    "1/0",
+    "1p99999999999",
+    "3p-1",
+    [],
+    [[]],
+    {},
+]
+
+
+@pytest.fixture
+def costs(cli):
+    Path("costs.yaml").write_text(COSTS)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "verdict", "method"),
+    [
+        ("loop.yaml", "", "consistent", "solution"),
+        ("doubling.yaml", "", "divergent", "growth"),
+        ("loop.yaml --set p=-1", "", "divergent", "series"),
+        ("costs.yaml", "--digits 50", "inconsistent", "enclosure"),
+        ("costs.yaml", "--tolerance 1e-6", "consistent", "enclosure"),
+        ("never-halts.yaml", "--digits 30", "inconsistent", "polynomial"),
+    ],
+)
+def test_verify_repeats_the_claim(cli, costs, model, options, verdict, method):
+    found = cli(f"consistency {model} {options} --certificate c.json --json").json
+    outcome = cli(f"verify {model} c.json --json")
+    assert (outcome.status, outcome.json["valid"], outcome.json["claim"]) == (0, True, verdict)
+    assert (found["verdict"], found["method"]) == (verdict, method)
+    assert all(outcome.json[name] == found[name] for name in ("lower", "upper", "exact", "method"))
+
+
+@pytest.mark.parametrize("other", ["loop.yaml --set p=1/2+10^-40", "doubling.yaml", "halts.yaml"])
+def test_a_certificate_holds_for_no_other_model(cli, other):
+    cli("consistency loop.yaml --certificate c.json")
+    outcome = cli(f"verify {other} c.json --json")
+    assert (outcome.status, outcome.json["valid"]) == (1, False)
+
+
+def test_the_digest_ignores_names_and_spelling():
+    spelt = "kind: wfa\nname: x\ninitial: {t: 1.0}\narcs: [[t, a, t, 2^-1], [t, b, t, 0.10]]\nfinal: {t: 1}"
+    plain = "kind: wfa\ninitial: {s: 1}\narcs: [[s, a, s, 0.5], [s, b, s, 1/10]]\nfinal: {s: 1}"
+    digests = [
+        digest(loads(text).core.spec)
+        for text in (spelt, plain, plain.replace("1/10", "0.1000000000000000001"))
+    ]
+    assert digests[0] == digests[1] != digests[2]
+
+
+def test_a_damaged_file_never_passes_with_another_claim(cli, costs):
+    for model in ("loop.yaml --set q=1/4", "costs.yaml", "doubling.yaml"):
+        truth = cli(f"consistency {model} --certificate c.json --json").json
+        good = json.loads(Path("c.json").read_text())
+        damaged = [good | {key: junk} for key in good if key != "tolerance" for junk in JUNK[::5]]
+        damaged += [good | {"data": good["data"] | {key: junk}} for key in good["data"] for junk in JUNK[::2]]
+        for document in [*damaged, good | {"verdict": "consistent"}]:
+            Path("c.json").write_text(json.dumps(document))
+            outcome = cli(f"verify {model} c.json --json")
+            assert (
+                outcome.json["claim"] == truth["verdict"] if outcome.status == 0 else outcome.status in (1, 2)
+            )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{\n\n oops", "c.json:3: "),
+        ("[]", "not a certificate"),
+        ("[" * 100_000, "nested"),
+        ('{"kind": "rnnwa-certificate", "format": 2}', "format 1"),
+    ],
+    ids=["syntax", "list", "deep", "newer"],
+)
+def test_what_is_no_certificate_is_bad_input(cli, text, message):
+    Path("c.json").write_text(text)
+    outcome = cli("verify loop.yaml c.json")
+    assert outcome.status == 2
+    assert message in outcome.err
+
+
+def mutated(rng, data):
+    data = {name: list(value) if isinstance(value, list) else value for name, value in data.items()}
+    for vector in (value for value in data.values() if isinstance(value, list) and rng.random() < 0.5):
+        place = rng.randrange(len(vector))
+        change = rng.choice(
+            [[], [vector[place]] * 2, [rng.choice(vector)], [rng.choice(JUNK)], [f"-{vector[place]}"]]
+        )
+        vector[place : place + 1] = change
+    return data
+
+
+def test_no_certificate_proves_anything_false():
+    """Every checker is given the certificates of other models, whole and mutated, without the digest."""
+    rng, accepted = random.Random(0), 0
+    models = [
+        model_from(random_automaton(rng, 2, "a", signed=number % 3 == 1, costs=number % 3 == 2))
+        for number in range(36)
+    ]
+    results = [mass.consistency(model, Budget(), 30) for model in models]
+    for model, truth in zip(models, results, strict=True):
+        for result in results:
+            for data in (result.certificate.data, mutated(rng, result.certificate.data)):
+                try:
+                    claim = check(model, Certificate(result.method, data))
+                except InvalidCertificateError:
+                    continue
+                accepted += 1
+                assert claim.verdict in (truth.verdict, "unknown")
+                if "divergent" in (claim.verdict, truth.verdict):
+                    assert claim.verdict == truth.verdict
+                else:
+                    assert claim.lower <= truth.upper and truth.lower <= claim.upper
+    assert accepted > len(models)
+
+
+def test_the_blind_solution_of_a_growing_loop_is_refused(cli):
+    model = load("loop.yaml", {"p": 2, "q": 1}).core
+    for data in ({"masses": ["-1", "-1", "1"]}, {"masses": ["-1", "-1", "1"], "absolute": ["1", "1", "1"]}):
+        with pytest.raises(InvalidCertificateError):
+            check(model, Certificate("solution", data))
+
+
+def test_the_api(cli):
+    model = load("loop.yaml", {"q": "0.4999999"})
+    assert consistency(model).verdict == "inconsistent"
+    assert consistency(model, tolerance=1e-6, certificate="c.json").verdict == "consistent"
+    assert verify(model, "c.json").claim.exact == "4999999/5000000"
+    assert not verify(load("loop.yaml"), "c.json")
+    assert consistency(load("loop.yaml", {"p": "0.6", "q": "0.4"}), decoder="greedy").exact == "0"
