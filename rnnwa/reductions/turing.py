@@ -1,7 +1,7 @@
 """A Turing machine as a ReLU network that takes one step for each of the machine's.
 
-Result: neurons that hold the machine's configuration after t steps at time t, and are zero once
-it has halted (after Siegelmann and Sontag, 1995).
+Result: neurons that hold the machine's configuration after t steps at time t (after Siegelmann and
+Sontag, 1995). Once it has halted, all are zero but the two that count the head's moves.
 Precondition: exact arithmetic, since half of the tape lies in the digits of one neuron.
 Cost: O(q m) neurons and O(q m^2) weights, for q states and m symbols.
 
