@@ -1,4 +1,4 @@
-"""The share of ReLU networks that `consistency` decides, by width. We know of no other tool that does this."""
+"""The share of ReLU networks that `consistency` decides, by width. There is no peer to compare with."""
 
 import random
 import time
@@ -47,7 +47,7 @@ def share_decided(job: str, networks: Iterable[Network], seconds: float) -> Row:
             methods[result.method] += 1
             times.append(time.perf_counter() - start)
     note = (
-        f"{len(times)} of {verdicts.total()} decided within {seconds:g} s, {verdicts['inconsistent']} of them "
+        f"{len(times)} of {verdicts.total()} decided within {seconds:g} s, {verdicts['inconsistent']} "
         f"inconsistent; slowest {max(times, default=0):.2g} s; "
     ) + ", ".join(f"{method} {count}" for method, count in methods.most_common())
     return Row(f"consistency of {job}", median(times or [seconds]), note=note)
