@@ -76,7 +76,8 @@ def test_extract_finds_the_automaton_in_a_network(cli):
     report = cli("extract geometric.yaml --set z=1 -o m.yaml --json").json
     assert (report["states"], report["negative"]) == (2, None)
     assert report["singular_values"][2] < 1e-14
-    assert cli("eval m.yaml '' aaa").out == "\t0.26894142137\naaa\t0.0913823223288\n"
+    weights = [float(line["weight"]) for line in cli("eval m.yaml '' aaa --json").lines]
+    assert weights == pytest.approx([0.268941421369995, 0.0913823223287506], rel=1e-10)
 
 
 def test_extract_reads_a_corpus_and_keeps_a_pipe_for_the_spec(cli):

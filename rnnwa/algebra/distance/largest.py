@@ -23,7 +23,8 @@ from rnnwa.errors import LimitError
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
 from rnnwa.search.driver import Search
-from rnnwa.search.gram_tree import GramTree, gram_matrices
+from rnnwa.search.gram import gram_matrices
+from rnnwa.search.gram_tree import GramTree
 from rnnwa.search.leaderboard import Key, Leaderboard, strings_of
 from rnnwa.search.logs import log_bounds, weight_above
 from rnnwa.search.network_tree import NetworkTree
@@ -34,8 +35,9 @@ DIGITS = 15
 _BITS = 192
 _NEGLIGIBLE = 100.0
 """A difference is not looked for once it is e to this power below the bound on all weights."""
-_RUNAWAY = 700.0
-"""The search ends once differences with no bound have grown by e to this power."""
+_RUNAWAY = 1000.0
+"""The search ends once differences with no bound have passed e to this power."""
+_FIRST_NODES, _TURN_NODES = 100, 20_000
 _GRACE_SECONDS = 1.0
 
 
@@ -54,11 +56,9 @@ def largest_difference(pair: Pair, difference: Linear | None, budget: Budget) ->
     search = Search(_stages(pair, difference, board, budget), Scope(), board, budget)
     with np.errstate(all="ignore"):
         with suppress(OutOfTimeError, LimitError):
-            first = None
             for _ in search.slices():
                 budget.report(f"largest difference, {board.nodes:,} prefixes")
-                first = board.floor if first is None else first
-                if search.upper == math.inf and board.floor > max(first, 0) + _RUNAWAY:
+                if search.upper == math.inf and board.floor > _RUNAWAY:
                     break
         judge.budget = Budget(_GRACE_SECONDS)
         lower, key = _best(board, judge)
@@ -81,32 +81,36 @@ def _best(board: Leaderboard, judge: "_DifferenceJudge") -> tuple[Decimal, Key |
 
 
 def _stages(pair: Pair, difference: Linear | None, board: Leaderboard, budget: Budget) -> Iterator[Stage]:
-    """Cheap bounds first; then Gram bounds, in which signs and then the two models can cancel."""
-    symbols = len(pair.alphabet)
+    """Cheap bounds first. Then Gram bounds get a turn, in which signs and even the two models can cancel."""
     parts = [part for side, model in enumerate(pair.models) for part in _parts(model, side)]
-
-    def tree_of(parts: list[tuple[LanguageModel, int]], trees: list[Tree[Any]]) -> DifferenceTree:
-        members = [
-            Member(tree, model.alphabet, pair.alphabet) for (model, _), tree in zip(parts, trees, strict=True)
-        ]
-        return DifferenceTree(
-            [Term(member, side) for member, (_, side) in zip(members, parts, strict=True)], symbols
-        )
-
     plain = [_plain_tree(model, budget) for model, _ in parts]
-    tree = tree_of(parts, plain)
-    _ignore_the_negligible(tree, board)
-    yield Stage(tree, 200)
+    trees = [_paired(pair, parts, plain)]
+    yield Stage(trees[0], _FIRST_NODES)
     grams = [_gram_tree(model, budget) for model, _ in parts]
     if any(grams):
-        tree = tree_of(parts, [gram or tree for gram, tree in zip(grams, plain, strict=True)])
-        _ignore_the_negligible(tree, board)
-    yield Stage(tree, 20_000)
+        trees.append(_paired(pair, parts, [gram or tree for gram, tree in zip(grams, plain, strict=True)]))
     if difference is not None:
         parts = _parts(Automaton(difference.spec(pair.alphabet)), 0)
-        joint = [gram for model, _ in parts if (gram := _gram_tree(model, budget))]
-        if len(joint) == len(parts):
-            yield Stage(tree_of(parts, list(joint)), 20_000)
+        joint: list[Tree[Any]] = [gram for model, _ in parts if (gram := _gram_tree(model, budget))]
+        trees += [_paired(pair, parts, joint)] if len(joint) == len(parts) else []
+    trees.sort(key=_root_bound)
+    if (bound := _root_bound(trees[0])) < math.inf:
+        # Without a floor, a search of two models that are equal in disguise would never end.
+        board.floor = max(board.floor, bound - _NEGLIGIBLE)
+    yield from (Stage(tree, _TURN_NODES) for tree in trees if _root_bound(tree) < math.inf)
+    yield Stage(trees[0], math.inf)
+
+
+def _paired(pair: Pair, parts: list[tuple[LanguageModel, int]], trees: list[Tree[Any]]) -> DifferenceTree:
+    terms = [
+        Term(Member(tree, model.alphabet, pair.alphabet), side)
+        for (model, side), tree in zip(parts, trees, strict=True)
+    ]
+    return DifferenceTree(terms, len(pair.alphabet))
+
+
+def _root_bound(tree: DifferenceTree) -> float:
+    return float(tree.branch(tree.root(), root_prefixes(Scope()), -math.inf).bounds.max(initial=-math.inf))
 
 
 def _parts(model: LanguageModel, side: int) -> list[tuple[LanguageModel, int]]:
@@ -127,14 +131,6 @@ def _gram_tree(model: LanguageModel, budget: Budget) -> GramTree | None:
         return None
     grams = gram_matrices(dense, Scope(), budget)
     return GramTree(dense, grams, 1) if grams else None
-
-
-def _ignore_the_negligible(tree: DifferenceTree, board: Leaderboard) -> None:
-    """Without a floor, a search of two models that are equal in disguise would never end."""
-    root = tree.root()
-    bound = tree.branch(root, root_prefixes(Scope()), -math.inf).bounds.max(initial=-math.inf)
-    if bound < math.inf:
-        board.floor = max(board.floor, float(bound) - _NEGLIGIBLE)
 
 
 class _DifferenceJudge:

@@ -19,9 +19,9 @@ from rnnwa.errors import InputError
 from rnnwa.mass.completions import state_masses
 from rnnwa.models.automaton import Automaton
 from rnnwa.search.dense import DenseAutomaton, Scaled
-from rnnwa.search.gram_tree import gram_matrices
+from rnnwa.search.gram import gram_matrices
 from rnnwa.search.sparse_tree import Forward
-from rnnwa.search.tree import OutOfRangeError, Scope
+from rnnwa.search.tree import Scope
 
 _ROUNDS = 40
 
@@ -47,10 +47,7 @@ def _absolute(automaton: Automaton) -> Automaton:
 
 
 def dense_form(automaton: Automaton) -> DenseAutomaton | None:
-    forward = Forward(automaton)
-    with suppress(OutOfRangeError):
-        return DenseAutomaton.of(forward, Scope()) if DenseAutomaton.fits(forward) else None
-    return None
+    return DenseAutomaton.of(Forward(automaton), Scope())
 
 
 def absolute_masses(automaton: Automaton, budget: Budget) -> Wide | None:
@@ -76,14 +73,12 @@ def _by_cauchy_schwarz(dense: DenseAutomaton, budget: Budget) -> Wide | None:
         return None
     # Any shares that sum to less than 1 are sound; the margin covers the rounding of these factors.
     factors, stop_factor = 1 / np.sqrt(shares)[:, None, None], (1 + 1e-6) / np.sqrt(1 - shares.sum())
-    rescaled = replace(
-        dense,
-        transitions=Scaled(dense.transitions.values * factors, dense.transitions.exponent),
-        sizes=[dense.sizes[0], dense.sizes[1] * factors, dense.sizes[2]],
-        error=dense.error + 2.0**-51,
+    values, sizes, exponent = dense.transitions
+    transitions = Scaled(values * factors, sizes * factors, exponent)
+    grams = gram_matrices(
+        replace(dense, transitions=transitions, error=dense.error + 2.0**-51), Scope(), budget
     )
-    grams = gram_matrices(rescaled, Scope(), budget)
-    return Wide.of(np.sqrt(np.diag(grams[0].values)) * stop_factor, grams[0].exponent // 2) if grams else None
+    return Wide.of(grams[0].roots * stop_factor, grams[0].exponent) if grams else None
 
 
 def _symbol_shares(matrices: Floats) -> Floats:
