@@ -1,6 +1,6 @@
 """Every name that `rnnwa` exports."""
 
-from rnnwa.api.algebra import equivalent, extract, minimize, normalize
+from rnnwa.api.algebra import distance, equivalent, extract, minimize, normalize
 from rnnwa.api.everyday import describe, mass_by_length, next_symbols, perplexity, sample, trace
 from rnnwa.api.examples import example, examples
 from rnnwa.api.feedforward import FeedForward, fit, load_network
@@ -38,6 +38,7 @@ __all__ = [
     "compile_machine",
     "consistency",
     "describe",
+    "distance",
     "equivalent",
     "example",
     "examples",
