@@ -8,6 +8,7 @@ import numpy as np
 
 from rnnwa.algebra.counting import counted_hankel
 from rnnwa.algebra.fidelity import Fidelity, HeldOut
+from rnnwa.algebra.masses import total_mass
 from rnnwa.algebra.minimization import minimal
 from rnnwa.algebra.probing import strings_in_order
 from rnnwa.algebra.querying import is_small_automaton
@@ -19,7 +20,6 @@ from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import InputError, LimitError
 from rnnwa.evaluate.forward import forward
 from rnnwa.evaluate.weights import Scorer
-from rnnwa.mass.consistency import consistency
 from rnnwa.mass.result import Consistency
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
@@ -170,7 +170,7 @@ def _exact_copy(model: LanguageModel, states: int | None, budget: Budget) -> Aut
 
 def _report(fit: _Fit, learnt_from: str, automaton: Automaton, held: Strings, budget: Budget) -> Extraction:
     budget.report("summing the weights")
-    mass = consistency(automaton, budget.portion(_MASS_SECONDS), digits=12)
+    mass = total_mass(automaton, budget.portion(_MASS_SECONDS), digits=12)
     negative = _most_negative(automaton, held)
     values = fit.spectrum.values[: 2 * automaton.size + 8].tolist()
     return Extraction(automaton, learnt_from, fit.spectrum.shape, values, fit.fidelity, mass, negative)

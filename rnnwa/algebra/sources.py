@@ -8,13 +8,13 @@ import numpy as np
 
 from rnnwa.algebra.counting import counted_hankel
 from rnnwa.algebra.fidelity import HeldOut
+from rnnwa.algebra.masses import total_mass
 from rnnwa.algebra.querying import is_small_automaton, queried_hankels, wandering
 from rnnwa.algebra.spectral import Hankel
 from rnnwa.alphabet import Strings
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
 from rnnwa.evaluate.weights import Scorer
-from rnnwa.mass.consistency import consistency
 from rnnwa.mass.sampling import sample
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
@@ -133,7 +133,7 @@ def _log_mass(model: LanguageModel, budget: Budget) -> float | None:
         return 0.0
     if not model.useful.any():
         raise InputError("every string weighs 0, so there is nothing to learn; `rnnwa minimize` gives that")
-    mass = None if model.signed else consistency(model, budget).upper
+    mass = None if model.signed else total_mass(model, budget).upper
     return float(mass.ln()) if mass else None
 
 

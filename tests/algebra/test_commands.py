@@ -88,6 +88,14 @@ def test_extract_reads_a_corpus_and_keeps_a_pipe_for_the_spec(cli):
     assert cli("eval - 'the dog'", outcome.out).out == "the dog\t0.5\n"
 
 
+def test_extract_tells_a_spec_from_a_corpus_in_a_pipe(cli):
+    assert (
+        cli("extract - -o m.yaml --json", Path("mixture.yaml").read_text()).json["learnt_from"] == "weights"
+    )
+    assert cli("extract - -o m.yaml --json", "ab\r\nb\r\n" * 30).json["learnt_from"] == "counts"
+    assert cli("extract - --corpus -o m.yaml --json", "kind: x\n" * 30).json["learnt_from"] == "counts"
+
+
 def test_extract_draws_the_singular_values(cli):
     pytest.importorskip("matplotlib")
     assert cli("extract mixture.yaml -o m.yaml --plot values.svg").out.startswith("states\t2\n")

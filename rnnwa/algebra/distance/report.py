@@ -9,10 +9,10 @@ from rnnwa.algebra.distance.largest import DIGITS, largest_difference
 from rnnwa.algebra.distance.variation import Bounds, total_variation
 from rnnwa.algebra.equivalence import first_nonzero
 from rnnwa.algebra.linear import Linear, linear_form, with_rational_weights
+from rnnwa.algebra.masses import total_mass
 from rnnwa.algebra.union import Pair
 from rnnwa.budget import DEFAULT_SECONDS, Budget, OutOfTimeError
 from rnnwa.errors import InputError, LimitError
-from rnnwa.mass.consistency import consistency
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
 from rnnwa.spec.writing import spec_text
@@ -47,7 +47,7 @@ def distance(
     small = difference if difference and difference.size <= _SMALL_DIFFERENCE else None
     largest = largest_difference(pair, small, budget.portion(budget.remaining / 2))
     budget.report("summing the weights")
-    masses = [consistency(model, _portion(budget, 0.1)) for model in pair.models]
+    masses = [total_mass(model, _portion(budget, 0.1)) for model in pair.models]
     budget.report("sampling")
     sampled = divergence(pair, masses, samples, seed, _portion(budget, 0.2))
     variation = total_variation(pair, masses, budget)

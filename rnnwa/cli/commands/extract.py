@@ -1,18 +1,22 @@
 """`rnnwa extract`"""
 
 import math
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from rnnwa.api.model import Model
 from rnnwa.cli import options, output, plots
 from rnnwa.cli.corpus import CorpusFormatOption
 from rnnwa.cli.progress import working
-from rnnwa.errors import InputError
-from rnnwa.files import check_writable
+from rnnwa.errors import InputError, Location
+from rnnwa.files import check_writable, display_name, read_lines
 from rnnwa.formats.corpus import CorpusFormat
+from rnnwa.models.loading import model_of
+from rnnwa.spec.reading import parse_spec
 
 if TYPE_CHECKING:
     from rnnwa.algebra.extraction import Extraction
@@ -20,12 +24,13 @@ if TYPE_CHECKING:
 PANEL = "Compare and distil"
 
 _SPEC_SUFFIXES = (".yaml", ".yml", ".json")
+_KIND = re.compile(r"""^kind: |["']kind["'] *:|\{kind: """, re.MULTILINE)
 
 
 def command(
     source: Annotated[
         str,
-        typer.Argument(metavar="SOURCE", help="A spec (.yaml, .yml, .json, or - for a pipe), or a corpus."),
+        typer.Argument(metavar="SOURCE", help="A spec or a corpus, or - for standard input."),
     ],
     states: Annotated[
         int | None, typer.Option(metavar="N", help="The number of states.", show_default="chosen")
@@ -33,7 +38,9 @@ def command(
     target: options.OutputOption = None,
     corpus: Annotated[
         bool | None,
-        typer.Option("--corpus/--spec", help="Say what SOURCE is, whatever its name.", show_default=False),
+        typer.Option(
+            "--corpus/--spec", help="Say what SOURCE is, whatever it looks like.", show_default=False
+        ),
     ] = None,
     tokens: Annotated[bool, typer.Option("--tokens", help="A corpus has words, not characters.")] = False,
     corpus_format: CorpusFormatOption = CorpusFormat.LINES,
@@ -51,7 +58,6 @@ def command(
     Example: `rnnwa extract specs/geometric.yaml --set z=1 -o small.yaml`
     """
     from rnnwa.api.algebra import extract
-    from rnnwa.api.model import Model
 
     piped = target is None or str(target) == "-"
     if as_json and piped:
@@ -59,12 +65,10 @@ def command(
     plots.check_plot(plot)
     if target and not piped:
         check_writable(target)
-    if corpus is None:
-        named = source == "-" or source.lower().removesuffix(".gz").endswith(_SPEC_SUFFIXES)
-        corpus = tokens or corpus_format != CorpusFormat.LINES or not (named or settings)
-    if corpus and settings:
+    as_corpus = True if tokens or corpus_format != CorpusFormat.LINES else corpus
+    origin = source if as_corpus else _read(source, as_corpus is False, settings)
+    if settings and not isinstance(origin, Model):
         raise InputError("--set changes a spec's parameters, but this source is read as a corpus")
-    origin = source if corpus else Model(options.load(source, settings))
     with working("Extracting") as budget:
         _, report = extract(
             origin, states, tokens=tokens, corpus_format=corpus_format, seed=seed, budget=budget
@@ -81,6 +85,17 @@ def command(
         output.print_facts(_facts(report))
     if states and report.automaton.size < states:
         output.print_note(f"The source supports only {report.automaton.size} of the {states} states.", "dim")
+
+
+def _read(source: str, surely_spec: bool, settings: list[str] | None) -> Model | list[str]:
+    """A spec, if the file is named like one or has a spec's `kind`; and otherwise the lines of a corpus."""
+    lines = read_lines(source)
+    text = "\n".join(lines)
+    if not (surely_spec or source.lower().endswith(_SPEC_SUFFIXES) or _KIND.search(text)):
+        return lines
+    name = display_name(source)
+    spec = parse_spec(text + "\n", options.overrides(settings), name, Path(source).resolve().parent)
+    return Model(model_of(spec, Location(name)))
 
 
 def _fields(report: "Extraction") -> dict[str, Any]:
