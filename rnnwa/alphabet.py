@@ -85,11 +85,10 @@ class Alphabet:
 
     @staticmethod
     def of(symbols: Iterable[str], separator: str | None = None) -> "Alphabet":
-        """By default, symbols are joined only if each is one character, or if any holds a space."""
+        """By default, symbols are joined only if each is one character."""
         symbols = tuple(symbols)
         if separator is None:
-            characters = all(len(normalize("NFC", symbol)) == 1 or len(symbol) == 1 for symbol in symbols)
-            joined = characters or not WORD.fullmatch("".join(symbols))
+            joined = all(len(symbol) == 1 or len(normalize("NFC", symbol)) == 1 for symbol in symbols)
             separator = "" if joined else " "
         return Alphabet(symbols, separator)
 

@@ -74,7 +74,7 @@ def stream_bytes(path: PathLike, limit: int | None = None) -> Iterator[bytes]:
         nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as file,
     ):
         if limit and str(path) != "-":
-            _check_size(size := Path(path).stat().st_size, size, limit)
+            check_size(size := Path(path).stat().st_size, size, limit)
         if not (start := file.peek()):
             return
         source: Any = _Source(file)
@@ -83,17 +83,18 @@ def stream_bytes(path: PathLike, limit: int | None = None) -> Iterator[bytes]:
         while block := content.read(_BLOCK_BYTES):
             size += len(block)
             if limit:
-                _check_size(size, source.bytes_read, limit)
+                check_size(size, source.bytes_read, limit)
             yield block
 
 
-def _check_size(size: int, compressed: int, limit: int) -> None:
+def check_size(size: int, compressed: int, limit: int = limits.FILE_BYTES) -> None:
+    """Refuse content of `size` bytes, which was unpacked from `compressed` bytes, if it is past a limit."""
     if size > limit:
         raise LimitError(f"it is larger than the limit of {limit:,} bytes")
     if size > max(limits.GZIP_FREE_BYTES, limits.GZIP_RATIO * compressed):
         raise LimitError(
             f"it unpacks to more than the limit of {limits.GZIP_RATIO} times its size; "
-            "if you trust it, run gunzip on it first"
+            "if you trust it, decompress it first"
         )
 
 

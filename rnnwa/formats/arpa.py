@@ -86,11 +86,20 @@ def _missing(wanted: str, found: Row | None, promise: Location) -> InputError:
     return InputError(message, Location(promise.file, found[0]))
 
 
+def _skip_preamble(lines: Iterator[Row], file: str) -> int:
+    """Any text may precede `\\data\\`, but IRSTLM marks there its variants, whose numbers differ."""
+    for line, fields in lines:
+        if fields == ["\\data\\"]:
+            return line
+        if fields[0] in ("iARPA", "qARPA"):
+            message = f"this is IRSTLM's {fields[0]} format; `compile-lm --text=yes` turns iARPA into ARPA"
+            raise InputError(message, Location(file, line))
+    raise InputError("there is no line `\\data\\`, so this is not an ARPA file", Location(file, 1))
+
+
 def _read_counts(lines: Iterator[Row], file: str) -> tuple[list[tuple[int, int]], Row | None]:
-    """The line and the count of each order, and the row after them. Any text may precede `\\data\\`."""
-    start = next((line for line, fields in lines if fields == ["\\data\\"]), None)
-    if start is None:
-        raise InputError("there is no line `\\data\\`, so this is not an ARPA file", Location(file, 1))
+    """The line and the count of each order, and the row after them."""
+    start = _skip_preamble(lines, file)
     counts: list[tuple[int, int]] = []
     for line, fields in lines:
         if counts and fields[0].startswith("\\"):

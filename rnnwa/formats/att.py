@@ -15,7 +15,7 @@ from rnnwa.alphabet import Alphabet, Indices
 from rnnwa.arithmetic.numbers import Numbers, Scale, object_array, zero_weights
 from rnnwa.errors import InputError, InputWarning, Location, quoted, suggestion
 from rnnwa.files import PathLike, display_name
-from rnnwa.formats.text import Row, rows, weight_parser
+from rnnwa.formats.text import Row, rows, typable_alphabet, weight_parser
 from rnnwa.spec.automata import failure_fault
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
 
@@ -200,7 +200,7 @@ def _read_labels(labels: list[tuple[int, str]], options: AttOptions, file: str) 
         codes[names.get(options.failure, options.failure)] = FAILURE
     symbols = [symbol for symbol in symbols if symbol not in codes]
     codes |= {symbol: position for position, symbol in enumerate(symbols)}
-    alphabet = Alphabet.of(map(_unescaped, symbols))
+    alphabet = typable_alphabet(list(map(_unescaped, symbols)))
     return alphabet, np.array([codes[names[label]] for _, label in labels], np.int64)
 
 

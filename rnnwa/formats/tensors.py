@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa import limits
-from rnnwa.errors import InputError, LimitError, quoted
+from rnnwa.errors import InputError, quoted
+from rnnwa.files import check_size
 from rnnwa.spec.arrays import Tensors, load_safetensors
 
 
@@ -36,8 +36,7 @@ def _gist(error: Exception) -> str:
 
 def _is_npz(content: bytes) -> bool:
     members = zipfile.ZipFile(io.BytesIO(content)).infolist()
-    if sum(member.file_size for member in members) > limits.FILE_BYTES:
-        raise LimitError(f"it unpacks to more than the limit of {limits.FILE_BYTES:,} bytes")
+    check_size(sum(member.file_size for member in members), len(content))
     return all(member.filename.endswith(".npy") for member in members)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from itertools import chain
 
-from rnnwa.alphabet import WORD
+from rnnwa.alphabet import WORD, Alphabet
 from rnnwa.arithmetic.numbers import Exact, Scale
 from rnnwa.errors import InputError
 from rnnwa.files import NotTextError, PathLike, stream_lines
@@ -32,6 +32,11 @@ def rows(path: PathLike, if_binary: str | None = None) -> Iterator[Row]:
                 yield number, fields
     except NotTextError as error:
         raise InputError("; or ".join(filter(None, [error.message, if_binary])), error.location) from None
+
+
+def typable_alphabet(symbols: list[str]) -> Alphabet:
+    """If a symbol holds a space, then spaces cannot separate the symbols."""
+    return Alphabet.of(symbols, None if all(map(WORD.fullmatch, symbols)) else "")
 
 
 def is_index(text: str) -> bool:

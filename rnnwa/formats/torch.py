@@ -6,16 +6,15 @@ Parts are found by suffix and shape, whatever the modules are called.
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.errors import InputError, Location, quoted, suggestion
 from rnnwa.files import PathLike, display_name, read_bytes
 from rnnwa.formats.tensors import load_tensors
+from rnnwa.formats.text import typable_alphabet
 from rnnwa.formats.vocabulary import read_vocabulary
 from rnnwa.spec.arrays import Shape, Tensors, shaped
 from rnnwa.spec.records import GATES, Activation, Layer, NetworkSpec
@@ -59,7 +58,7 @@ def _network(
         layers[0] = replace(layers[0], input=layers[0].input[:, read])
     symbols = [tokens[row] for row in kept]
     return NetworkSpec(
-        Alphabet.of(symbols, "" if all(map(_CHARACTER.fullmatch, symbols)) else None),
+        Alphabet.of(symbols, "") if all(map(_CHARACTER.fullmatch, symbols)) else typable_alphabet(symbols),
         tuple(layers),
         prediction[predicted],
         bias[predicted],
@@ -160,7 +159,7 @@ def _output_evidence(name: str, biases: list[str]) -> tuple[bool, bool]:
     return name.removesuffix("weight") + "bias" in biases, not _EMBEDDING_NAME.search(name)
 
 
-def _no_output(tensors: dict[str, NDArray[Any]], size: int, units: int) -> InputError:
+def _no_output(tensors: Tensors, size: int, units: int) -> InputError:
     for name, tensor in tensors.items():
         if tensor.shape[1:] == (units,) and len(tensor) != size:
             return InputError(

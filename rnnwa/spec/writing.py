@@ -6,6 +6,7 @@ import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,7 @@ def write_spec(spec: Spec, path: PathLike) -> None:
         write_atomically(path, _text(spec, store))
     finally:
         with suppress(OSError, InputError):  # when in doubt, a file is kept
-            _remove_unused(array_files, target.parent)
+            _remove_unused(array_files, target)
 
 
 def _array_files(spec: Path) -> list[Path]:
@@ -75,10 +76,11 @@ def _array_files(spec: Path) -> list[Path]:
     return []
 
 
-def _remove_unused(array_files: list[Path], folder: Path) -> None:
+def _remove_unused(array_files: list[Path], spec: Path) -> None:
     """A copy of the old spec may still need its arrays, so every file in the folder is asked."""
     for array_file in array_files:
-        if not any(_mentions(file, array_file) for file in folder.iterdir() if file.is_file()):
+        neighbours = chain([spec], spec.parent.iterdir())
+        if not any(_mentions(file, array_file) for file in neighbours if file.is_file()):
             array_file.unlink()
 
 
@@ -92,11 +94,16 @@ def _text(spec: Spec, store: Callable[[bytes], Any]) -> str:
     arrays = ArrayWriter(inline=module.size(spec) <= INLINE_SCALARS)
     body = module.write(spec, arrays)
     stored = None if arrays.inline else store(arrays.content())
-    header = {"kind": spec.kind, "format": kinds.FORMAT, "name": spec.name, "description": spec.description}
-    parts = header | {"arrays": stored} if isinstance(stored, str) else header
-    keys = (
-        {key: value for key, value in parts.items() if value} | body | ({"arrays": stored} if stored else {})
-    )
+    # The name of an array file comes first, where it is seen; arrays that are carried inside come last.
+    header = {
+        "kind": spec.kind,
+        "format": kinds.FORMAT,
+        "arrays": stored if isinstance(stored, str) else None,
+    }
+    header |= {"name": spec.name, "description": spec.description}
+    keys = {key: value for key, value in header.items() if value} | body
+    if stored:
+        keys["arrays"] = stored
     # No line is wrapped, so that each row of a matrix is one line.
     return yaml.dump(
         keys, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=2**30

@@ -116,6 +116,7 @@ def test_an_impossible_ngram_does_not_back_off(imported):
     ("old", "new", "message"),
     [
         ("\\data\\", "", ":1: .*not an ARPA file"),
+        ("\\data", "iARPA\n\\data", ":1: .*compile-lm"),
         ("ngram 2=2", "ngram 3=2", ":3: expected `ngram 2=COUNT`"),
         ("ngram 2=2", "ngram 2=3", ":3: .*promises 3 2-grams, but there are 2"),
         ("\\end\\", "", ":3: the file is cut short"),

@@ -193,3 +193,26 @@ def test_fuzz(tmp_path):
         fuzz(lambda file: import_torch(file, vocab="vocab", end="$"), content, tmp_path / "m", 200, False)
     for content in (b'{"a": 0, "b": 1,\n"c": 2}', b'["a", "b"]', b"a\nb\nc\n"):
         fuzz(read_vocabulary, content, tmp_path / "tokens", 150, False)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "typed", "marker"),
+    [
+        (["<pad>", "$"], "$<pad>", "<eos>"),
+        (["the", "cat"], "cat the", "$"),
+        ([" the", "cat"], "cat the", "$"),
+    ],
+)
+def test_how_strings_are_typed(tokens, typed, marker, cli):
+    Path("vocab").write_text(json.dumps([*tokens, "<eos>"]))
+    model = imported(state_dict(network()), end="<eos>")
+    assert model.core.spec.marker == marker
+    model.save("m.yaml")
+    weight = cli(f"eval m.yaml '{typed}' --json").json["weight"]
+    assert float(weight) == pytest.approx(float(network_weight(network(), "ba")))
+
+
+def test_a_zip_bomb_is_refused():
+    np.savez_compressed("m.npz", zeros=np.zeros(2**21))
+    with pytest.raises(InputError, match="unpacks to more than"):
+        import_torch("m.npz", vocab="vocab", end="$")

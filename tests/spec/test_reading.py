@@ -89,6 +89,7 @@ def test_parameters_are_overridden():
         (DENSE, "final", "initial", ":11: the key 'initial' is already on line 4"),
         (DENSE, "[a, b]", "[a, b,\n a]", ":3: .*'a' twice"),
         (DENSE, "[a, b]", "[a, b, *]", ":2: .*needs quotes"),
+        (DENSE, "[a, b]", "[a, b, New York]", ":2: .*holds white space"),
         (DENSE, "  b:", "  c:", ":7: the symbol 'c' is not in `alphabet`"),
         (DENSE, "  b:", "\tb:", ":7: .*not tabs"),
         (DENSE, "  b:", "\xa0\xa0b:", r":7: .*no-break space"),
