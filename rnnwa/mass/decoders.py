@@ -65,6 +65,17 @@ class Decoder:
 
     def keeps_within(self, lower: Floats, upper: Floats) -> tuple[Mask, Mask]:
         """What is surely kept and what is possibly kept, given bounds on probabilities that sum to 1."""
+        if self.count >= lower.shape[1] // 8:
+            return self._keeps_among(lower, upper)
+        # In a large alphabet, most symbols fall short of `count` others and need no sorting.
+        floor = np.partition(lower, -self.count, axis=1)[:, -self.count, None]
+        width = int((upper >= floor).sum(axis=1).max(initial=1))
+        best = np.argpartition(upper, -width, axis=1)[:, -width:]
+        rows, (surely, possibly) = np.arange(len(best))[:, None], np.zeros((2, *lower.shape), bool)
+        surely[rows, best], possibly[rows, best] = self._keeps_among(lower[rows, best], upper[rows, best])
+        return surely, possibly
+
+    def _keeps_among(self, lower: Floats, upper: Floats) -> tuple[Mask, Mask]:
         # Counting a symbol among its own rivals and then taking it away again keeps this one sort a row.
         rivals, rival_mass = _above(upper, lower, "left")
         leaders, leader_mass = _above(lower, upper, "right")

@@ -31,13 +31,14 @@ def test_ties_go_to_the_end_marker_and_then_to_the_alphabet(rule, probabilities,
 
 
 @pytest.mark.parametrize("rule", RULES)
-def test_bounds_bracket_what_is_kept(rule):
+@pytest.mark.parametrize("symbols", [4, 40])
+def test_bounds_bracket_what_is_kept(rule, symbols):
     rng, decoder = random.Random(1), Decoder.parse(rule)
-    for _ in range(300):
-        odds = [rng.randint(0, 4) for _ in range(4)] + [1]
-        kept = np.isin(range(5), decoder.keeps_exactly([value or None for value in odds], odds))
+    for _ in range(100):
+        odds = [rng.randint(0, symbols) for _ in range(symbols)] + [1]
+        kept = np.isin(range(symbols + 1), decoder.keeps_exactly([value or None for value in odds], odds))
         middle = np.array([[float(Fraction(value, sum(odds))) for value in odds]])
-        widths = np.array([[rng.choice([1e-12, 0.01, 0.2]) for _ in odds] for _ in range(2)])
+        widths = np.array([[rng.choice([1e-12, 1e-12, 1e-3, 1 / symbols]) for _ in odds] for _ in range(2)])
         surely, possibly = decoder.keeps_within(middle - widths[0], middle + widths[1])
         assert (surely[0] <= kept).all() and (kept <= possibly[0]).all()
 

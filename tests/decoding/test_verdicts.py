@@ -200,6 +200,8 @@ def test_an_automaton_needs_a_finite_mass_other_than_0(cli):
         decide(load_model("doubling.yaml"), "greedy")
     with pytest.raises(InputError, match="sum to 0"):
         decide(load_model("loop.yaml", {"q": 0}), "greedy")
+    with pytest.raises(InputError, match="sum to 0"):
+        decide(automaton("s a s .5, t b t .5", {"s": 1, "t": 1}, {"s": 1, "t": -1}), "top-k:2")
 
 
 def test_no_time_gives_true_bounds():

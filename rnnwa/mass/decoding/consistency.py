@@ -19,6 +19,7 @@ from rnnwa.arithmetic.bounds import DEFAULT_DIGITS, round_down, round_up
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.errors import InputError
 from rnnwa.mass.completions import completion_enclosures
 from rnnwa.mass.consistency import consistency
 from rnnwa.mass.decoders import Decoder
@@ -81,6 +82,8 @@ def _decide(model: LanguageModel, decoder: Decoder, budget: Budget, digits: int)
         return Decoded(**vars(replace(consistency(model, budget, digits), certificate=None)), decoder=decoder)
     runs, found = Runs(model, decoder, budget), _Findings(decoder, digits)
     with Balls(), Doubles():
+        if isinstance(model, Automaton) and not _solved(runs, budget):
+            return found.unknown(None)
         if isinstance(model, Automaton) and (reason := _always_ends(model, runs, decoder)):
             return found.consistent("structure", reason)
         guess = runs.estimates(_GUIDE, budget.portion(min(0.5, budget.remaining / 8)))
@@ -128,9 +131,19 @@ def _take_turns(methods: dict[str, Method], found: "_Findings", budget: Budget) 
     return None
 
 
+def _solved(runs: Runs, budget: Budget) -> bool:
+    """Whether there was time to find an automaton's masses, without which there is no decoding."""
+    try:
+        return len(runs.masses) > 0
+    except InputError:
+        if budget.spent:
+            return False
+        raise
+
+
 def _always_ends(automaton: Automaton, runs: Runs, decoder: Decoder) -> str | None:
-    """A reason that needs no search. The masses are found first, as without them there is no decoding."""
-    if not len(runs.masses) or automaton.signed:
+    """A reason that needs no search."""
+    if automaton.signed:
         return None
     if decoder.keeps_all(len(automaton.alphabet)):
         return "This decoder keeps every symbol, and ratios of prefix masses always lead to an end."
@@ -144,10 +157,9 @@ def _for_automaton(automaton: Automaton, runs: Runs, guess: Estimates) -> Iterat
     if automaton.rational:
         yield "states", partial(merged_graph, ExactAutomaton(automaton, runs.masses, runs.decoder), batch=8)
     if not automaton.signed:
-        rounded = RoundedAutomaton(automaton, runs.masses, runs.decoder)
-        yield "rounded states", partial(merged_graph, rounded)
+        yield "rounded states", partial(merged_graph, runs.rounded)
         if automaton.size <= _CONTEXT_STATES:
-            yield "contexts", partial(_by_contexts, rounded)
+            yield "contexts", partial(_by_contexts, runs.rounded)
     if len(automaton.alphabet) * automaton.size**2 <= DENSE_ENTRIES:
 
         def follow(budget: Budget) -> RunGraph:
@@ -221,10 +233,10 @@ class _Findings:
     def consistent(self, method: str, reason: str) -> Decoded:
         return Decoded("consistent", Decimal(1), Decimal(1), "1", reason, method=method, decoder=self.decoder)
 
-    def unknown(self, estimate: float) -> Decoded:
+    def unknown(self, estimate: float | None) -> Decoded:
         reason = "No proof was found that every run ends, nor any loop that a run cannot leave."
         lower = round_down(self.lower, self.digits)
-        estimate = min(max(estimate, self.lower), 1.0)
+        estimate = None if estimate is None else min(max(estimate, self.lower), 1.0)
         return Decoded(
             "unknown", lower, Decimal(1), None, reason, method="beam", estimate=estimate, decoder=self.decoder
         )

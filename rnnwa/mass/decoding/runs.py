@@ -1,9 +1,10 @@
-"""Which views suit a model, and how much work a row of each is."""
+"""The runs of a model: the view that suits them, and beams and estimates of a fitting size."""
 
 from functools import cached_property
 
 import numpy as np
 
+from rnnwa.arithmetic.balls import Balls, Rationals
 from rnnwa.arithmetic.numbers import Objects
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
@@ -13,6 +14,7 @@ from rnnwa.mass.decoding.flows import NetworkFlow
 from rnnwa.mass.decoding.views import ExactAutomaton, ExactNetwork, RoundedAutomaton, View
 from rnnwa.mass.lengths.beams import Beam, beam
 from rnnwa.mass.lengths.particles import NEGLIGIBLE, Estimates, estimate
+from rnnwa.mass.predictors import NetworkPredictor
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
 
@@ -31,10 +33,18 @@ class Runs:
     def masses(self) -> Objects:
         """Of an automaton's states."""
         assert isinstance(self.model, Automaton)
-        masses = state_masses(self.model, 64, self._budget)
-        if not self.model.useful.any() or (masses[self.model.spec.initial.states] == 0).all():
+        masses, spec = state_masses(self.model, 64, self._budget), self.model.spec
+        arithmetic = Rationals() if self.model.rational else Balls()
+        total = (arithmetic.weights(spec.initial.weights, spec.scale) * masses[spec.initial.states]).sum()
+        if not (total > 0 or total < 0):
             raise InputError("this automaton's weights sum to 0, so it has no next-symbol probabilities")
         return masses
+
+    @cached_property
+    def rounded(self) -> RoundedAutomaton:
+        """Its bounds hold only if no weight is negative."""
+        assert isinstance(self.model, Automaton)
+        return RoundedAutomaton(self.model, self.masses, self.decoder)
 
     @property
     def narrow(self) -> bool:
@@ -49,16 +59,12 @@ class Runs:
             exact = self.narrow and model.rational and self._row_work < _EXACT_WEIGHTS
             return (ExactNetwork if exact else NetworkFlow)(model, self.decoder)
         exact = model.signed or (self.narrow and model.rational)
-        return (ExactAutomaton if exact else RoundedAutomaton)(model, self.masses, self.decoder)
+        return ExactAutomaton(model, self.masses, self.decoder) if exact else self.rounded
 
     def estimates(self, max_length: int, budget: Budget) -> Estimates:
-        return estimate(
-            self.model,
-            self.decoder,
-            int(np.clip(_WORK // (5 * self._row_work), 100, 2000)),
-            max_length,
-            budget,
-        )
+        model, count = self.model, int(np.clip(_WORK // (5 * self._row_work), 100, 2000))
+        source = self.rounded.predictor if isinstance(model, Automaton) else NetworkPredictor(model.doubles)
+        return estimate(source, self.decoder, count, max_length, budget)
 
     def beam(self, lengths: int, budget: Budget, effort: float = 1) -> Beam:
         """A beam as wide as takes about `effort` half seconds over so many lengths."""

@@ -13,8 +13,7 @@ from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.budget import Budget
 from rnnwa.mass.decoders import Decoder
-from rnnwa.mass.predictors import predictor
-from rnnwa.models.loading import LanguageModel
+from rnnwa.mass.predictors import Predictor
 
 NEGLIGIBLE = 1e-4
 """Estimates end once less mass than this is still running."""
@@ -31,13 +30,12 @@ class Estimates:
 
 
 def estimate(
-    model: LanguageModel, decoder: Decoder | None, count: int, max_length: int, budget: Budget
+    source: Predictor, decoder: Decoder | None, count: int, max_length: int, budget: Budget
 ) -> Estimates:
-    """From `count` runs, with a fixed seed. It ends early if time is up or doubles overflow."""
+    """From `count` runs in doubles, with a fixed seed. It ends early if time is up or doubles overflow."""
     rng, masses = np.random.default_rng(0), list[float]()
     steps: list[tuple[Indices, Indices]] = []
-    with Doubles() as doubles:
-        source = predictor(model, doubles)
+    with Doubles():
         state, weights = source.language.start(), np.ones(1)
         while len(masses) <= max_length:
             chances = source.probabilities(state).floats().clip(0)
