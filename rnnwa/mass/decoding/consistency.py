@@ -4,12 +4,9 @@ Each method builds a graph that holds every run, and `graphs` says what that pro
 ever more time, until one of them gives a verdict.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
-from functools import partial
 
 import numpy as np
 
@@ -20,34 +17,26 @@ from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import InputError
-from rnnwa.mass.completions import completion_enclosures
 from rnnwa.mass.consistency import consistency
 from rnnwa.mass.decoders import Decoder
-from rnnwa.mass.decoding.boxes import closed_boxes
-from rnnwa.mass.decoding.cycles import followed_graph
-from rnnwa.mass.decoding.flows import DENSE_ENTRIES, AutomatonFlow, NetworkFlow
 from rnnwa.mass.decoding.graphs import END, ROOT, Loop, RunGraph
-from rnnwa.mass.decoding.merging import merged_graph
-from rnnwa.mass.decoding.rays import RayFlow, has_rays
+from rnnwa.mass.decoding.methods import Method, methods_for
 from rnnwa.mass.decoding.runs import Runs
-from rnnwa.mass.decoding.trends import trending_graph
-from rnnwa.mass.decoding.views import Contexts, ExactAutomaton, ExactNetwork, RoundedAutomaton
 from rnnwa.mass.lengths.particles import Estimates
 from rnnwa.mass.result import Consistency
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.graphs import Graph
 from rnnwa.models.loading import LanguageModel
 from rnnwa.models.network import Network
-from rnnwa.proofs.networks.core import is_piecewise_linear
 from rnnwa.proofs.tolerance import within, working_digits
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 
-Method = Callable[[Budget], RunGraph]
 _TURNS = (0.1, 1.0, 600.0)
 """Seconds that each method gets in each round."""
 _GUIDE = 128
 """The length of the random runs that look for a way into a loop."""
-_CONTEXT_STATES = 2000
+_SHARPENING = 3.0
+"""Seconds for tightening the bounds once a loop is proved."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,35 +71,34 @@ def _decide(model: LanguageModel, decoder: Decoder, budget: Budget, digits: int)
         return Decoded(**vars(replace(consistency(model, budget, digits), certificate=None)), decoder=decoder)
     runs, found = Runs(model, decoder, budget), _Findings(decoder, digits)
     with Balls(), Doubles():
-        if isinstance(model, Automaton) and not _solved(runs, budget):
-            return found.unknown(None)
-        if isinstance(model, Automaton) and (reason := _always_ends(model, runs, decoder)):
-            return found.consistent("structure", reason)
-        guess = runs.estimates(_GUIDE, budget.portion(min(0.5, budget.remaining / 8)))
-        if not runs.narrow:
-            beam = runs.beam(_beam_lengths(guess), budget.portion(min(0.5, budget.remaining / 8)), effort=0.3)
-            found.lower = beam.mass
-            if not beam.dropped.any():
-                return found.consistent(
-                    "tree", f"Every run ends, after at most {len(beam.lower) - 1:,} symbols."
-                )
-        methods = (
-            _for_automaton(model, runs, guess)
-            if isinstance(model, Automaton)
-            else _for_network(model, decoder, guess)
-        )
-        if (result := _take_turns(dict(methods), found, budget)) is not None:
-            return result
-        if not budget.spent:
-            guess = max(
-                guess,
-                runs.estimates(16 * _GUIDE, budget.portion(min(2, budget.remaining / 4))),
-                key=lambda guess: len(guess.masses),
-            )
-            found.lower = max(
-                found.lower, runs.beam(_beam_lengths(guess), budget.portion(10), effort=16).mass
-            )
+        if isinstance(model, Automaton):
+            if not _solved(runs, budget):
+                return found.unknown(None)
+            if reason := _always_ends(model, runs, decoder):
+                return found.consistent("structure", reason)
+        return _search(runs, found, budget)
+
+
+def _search(runs: Runs, found: "_Findings", budget: Budget) -> Decoded:
+    guess = runs.estimates(_GUIDE, _glance(budget, 0.5))
+    if not runs.narrow:
+        beam = runs.beam(_beam_lengths(guess), _glance(budget, 0.5), effort=0.3)
+        found.lower = beam.mass
+        if not beam.dropped.any():
+            return found.consistent("tree", f"Every run ends, after at most {len(beam.lower) - 1:,} symbols.")
+    if (result := _take_turns(methods_for(runs, found.decoder, guess.survivor), found, budget)) is not None:
+        return result
+    if not budget.spent:
+        further = runs.estimates(16 * _GUIDE, _glance(budget, 2))
+        guess = further if len(further.masses) > len(guess.masses) else guess
+        beam = runs.beam(_beam_lengths(guess), budget.portion(10), effort=16)
+        found.lower = max(found.lower, beam.mass)
     return found.unknown(float(guess.masses.sum()))
+
+
+def _glance(budget: Budget, seconds: float) -> Budget:
+    """Time for work that proves little, which leaves most of the budget to the methods."""
+    return budget.portion(min(seconds, budget.remaining / 8))
 
 
 def _beam_lengths(guess: Estimates) -> int:
@@ -123,9 +111,9 @@ def _take_turns(methods: dict[str, Method], found: "_Findings", budget: Budget) 
         for name, method in list(methods.items()):
             budget.report(name)
             turn = budget.portion(min(seconds, budget.remaining * 0.8 / len(methods)))
-            with suppress(OutOfTimeError):
-                if (result := found.add(name, method(turn), budget)) is not None:
-                    return result
+            if (result := found.attempt(name, method, turn)) is not None:
+                cut_short = turn.spent and result.exact is None and seconds < _SHARPENING
+                return (cut_short and found.attempt(name, method, budget.portion(_SHARPENING))) or result
             if not turn.spent:
                 del methods[name]  # more time would not help it
     return None
@@ -153,49 +141,6 @@ def _always_ends(automaton: Automaton, runs: Runs, decoder: Decoder) -> str | No
     return "The automaton has no cycle, so every run ends." if acyclic and not runs.narrow else None
 
 
-def _for_automaton(automaton: Automaton, runs: Runs, guess: Estimates) -> Iterator[tuple[str, Method]]:
-    if automaton.rational:
-        yield "states", partial(merged_graph, ExactAutomaton(automaton, runs.masses, runs.decoder), batch=8)
-    if not automaton.signed:
-        yield "rounded states", partial(merged_graph, runs.rounded)
-        if automaton.size <= _CONTEXT_STATES:
-            yield "contexts", partial(_by_contexts, runs.rounded)
-    if len(automaton.alphabet) * automaton.size**2 <= DENSE_ENTRIES:
-
-        def follow(budget: Budget) -> RunGraph:
-            flow = AutomatonFlow(automaton, completion_enclosures(automaton), runs.decoder)
-            return followed_graph(flow, guess.survivor, budget)
-
-        yield "cycle", follow
-
-
-def _for_network(network: Network, decoder: Decoder, guess: Estimates) -> Iterator[tuple[str, Method]]:
-    flow = NetworkFlow(network, decoder)
-    if network.rational:
-        yield "states", partial(merged_graph, ExactNetwork(network, decoder), batch=8)
-    if all(map(is_piecewise_linear, network.spec.layers)):
-        yield "trend", partial(trending_graph, network, decoder, guess.survivor)
-    yield "cycle", partial(followed_graph, flow, guess.survivor)
-    if has_rays(network):
-        yield "ray", partial(followed_graph, RayFlow(network, decoder), guess.survivor)
-    yield "boxes", partial(_by_boxes, flow)
-
-
-def _by_contexts(rounded: RoundedAutomaton, budget: Budget) -> RunGraph:
-    for depth in (0, 1, 2, 4, 8, 16, 32):
-        graph = merged_graph(Contexts(rounded, depth), budget, batch=1)
-        if graph.decides or not graph.closed:
-            break
-    return graph
-
-
-def _by_boxes(flow: NetworkFlow, budget: Budget) -> RunGraph:
-    for depth in (1, 2, 3, 4, 6, 8, 12, 16):
-        if (graph := RunGraph(closed_boxes(flow, flow.start(), ROOT, depth, budget) or [])).decides:
-            break
-    return graph
-
-
 @dataclass
 class _Findings:
     decoder: Decoder
@@ -203,31 +148,34 @@ class _Findings:
     lower: float = 0.0
     """The best lower bound on the mass so far."""
 
-    def add(self, method: str, graph: RunGraph, budget: Budget) -> Decoded | None:
-        """The verdict, if the graph gives one."""
+    def attempt(self, name: str, method: Method, budget: Budget) -> Decoded | None:
+        """The verdict, if the method gives one in time."""
+        try:
+            graph = method(budget)
+        except OutOfTimeError:
+            return None
         if graph.ending[ROOT]:
             if graph.only_string is not None:
                 reason = "The decoder has no choice at any step, and its one run ends."
             else:
                 reason = "Wherever a run may get to, the decoder keeps a way to the end."
-            return replace(self.consistent(method, reason), string=graph.only_string)
+            return replace(self.consistent(name, reason), string=graph.only_string)
         self.lower = max(self.lower, graph.chance(np.arange(graph.size) == END))
-        if graph.loop is None:
-            return None
-        lower, upper = (
-            round_down(self.lower, self.digits),
-            round_up(1 - Fraction(graph.chance(graph.endless)), self.digits),
-        )
+        return None if graph.loop is None else self._inconsistent(name, graph, graph.loop)
+
+    def _inconsistent(self, method: str, graph: RunGraph, loop: Loop) -> Decoded:
+        lower = round_down(self.lower, self.digits)
+        upper = round_up(1 - Fraction(graph.chance(graph.endless)), self.digits)
         exact, reason = None, "Some runs never end: after the prefix, the decoder never keeps the end marker."
         if graph.endless[ROOT]:
             exact, reason = "0", "No run ends: the decoder never keeps the end marker."
         elif graph.closed and graph.edges.exact is not None:
-            mass = consistency(_automaton_of(graph), budget, self.digits)
+            mass = consistency(_automaton_of(graph), Budget(_SHARPENING), self.digits)
             lower, upper, exact = max(lower, mass.lower or lower), min(upper, mass.upper or upper), mass.exact
-        if not graph.loop.forced:
+        if not loop.forced:
             reason += " It still has choices, and the loop is one way to go."
         return Decoded(
-            "inconsistent", lower, upper, exact, reason, method=method, decoder=self.decoder, loop=graph.loop
+            "inconsistent", lower, upper, exact, reason, method=method, decoder=self.decoder, loop=loop
         )
 
     def consistent(self, method: str, reason: str) -> Decoded:

@@ -1,0 +1,74 @@
+"""The ways to build a graph of a decoded model's runs, and which of them suit which model."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from rnnwa.alphabet import String
+from rnnwa.budget import Budget
+from rnnwa.mass.completions import completion_enclosures
+from rnnwa.mass.decoders import Decoder
+from rnnwa.mass.decoding.boxes import closed_boxes
+from rnnwa.mass.decoding.cycles import followed_graph
+from rnnwa.mass.decoding.flows import DENSE_ENTRIES, AutomatonFlow, NetworkFlow
+from rnnwa.mass.decoding.graphs import ROOT, RunGraph
+from rnnwa.mass.decoding.merging import merged_graph
+from rnnwa.mass.decoding.rays import RayFlow, has_rays
+from rnnwa.mass.decoding.runs import Runs
+from rnnwa.mass.decoding.trends import trending_graph
+from rnnwa.mass.decoding.views import Contexts, ExactAutomaton, ExactNetwork, RoundedAutomaton
+from rnnwa.models.automaton import Automaton
+from rnnwa.models.network import Network
+from rnnwa.proofs.networks.core import is_piecewise_linear
+
+Method = Callable[[Budget], RunGraph]
+_CONTEXT_STATES = 2000
+
+
+def methods_for(runs: Runs, decoder: Decoder, guide: String) -> dict[str, Method]:
+    """By name, the quickest first. `guide` is a run that seems not to end."""
+    if isinstance(runs.model, Automaton):
+        return dict(_for_automaton(runs.model, runs, guide))
+    return dict(_for_network(runs.model, decoder, guide))
+
+
+def _for_automaton(automaton: Automaton, runs: Runs, guide: String) -> Iterator[tuple[str, Method]]:
+    if automaton.rational:
+        yield "states", partial(merged_graph, ExactAutomaton(automaton, runs.masses, runs.decoder), batch=8)
+    if not automaton.signed:
+        yield "rounded states", partial(merged_graph, runs.rounded)
+        if automaton.size <= _CONTEXT_STATES:
+            yield "contexts", partial(_by_contexts, runs.rounded)
+    if len(automaton.alphabet) * automaton.size**2 <= DENSE_ENTRIES:
+
+        def follow(budget: Budget) -> RunGraph:
+            flow = AutomatonFlow(automaton, completion_enclosures(automaton), runs.decoder)
+            return followed_graph(flow, guide, budget)
+
+        yield "cycle", follow
+
+
+def _for_network(network: Network, decoder: Decoder, guide: String) -> Iterator[tuple[str, Method]]:
+    flow = NetworkFlow(network, decoder)
+    if network.rational:
+        yield "states", partial(merged_graph, ExactNetwork(network, decoder), batch=8)
+    if all(map(is_piecewise_linear, network.spec.layers)):
+        yield "trend", partial(trending_graph, network, decoder, guide)
+    yield "cycle", partial(followed_graph, flow, guide)
+    if has_rays(network):
+        yield "ray", partial(followed_graph, RayFlow(network, decoder), guide)
+    yield "boxes", partial(_by_boxes, flow)
+
+
+def _by_contexts(rounded: RoundedAutomaton, budget: Budget) -> RunGraph:
+    for depth in (0, 1, 2, 4, 8, 16, 32):
+        graph = merged_graph(Contexts(rounded, depth), budget, batch=1)
+        if graph.decides or not graph.closed:
+            break
+    return graph
+
+
+def _by_boxes(flow: NetworkFlow, budget: Budget) -> RunGraph:
+    for depth in (1, 2, 3, 4, 6, 8, 12, 16):
+        if (graph := RunGraph(closed_boxes(flow, flow.start(), ROOT, depth, budget) or [])).decides:
+            break
+    return graph
