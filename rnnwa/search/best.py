@@ -64,9 +64,9 @@ class _Job:
 
     def _stages(self, scope: Scope, board: Leaderboard, budget: Budget) -> Iterator[Stage]:
         if isinstance(self.model, Network):
-            from rnnwa.search.network_tree import NetworkTree
+            from rnnwa.search.network_tree import network_stages
 
-            yield Stage(NetworkTree(self.model, scope, board.top, budget), math.inf)
+            yield from network_stages(self.model, scope, board.top, budget)
         else:
             yield from self.plans.stages(scope, board)
 
@@ -95,7 +95,7 @@ class _Job:
                 Found(join(strings[place]), weight)
                 for place, weight in enumerate(Scorer(self.model).weigh(strings))
             ],
-            weight_above(self.search.upper),
+            weight_above(self._upper_of(keys[0]) if proved and keys else self.search.upper),
             proved and self._holds_for_all_lengths(keys),
             self.board.nodes,
             self._answer(keys, proved),
@@ -139,6 +139,13 @@ class _Job:
         except (OutOfTimeError, LimitError):
             self.board.certain = False
             return self.board.leaders()
+
+    def _upper_of(self, key: Key) -> float:
+        lower, upper = self.board.spans[key]
+        with suppress(OutOfTimeError):
+            for span in self.judge.narrow([key] if upper - lower > 1e-9 else []):
+                upper = min(upper, span[1]) if span else upper
+        return upper
 
     def _holds_for_all_lengths(self, keys: list[Key]) -> bool:
         """Search the longer strings for a short while, for one that would get on the leaderboard."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from rnnwa.arithmetic.formal import Exponentials, Formal
-from rnnwa.arithmetic.intervals import Intervals
+from rnnwa.arithmetic.long_intervals import LongIntervals
 from rnnwa.budget import Budget
 from rnnwa.evaluate.forward import forward
 from rnnwa.models.automaton import Automaton
@@ -24,16 +24,20 @@ from rnnwa.search.logs import log_bounds
 
 _BITS = (128, 512, 4096, 32768)
 """The precisions that are tried in turn. After the first, whatever is rational is kept exact."""
+_LIMBS = (3, 6)
+_NARROW = 1e-10
 
 
 class WeightJudge:
     def __init__(self, model: LanguageModel, budget: Budget) -> None:
         self.model, self.budget = model, budget
         self._languages: dict[int, Language[Any]] = {}
+        self._long_languages: dict[int, Language[Any]] = {}
 
     def narrow(self, keys: list[Key]) -> list[tuple[float, float] | None]:
-        spans: dict[Key, tuple[float, float] | None] = {}
-        vague = keys
+        quick = self._quick_spans(keys)
+        spans: dict[Key, tuple[float, float] | None] = dict(quick)
+        vague = [key for key, (lower, upper) in quick.items() if not upper - lower < _NARROW]
         for bits in _BITS:
             values = self._enclose(vague, bits)
             spans |= {key: None if value == 0 else log_bounds(value) for key, value in values.items()}
@@ -41,9 +45,7 @@ class WeightJudge:
         return [spans[key] for key in keys]
 
     def order(self, keys: list[Key]) -> tuple[list[Key], bool]:
-        groups = [keys]
-        if keys and isinstance(self.model, Network):
-            groups = list(overlapping(self._long_double_spans(keys)))
+        groups = list(overlapping(self._quick_spans(keys)))
         unsettled = [key for group in groups if len(group) > 1 for key in group]
         for bits in _BITS:
             spans = {key: _span(value) for key, value in self._enclose(unsettled, bits).items()}
@@ -68,14 +70,16 @@ class WeightJudge:
                 return True
         return None
 
-    def _long_double_spans(self, keys: list[Key]) -> dict[Key, Span]:
-        """Many times quicker than balls on a large network, and nearly always enough."""
-        lower, upper = forward(self._long_doubles, strings_of(keys), self.budget).ends()
-        return dict(zip(keys, zip(lower.tolist(), upper.tolist(), strict=True), strict=True))
-
-    @cached_property
-    def _long_doubles(self) -> Language[Any]:
-        return self.model.language(Intervals(np.longdouble))
+    def _quick_spans(self, keys: list[Key]) -> dict[Key, Span]:
+        """Bounds on a network's logarithms: many times quicker than balls, and nearly always enough."""
+        spans = dict.fromkeys(keys, (-np.inf, np.inf))
+        for limbs in _LIMBS if isinstance(self.model, Network) else ():
+            if keys := [key for key, (lower, upper) in spans.items() if not upper - lower < _NARROW]:
+                if limbs not in self._long_languages:
+                    self._long_languages[limbs] = self.model.language(LongIntervals(limbs))
+                lower, upper = forward(self._long_languages[limbs], strings_of(keys), self.budget).ends()
+                spans |= zip(keys, zip(lower.tolist(), upper.tolist(), strict=True), strict=True)
+        return spans
 
     def _enclose(self, keys: list[Key], bits: int) -> dict[Key, Any]:
         if not keys:
@@ -122,4 +126,4 @@ def _span(value: Any) -> Span:
 
 
 def _parts(group: list[Key], spans: dict[Key, Span]) -> list[list[Key]]:
-    return list(overlapping({key: spans[key] for key in group})) if group and group[0] in spans else [group]
+    return list(overlapping({key: spans[key] for key in group})) if group[0] in spans else [group]

@@ -71,6 +71,8 @@ class Tree(ABC, Generic[State]):
     """How many prefixes to expand at once."""
     beam = 32
     """How many prefixes to follow in the first dive, which finds good strings early."""
+    dive = 512
+    """How far past `min_len` that dive may go."""
     ignores_max_len = False
     """Whether the bounds hold for longer strings too."""
 

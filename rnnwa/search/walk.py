@@ -19,7 +19,6 @@ from rnnwa.search.tree import Children, Prefixes, Scope, Tree, extended, root_pr
 
 _BEST_FIRST_BYTES = 200 << 20
 _MOST_BYTES = 500 << 20
-_DIVE_DEPTH = 512
 _CLOSE = 1e-10
 
 
@@ -129,7 +128,7 @@ class Walk(Frontier):
             self._remove_next()
             if len(live.rows) > width:
                 self._put(replace(pending, children=chosen(live, slice(width, None))))
-            if found and dive and found.prefixes.shape[1] < self.scope.min_len + _DIVE_DEPTH:
+            if found and dive and found.prefixes.shape[1] < self.scope.min_len + self.tree.dive:
                 self._diving = found
             elif found:
                 self._put(found)
