@@ -21,6 +21,8 @@ Limbs = list[Floats]
 BITS = 21
 MOST = 2000.0
 MOST_LIMBS = 12
+LOGISTIC_UNITS = 2048
+_TABLE_END, _TABLE_STEPS = 52, 4096
 _LARGEST_POWER = 255.0
 """e^-255 is below the unit of the most limbs."""
 
@@ -92,7 +94,30 @@ def multiply(first: Limbs, second: Limbs) -> Limbs:
 
 
 def logistic(values: Limbs) -> Limbs:
-    """1 / (1 + e^-x), within 128 units for each limb."""
+    """1 / (1 + e^-x), within `LOGISTIC_UNITS` units."""
+    return _logistic_of_two(*values) if len(values) == 2 else _logistic(values)
+
+
+def _logistic_of_two(first: Floats, second: Floats) -> Limbs:
+    """From s at the nearest point of a table: the rest, s (1 - s) m / (1 + s m), is small enough for a double."""
+    steps = np.fmin(np.fmax(first, -_TABLE_END), _TABLE_END) * _TABLE_STEPS
+    nearest = np.rint(steps)
+    head, tail = (limb.take(nearest.astype(np.intp) + _TABLE_END * _TABLE_STEPS) for limb in _logistic_table())
+    height = head + tail
+    rise = height * np.expm1((steps - nearest) / _TABLE_STEPS + second)
+    tail += (1 - height) * rise / (1 + rise)
+    return carried([head, tail])
+
+
+@cache
+def _logistic_table() -> Limbs:
+    points = np.arange(_TABLE_END * _TABLE_STEPS + 1) / _TABLE_STEPS
+    halves = zip(*(_logistic([part, 0 * part]) for part in np.array_split(points, 16)), strict=True)
+    head, tail = map(np.concatenate, halves)
+    return [np.concatenate([1 - head[:0:-1], head]), np.concatenate([-tail[:0:-1], tail])]
+
+
+def _logistic(values: Limbs) -> Limbs:
     count, signs = len(values), np.copysign(1.0, values[0])
     total = _exp_of_minus([limb * signs for limb in values])
     total[0] += 1

@@ -121,7 +121,7 @@ class LongIntervals(Intervals):
         middle = limbs.logistic(values.limbs)
         height = approximate(middle)
         radius = smooth_radius(height - height * height, values.radius)
-        return LongInterval.rounded(middle, radius, 128 * self.count * unit(self.count))
+        return LongInterval.rounded(middle, radius, limbs.LOGISTIC_UNITS * unit(self.count))
 
     def tanh(self, values: Any) -> Any:
         half = self.sigmoid(values + values)

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from rnnwa.alphabet import Indices, expand_ranges, offsets_of
 
 Mask = NDArray[np.bool_]
-_ROUNDS = 200
-"""A graph this shallow is done in NumPy in less time than SciPy takes to load."""
+_ROUNDS, _FEW_STATES = 200, 256
+"""A graph this shallow, or this small, is done in NumPy in less time than SciPy takes to load."""
 
 
 class Graph:
@@ -40,6 +40,13 @@ class Graph:
 
     def components(self) -> Indices:
         """The number of each state's strongly connected component."""
+        if self.size <= _FEW_STATES:
+            paths = np.identity(self.size, np.float32)
+            paths[self.sources, self.targets] = 1
+            for _ in range(self.size.bit_length()):
+                paths = np.minimum(paths @ paths, 1)
+            firsts = np.where(paths * paths.T, np.arange(self.size), self.size).min(axis=1, initial=self.size)
+            return np.asarray(np.searchsorted(distinct(firsts), firsts), np.int64)
         from scipy.sparse.csgraph import connected_components
 
         labels: Indices = connected_components(self._matrix(), connection="strong")[1].astype(np.int64)

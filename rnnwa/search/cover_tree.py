@@ -30,7 +30,6 @@ class CoverTree(Tree[_Batch]):
         self._side_by_side = np.concatenate(list(automaton.transitions.sizes), axis=1)
         most = max(1, (1 << 21) // self._side_by_side.shape[1])
         self.block, self.beam = min(1024, most), min(beam, 4 * most)
-        self.out_of_range = False
 
     def root(self) -> _Batch:
         start = self._automaton.start

@@ -47,14 +47,14 @@ class Search:
         """Do the search, pausing now and then. It ends with `proof` set, unless it had to give up."""
         for stage in self._stages:
             yield from self._try(stage)
-            if self.proof or (stage.nodes == math.inf and self._walk):
+            if self.proof or (stage.nodes == math.inf and stage.guess == -math.inf and self._walk):
                 return
 
     def _try(self, stage: Stage) -> Iterator[None]:
         try:
             if self._walk is None or self._walk.tree is not stage.tree:
                 self._leave_walk()
-                self._walk = Walk(stage.tree, self._scope, self._board, self._budget)
+                self._walk = Walk(stage.tree, self._scope, self._board, self._budget, stage.guess)
             target = self._board.nodes + stage.nodes
             while self._board.nodes < target and not self._walk.exhausted and not self.proof:
                 self._advance(self._walk, min(target - self._board.nodes, 128 + self._board.nodes, _SLICE))

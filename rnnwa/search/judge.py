@@ -9,8 +9,6 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from rnnwa.arithmetic.formal import Exponentials, Formal
 from rnnwa.arithmetic.long_intervals import LongIntervals
 from rnnwa.budget import Budget
@@ -25,19 +23,23 @@ from rnnwa.search.logs import log_bounds
 _BITS = (128, 512, 4096, 32768)
 """The precisions that are tried in turn. After the first, whatever is rational is kept exact."""
 _LIMBS = (3, 6)
-_NARROW = 1e-10
+_NARROW = 1e-4
 
 
 class WeightJudge:
     def __init__(self, model: LanguageModel, budget: Budget) -> None:
         self.model, self.budget = model, budget
         self._languages: dict[int, Language[Any]] = {}
+        self._limbs = _LIMBS if isinstance(model, Network) and model.tame else ()
         self._long_languages: dict[int, Language[Any]] = {}
 
     def narrow(self, keys: list[Key]) -> list[tuple[float, float] | None]:
-        quick = self._quick_spans(keys)
-        spans: dict[Key, tuple[float, float] | None] = dict(quick)
-        vague = [key for key, (lower, upper) in quick.items() if not upper - lower < _NARROW]
+        spans: dict[Key, tuple[float, float] | None] = {}
+        vague = keys
+        for limbs in self._limbs:
+            quick = self._quick_spans(vague, limbs)
+            spans |= quick
+            vague = [key for key, (lower, upper) in quick.items() if not upper - lower < _NARROW]
         for bits in _BITS:
             values = self._enclose(vague, bits)
             spans |= {key: None if value == 0 else log_bounds(value) for key, value in values.items()}
@@ -45,8 +47,11 @@ class WeightJudge:
         return [spans[key] for key in keys]
 
     def order(self, keys: list[Key]) -> tuple[list[Key], bool]:
-        groups = list(overlapping(self._quick_spans(keys)))
-        unsettled = [key for group in groups if len(group) > 1 for key in group]
+        groups, unsettled = [keys] if keys else [], keys
+        for limbs in self._limbs:
+            spans = self._quick_spans(unsettled, limbs)
+            groups = [part for group in groups for part in _parts(group, spans)]
+            unsettled = [key for group in groups if len(group) > 1 for key in group]
         for bits in _BITS:
             spans = {key: _span(value) for key, value in self._enclose(unsettled, bits).items()}
             groups = [part for group in groups for part in _parts(group, spans)]
@@ -70,16 +75,14 @@ class WeightJudge:
                 return True
         return None
 
-    def _quick_spans(self, keys: list[Key]) -> dict[Key, Span]:
+    def _quick_spans(self, keys: list[Key], limbs: int) -> dict[Key, Span]:
         """Bounds on a network's logarithms: many times quicker than balls, and nearly always enough."""
-        spans = dict.fromkeys(keys, (-np.inf, np.inf))
-        for limbs in _LIMBS if isinstance(self.model, Network) else ():
-            if keys := [key for key, (lower, upper) in spans.items() if not upper - lower < _NARROW]:
-                if limbs not in self._long_languages:
-                    self._long_languages[limbs] = self.model.language(LongIntervals(limbs))
-                lower, upper = forward(self._long_languages[limbs], strings_of(keys), self.budget).ends()
-                spans |= zip(keys, zip(lower.tolist(), upper.tolist(), strict=True), strict=True)
-        return spans
+        if not keys:
+            return {}
+        if limbs not in self._long_languages:
+            self._long_languages[limbs] = self.model.language(LongIntervals(limbs))
+        lower, upper = forward(self._long_languages[limbs], strings_of(keys), self.budget).ends()
+        return dict(zip(keys, zip(lower.tolist(), upper.tolist(), strict=True), strict=True))
 
     def _enclose(self, keys: list[Key], bits: int) -> dict[Key, Any]:
         if not keys:

@@ -148,7 +148,7 @@ class Leaderboard:
         """Have the judge tighten the bounds of strings that may weigh 0, or whose bounds are wide."""
         self._drop_low()
         keys = [
-            key for key, (lower, upper) in self.spans.items() if lower == -math.inf or upper - lower > 1e-3
+            key for key, (lower, upper) in self.spans.items() if lower == -math.inf or upper - lower > 1e-2
         ]
         for key, span in zip(keys, self.judge.narrow(keys), strict=True):
             if span is None:

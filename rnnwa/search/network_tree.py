@@ -19,6 +19,7 @@ from rnnwa.budget import Budget
 from rnnwa.models.network import Network, NetworkState
 from rnnwa.search.logs import SLACK, above
 from rnnwa.search.reruns import Reruns, vague_rows
+from rnnwa.search.sketch import guess_floor
 from rnnwa.search.tree import (
     Candidates,
     Children,
@@ -32,14 +33,26 @@ from rnnwa.search.tree import (
 )
 
 _LIMBS = (1, 2, 3, 5)
+_FEW = 32
+"""So many strings are found by one dive, which then prunes itself."""
 _LEAK_DEPTH = 16
 _LEAK_TRIES = 4
 
 
 def network_stages(network: Network, scope: Scope, top: int, budget: Budget) -> Iterator[Stage]:
-    reruns = Reruns(network, budget)
+    guess = -math.inf
+    if top > _FEW and network.tame:
+        yield Stage(NetworkTree(network, scope, top, budget), 100)  # so an early stop has something to show
+        guess = guess_floor(network, scope, top, budget.portion(budget.remaining / 3))
     for limbs in _LIMBS:
-        yield Stage(NetworkTree(reruns, limbs, scope, top), math.inf)
+        tree = NetworkTree(network, scope, top, budget, limbs, gives_way=limbs < _LIMBS[-1])
+        if guess > -math.inf:
+            tree.block *= 16
+            yield Stage(tree, math.inf, guess)
+            if tree.out_of_range:
+                continue
+            guess, tree = -math.inf, NetworkTree(network, scope, top, budget, limbs, limbs < _LIMBS[-1])
+        yield Stage(tree, math.inf)
 
 
 @dataclass(frozen=True)
@@ -53,16 +66,25 @@ class _Batch:
 class NetworkTree(Tree[_Batch]):
     ignores_max_len = True
 
-    def __init__(self, reruns: Reruns, limbs: int, scope: Scope, top: int) -> None:
-        self._reruns, self._limbs, self._scope = reruns, limbs, scope
-        self._language = reruns.language(limbs)
+    def __init__(
+        self,
+        network: Network,
+        scope: Scope,
+        top: int,
+        budget: Budget,
+        limbs: int = 1,
+        gives_way: bool = False,
+    ) -> None:
+        """A tree that `gives_way` raises `OutOfRangeError` once one with more limbs would be quicker."""
+        self._scope, self._limbs, self._gives_way = scope, limbs, gives_way
+        self._reruns = Reruns(network, budget)
+        self._language = self._reruns.language(limbs)
         self._leak_tries: Counter[int] = Counter()
         self._steps = self._rerun_steps = 0
         self.block = min(
             max(self._language.batch // 2, 32), 1024, max(1, (1 << 21) // (self._language.end + 1))
         )
-        # A beam that is narrower than the leaderboard sets no floor, and would run on through hopeless prefixes.
-        self.beam, self.dive = 32, 32 if top <= 32 else 0
+        self._chunk, self.dive = self.block, 32 if top <= _FEW else 0
 
     def root(self) -> _Batch:
         state = self._language.run(self._language.start(), np.array(self._scope.prefix, np.int64))
@@ -70,13 +92,22 @@ class NetworkTree(Tree[_Batch]):
 
     def step(self, state: _Batch, rows: Indices, prefixes: Prefixes) -> _Batch:
         self._steps += len(rows)
-        return self._sharpened(self._language.step(state.state, rows, last_symbols(prefixes)), prefixes)
+        symbols, parts, stack = last_symbols(prefixes), [], self._language.arithmetic.stack
+        for first in range(0, len(rows), self._chunk):  # pieces that stay in the processor's cache
+            self._reruns.budget.check()
+            piece = slice(first, first + self._chunk)
+            parts.append(self._language.step(state.state, rows[piece], symbols[piece]))
+        layers = zip(*(part.memories for part in parts), strict=True)
+        memories = tuple(tuple(map(stack, zip(*layer, strict=True))) for layer in layers)
+        log_next, weight = stack([part.log_next for part in parts]), stack([part.weight for part in parts])
+        return self._sharpened(NetworkState(memories, log_next, weight), prefixes)
 
     def _sharpened(self, state: NetworkState, prefixes: Prefixes) -> _Batch:
         vague = vague_rows(state)
         if len(vague) >= 8 and self._reruns.limbs_help:
             self._rerun_steps += len(vague) * prefixes.shape[1]
-            if self._rerun_steps > 500 + self._steps // 2 and self._limbs < _LIMBS[-1]:
+            if self._rerun_steps > 500 + self._steps // 2 and self._gives_way:
+                self.out_of_range = True
                 raise OutOfRangeError
         ends = self._reruns.sharpen(state, vague, prefixes[vague], self._limbs)
         return _Batch(state, ends[0], np.minimum(ends[1], 0))

@@ -76,6 +76,9 @@ class Tree(ABC, Generic[State]):
     ignores_max_len = False
     """Whether the bounds hold for longer strings too."""
 
+    out_of_range = False
+    """Whether it has raised `OutOfRangeError`."""
+
     @abstractmethod
     def root(self) -> State:
         """The batch that holds only the scope's prefix."""
@@ -99,6 +102,8 @@ class Stage(NamedTuple):
     tree: Tree[Any]
     nodes: float
     """How many prefixes to expand before the next stage is built. It is infinite for the last."""
+    guess: float = -np.inf
+    """A floor with no proof behind it. The stage proves nothing unless the true floor ends up above it."""
 
 
 def root_prefixes(scope: Scope) -> Prefixes:

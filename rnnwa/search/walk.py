@@ -78,14 +78,17 @@ def chosen(children: Children, index: Any) -> Children:
 class Walk(Frontier):
     """One search of one tree, which can be carried on in parts."""
 
-    def __init__(self, tree: Tree[Any], scope: Scope, board: Leaderboard, budget: Budget) -> None:
+    def __init__(
+        self, tree: Tree[Any], scope: Scope, board: Leaderboard, budget: Budget, guess: float = -math.inf
+    ) -> None:
+        """Children below `guess` are abandoned."""
         super().__init__(tree, scope, board, budget)
+        self._guess = guess
         self._heap: list[tuple[float, int, Pending]] = []
         self._stack: list[Pending] = []
         self._ticket = count(0, -1)  # among equal bounds, the newest goes first
         self._held = 0
-        self._abandoned = -math.inf
-        self._complete = True
+        self._abandoned = guess
         self._taken = self._twins = 0
         self._diving = self._visit(tree.root(), root_prefixes(scope))
 
@@ -101,7 +104,7 @@ class Walk(Frontier):
 
     @property
     def proved(self) -> bool:
-        return self.exhausted and (self._complete or self._abandoned < self.board.floor)
+        return self.exhausted and (self._abandoned == -math.inf or self._abandoned < self.board.floor)
 
     @property
     def tied(self) -> bool:
@@ -146,9 +149,11 @@ class Walk(Frontier):
 
     def _visit(self, state: Any, prefixes: Prefixes) -> Pending | None:
         children = self.expand(state, prefixes)
+        children = children._replace(bounds=np.fmin(children.bounds, np.inf))
+        if self._guess > self.board.floor:
+            children = chosen(children, np.flatnonzero(children.bounds >= self._guess))
         if not len(children.rows):
             return None
-        children = children._replace(bounds=np.fmin(children.bounds, np.inf))
         size = self.tree.bytes_held(state) + prefixes.nbytes + 24 * len(children.rows) + 2000
         return Pending(state, prefixes, chosen(children, np.argsort(-children.bounds, kind="stable")), size)
 
@@ -167,4 +172,4 @@ class Walk(Frontier):
         while self._held > _MOST_BYTES and len(self._stack) > 1:
             lost = self._stack.pop(min(range(len(self._stack)), key=lambda place: self._stack[place].bound))
             self._held -= lost.size
-            self._abandoned, self._complete = max(self._abandoned, lost.bound), False
+            self._abandoned = max(self._abandoned, lost.bound)

@@ -20,6 +20,7 @@ from rnnwa.arithmetic.long_intervals import LongIntervals
     [
         (np.exp, mpmath.exp, -700, 700),
         (np.exp, mpmath.exp, -2, 2),
+        (np.expm1, mpmath.expm1, -1e-3, 1e-3),
         (np.exp2, lambda x: 2**x, -1, 1),
         (np.tanh, mpmath.tanh, -20, 20),
         (np.tanh, mpmath.tanh, -0.5, 0.5),
@@ -43,7 +44,7 @@ def test_the_logistic_function_keeps_well_within_its_stated_error(count):
     with Balls(600):
         for place in range(len(points)):
             x, y = (sum(arb(limb[place]) for limb in number) for number in (inputs, outputs))
-            assert abs(1 / (1 + (-x).exp()) - y) < 16 * count * limbs.unit(count)
+            assert abs(1 / (1 + (-x).exp()) - y) < limbs.LOGISTIC_UNITS / 4 * limbs.unit(count)
 
 
 @pytest.mark.parametrize("cell", CELLS)
