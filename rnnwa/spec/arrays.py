@@ -7,6 +7,7 @@ tensor of UTF-8 bytes, row by row with a space between numbers, so that 0.1 stay
 from collections.abc import Callable, Sequence
 from decimal import MAX_PREC, Context, Decimal
 from fractions import Fraction
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -93,8 +94,8 @@ def shaped(name: str, tensor: NDArray[Any], shape: Shape) -> NDArray[Any]:
 
 
 def number_texts(numbers: Numbers) -> list[str]:
-    """Exact text for each number, row by row."""
-    return [_number_text(number) for number in numbers.values.ravel().tolist()]
+    """Exact text for each number, row by row. Equal ones share it, as a matrix may be nearly all zeros."""
+    return list(map(lru_cache(1024, typed=True)(_number_text), numbers.values.ravel().tolist()))
 
 
 def _number_text(number: Exact | float) -> str:
