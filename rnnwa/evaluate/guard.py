@@ -22,7 +22,7 @@ from rnnwa.models.loading import LanguageModel
 from rnnwa.models.network import Network
 
 TOLERANCE = 1e-11
-"""The relative error that is let through. It grows with the logarithm once that is past ±100."""
+"""The relative error that is let through. It grows with a logarithm past ±100, or a length past 1,000."""
 
 _BITS = 56
 
@@ -32,10 +32,12 @@ def twinned(network: Network) -> Twinned:
     return Twinned([1] if network.smooth else [1, -1])
 
 
-def steady(values: Wide, shaken: Wide, tolerance: float = TOLERANCE) -> Mask:
+def steady(values: Wide, shaken: Wide, lengths: Indices | int, tolerance: float = TOLERANCE) -> Mask:
     """Where shaking the model has moved a value by so little that its error is within the tolerance."""
     ratio = shaken / values
-    allowed = Shaken.GAIN * tolerance * np.maximum(1, np.abs(values.log()) / 100)
+    allowed = (
+        Shaken.GAIN * tolerance * np.maximum(np.abs(values.log()) / 100, np.maximum(lengths, 1000) / 1000)
+    )
     close = (ratio.mantissa > 0) & (values.mantissa != 0) & (np.abs(ratio.log()) <= allowed)
     result: Mask = close | ((values.mantissa == 0) & (shaken.mantissa == 0))
     return result
@@ -47,9 +49,9 @@ def near(twins: Floats, error: float) -> Mask:
     return result
 
 
-def agreed(twins: Wide, tolerance: float = TOLERANCE) -> Wide:
+def agreed(twins: Wide, lengths: Indices | int = 0, tolerance: float = TOLERANCE) -> Wide:
     """From weights in `Twinned` arithmetic, the network's own; NaN where they cannot be trusted."""
-    trusted = steady(twins[..., :1], twins[..., 1:], tolerance).all(axis=-1)
+    trusted = steady(twins[..., :1], twins[..., 1:], np.asarray(lengths)[..., None], tolerance).all(axis=-1)
     return Wide(np.where(trusted, twins.mantissa[..., 0], np.nan), twins.exponent[..., 0].copy())
 
 

@@ -59,7 +59,7 @@ class _AutomatonDoubles:
         """NaN where a weight cannot be trusted."""
         values = self._plain.weigh(strings)
         if self._automaton.signed:
-            values.mantissa[~guard.steady(values, self._shaken.weigh(strings))] = np.nan
+            values.mantissa[~guard.steady(values, self._shaken.weigh(strings), strings.lengths)] = np.nan
         return values
 
 
@@ -130,10 +130,10 @@ class _NetworkDoubles:
         if len(strings) > 4 * _PROBES and self._network.tame:
             # Such a network treats all strings much alike, so a calm sample vouches for the rest.
             probes = forward(self._twinned, strings.take(_probes(strings)))
-            if not np.isnan(guard.agreed(probes, guard.TOLERANCE / 30).mantissa).any():
+            if not np.isnan(guard.agreed(probes, tolerance=guard.TOLERANCE / 30).mantissa).any():
                 values: Wide = forward(self._network.doubles, strings)
                 return values
-        values = guard.agreed(forward(self._twinned, strings))
+        values = guard.agreed(forward(self._twinned, strings), strings.lengths)
         drifted = np.flatnonzero(np.isnan(values.mantissa))
         if len(drifted) and len(
             drifted := drifted[guard.out_of_reach(self._network, strings.lengths[drifted])]

@@ -139,7 +139,7 @@ class NetworkLanguage(Language[NetworkState]):
         self._prediction = arithmetic.matrix(spec.prediction)
         self._prediction_bias = arithmetic.lift(spec.prediction_bias)
         widest = max(self.end + 1, *(len(layer.weights) for layer in spec.layers))
-        self.batch = min(max(2**17 // widest, 128), 8192)
+        self.batch = min(max(2**18 // widest, 128), 8192)
 
     def start(self) -> NetworkState:
         memories = self.advance(

@@ -15,7 +15,7 @@ from rnnwa.alphabet import Strings
 from rnnwa.api.model import Model, loads
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.errors import InputError, InputWarning, LimitError
-from rnnwa.evaluate import guard, stretches
+from rnnwa.evaluate import enclosures, guard, stretches
 from rnnwa.evaluate.enclosures import precise_weights
 from rnnwa.evaluate.forward import forward
 from rnnwa.evaluate.weights import Scorer
@@ -156,6 +156,13 @@ def test_long_strings_on_automata(kind):
         assert Scorer(model).weigh(strings).logs() == pytest.approx(truths, rel=1e-11)
         if "signed" not in kind:
             assert forward(model.sparse(Doubles()), strings).log() == pytest.approx(truths, rel=1e-11)
+
+
+def test_a_long_rotation_stays_in_doubles(monkeypatch):
+    monkeypatch.setattr(enclosures, "precise_weights", None)
+    model = automaton("{s: 1}", "[[s, a, s, .6], [s, a, t, .8], [t, a, s, -.8], [t, a, t, .6]]", "{s: 1}")
+    turns = 200_000
+    assert float(model.weight("a" * turns)) == pytest.approx(math.cos(turns * math.atan2(4, 3)), rel=1e-8)
 
 
 def test_many_strings_are_read_in_words_or_through_sparse_matrices():
