@@ -71,14 +71,15 @@ def dense(folder: Path) -> Row:
     except subprocess.TimeoutExpired:
         return Row(job, seconds, "Storm", STORM_SECONDS, peer_unfinished=True)
     peer_seconds = time.perf_counter() - start
-    same = Fraction(answer.decode()) == Fraction(result["exact"])
+    same = Fraction(answer.decode().split()[-1]) == Fraction(result["exact"])
     return Row(job, seconds, "Storm", peer_seconds, "the same fraction" if same else "THE FRACTIONS DIFFER")
 
 
 def markov_chain(counts: list[list[int]], total: int) -> str:
     """Storm's explicit format, with one more state for having stopped and one for the lost weight."""
     size = len(counts) + 2
-    lines = ["@type: DTMC", "@parameters", "", "@reward_models", "", "@nr_states", str(size), "@model"]
+    lines = ["@type: DTMC", "@parameters", "", "@reward_models", "", "@nr_states", str(size)]
+    lines += ["@nr_choices", str(size), "@model"]
     for state, row in enumerate(counts):
         lines += [f"state {state}{' init' * (state == 0)}", "\taction 0"]
         lines += [f"\t\t{target} : {count}/{total}" for target, count in enumerate([*row, total - sum(row)])]

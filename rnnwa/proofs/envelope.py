@@ -10,6 +10,7 @@ from rnnwa.arithmetic.numbers import exact_text
 from rnnwa.errors import InputError, Location
 from rnnwa.files import PathLike, display_name, read_text, write_atomically
 from rnnwa.proofs.claims import Certificate
+from rnnwa.proofs.tolerance import working_digits
 from rnnwa.spec.expressions import parse_fraction
 
 KIND = "rnnwa-certificate"
@@ -65,11 +66,6 @@ def _envelope(document: Any) -> Envelope:
     for key, kind in _TYPES.items():
         if type(document.get(key)) is not kind:
             raise InputError(f"the certificate's `{key}` is missing or of the wrong type; write it anew")
-    tolerance = document.get("tolerance")
-    return Envelope(
-        document["model"],
-        document["verdict"],
-        document["digits"],
-        None if tolerance is None else parse_fraction(str(tolerance)),
-        Certificate(document["method"], document["data"]),
-    )
+    tolerance = None if document.get("tolerance") is None else parse_fraction(str(document["tolerance"]))
+    digits, certificate = working_digits(document["digits"], tolerance), Certificate(document["method"], document["data"])
+    return Envelope(document["model"], document["verdict"], digits, tolerance, certificate)

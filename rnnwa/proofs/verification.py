@@ -29,18 +29,17 @@ class Verification:
 
 
 def verify(model: LanguageModel, envelope: Envelope) -> Verification:
-    digits = working_digits(envelope.digits, envelope.tolerance)
     if envelope.model != digest(model.spec):
         return Verification(None, "It was made for another model, or for other values of the parameters.")
     try:
         if isinstance(model, Automaton):
             from rnnwa.proofs.automata import checkers
 
-            claim = checkers.check(model, envelope.certificate, digits)
+            claim = checkers.check(model, envelope.certificate, envelope.digits)
         else:
             from rnnwa.proofs.networks.checkers import check
 
-            claim = check(model, envelope.certificate, digits)
+            claim = check(model, envelope.certificate, envelope.digits)
     except InvalidCertificateError as error:
         return Verification(None, f"Its condition does not hold: {error}.")
     claim = within(claim, envelope.tolerance)

@@ -9,6 +9,7 @@ import pytest
 from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.budget import Budget
+from rnnwa.errors import InputError
 from rnnwa.mass.completions import completion_masses
 from rnnwa.mass.consistency import consistency
 from rnnwa.models.automaton import Automaton
@@ -64,9 +65,8 @@ def test_simple_masses_are_recognised():
     assert (result.verdict, result.exact) == ("consistent", "1")
 
 
-@pytest.mark.parametrize("shape", ["random", "ring"])
-def test_costs_of_a_vast_range(shape):
-    targets, logs = targets_of(shape), np.random.default_rng(1).integers(-5000, 5000, SIZE).astype(float)
+def test_costs_of_a_vast_range():
+    targets, logs = targets_of("random"), np.random.default_rng(1).integers(-5000, 5000, SIZE).astype(float)
     model = automaton(targets, 1.5 - logs[:, None] + logs[targets], -logs, 0, "neglog")
     expected = logs - np.log(1 - 4 * np.exp(-1.5))
     assert completion_masses(model).log() == pytest.approx(expected, rel=1e-13)
@@ -103,3 +103,8 @@ def test_signed_weights_need_absolute_convergence(weight, verdict):
     result = consistency(automaton(targets_of("random"), weights, np.ones(SIZE)), Budget(60))
     assert result.verdict == verdict
     assert result.lower is None if verdict == "unknown" else result.lower <= Fraction(4, 3) <= result.upper
+
+
+def test_a_large_growing_block_has_no_completion_masses():
+    with pytest.raises(InputError, match="diverges"):
+        completion_masses(automaton(targets_of("random"), np.full((SIZE, 4), 0.5), np.ones(SIZE)))

@@ -64,3 +64,10 @@ def test_lengths_are_given_on_request_and_for_bounded_networks(cli):
     network = json.dumps(random_network(random.Random(0), ["gru"], 2, "a"), default=str)
     assert "expected_length" in cli("consistency --json", stdin=network).json
     assert "expected_length" not in cli("consistency --no-lengths --json", stdin=network).json
+
+
+def test_a_divergent_epsilon_cycle_keeps_its_verdict_when_lengths_are_asked_for(cli):
+    spec = "kind: wfa\ninitial: {s: 1}\narcs: [[s, '', s, 1], [s, a, s, 0.1]]\nfinal: {s: 1}\n"
+    outcome = cli("consistency --lengths --json", stdin=spec)
+    assert outcome.json["verdict"] == "divergent"
+    assert "no mass by length" in outcome.err

@@ -14,6 +14,8 @@ from rnnwa.cli.progress import working
 from rnnwa.cli.verdicts import claim_fields, print_fields
 from rnnwa.errors import InputError
 from rnnwa.mass.questions import Question
+from rnnwa.mass.result import Consistency
+from rnnwa.models.loading import LanguageModel
 
 if TYPE_CHECKING:
     from rnnwa.mass.lengths.result import Lengths
@@ -66,14 +68,24 @@ def command(
     # That a bounded network is consistent says little: what its users want to know is how soon it stops.
     if lengths is None:
         lengths = plot is not None or (result.method == "bounded" and not check)
-    if lengths or plot:
-        with working("Summing by length", timeout) as budget:
-            table = question.lengths(model, result, budget)
-        _report_with_lengths(fields, table, lengths, plot, as_json)
-    else:
+    table = _lengths(question, model, result, timeout) if lengths or plot else None
+    if table is None:
         print_fields(fields, as_json)
+    else:
+        _report_with_lengths(fields, table, lengths, plot, as_json)
     if check:
         options.exit_with_answer(None if result.verdict == "unknown" else result.verdict == "consistent")
+
+
+def _lengths(question: Question, model: LanguageModel, result: Consistency, timeout: float) -> "Lengths | None":
+    from rnnwa.arithmetic.balls import DivergenceError
+
+    try:
+        with working("Summing by length", timeout) as budget:
+            return question.lengths(model, result, budget)
+    except DivergenceError:
+        output.print_note("There is no mass by length, as epsilon cycles leave single strings with no weight.")
+        return None
 
 
 def _report_with_lengths(

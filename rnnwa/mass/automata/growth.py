@@ -23,7 +23,7 @@ _POWER_ROUNDS = 256
 def proposals(block: PathGraph, balls: Balls, budget: Budget, patient: bool) -> Iterator[Objects]:
     """The cheapest first. Rationals are meant for the block's rational form, and balls for the block."""
     rational = rational_graph(block, closed=True)
-    if rational and (np.bincount(block.edges.sources, rational.wide.floats().clip(0, 2)) > 1 - 1e-9).all():
+    if rational and (np.bincount(block.edges.sources, np.exp(rational.logs.clip(None, 1))) > 1 - 1e-9).all():
         yield np.full(block.size, fmpq(1), object)
     if block.size > DENSE_BALLS:
         yield from _power_iteration(block, budget)

@@ -74,7 +74,8 @@ def _results(graph: PathGraph, budget: Budget, digits: int) -> Iterator[Consiste
         with suppress(InvalidCertificateError):
             yield Consistency.of(series.check_series(graph, digits), Certificate("series", {}))
     enclosed = 0
-    for attempt, bits in attempts(graph, 64 * (digits // 10 + 2)):
+    # A third of the bits become digits. The rest are room for slow stopping.
+    for attempt, bits in attempts(graph, 10 * max(digits, 10) + 22):
         budget.report(f"solving with {bits} bits")
         with Balls(bits) as balls, suppress(*_FAILURES):
             try:
@@ -88,7 +89,7 @@ def _results(graph: PathGraph, budget: Budget, digits: int) -> Iterator[Consiste
             enclosed += 1
             if rational is graph and not graph.signed:
                 with suppress(*_FAILURES):
-                    yield _solution(graph, nearby_fractions(masses, bits // 3), None, digits)
+                    yield _solution(graph, nearby_fractions(masses, bits // 3 - 4), None, digits)
             if rational and enclosed == 2:
                 yield _solution(graph, *exact_masses(rational, budget, patient=True), digits)
 

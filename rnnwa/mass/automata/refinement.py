@@ -60,7 +60,7 @@ class Refinement(Block):
                 gap = (1 - mode[-1] / self._units[-1]).mid()
                 residual = self._residual(mode, self._row_units * gap)
                 previous, error = error, self._rounded(residual)[1]
-                if error < abs(gap) * 1e-11:
+                if error < abs(gap) * 1e-9:
                     break
                 if error < arb(2) ** (24 - ctx.prec):
                     gap = arb(0)  # as far as this precision can tell

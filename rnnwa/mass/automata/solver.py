@@ -145,7 +145,7 @@ def masses_and_margins(
     graph: PathGraph, balls: Balls, budget: Budget, patient: bool
 ) -> tuple[Objects, Objects]:
     """x and z for an enclosure. z = |M|z + |x| leaves each node room in proportion to its mass."""
-    bits = balls.bits * 3 // 8
+    bits = balls.bits // 3
     solver = Solver(graph, balls, budget, True, patient)
     masses = solver.masses(bits)
     margins = solver.solve(masses, bits // 3)
