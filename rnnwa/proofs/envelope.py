@@ -67,5 +67,8 @@ def _envelope(document: Any) -> Envelope:
         if type(document.get(key)) is not kind:
             raise InputError(f"the certificate's `{key}` is missing or of the wrong type; write it anew")
     tolerance = None if document.get("tolerance") is None else parse_fraction(str(document["tolerance"]))
-    digits, certificate = working_digits(document["digits"], tolerance), Certificate(document["method"], document["data"])
+    digits, certificate = (
+        working_digits(document["digits"], tolerance),
+        Certificate(document["method"], document["data"]),
+    )
     return Envelope(document["model"], document["verdict"], digits, tolerance, certificate)

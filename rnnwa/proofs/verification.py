@@ -8,7 +8,7 @@ from rnnwa.models.loading import LanguageModel
 from rnnwa.proofs.claims import Claim, InvalidCertificateError
 from rnnwa.proofs.digest import digest
 from rnnwa.proofs.envelope import Envelope
-from rnnwa.proofs.tolerance import within, working_digits
+from rnnwa.proofs.tolerance import within
 
 
 @dataclass(frozen=True)

@@ -77,14 +77,18 @@ def command(
         options.exit_with_answer(None if result.verdict == "unknown" else result.verdict == "consistent")
 
 
-def _lengths(question: Question, model: LanguageModel, result: Consistency, timeout: float) -> "Lengths | None":
+def _lengths(
+    question: Question, model: LanguageModel, result: Consistency, timeout: float
+) -> "Lengths | None":
     from rnnwa.arithmetic.balls import DivergenceError
 
     try:
         with working("Summing by length", timeout) as budget:
             return question.lengths(model, result, budget)
     except DivergenceError:
-        output.print_note("There is no mass by length, as epsilon cycles leave single strings with no weight.")
+        output.print_note(
+            "There is no mass by length, as epsilon cycles leave single strings with no weight."
+        )
         return None
 
 
