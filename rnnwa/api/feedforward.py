@@ -108,10 +108,8 @@ def fit(
         examples = read_examples(table, columns)
         spec = fresh_network(FeedForwardShape(**shape), columns, examples, loss, settings.seed)
     else:
-        refuse_with_start(
-            given(perceptron=perceptron or None, target=target or None, ignore=ignore or None, task=task)
-            | shape
-        )
+        choices = {"perceptron": perceptron, "target": target, "ignore": ignore, "task": task}
+        refuse_with_start([*(name for name, choice in choices.items() if choice), *shape])
         spec, examples, notes = start.spec, read_examples(table, start.spec.columns), []
     objective = objective_for(spec, examples, loss)
     layers = pretrained(spec.layers, objective.features, pretrain, settings.seed, budget)

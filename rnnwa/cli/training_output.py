@@ -30,7 +30,7 @@ def finish(
 ) -> None:
     """Save the model, then report. Standard output carries the spec only if it carries nothing else."""
     reports = bool(training.explanation or training.gradients_before)
-    spec_on_stdout = not reports and str(file) in ("None", "-")
+    spec_on_stdout = not reports and (file is None or str(file) == "-")
     if file or spec_on_stdout:
         output.emit_spec(spec, file)
     facts = _summary(training) | dict(facts)

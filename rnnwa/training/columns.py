@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from rnnwa.errors import InputError, LimitError, Location, quoted, suggestion
 from rnnwa.formats.tables import Table
 from rnnwa.spec.feedforward import Columns
-from rnnwa.training.encoding import label
+from rnnwa.training.encoding import is_integer, label
 from rnnwa.training.settings import require_choice
 
 TASKS = ("classes", "numbers")
@@ -21,34 +21,34 @@ def choose_columns(
 ) -> tuple[Columns, list[str]]:
     """The columns' parts, and notes on anything that looks like a slip. The default target is the last."""
     require_choice("task", task, TASKS)
-    skipped = [_find(table, name) for name in ignored] + [0] * table.has_row_labels
+    inputs, chosen = _inputs_and_targets(table, targets, ignored)
+    if task == "classes" and len(chosen) > 1:
+        raise InputError("--task classes takes one target column")
+    worded, target = [column for column in inputs if not table.holds_numbers(column)], chosen[0]
+    texts = zip([*worded, target], table.read([], [*worded, target]).words, strict=True)
+    counts = {column: _count_labels(words, table.decimal) for column, words in texts}
+    if task is None and len(chosen) == 1 and _are_classes(table, target, counts[target]):
+        task = "classes"
+    used = {*inputs, *chosen}
+    columns = Columns(
+        table.names,
+        targets=tuple(table.names[column] for column in chosen),
+        ignored=tuple(name for column, name in enumerate(table.names) if column not in used),
+        categories={table.names[column]: _categories(table, column, counts[column]) for column in worded},
+        classes=_classes(table, target, counts[target]) if task == "classes" else (),
+    )
+    return columns, [note for column in counts for note in _near_twins(table.names[column], counts[column])]
+
+
+def _inputs_and_targets(table: Table, targets: Sequence[str], ignored: Sequence[str]) -> tuple[list[int], list[int]]:
+    skipped = {_find(table, name) for name in ignored} | ({0} if table.has_row_labels else set())
     usable = [column for column in range(len(table.names)) if column not in skipped]
     chosen = list(dict.fromkeys(_find(table, name) for name in targets)) or usable[-1:]
     inputs = [column for column in usable if column not in chosen]
     if not inputs:
         message = "no column is left as an input; separate the cells by commas, tabs or semicolons"
         raise InputError(message, table.location)
-    if task == "classes" and len(chosen) > 1:
-        raise InputError("--task classes takes one target column")
-    worded = [column for column in inputs if not table.holds_numbers(column)]
-    cells = table.read([], [*worded, chosen[0]])
-    labels = [_count_labels(texts, table.decimal) for texts in cells.words]
-    categories = {
-        table.names[column]: _categories(table, column, counts)
-        for column, counts in zip(worded, labels, strict=False)
-    }
-    is_classes = (
-        task == "classes" if task else len(chosen) == 1 and _are_classes(table, chosen[0], labels[-1])
-    )
-    columns = Columns(
-        table.names,
-        targets=tuple(table.names[column] for column in chosen),
-        ignored=tuple(table.names[column] for column in sorted({*skipped} - {*chosen})),
-        categories=categories,
-        classes=_classes(table, chosen[0], labels[-1]) if is_classes else (),
-    )
-    named = zip([*categories, *columns.targets[:is_classes]], labels, strict=False)
-    return columns, [note for name, counts in named for note in _near_twins(name, counts)]
+    return inputs, chosen
 
 
 def _find(table: Table, name: str) -> int:
@@ -68,14 +68,10 @@ def _count_labels(texts: list[str], decimal: str) -> Counter[str]:
     return counts
 
 
-def _is_integer(text: str) -> bool:
-    return text.removeprefix("-").isdecimal()
-
-
 def _are_classes(table: Table, column: int, counts: Counter[str]) -> bool:
     """Words are classes, and so are integers that are few and repeat."""
-    few = len(counts) <= min(FEW_INTEGERS, max(2, counts.total() // 2))
-    return not table.holds_numbers(column) or (few and len(counts) > 1 and all(map(_is_integer, counts)))
+    few = len(counts) <= min(FEW_INTEGERS, max(2, 2 * counts.total() // 3))
+    return not table.holds_numbers(column) or (few and len(counts) > 1 and all(map(is_integer, counts)))
 
 
 def _classes(table: Table, column: int, counts: Counter[str]) -> tuple[str, ...]:
@@ -86,7 +82,7 @@ def _classes(table: Table, column: int, counts: Counter[str]) -> tuple[str, ...]
         raise LimitError(
             f"the target {name} has more than {MOST_WORDS} classes; choose another with --target", where
         )
-    return tuple(sorted(counts, key=float if all(map(_is_integer, counts)) else str))
+    return tuple(sorted(counts, key=float if all(map(is_integer, counts)) else str))
 
 
 def _categories(table: Table, column: int, counts: Counter[str]) -> tuple[str, ...]:

@@ -84,3 +84,7 @@ def label(text: str, decimal: str) -> str:
     """The name of a class or category. 1, 01 and 1.0 are the same."""
     number = read_number(text, decimal)
     return text if number is None else f"{number + 0.0:.15g}"
+
+
+def is_integer(label: str) -> bool:
+    return label.removeprefix("-").isdecimal()

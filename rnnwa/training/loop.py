@@ -134,7 +134,7 @@ class Trainer:
         # The epoch's last update has not been tried on any example yet.
         latest = mean_loss(self.objective, self.parameters, self.training[:32])
         finite = math.isfinite(latest) and np.isfinite(self.parameters.vector).all()
-        return not finite or median(losses) > 20 * max(self._first_loss, 1)
+        return not finite or median([*losses, latest]) > 20 * max(self._first_loss, 1)
 
 
 def _held_out_loss(epoch: Epoch) -> float:

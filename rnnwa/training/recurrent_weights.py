@@ -7,6 +7,8 @@ import numpy as np
 
 from rnnwa.alphabet import Alphabet, Strings
 from rnnwa.arithmetic.numbers import Numbers
+from rnnwa.models.language import FIRST_ROW
+from rnnwa.models.network import Network
 from rnnwa.spec.records import GATES, Activation, Cell, Layer, NetworkSpec
 from rnnwa.training.parameters import Parameters
 from rnnwa.training.settings import MOST_LAYERS, require_choice, require_range, require_size
@@ -14,6 +16,8 @@ from rnnwa.training.settings import MOST_LAYERS, require_choice, require_range, 
 _GATED: dict[str, Cell] = {"lstm": "lstm", "gru": "gru"}
 _PLAIN: dict[str, Activation] = {activation: activation for activation in get_args(Activation)}
 _ONE_HOT_SYMBOLS = 300
+_MARKER_GAIN = 5
+"""The start marker's weights begin this much larger, so that the first state is unlike any other."""
 
 
 @dataclass(frozen=True)
@@ -39,15 +43,17 @@ def fresh_network(shape: RecurrentShape, alphabet: Alphabet, strings: Strings, s
     rows, inputs = GATES[cell] * units, [width or symbols] + [units] * (shape.layers - 1)
     require_size(rows * (sum(inputs) + units * shape.layers) + symbols * (width + units))
 
-    def uniform(size: tuple[int, int], bound: float) -> Numbers:
-        return Numbers.of((2 * random.random(size, np.float32) - 1) * np.float32(bound))
+    def matrix(outputs: int, inputs: int) -> Numbers:
+        return Numbers.of(random.uniform(-1, 1, (outputs, inputs)) / inputs**0.5)
 
+    # One symbol is read at a time, so these need not shrink with their number.
+    table = random.uniform(-0.5, 0.5, (symbols, width or rows))
+    table[-1] *= _MARKER_GAIN
     layers = tuple(
         Layer(
             cell,
-            weights=uniform((rows, units), units**-0.5),
-            # One symbol is read at a time, so a one-hot input's weights need not shrink with their number.
-            input=uniform((rows, count), count**-0.5 if number or width else 0.5),
+            weights=matrix(rows, units),
+            input=matrix(rows, count) if number or width else Numbers.of(table.T),
             bias=Numbers.zeros(rows),
             recurrent_bias=Numbers.zeros(rows),
             initial=Numbers.zeros(2 * units if cell == "lstm" else units),
@@ -56,14 +62,30 @@ def fresh_network(shape: RecurrentShape, alphabet: Alphabet, strings: Strings, s
         for number, count in enumerate(inputs)
     )
     counts = np.append(np.bincount(strings.symbols, minlength=len(alphabet)), len(strings)) + 1
-    return NetworkSpec(
-        alphabet,
-        layers,
-        prediction=uniform((symbols, units), units**-0.5),
-        prediction_bias=Numbers.of(np.log(counts / counts.sum())),
-        embedding=uniform((symbols, width), 0.5) if width else None,
-        marker=_free_marker(alphabet),
-    )
+    bias = Numbers.of(np.log(counts / counts.sum()))
+    embedding = Numbers.of(table) if width else None
+    spec = NetworkSpec(alphabet, layers, matrix(symbols, units), bias, embedding, _free_marker(alphabet))
+    return _with_rare_empty_string(spec, strings)
+
+
+def _with_rare_empty_string(spec: NetworkSpec, strings: Strings) -> NetworkSpec:
+    """Make stopping at the very first step about as rare as it is in `strings`.
+
+    Descent is slow to drive a probability near 0. Left to it, the empty string stays the best string of a
+    model that has never seen one. The change is along what sets the first state apart from later ones.
+    """
+    language = Network(spec).doubles
+    state = language.start()
+    first = state.memories[-1][0][0]
+    excess = state.log_next[0, -1] - np.log((np.sum(strings.lengths == 0) + 0.05) / len(strings))
+    later = np.zeros_like(first)
+    for symbol in strings.symbols[:16]:
+        state = language.step(state, FIRST_ROW, np.array([symbol]))
+        later += state.memories[-1][0][0]
+    apart = first - later * (first @ later) / (later @ later + 1e-9)
+    prediction = spec.prediction.floats.copy()
+    prediction[-1] -= max(excess, 0) * apart / max(apart @ apart, 0.1)
+    return replace(spec, prediction=Numbers.of(prediction))
 
 
 def _free_marker(alphabet: Alphabet) -> str:

@@ -9,7 +9,7 @@ from rnnwa.arithmetic.tape import Tape
 from rnnwa.models.feedforward import outputs, run_layers, scaled
 from rnnwa.spec.feedforward import FeedForwardSpec
 from rnnwa.training import losses
-from rnnwa.training.encoding import Examples
+from rnnwa.training.encoding import Examples, is_integer
 from rnnwa.training.feedforward import natural_loss
 
 Prediction = str | int | float | list[float]
@@ -52,7 +52,7 @@ class Answers:
         if not classes:
             numbers: list[Prediction] = (self.outputs[:, 0] if self._units == 1 else self.outputs).tolist()
             return numbers
-        are_integers = all(name.removeprefix("-").isdecimal() for name in classes)
+        are_integers = all(map(is_integer, classes))
         return [int(classes[winner]) if are_integers else classes[winner] for winner in self._winners()]
 
     def score(self, targets: Floats) -> Score:

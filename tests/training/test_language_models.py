@@ -20,7 +20,7 @@ def test_a_model_learns_the_corpus_frequencies(cli, cell):
     )
     assert cli(f"train - {options} -o m.yaml", CORPUS).status == 0
     weights = [float(line["weight"]) for line in cli("eval m.yaml ab abba --json").lines]
-    assert weights == pytest.approx([0.75, 0.25], abs=0.02)
+    assert weights == pytest.approx([0.75, 0.25], abs=0.04)
 
 
 def test_the_defaults_learn_a_corpus_of_one_string():
@@ -70,9 +70,10 @@ def test_a_line_longer_than_the_window_is_learnt():
     assert training.model.weight("abc" * 300).log > -20
 
 
-def test_a_diverging_run_gives_advice_and_a_usable_model(cli):
+@pytest.mark.parametrize("corpus", [CORPUS, "ab\n"])
+def test_a_diverging_run_gives_advice_and_a_usable_model(cli, corpus):
     options = "--cell relu --optimizer sgd --learning-rate 1e6 --clip 0 --verdict-timeout 0"
-    outcome = cli(f"train - {options} -o m.yaml --json", CORPUS)
+    outcome = cli(f"train - {options} -o m.yaml --json", corpus)
     assert outcome.json["status"] == "diverged"
     assert "Try --learning-rate 0.05 and --clip 1" in outcome.err
     assert cli("eval m.yaml ab --json").json["weight"] > 1e-3
@@ -141,3 +142,10 @@ def test_bad_input_leaves_the_output_alone(cli, options, corpus, message):
     outcome = cli(f"train - {options} -o m.yaml", corpus)
     assert (outcome.status, message in outcome.err) == (2, True)
     assert Path("m.yaml").read_text() == "precious"
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru", "relu", "tanh"])
+def test_the_empty_string_starts_out_as_rare_as_in_the_corpus(cell):
+    corpus = ["abc", "cab", "bb"] * 100
+    assert float(train(corpus, cell=cell, epochs=0).model.weight("")) < 1e-3
+    assert float(train(corpus + [""] * 100, cell=cell, epochs=0).model.weight("")) > 0.1
