@@ -40,7 +40,9 @@ def choose_columns(
     return columns, [note for column in counts for note in _near_twins(table.names[column], counts[column])]
 
 
-def _inputs_and_targets(table: Table, targets: Sequence[str], ignored: Sequence[str]) -> tuple[list[int], list[int]]:
+def _inputs_and_targets(
+    table: Table, targets: Sequence[str], ignored: Sequence[str]
+) -> tuple[list[int], list[int]]:
     skipped = {_find(table, name) for name in ignored} | ({0} if table.has_row_labels else set())
     usable = [column for column in range(len(table.names)) if column not in skipped]
     chosen = list(dict.fromkeys(_find(table, name) for name in targets)) or usable[-1:]
