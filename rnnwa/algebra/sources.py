@@ -76,7 +76,9 @@ class ModelSource:
             )
         self.held_out = self._weighed(_first(strings.take(np.arange(1, len(strings), 2))), self._mass)
         self._sample = [strings[number] for number in range(0, len(strings), 2)]
-        if walker is not self._drawn_from:  # walks reach what is too light to be sampled
+        if walker is not self._drawn_from and is_small_automaton(
+            model
+        ):  # walks reach what is too light to be sampled
             walks = self._weighty(self._draw(walker, _FIRST_SAMPLE // 4))
             self._sample += [walks[number] for number in range(len(walks))]
 

@@ -7,11 +7,14 @@ from oracles import all_strings, model_from, random_network
 
 import rnnwa
 from rnnwa.algebra import sources
+from rnnwa.algebra.masses import total_mass
 from rnnwa.algebra.spectral import Learnt
 from rnnwa.alphabet import Alphabet
 from rnnwa.api.algebra import extract
 from rnnwa.api.model import Model
+from rnnwa.budget import Budget
 from rnnwa.errors import InputError
+from rnnwa.mass.consistency import consistency
 
 
 @pytest.fixture(autouse=True)
@@ -111,3 +114,10 @@ def test_what_cannot_be_learnt_is_refused():
     ]:
         with pytest.raises(InputError, match=message):
             extract(source, states)
+
+
+def test_summing_over_symbols_keeps_the_mass_exactly():
+    rng, symbols = np.random.default_rng(0), [f"w{number}" for number in range(1500)]
+    learnt = Learnt(rng.normal(size=2), rng.normal(size=(1500, 2, 2)) / 200, rng.normal(size=2))
+    wide = learnt.automaton(Alphabet.of(symbols))
+    assert total_mass(wide, Budget()).exact == consistency(wide, Budget()).exact is not None

@@ -7,6 +7,7 @@ import typer
 
 from rnnwa.cli import options, output
 from rnnwa.cli.progress import working
+from rnnwa.files import check_writable
 
 PANEL = "Compare and distil"
 
@@ -27,6 +28,8 @@ def command(
     """
     from rnnwa.algebra.minimization import minimal
 
+    if target and str(target) != "-":
+        check_writable(target)
     model = options.load(spec, settings)
     with working("Minimising", timeout) as budget:
         result = minimal(model, budget)

@@ -6,6 +6,7 @@ import typer
 
 from rnnwa.cli import options, output
 from rnnwa.cli.progress import working
+from rnnwa.files import check_writable
 
 PANEL = "Compare and distil"
 
@@ -26,6 +27,8 @@ def command(
     """
     from rnnwa.algebra.normalization import normalized
 
+    if target and str(target) != "-":
+        check_writable(target)
     model = options.load(spec, settings)
     with working("Normalising") as budget:
         result = normalized(model, budget, rounded)
