@@ -1,6 +1,7 @@
 """The order in which to solve x = Mx + b: one strongly connected block at a time. Linear in the edges."""
 
 from abc import ABC, abstractmethod
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -41,6 +42,13 @@ def blocks(graph: PathGraph) -> list[list[int]]:
     if graph not in _KNOWN:
         _KNOWN[graph] = _blocks(graph)
     return _KNOWN[graph]
+
+
+def leaving_nodes(graph: PathGraph) -> set[int]:
+    """The nodes with an edge to another block."""
+    found, numbers = blocks(graph), np.empty(graph.size, np.int64)
+    numbers[list(chain.from_iterable(found))] = np.arange(len(found)).repeat(list(map(len, found)))
+    return set(graph.edges.sources[numbers[graph.edges.sources] != numbers[graph.edges.targets]].tolist())
 
 
 def _blocks(graph: PathGraph) -> list[list[int]]:

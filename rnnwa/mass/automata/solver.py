@@ -10,7 +10,7 @@ from rnnwa.arithmetic.balls import Balls, Enclosure, Rationals, precisions
 from rnnwa.arithmetic.numbers import Objects, object_array
 from rnnwa.budget import Budget
 from rnnwa.errors import LimitError
-from rnnwa.mass.automata.blocks import Block, TooLargeError, UnsolvedError, blocks
+from rnnwa.mass.automata.blocks import Block, TooLargeError, UnsolvedError, blocks, leaving_nodes
 from rnnwa.mass.automata.elimination import Dense, Elimination, Entry, is_clear, middle
 from rnnwa.proofs.automata.paths import PathGraph
 
@@ -51,6 +51,7 @@ class Solver:
         weights = graph.weights(arithmetic)
         self._weights = np.abs(weights) if absolute and graph.signed else weights
         self._lists = graph.offsets.tolist(), graph.edges.targets.tolist(), self._weights.tolist()
+        self._leaving = leaving_nodes(graph)
         self._prepared: dict[int, Block] = {}
 
     def masses(self, bits: int = 0) -> Objects:
@@ -72,7 +73,7 @@ class Solver:
         for number, nodes in enumerate(self._blocks):
             if number % 64 == 0:
                 self._budget.check()
-            totals = list(map(from_outside, nodes))
+            totals = [from_outside(node) if node in self._leaving else inflow[node] for node in nodes]
             if self._exact:
                 room -= len(nodes) * min(len(nodes), 64) * max(total.height_bits() for total in totals)
                 if room < 0:
