@@ -17,7 +17,8 @@ _MOST_ENDS = 20_000
 _MOST_DEPTH = 12
 _ROUNDS = 100
 _PATIENCE = 60
-"""A side that still moves after so many rounds is given up, and left open."""
+_FAR = 1e9
+"""A side that still moves after so many rounds, or at so many times the first size, is left open."""
 _OUTWARD = np.array([-1.0, 1.0])[:, None, None]
 
 
@@ -53,13 +54,15 @@ def _certificate(
 ) -> Certificate | None:
     ends = _padded(stepper.entry(delay, depth, budget).ends)
     boxes = Boxes.closed(np.where(hold_zero & (ends * _OUTWARD < 0), 0, ends))
+    far = _FAR * np.abs(stepper.images(boxes).ends).max()
     for number in range(_ROUNDS):
         budget.check()
         images = stepper.images(boxes).merged(boxes.ends.shape[1])
         beyond = images.beyond(boxes)
         if not beyond.any():
             return Certificate("box", {"delay": delay, "depth": depth, "ends": write_boxes(boxes)})
-        sides = boxes.open | images.open | (beyond & (number >= _PATIENCE))
+        hopeless = (number >= _PATIENCE) | (np.abs(images.ends) > far)
+        sides = boxes.open | images.open | (beyond & hopeless)
         ends = np.where(beyond, images.ends + _OUTWARD * np.abs(images.ends) / 64, boxes.ends)
         boxes = Boxes(np.where(sides, 0, ends), sides)
         if sides.any() and stepper.lets_gaps_grow(boxes):

@@ -6,7 +6,6 @@ from itertools import compress
 import numpy as np
 
 from rnnwa.alphabet import Indices
-from rnnwa.arithmetic.balls import Rationals
 from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.budget import Budget, OutOfTimeError
@@ -86,7 +85,7 @@ def ending_bound(network: Network, prefix: tuple[int, ...], budget: Budget) -> D
 
 def _from_prefix(network: Network, prefix: Indices, request: Request) -> Proposals:
     core, horizon = Core(network, Doubles()), max(_HORIZONS[0], len(prefix))
-    exact = ExactRun.start(Core(network, Rationals())) if core.whole else None
+    exact = polynomial.promising_start(core)
     if exact and network.end == 1:
         yield from polynomial.find(exact, prefix, np.zeros(1, np.int64), request.budget, horizon)
     escapes = yield from coast([Point(prefix, Probes.after(core, prefix))], horizon)

@@ -12,16 +12,34 @@ import numpy as np
 from flint import fmpq, fmpq_mat, fmpq_poly
 
 from rnnwa.alphabet import Indices
-from rnnwa.arithmetic.balls import Enclosure
+from rnnwa.arithmetic.balls import Enclosure, Rationals
 from rnnwa.budget import Budget
 from rnnwa.mass.networks.finding import Proposals, least_period
 from rnnwa.proofs.claims import Certificate, InvalidCertificateError
+from rnnwa.proofs.networks.core import Core
 from rnnwa.proofs.networks.exact_runs import ExactRun
 from rnnwa.proofs.networks.fields import LONGEST_WORD, write_word
 from rnnwa.proofs.networks.polynomial import Trend, trend_of
 
 _MOST_RATES = 8
 _PIECE = 256
+_FEW_WEIGHTS = 256
+_SHORT_DENOMINATOR = 4096
+
+
+def promising_start(core: Core) -> ExactRun | None:
+    """The exact start of a run, unless the network is dense with long numbers and so has no exact loops."""
+    few = sum(np.count_nonzero(layer.spec.weights.signs) for layer in core.layers) <= _FEW_WEIGHTS
+    if core.whole and (few or has_short_numbers(core)):
+        return ExactRun.start(Core(core.network, Rationals()))
+    return None
+
+
+def has_short_numbers(core: Core) -> bool:
+    """Whether the weights look made by hand or by a compiler, and not by training."""
+    matrices = (layer.spec.weights for layer in core.layers)
+    weights = (weight for matrix in matrices for weight in matrix.values[matrix.signs != 0])
+    return all(weight.as_integer_ratio()[1] <= _SHORT_DENOMINATOR for weight in weights)
 
 
 def find(

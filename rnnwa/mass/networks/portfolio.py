@@ -13,7 +13,6 @@ from itertools import chain
 
 import numpy as np
 
-from rnnwa.arithmetic.balls import Rationals
 from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.budget import Budget, OutOfTimeError
@@ -26,7 +25,6 @@ from rnnwa.proofs.claims import Certificate, InvalidCertificateError
 from rnnwa.proofs.networks import bounded
 from rnnwa.proofs.networks.checkers import bits_for, check
 from rnnwa.proofs.networks.core import Core
-from rnnwa.proofs.networks.exact_runs import ExactRun
 from rnnwa.proofs.networks.outcomes import Request
 
 _QUICK_STEPS = 256
@@ -62,7 +60,7 @@ class _Portfolio:
     def __init__(self, network: Network, budget: Budget, digits: int) -> None:
         self._network, self._budget, self._digits = network, budget, digits
         self._core = Core(network, Doubles())
-        self._exact = ExactRun.start(Core(network, Rationals())) if self._core.whole else None
+        self._exact = polynomial.promising_start(self._core)
         self._interval = Interval(network, digits)
         self._bounds = _Finder(self._interval.narrow(budget), share=0.5, seconds=0.05)
         self._leaks = _Finder(leaks.find(self._core, self._exact, Request(budget, bits_for(digits))))
@@ -83,16 +81,17 @@ class _Portfolio:
     def _stages(self) -> Iterator[list[_Finder]]:
         core, exact, symbols = self._core, self._exact, self._network.end
         yield [_Finder(iter([Certificate("guard", {})]))]
-        by_hand = _has_short_numbers(core)
-        if exact and (by_hand or core.size <= 8):
+        if exact:
             for loop in np.arange(min(symbols, _LOOP_SYMBOLS))[:, None]:
                 steps = _QUICK_STEPS // min(symbols, _LOOP_SYMBOLS)
                 yield [_Finder(polynomial.find(exact, NOTHING, loop, self._budget, steps))]
         yield [_Finder(box.find(core, self._budget))]
         finders = [_Finder(quadratic.find(core), share=3), self._leaks, self._bounds]
+        if core.whole and symbols == 1:
+            finders.append(_Finder(orbit.find(core)))
         if exact and symbols == 1:
             loops = polynomial.find(exact, NOTHING, np.zeros(1, np.int64), self._budget)
-            finders += [_Finder(orbit.find(core)), _Finder(loops, share=30 if by_hand else 0.25)]
+            finders.append(_Finder(loops, share=30 if polynomial.has_short_numbers(core) else 0.25))
         yield [*finders, _Finder(itinerary.find(core), seconds=0.1)]
 
     def _results(self, finders: list[_Finder], budget: Budget) -> Iterator[Consistency]:
@@ -115,10 +114,3 @@ def _in_turns(finders: list[_Finder], budget: Budget) -> Iterator[Certificate]:
         except (StopIteration, np.linalg.LinAlgError):  # doubles may fail, which only ends their finder
             finders.remove(finder)
         finder.seconds += time.thread_time() - began
-
-
-def _has_short_numbers(core: Core) -> bool:
-    """Whether the weights look made by hand or by a compiler. Training leaves no exact loops to find."""
-    matrices = (layer.spec.weights for layer in core.layers)
-    weights = (weight for matrix in matrices for weight in matrix.values[matrix.signs != 0])
-    return all(weight.as_integer_ratio()[1] <= 4096 for weight in weights)

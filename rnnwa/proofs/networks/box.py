@@ -110,8 +110,8 @@ class BoxStepper:
 
     def lets_gaps_grow(self, boxes: Boxes) -> bool:
         below, above = (sides.any(axis=0) for sides in _of_layer(boxes, self.core.layers[-1]).open)
-        rows = self.core.network.spec.prediction
-        rising, falling = rows[:, above].fractions(), rows[:, below].fractions()
+        rows = self.core.network.spec.prediction.values  # comparing them is exact
+        rising, falling = rows[:, above], rows[:, below]
         return bool((rising > rising[-1]).any() or (falling < falling[-1]).any())
 
     def _activated(self, values: Boxes, layer: CoreLayer) -> Boxes:

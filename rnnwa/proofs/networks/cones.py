@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from flint import arb_mat, fmpq_mat
 
 from rnnwa.alphabet import Indices
-from rnnwa.arithmetic.balls import Balls, precisions
-from rnnwa.arithmetic.base import Arithmetic, Array
+from rnnwa.arithmetic.balls import Balls, precisions, rationals
+from rnnwa.arithmetic.base import Arithmetic, Array, Matrix
 from rnnwa.arithmetic.numbers import Floats, Numbers
 from rnnwa.models.network import Network, NetworkLanguage, NetworkState
 from rnnwa.proofs.claims import InvalidCertificateError
@@ -136,11 +137,23 @@ def depth_of(state: Array, cone: Cone, balls: Balls) -> Array:
     return depth.sqrt()
 
 
+class _LongBalls(Balls):
+    """Holds a matrix as integers over one denominator. As a ball, even 0.1 would be as long as the state."""
+
+    def matrix(self, numbers: Numbers) -> Matrix:
+        numerators, denominator = fmpq_mat(rationals(numbers).T.tolist()).numer_denom()
+        return arb_mat(numerators), denominator
+
+    def matmul(self, rows: Array, matrix: Matrix) -> Array:
+        numerators, denominator = matrix
+        return super().matmul(rows, numerators) / denominator
+
+
 def run_prefix(network: Network, prefix: Indices, request: Request) -> tuple[Array, Array]:
     """The core's state after a prefix, and minus the log-probability of the symbols that are not given."""
     given, rest = np.split(prefix, [request.given])
     for bits in islice(precisions(request.bits + 64 + len(prefix)), 5):  # each step may cost some bits
-        with Balls(bits) as balls:
+        with _LongBalls(bits) as balls:
             language = network.language(balls)
             middle = _sharp_run(language, language.start(), given, request)
             if middle and (end := _sharp_run(language, middle, rest, request)):
