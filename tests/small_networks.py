@@ -28,7 +28,7 @@ def network(weights, inputs, gaps, **keys):
     return model_from(document | {"prediction": prediction} | keys)
 
 
-def proposals(model, method, turns=3000):
+def proposals(model, method, turns=4000):
     """What one finder proposes in a fixed number of turns, as it would be read back from a file."""
     core, budget = Core(model, Doubles()), Budget()
     exact = ExactRun.start(Core(model, Rationals())) if core.whole else None
@@ -56,7 +56,7 @@ def claim_of(model, certificate):
         return check(model, certificate)
 
 
-def proof(model, method, turns=3000):
+def proof(model, method, turns=4000):
     """The finder's first certificate that holds, with its claim, or None."""
     for certificate in proposals(model, method, turns):
         if claim := claim_of(model, certificate):
@@ -95,6 +95,7 @@ COUNTER = network([[1]], {"a": [1]}, {"a": [1]})
 RESET = network([[1]], {"$": [0], "a": [1], "b": [-1]}, {"a": [1], "b": [0]})
 HIDDEN_LEAK = network([[1.5, 1.5], [-2, -2]], {"a": [1, 1]}, {"a": [1, 1]})
 FIBONACCI = [[1, 1], [1, 0]]
+SWING = [[-1.2, -0.5, 0.95], [0.5, -1.2, 2.15], [0, 0, 1.05]]
 ROTATION = [[0.6, -0.7], [0.7, 0.6]]
 
 EXAMPLES = {
@@ -126,6 +127,10 @@ EXAMPLES = {
     "an explosion in which stopping wins every other step": (
         "leaks", "ray", "consistent",
         network([[-1, 2], [2, -1]], {"$": [9, 0], "a": [1, 1]}, {"a": [1, -1]}),
+    ),
+    "an explosion with a swing that never settles": (
+        "leaks", "ray", "inconsistent",
+        network(SWING, {"$": [1, 0, 1], "a": [0, 0, 1], "b": [1, 0, 0]}, {"a": [0, 0, 1], "b": [0, -1, 0]}),
     ),
     "a counter": ("polynomial", "polynomial", "inconsistent", COUNTER),
     "a counter that one symbol resets": ("leaks", "polynomial", "inconsistent", RESET),

@@ -5,18 +5,17 @@ If some neurons never settle, as in a small chaotic swing, a semidefinite progra
 Cost: cubic in the number of neurons, for each step of a round.
 """
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Floats
+from rnnwa.mass.networks.cone_fitting import fit_cone
 from rnnwa.mass.networks.finding import least_period
-from rnnwa.mass.networks.semidefinite import Facts, Inequality, Problem, Reals, Term, Unknown
+from rnnwa.mass.networks.semidefinite import Reals
 from rnnwa.proofs.networks.cones import Cone, Map, Round
-from rnnwa.proofs.networks.fields import write_symmetric
 
 _LONGEST_ROUND = 256
 _MOST_UNSETTLED = 64
@@ -69,6 +68,7 @@ def find_cone(goal: Goal, attractor: Attractor) -> Generator[None, None, Cone | 
         for steps in (period, 2 * period):  # linear neurons may change sign in each round
             if cone := _linear_cone(goal, attractor.directions[-1], steps):
                 return cone
+    # The direction may still hop between a few clusters.
     spreads = [attractor.directions[::steps].std(axis=0).sum() for steps in range(1, 17)]
     period = 1 + int(np.argmax(spreads <= 2 * np.min(spreads) + 1e-9))
     for steps in (period, 2 * period, 4 * period):
@@ -79,7 +79,7 @@ def find_cone(goal: Goal, attractor: Attractor) -> Generator[None, None, Cone | 
 
 def _linear_cone(goal: Goal, centre: Floats, period: int) -> Cone | None:
     unsettled: list[list[int]] = [[]] * period
-    if (axes := _axes(goal, centre, unsettled)) is None:
+    if (axes := _axes(goal, centre, period)) is None:
         return None
     frame, matrix = axes
     growth, across = matrix[0, 0], matrix[1:, 1:] / matrix[0, 0]
@@ -96,10 +96,10 @@ def _linear_cone(goal: Goal, centre: Floats, period: int) -> Cone | None:
     return Cone(frame, unsettled, [0], claimed, min(1 - claimed / growth, claimed / growth - contraction) / 2)
 
 
-def _axes(goal: Goal, centre: Floats, unsettled: Sequence[Sequence[int]]) -> tuple[Floats, Floats] | None:
+def _axes(goal: Goal, centre: Floats, steps: int) -> tuple[Floats, Floats] | None:
     """A frame that starts with the round's eigenvector nearest the centre, and the round's matrix in it."""
     near = np.vstack([centre, _complement(centre)])
-    matrix = np.linalg.solve(near, Round(goal.step, near, [[]] * len(unsettled), Doubles()).states[-1])
+    matrix = np.linalg.solve(near, Round(goal.step, near, [[]] * steps, Doubles()).states[-1])
     (values, axes), (others, heights) = np.linalg.eig(matrix.T), np.linalg.eig(matrix)
     nearest = np.argmax(np.abs(centre @ axes) * (values.real > 0) * (values.imag == 0))
     axis, height = axes[:, nearest].real, heights[:, np.abs(others - values[nearest]).argmin()].real
@@ -133,38 +133,26 @@ def _positive_forms(goal: Goal, walk: Round) -> Floats | None:
 
 
 def _relaxed_cone(goal: Goal, attractor: Attractor, steps: int) -> Generator[None, None, Cone | None]:
-    phases = [attractor.preactivations[phase::steps] for phase in range(steps)]
-    unsettled = [
-        np.flatnonzero(np.abs(z.mean(axis=0)) <= _SETTLED * z.std(axis=0) + 1e-9).tolist() for z in phases
-    ]
+    unsettled = [_unsettled(attractor.preactivations[phase::steps]) for phase in range(steps)]
+    if not 0 < sum(map(len, unsettled)) <= _MOST_UNSETTLED:
+        return None
     samples = attractor.directions[::steps]
-    if not 0 < sum(map(len, unsettled)) <= _MOST_UNSETTLED or not (
-        axes := _axes(goal, samples.mean(axis=0), unsettled)
-    ):
+    if (axes := _axes(goal, samples.mean(axis=0), steps)) is None:
         return None
     frame = _around(samples, axes[0])
     walk = Round(goal.step, frame, unsettled, Doubles())
     if (forms := _positive_forms(goal, walk)) is None:
         return None
-    growth = goal.least_growth or 0.99**steps
+    growth = (
+        goal.least_growth or 0.99**steps
+    )  # the cone's edge grows more slowly than the run
     growth += (attractor.growth**steps - growth) / 10
-    size, later = len(frame), walk.states[-1] @ np.linalg.inv(frame)
-    depth = Unknown(np.diag([1.0] + [-1.0] * (size - 1)), np.full((size, size), -np.inf))
-    facts = Facts(walk, np.identity(len(later)), np.float64)
-    gain = Inequality([Term(1, later.T, depth), Term(-(growth**2), walk.coordinates.T, depth), facts.term])
-    tightest = np.argsort(walk.lowest(forms) / forms[0])[:8]
-    walls = [_wall(form, depth) for form in forms[:size, tightest].T]
-    problem = Problem([gain, *walls], depth, np.diag([1.0] + [0.0] * (size - 1)), 1e-3)
-    for _ in islice(problem.descend(), 500):
-        yield None
-    if not problem.solved:
-        return None
-    change = _standard_form(depth.value)
-    multipliers = facts.multipliers
-    multipliers[0] *= change[0, 0]  # the first fact is y[0], which the change of frame scales
-    multipliers[:, 0] *= change[0, 0]
-    margin = min(1, gain.lowest / np.linalg.norm(later @ np.linalg.inv(change), 2) ** 2) / 2
-    return Cone(change @ frame, unsettled, write_symmetric(multipliers), growth, margin)
+    return (yield from fit_cone(Cone(frame, unsettled, None, growth, 0), walk, forms))
+
+
+def _unsettled(preactivations: Floats) -> list[int]:
+    near = np.abs(preactivations.mean(axis=0)) <= _SETTLED * preactivations.std(axis=0) + 1e-9
+    return np.flatnonzero(near).tolist()
 
 
 def _around(samples: Floats, frame: Floats) -> Floats:
@@ -174,27 +162,6 @@ def _around(samples: Floats, frame: Floats) -> Floats:
     moments = across.T @ across / len(across)
     shape = np.linalg.cholesky(moments + (np.trace(moments) / 10 + 1e-6) * np.identity(len(moments)))
     return np.vstack([frame[0], 3 * shape.T @ frame[1:]])
-
-
-def _wall(form: Floats, depth: Unknown) -> Inequality:
-    """The demand that V < form * (some other form), so that V is negative wherever the form is 0."""
-    size = len(form)
-    moving = np.zeros((size + 1, size + 1), bool)
-    moving[0] = moving[:, 0] = True
-    other = Unknown(np.zeros(moving.shape), np.full(moving.shape, -np.inf), moving=moving)
-    cautious = form * np.array([0.8] + [1] * (size - 1))  # the unsettled ReLUs move it too
-    forms = np.vstack([cautious / np.linalg.norm(cautious), np.identity(size)])
-    return Inequality([Term(1, forms, other), Term(-1, np.identity(size), depth)])
-
-
-def _standard_form(depth: Reals) -> Floats:
-    """The C for which C depth C' is diag(1, -1, ..., -1), and under which y[0] is only scaled."""
-    across = -depth[1:, 1:]
-    shift = np.linalg.solve(across, depth[0, 1:])
-    change = np.zeros(depth.shape)
-    change[0] = np.append(1, shift) / np.sqrt(depth[0, 0] + shift @ depth[0, 1:])
-    change[1:, 1:] = np.linalg.inv(np.linalg.cholesky(across))
-    return change
 
 
 def depths(states: Floats, to_cone: Reals) -> Floats:

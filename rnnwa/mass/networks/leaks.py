@@ -1,5 +1,6 @@
 """From runs that seem to get away to certificates, and a bound for searches that must see past a leak."""
 
+from contextlib import suppress
 from decimal import Decimal
 from itertools import compress
 
@@ -48,7 +49,8 @@ def _follow_up(escapes: list[Point], horizon: int, exact: ExactRun | None, reque
     if core.size <= _MOST_RAY_NEURONS:
         promising = (growth > 1) & (core.network.end == 1 or least_lead > 0)
         for escape in list(compress(escapes, promising))[:_TRIES]:
-            yield from ray.find(escape, min(max(horizon, 256), 2048), request.bits)
+            with suppress(np.linalg.LinAlgError):  # the next escape may have a cone that doubles can find
+                yield from ray.find(escape, min(max(horizon, 256), 2048), request.bits)
 
 
 def _find_loop(word: Indices, horizon: int, exact: ExactRun, request: Request) -> Proposals:
@@ -78,7 +80,7 @@ def ending_bound(network: Network, prefix: tuple[int, ...], budget: Budget) -> D
                     return stopping_at_most(outcome.most_cost, DEFAULT_DIGITS)
                 if outcome:
                     break  # the network is consistent
-    except (OutOfTimeError, np.linalg.LinAlgError):
+    except OutOfTimeError:
         pass
     return Decimal(1)
 

@@ -37,6 +37,7 @@ def check(
 
 def outcome_of(network: Network, certificate: Certificate, request: Request) -> Claim | Leak:
     require(certificate.method in CHECKERS, "the method is not one for networks")
+    require(network.end or certificate.method == "bounded", "the alphabet is empty")
     return CHECKERS[certificate.method](network, certificate.data, request)
 
 

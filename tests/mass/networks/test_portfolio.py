@@ -47,6 +47,25 @@ def test_each_finder_proves_its_example(name):
     assert (certificate.method, claim.verdict) == (method, verdict)
 
 
+def test_a_cone_may_leave_neurons_unsettled():
+    certificate, _ = proof(EXAMPLES["an explosion with a swing that never settles"][3], "leaks")
+    assert any(certificate.data["unsettled"])
+
+
+def test_an_energy_that_needs_cases():
+    eighths = [
+        [7, 1, 6, -8, 5],
+        [0, -5, 6, -8, -3],
+        [-9, 2, 6, 3, -9],
+        [7, -7, -7, 3, -9],
+        [2, -8, -6, -9, -1],
+    ]
+    rows = {"a": [1] * 5, "b": [0] * 5}
+    certificate, claim = proof(network([[x / 8 for x in row] for row in eighths], rows, rows), "quadratic")
+    assert (claim.verdict, certificate.data["steps"]) == ("consistent", 2)
+    assert len(certificate.data["cases"]) > 1
+
+
 @pytest.mark.parametrize("cell", ["step", "tanh", "sigmoid", "lstm", "gru"])
 def test_a_bounded_top_layer_stops_at_least_as_often_as_claimed(cell):
     document = random_network(random.Random(cell), ["relu", cell])
