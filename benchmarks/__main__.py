@@ -6,7 +6,16 @@ from pathlib import Path
 
 from benchmarks.harness import Row
 
-SUITES = ["scoring", "search", "automaton_mass", "network_consistency", "simulation", "training", "algebra"]
+SUITES = [
+    "scoring",
+    "search",
+    "automaton_mass",
+    "network_consistency",
+    "simulation",
+    "training",
+    "algebra",
+    "formats",
+]
 
 
 def line(row: Row) -> str:

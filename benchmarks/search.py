@@ -32,7 +32,8 @@ import sys, pywrapfst as fst
 compiler = fst.Compiler(acceptor=True)
 compiler.write(open(sys.argv[1]).read())
 import pynini
-paths = pynini.shortestpath(pynini.Fst.from_pywrapfst(compiler.compile()), nshortest=1000, unique=True).paths()
+lattice = pynini.Fst.from_pywrapfst(compiler.compile())
+paths = pynini.shortestpath(lattice, nshortest=1000, unique=True).paths()
 while not paths.done():
     print(*filter(None, paths.ilabels()), float(paths.weight()))
     paths.next()

@@ -64,7 +64,7 @@ class Exponentials:
 
     @staticmethod
     def term(power: Value, coefficient: Fraction = Fraction(1)) -> "Exponentials":
-        return Exponentials(_collected([(power, coefficient)]))
+        return Exponentials(frozenset([(power, coefficient)] if coefficient else []))
 
     def __bool__(self) -> bool:
         return bool(self.terms)

@@ -70,7 +70,7 @@ class Search:
         if walk.exhausted:
             return
         self._board.sharpen()
-        if self._signatures and (walk.tied or (self._board.floor == -math.inf and self._board.saw_zero)):
+        if self._signatures and (walk.tied or (self._board.floor == -math.inf and self._board.cancelled)):
             if self._sweep is None or self._sweep.tree is not walk.tree:
                 self._sweep = Sweep(walk.tree, self._scope, self._board, self._budget, self._signatures())
             self._sweep.advance((time.perf_counter() - start) * (1 if self._sweep.merging else 0.1))

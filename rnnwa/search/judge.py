@@ -9,6 +9,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
+from rnnwa.arithmetic.base import Arithmetic, WeightArray
 from rnnwa.arithmetic.formal import Exponentials, Formal
 from rnnwa.arithmetic.long_intervals import LongIntervals
 from rnnwa.budget import Budget
@@ -17,6 +18,7 @@ from rnnwa.models.automaton import Automaton
 from rnnwa.models.language import Language
 from rnnwa.models.loading import LanguageModel
 from rnnwa.models.network import Network
+from rnnwa.search.excerpts import Excerpts
 from rnnwa.search.leaderboard import Key, Span, overlapping, strings_of
 from rnnwa.search.logs import log_bounds
 
@@ -29,9 +31,8 @@ _NARROW = 1e-4
 class WeightJudge:
     def __init__(self, model: LanguageModel, budget: Budget) -> None:
         self.model, self.budget = model, budget
-        self._languages: dict[int, Language[Any]] = {}
+        self._languages: dict[Hashable, Language[Any]] = {}
         self._limbs = _LIMBS if isinstance(model, Network) and model.tame else ()
-        self._long_languages: dict[int, Language[Any]] = {}
 
     def narrow(self, keys: list[Key]) -> list[tuple[float, float] | None]:
         spans: dict[Key, tuple[float, float] | None] = {}
@@ -79,9 +80,7 @@ class WeightJudge:
         """Bounds on a network's logarithms: many times quicker than balls, and nearly always enough."""
         if not keys:
             return {}
-        if limbs not in self._long_languages:
-            self._long_languages[limbs] = self.model.language(LongIntervals(limbs))
-        lower, upper = forward(self._long_languages[limbs], strings_of(keys), self.budget).ends()
+        lower, upper = self._weigh(keys, LongIntervals(limbs), ("limbs", limbs)).ends()
         return dict(zip(keys, zip(lower.tolist(), upper.tolist(), strict=True), strict=True))
 
     def _enclose(self, keys: list[Key], bits: int) -> dict[Key, Any]:
@@ -90,9 +89,7 @@ class WeightJudge:
         from rnnwa.arithmetic.balls import Balls, Rationals
 
         with Rationals(bits) if self.model.rational and bits > _BITS[0] else Balls(bits) as arithmetic:
-            if bits not in self._languages:
-                self._languages[bits] = self.model.language(arithmetic)
-            return dict(zip(keys, forward(self._languages[bits], strings_of(keys), self.budget), strict=True))
+            return dict(zip(keys, self._weigh(keys, arithmetic, ("bits", bits)), strict=True))
 
     def _identities(self, keys: list[Key]) -> dict[Key, Hashable]:
         """Values that are equal only for strings of equal weight."""
@@ -100,15 +97,24 @@ class WeightJudge:
         if not keys or (isinstance(self.model, Automaton) and self.model.rational):
             return unknown  # rationals are quicker, and come next
         try:
-            sums = forward(self._formal, strings_of(keys), self.budget)
+            sums = self._weigh(keys, Formal(), "formal")
         except OverflowError:
             return unknown
         scale = self.model.spec.scale if isinstance(self.model, Automaton) else "real"
         return {key: value.reduced(scale) for key, value in zip(keys, sums, strict=True)}
 
+    def _weigh(self, keys: list[Key], arithmetic: Arithmetic, name: Hashable) -> WeightArray:
+        """The model is lifted once for each `name`, unless it is so large that an excerpt is quicker."""
+        strings = strings_of(keys)
+        if self._excerpts is not None:
+            return forward(self._excerpts.of(strings, self.budget).language(arithmetic), strings, self.budget)
+        if name not in self._languages:
+            self._languages[name] = self.model.language(arithmetic)
+        return forward(self._languages[name], strings, self.budget)
+
     @cached_property
-    def _formal(self) -> Language[Any]:
-        return self.model.language(Formal())
+    def _excerpts(self) -> Excerpts | None:
+        return Excerpts(self.model) if isinstance(self.model, Automaton) and self.model.size > 2000 else None
 
 
 def _is_narrow(value: Any) -> bool:

@@ -60,6 +60,8 @@ class Leaderboard:
         self.nodes = 0
         self.saw_zero = False
         """Whether some string weighs 0. It can be trusted only while the floor is minus infinity."""
+        self.cancelled = False
+        """Whether some string has paths whose weights add up to 0."""
         self.certain = True
         """False once two weights could be neither told apart nor proved equal."""
         self.discarded = -math.inf
@@ -152,7 +154,7 @@ class Leaderboard:
         ]
         for key, span in zip(keys, self.judge.narrow(keys), strict=True):
             if span is None:
-                self.saw_zero = True
+                self.saw_zero = self.cancelled = True
                 del self.spans[key]
             else:
                 self.spans[key] = span

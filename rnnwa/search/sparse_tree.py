@@ -16,7 +16,7 @@ from rnnwa.models.automaton import Automaton
 from rnnwa.models.graphs import run_starts
 from rnnwa.models.sparse import SparseLanguage, SparseState
 from rnnwa.search.completions import Completions, Layers
-from rnnwa.search.logs import SLACK, above, below, times_above
+from rnnwa.search.logs import SLACK, above, below
 from rnnwa.search.tree import Candidates, Children, Prefixes, Scope, Tree, last_symbols
 from rnnwa.spec.records import FAILURE
 
@@ -75,6 +75,7 @@ class SparseTree(Tree[_Batch]):
         # How many arcs one prefix may have to follow.
         counts = np.diff(completions.offsets)
         single = len(forward.values.automaton.initial_states) == 1 and not completions.branching
+        self._deterministic = single
         width = counts.max(initial=0) * (completions.silent_depth + 1) if single else counts.sum()
         most = max(1, (1 << 21) // (int(width) + 1))
         self.block, self.beam = min(1024, most), min(max(32, top + top // 8), 8 * most)
@@ -103,33 +104,47 @@ class SparseTree(Tree[_Batch]):
         )
 
     def branch(self, state: _Batch, prefixes: Prefixes, floor: float) -> Children:
-        entries = state.sizes.entries[np.flatnonzero(state.sizes.entries.weights.mantissa)]
-        logs = above(entries.weights.log(), self._forward.error(state.length))
-        keys, paths = self._paths(entries.rows, entries.states, logs, self._layers[state.length + 1])
+        keys, paths, skipped = self._paths(state, floor if self._deterministic else -np.inf)
         if not (keys[1:] >= keys[:-1]).all():
             order = np.argsort(keys, kind="stable")
             keys, paths = keys[order], paths[order]
         starts = run_starts(keys)
-        rows, symbols = np.divmod(keys[starts], max(self._symbols, 1))
-        return Children(rows, symbols, self._forward.completions.total(paths, starts))
+        total = np.maximum.reduceat if self._deterministic else self._forward.completions.total
+        keys, bounds = keys[starts], total(paths, starts)
+        if skipped > -np.inf:
+            keys, bounds = np.append(0, keys), np.append(skipped, bounds)
+        rows, symbols = np.divmod(keys, max(self._symbols, 1))
+        return Children(rows, symbols, bounds)
 
-    def _paths(self, rows: Indices, states: Indices, logs: Floats, later: Floats) -> tuple[Indices, Floats]:
-        """For each arc out of some entries: its row and symbol as one key, and a bound on all that follows.
+    def _paths(self, state: _Batch, floor: float) -> tuple[Indices, Floats, float]:
+        """For each arc out of a batch: its row and symbol as one key, and a bound on all that follows.
 
-        The arcs behind a failure arc are counted even where the state has its own, which only adds.
+        The arcs behind a failure arc are counted even where the state has its own, which only adds. They
+        may be thousands, so those below `floor` are skipped; the last result bounds them.
         """
-        graph = self._forward.completions
-        keys, paths = [np.zeros(0, np.int64)], [np.zeros(0)]
+        graph, now, later = (
+            self._forward.completions,
+            self._layers[state.length],
+            self._layers[state.length + 1],
+        )
+        entries = state.sizes.entries[np.flatnonzero(state.sizes.entries.weights.mantissa)]
+        rows, states = entries.rows, entries.states
+        logs = above(entries.weights.log(), self._forward.error(state.length))
+        keys, paths, skipped = [np.zeros(0, np.int64)], [np.zeros(0)], -np.inf
         while len(states):
             owners, arcs = expand_ranges(graph.offsets[states], graph.offsets[states + 1])
             labels = graph.labels[arcs]
             live = np.flatnonzero((labels >= 0) & (later[graph.targets[arcs]] > -np.inf))
             keys.append(rows[owners[live]] * self._symbols + labels[live])
-            onward = times_above(graph.weights[arcs[live]], later[graph.targets[arcs[live]]])
+            onward = above(graph.weights[arcs[live]] + later[graph.targets[arcs[live]]])
             paths.append(above(logs[owners[live]] + onward))
             owners, arcs = owners[labels == FAILURE], arcs[labels == FAILURE]
             rows, states, logs = rows[owners], graph.targets[arcs], above(logs[owners] + graph.weights[arcs])
-        return np.concatenate(keys), np.concatenate(paths)
+            bounds = above(logs + now[states])
+            low = bounds < floor
+            skipped = max(skipped, bounds[low].max(initial=-np.inf))
+            rows, states, logs = rows[~low], states[~low], logs[~low]
+        return np.concatenate(keys), np.concatenate(paths), skipped
 
     def bytes_held(self, state: _Batch) -> int:
         return (64 if self._signed else 32) * len(state.sizes.entries)

@@ -92,7 +92,7 @@ class Tree(ABC, Generic[State]):
 
     @abstractmethod
     def branch(self, state: State, prefixes: Prefixes, floor: float) -> Children:
-        """Strings below `floor` no longer matter, so a bound that is below it need not be sharp."""
+        """Strings below `floor` no longer matter: one child with a bound below it may stand for many."""
 
     @abstractmethod
     def bytes_held(self, state: State) -> int: ...

@@ -89,7 +89,9 @@ class Walk(Frontier):
         self._ticket = count(0, -1)  # among equal bounds, the newest goes first
         self._held = 0
         self._abandoned = guess
-        self._taken = self._twins = 0
+        self._blocks = self._taken = self._twins = 0
+        self._fruitful_length = scope.min_len
+        """The greatest length at which the floor has risen."""
         self._diving = self._visit(tree.root(), root_prefixes(scope))
 
     @property
@@ -108,8 +110,10 @@ class Walk(Frontier):
 
     @property
     def tied(self) -> bool:
-        """Whether much of the work goes on bounds that doubles cannot tell from each other or the floor."""
-        return self._twins * 4 > self._taken
+        """Whether the search drags on over bounds that doubles cannot tell from each other or the floor."""
+        needed = 64 + 2 * self._fruitful_length  # by a search with perfect bounds, for each string
+        overdue = self._blocks > 2 * needed or self._taken > 2000 + self.board.top * needed
+        return overdue and self._twins * 4 > self._taken
 
     @property
     def _must_dive(self) -> bool:
@@ -141,6 +145,7 @@ class Walk(Frontier):
             return None
         margin = _CLOSE * (1 + np.abs(taken.bounds))
         distinct = taken.bounds - np.append(taken.bounds[1:], self.board.floor) > margin
+        self._blocks += 1
         self._taken += len(distinct)
         self._twins += len(distinct) - int(distinct.sum())
         rows, symbols, _ = chosen(taken, np.argsort(taken.rows, kind="stable"))
@@ -148,7 +153,10 @@ class Walk(Frontier):
         return self._visit(self.tree.step(pending.state, rows, prefixes), prefixes)
 
     def _visit(self, state: Any, prefixes: Prefixes) -> Pending | None:
+        floor = self.board.floor
         children = self.expand(state, prefixes)
+        if self.board.floor - floor > _CLOSE * 100:
+            self._fruitful_length = max(self._fruitful_length, prefixes.shape[1])
         children = children._replace(bounds=np.fmin(children.bounds, np.inf))
         if self._guess > self.board.floor:
             children = chosen(children, np.flatnonzero(children.bounds >= self._guess))

@@ -10,7 +10,10 @@ import pytest
 from oracles import all_strings, model_from, random_automaton, random_network
 
 import rnnwa
+from rnnwa.budget import Budget
+from rnnwa.evaluate.closed_forms import exact_weights
 from rnnwa.search import walk
+from rnnwa.search.excerpts import Excerpts
 
 SPECS = Path(__file__).parents[2] / "specs"
 
@@ -199,6 +202,15 @@ def test_best_paths_match_brute_force(kind):
         assert (
             strings(rnnwa.Model(model_from(document)).best_strings(4, max_len=3, best_path=True)) == order[:4]
         )
+
+
+@pytest.mark.parametrize("kind", [{"epsilons": True}, {"failures": True, "signed": True}])
+def test_an_excerpt_keeps_the_weights_of_its_strings(kind):
+    rng = random.Random(6)
+    for _ in range(20):
+        model = model_from(random_automaton(rng, states=6, symbols="abc", **kind))
+        chosen = model.alphabet.encode(rng.sample(all_strings("abc", 2), 2))
+        assert exact_weights(Excerpts(model).of(chosen, Budget()), chosen) == exact_weights(model, chosen)
 
 
 def test_the_command_in_a_pipe(cli):
