@@ -59,7 +59,7 @@ class DifferenceTree(Tree[_Batch]):
     def branch(self, state: _Batch, prefixes: Prefixes, floor: float) -> Children:
         bounds = np.full((2, state.size, self._symbols), -np.inf)
         for (member, side), share in self._live(state):
-            children = member.tree.branch(share.state, share.prefixes, floor)
+            children = member.tree.branch(share.state, share.prefixes, -np.inf)  # the terms add up
             places = side, share.rows[children.rows], member.symbols[children.symbols]
             bounds[places] = plus_above(bounds[places], np.fmin(children.bounds, np.inf))
         return every_child(bounds.max(axis=0))
