@@ -187,7 +187,8 @@ def _lstm(folder: Path, rng: np.random.Generator, data: Path | None) -> Iterator
     importing = ["import", "torch", weights, "--vocab", vocabulary, "--end", "<eos>", "-o", "lstm.yaml"]
     output_of([*RNNWA, *importing], folder)
     script = [TORCH, weights, vocabulary, "lstm.txt"] if installed("torch") else None
-    yield from _compare("32,033 names, an LSTM of 2 × 128", folder, "lstm", "Batched PyTorch", script)
+    job = f"32,033 {'names' if data else 'random strings'}, an LSTM of 2 × 128"
+    yield from _compare(job, folder, "lstm", "Batched PyTorch", script)
 
 
 def _five_gram(folder: Path, data: Path) -> Row:
