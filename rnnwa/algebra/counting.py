@@ -61,17 +61,19 @@ def _groups(text: Indices, marker: int, contexts: int) -> Indices:
     parents, counts = [0], [len(text)]
     growing, least = np.arange(len(nodes)), _RARE
     for depth in range(1, _LONGEST_CONTEXT + 1):
-        keys = nodes[growing] * (marker + 1) + text[growing + depth]
+        following = text[growing + depth]
+        keys = nodes[growing] * (marker + 1) + following
         totals = np.bincount(keys)
         ranked = np.sort(np.concatenate([counts, totals[totals >= least]]))
         least = max(least, ranked[-contexts - 1] + 1) if len(ranked) > contexts else least
         frequent = np.flatnonzero(totals >= least)
-        kept = totals[keys] >= least
-        growing = growing[kept]
-        nodes[growing] = len(parents) + np.searchsorted(frequent, keys[kept])
+        children = np.zeros_like(totals)
+        children[frequent] = len(parents) + np.arange(len(frequent))
         parents += (frequent // (marker + 1)).tolist()
         counts += totals[frequent].tolist()
-        growing = growing[text[growing + depth] != marker]
+        reached = children[keys]
+        nodes[growing] = np.maximum(nodes[growing], reached)
+        growing = growing[(reached > 0) & (following != marker)]
         if not len(growing):
             break
     # A context that was let in early may have been pushed out since; its positions fall back to its parent.
