@@ -18,6 +18,8 @@ Solve = Callable[[Floats], Floats]
 _DIRECT_SIZE = 500
 _CHEAP_WORK = 3e8
 _BEARABLE_WORK = 5e10
+_LAST_RESORT_WORK = 3e11
+"""LU factors of such work come before iteration, after a short one, and after a longer one."""
 
 
 def log_times(graph: PathGraph, logs: Floats, vector: Floats) -> Floats:
@@ -95,8 +97,11 @@ class _Core:
             if self._easy:
                 return values
         if self._factors is None and self._work > _BEARABLE_WORK:
-            values = lgmres(self._matrix, inflow, rtol=1e-8, maxiter=40, M=self._sweep, **options)[0]
-            return values
+            only_way = self._work > _LAST_RESORT_WORK
+            rounds = 40 if only_way else 8
+            values, failed = lgmres(self._matrix, inflow, rtol=1e-8, maxiter=rounds, M=self._sweep, **options)
+            if only_way or not failed:
+                return values
         self._factors = self._factors or splu(self._matrix.tocsc())
         values = self._factors.solve(inflow)
         return values
