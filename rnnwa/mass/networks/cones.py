@@ -143,9 +143,7 @@ def _relaxed_cone(goal: Goal, attractor: Attractor, steps: int) -> Generator[Non
     walk = Round(goal.step, frame, unsettled, Doubles())
     if (forms := _positive_forms(goal, walk)) is None:
         return None
-    growth = (
-        goal.least_growth or 0.99**steps
-    )  # the cone's edge grows more slowly than the run
+    growth = goal.least_growth or 0.99**steps  # the cone's edge grows more slowly than the run
     growth += (attractor.growth**steps - growth) / 10
     return (yield from fit_cone(Cone(frame, unsettled, None, growth, 0), walk, forms))
 

@@ -62,7 +62,7 @@ class _Portfolio:
         self._core = Core(network, Doubles())
         self._exact = polynomial.promising_start(self._core)
         self._interval = Interval(network, digits)
-        self._bounds = _Finder(self._interval.narrow(budget), share=0.5, seconds=0.05)
+        self._bounds = _Finder(self._interval.narrow(budget), share=0.4, seconds=0.05)
         self._leaks = _Finder(leaks.find(self._core, self._exact, Request(budget, bits_for(digits))))
 
     def decide(self) -> Consistency:
@@ -86,13 +86,13 @@ class _Portfolio:
                 steps = _QUICK_STEPS // min(symbols, _LOOP_SYMBOLS)
                 yield [_Finder(polynomial.find(exact, NOTHING, loop, self._budget, steps))]
         yield [_Finder(box.find(core, self._budget))]
-        finders = [_Finder(quadratic.find(core), share=3), self._leaks, self._bounds]
+        finders = [_Finder(quadratic.find(core), share=4), self._leaks, self._bounds]
         if core.whole and symbols == 1:
             finders.append(_Finder(orbit.find(core)))
         if exact and symbols == 1:
             loops = polynomial.find(exact, NOTHING, np.zeros(1, np.int64), self._budget)
             finders.append(_Finder(loops, share=30 if polynomial.has_short_numbers(core) else 0.25))
-        yield [*finders, _Finder(itinerary.find(core), seconds=0.1)]
+        yield [*finders, _Finder(itinerary.find(core), share=3, seconds=0.3)]
 
     def _results(self, finders: list[_Finder], budget: Budget) -> Iterator[Consistency]:
         with suppress(OutOfTimeError):
