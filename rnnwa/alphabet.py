@@ -8,11 +8,10 @@ from itertools import chain, repeat
 from unicodedata import normalize
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rnnwa.errors import InputError, nearest, quoted, suggestion
+from rnnwa.indices import Indices, expand_ranges, offsets_of
 
-Indices = NDArray[np.int64]
 String = tuple[int, ...]
 """One string, as the positions of its symbols in the alphabet."""
 
@@ -28,21 +27,6 @@ class UnknownSymbolError(InputError):
 
     string = 0
     """Its position among the strings that were given."""
-
-
-def offsets_of(lengths: Iterable[int] | Indices) -> Indices:
-    """Where each of some runs starts when they are laid end to end, and then where the last ends."""
-    counts = lengths if isinstance(lengths, np.ndarray) else np.fromiter(lengths, np.int64)
-    offsets = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=offsets[1:])
-    return offsets
-
-
-def expand_ranges(starts: Indices, ends: Indices) -> tuple[Indices, Indices]:
-    """For every position in every range [start, end): the number of its range, and the position."""
-    counts = ends - starts
-    owners = np.arange(len(counts)).repeat(counts)
-    return owners, np.arange(len(owners)) + (ends - counts.cumsum())[owners]
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,9 @@ It is scaled as in correspondence analysis, which evens out the sampling noise.
 import numpy as np
 
 from rnnwa.algebra.spectral import Hankel, Patch
-from rnnwa.alphabet import Indices, Strings
+from rnnwa.alphabet import Strings
 from rnnwa.arithmetic.numbers import Floats
+from rnnwa.indices import Indices
 
 _LONGEST_CONTEXT = 32
 _RARE = 10

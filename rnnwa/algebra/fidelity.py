@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rnnwa.algebra.spectral import Learnt
-from rnnwa.alphabet import Indices, Strings
+from rnnwa.alphabet import Strings
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.arithmetic.wide import Wide
+from rnnwa.indices import Indices
 
 _FLOOR = 1e-6
 _TINY = 1e-300

@@ -12,9 +12,9 @@ import numpy as np
 
 from rnnwa.algebra.linear import Linear
 from rnnwa.algebra.residues import residues
-from rnnwa.alphabet import Indices, String, expand_ranges, offsets_of
+from rnnwa.alphabet import String
 from rnnwa.budget import Budget
-from rnnwa.models.graphs import run_starts
+from rnnwa.indices import Indices, expand_ranges, offsets_of, run_starts
 
 
 def random_witness(linear: Linear, longest: int, budget: Budget) -> String | None:

@@ -8,13 +8,14 @@ from flint import fmpq
 from numpy.typing import NDArray
 
 from rnnwa.algebra.union import positions
-from rnnwa.alphabet import Alphabet, Indices
+from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.balls import Rationals, as_fraction
 from rnnwa.arithmetic.numbers import Numbers, Objects, object_array, zero_weights
 from rnnwa.arithmetic.objects import each
 from rnnwa.errors import InputError, LimitError
+from rnnwa.indices import Indices, distinct, run_starts
 from rnnwa.models.automaton import Automaton
-from rnnwa.models.graphs import Graph, distinct, run_starts
+from rnnwa.models.graphs import Graph
 from rnnwa.models.lifted import LiftedAutomaton
 from rnnwa.models.sparse import Entries, SparseLanguage
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights

@@ -14,9 +14,9 @@ from flint import fmpq
 
 from rnnwa.algebra.linear import Linear, support, zeros
 from rnnwa.algebra.residues import residues
-from rnnwa.alphabet import Indices, expand_ranges, offsets_of
 from rnnwa.arithmetic.numbers import Objects, object_array
 from rnnwa.budget import Budget
+from rnnwa.indices import Indices, expand_ranges, offsets_of
 
 
 def lumped(linear: Linear, budget: Budget) -> Linear:

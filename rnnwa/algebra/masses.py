@@ -8,11 +8,11 @@ import numpy as np
 from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.budget import Budget
+from rnnwa.indices import run_starts
 from rnnwa.mass.automata.portfolio import decide
 from rnnwa.mass.consistency import consistency
 from rnnwa.mass.result import Consistency
 from rnnwa.models.automaton import Automaton
-from rnnwa.models.graphs import run_starts
 from rnnwa.models.loading import LanguageModel
 from rnnwa.proofs.automata.paths import path_graph
 from rnnwa.spec.records import Arcs, AutomatonSpec

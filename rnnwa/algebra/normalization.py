@@ -18,9 +18,9 @@ from rnnwa.arithmetic.numbers import Numbers, Objects, Scale
 from rnnwa.arithmetic.objects import each
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
+from rnnwa.indices import Mask
 from rnnwa.mass.completions import state_masses
 from rnnwa.models.automaton import Automaton
-from rnnwa.models.graphs import Mask
 from rnnwa.models.loading import LanguageModel
 from rnnwa.spec.records import FAILURE, Arcs, AutomatonSpec, StateWeights
 

@@ -19,12 +19,13 @@ from rnnwa.algebra.minimization import minimal
 from rnnwa.algebra.probing import strings_in_order
 from rnnwa.algebra.spans import fits_dense, modular_span
 from rnnwa.algebra.spectral import Hankel, Patch
-from rnnwa.alphabet import Indices, String, Strings, expand_ranges, offsets_of
+from rnnwa.alphabet import String, Strings
 from rnnwa.arithmetic.numbers import Floats, Numbers, zero_weights
 from rnnwa.arithmetic.wide import Wide
 from rnnwa.budget import Budget
 from rnnwa.evaluate.forward import forward
 from rnnwa.evaluate.weights import Scorer
+from rnnwa.indices import Indices, expand_ranges, offsets_of
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
 

@@ -8,7 +8,7 @@ import numpy as np
 from flint import fmpq, fmpz
 
 from rnnwa.algebra.linear import Linear
-from rnnwa.alphabet import Indices
+from rnnwa.indices import Indices
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnnwa.alphabet import Alphabet, Indices
+from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.numbers import Floats, Numbers, object_array
+from rnnwa.indices import Indices
 from rnnwa.models.automaton import Automaton
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 from rnnwa.spec.writing import INLINE_SCALARS

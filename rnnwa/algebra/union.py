@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnnwa.alphabet import UNKNOWN, Alphabet, Indices, Strings
+from rnnwa.alphabet import UNKNOWN, Alphabet, Strings
 from rnnwa.arithmetic.balls import Enclosure
 from rnnwa.budget import Budget
 from rnnwa.evaluate.enclosures import enclose
+from rnnwa.indices import Indices
 from rnnwa.models.loading import LanguageModel
 
 

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from rnnwa.indices import distinct
 from rnnwa.models.automaton import Automaton
-from rnnwa.models.graphs import Graph, distinct
+from rnnwa.models.graphs import Graph
 from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec, NetworkSpec, Spec
 
 if TYPE_CHECKING:

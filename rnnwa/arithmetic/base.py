@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rnnwa.arithmetic.numbers import Numbers, Scale, zero_weights
+from rnnwa.indices import Indices, Mask
 
 Array: TypeAlias = Any
 """Values of neurons. They can be indexed and have `+ - *`, with NumPy's broadcasting."""
@@ -25,8 +25,8 @@ class ArcMatrix:
     """A square matrix as a list of entries. Those in the same place add up."""
 
     size: int
-    rows: NDArray[np.int64]
-    columns: NDArray[np.int64]
+    rows: Indices
+    columns: Indices
     numbers: Numbers
     scale: Scale
 
@@ -101,7 +101,7 @@ class Arithmetic(ABC):
     def concatenate(self, parts: Sequence[WeightArray]) -> WeightArray: ...
 
     @abstractmethod
-    def sum_runs(self, weights: WeightArray, starts: NDArray[np.int64]) -> WeightArray:
+    def sum_runs(self, weights: WeightArray, starts: Indices) -> WeightArray:
         """The sum of each run of a vector, from one of the increasing `starts` up to the next."""
 
     @abstractmethod
@@ -111,9 +111,9 @@ class Arithmetic(ABC):
     def as_weights(self, values: Array) -> WeightArray:
         return values
 
-    def may_be_nonzero(self, weights: WeightArray) -> NDArray[np.bool_]:
+    def may_be_nonzero(self, weights: WeightArray) -> Mask:
         return ~np.asarray(weights == 0, bool)
 
-    def nonzero(self, numbers: Numbers, scale: Scale) -> NDArray[np.bool_]:
+    def nonzero(self, numbers: Numbers, scale: Scale) -> Mask:
         """Which weights may differ from 0."""
         return ~zero_weights(numbers, scale)

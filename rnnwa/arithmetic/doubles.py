@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rnnwa.arithmetic.base import ArcMatrix, Arithmetic, Array, Matrix
 from rnnwa.arithmetic.numbers import Floats, Numbers, Scale
 from rnnwa.arithmetic.wide import Wide
+from rnnwa.indices import Indices, Mask
 
 
 class Doubles(Arithmetic):
@@ -63,8 +63,8 @@ class Doubles(Arithmetic):
     def as_weights(self, values: Array) -> Wide:
         return Wide.of(values)
 
-    def may_be_nonzero(self, weights: Wide) -> NDArray[np.bool_]:
-        nonzero: NDArray[np.bool_] = weights.mantissa != 0
+    def may_be_nonzero(self, weights: Wide) -> Mask:
+        nonzero: Mask = weights.mantissa != 0
         return nonzero
 
     def zeros(self, count: int) -> Wide:
@@ -73,7 +73,7 @@ class Doubles(Arithmetic):
     def concatenate(self, parts: Sequence[Wide]) -> Wide:
         return Wide.concatenate(parts)
 
-    def sum_runs(self, weights: Wide, starts: NDArray[np.int64]) -> Wide:
+    def sum_runs(self, weights: Wide, starts: Indices) -> Wide:
         return weights.sum_runs(starts)
 
     def star(self, matrix: ArcMatrix) -> Wide:

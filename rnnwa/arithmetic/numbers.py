@@ -11,6 +11,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from rnnwa.indices import Mask
+
 Floats = NDArray[np.float64]
 Objects = NDArray[np.object_]
 Exact = int | Decimal | Fraction
@@ -103,7 +105,7 @@ class Numbers:
             return np.array([nearest_float(number) for number in self.values.flat]).reshape(self.shape)
 
     @cached_property
-    def out_of_range(self) -> NDArray[np.bool_]:
+    def out_of_range(self) -> Mask:
         """Where `floats` has lost more than its last bit, to underflow or overflow."""
         lost = (np.abs(self.floats) < 2.0**-1022) | np.isinf(self.floats)
         lost[lost] = self.values[lost] != self.floats[lost]
@@ -128,7 +130,7 @@ class Numbers:
         return object_array([text(number) for number in self.values.ravel().tolist()], self.shape)
 
 
-def zero_weights(numbers: Numbers, scale: Scale) -> NDArray[np.bool_]:
+def zero_weights(numbers: Numbers, scale: Scale) -> Mask:
     """Where the numbers stand for the weight 0. On a logarithmic scale that is written as infinity."""
-    zero: NDArray[np.bool_] = numbers.signs == 0 if scale == "real" else np.isinf(numbers.floats)
+    zero: Mask = numbers.signs == 0 if scale == "real" else np.isinf(numbers.floats)
     return zero

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rnnwa.arithmetic.base import Arithmetic, Array, Matrix, WeightArray
 from rnnwa.arithmetic.numbers import Numbers, Objects, object_array
+from rnnwa.indices import Indices
 
 
 def each(function: Callable[[Any], Any], values: Objects) -> Objects:
@@ -37,5 +37,5 @@ class ObjectArithmetic(Arithmetic):
     def concatenate(self, parts: Sequence[WeightArray]) -> WeightArray:
         return np.concatenate(parts)
 
-    def sum_runs(self, weights: WeightArray, starts: NDArray[np.int64]) -> WeightArray:
+    def sum_runs(self, weights: WeightArray, starts: Indices) -> WeightArray:
         return np.add.reduceat(weights, starts)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import sympy
-from numpy.typing import NDArray
 
 from rnnwa.arithmetic import balls
 from rnnwa.arithmetic.base import ArcMatrix, Array, WeightArray
 from rnnwa.arithmetic.numbers import Formula, Numbers, Scale, object_array, zero_weights
 from rnnwa.arithmetic.objects import ObjectArithmetic, each
+from rnnwa.indices import Indices, Mask
 
 
 def rational(number: Any) -> Any:
@@ -46,7 +46,7 @@ class Symbolic(ObjectArithmetic):
     def lift(self, numbers: Numbers) -> Array:
         return each(self._lift, numbers.values.astype(object))
 
-    def nonzero(self, numbers: Numbers, scale: Scale) -> NDArray[np.bool_]:
+    def nonzero(self, numbers: Numbers, scale: Scale) -> Mask:
         variable = each(
             lambda number: bool(self._read_formula) and isinstance(number, Formula), numbers.values
         )
@@ -83,7 +83,7 @@ class Symbolic(ObjectArithmetic):
     def exp(self, values: Array) -> WeightArray:
         return each(sympy.exp, values)
 
-    def sum_runs(self, weights: WeightArray, starts: NDArray[np.int64]) -> WeightArray:
+    def sum_runs(self, weights: WeightArray, starts: Indices) -> WeightArray:
         # Left as they are, sums of products of sums would double in size with every symbol.
         return each(_collected, super().sum_runs(weights, starts))
 

@@ -15,6 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rnnwa.indices import Indices
+
 Reals = NDArray[np.floating[Any]]
 
 # NumPy combines an array with these sooner than with Python's floats.
@@ -168,7 +170,7 @@ class Tape:
 
         return self.record(x.value[:rows], backward)
 
-    def take(self, x: Node, rows: NDArray[np.int64]) -> Node:
+    def take(self, x: Node, rows: Indices) -> Node:
         """The chosen rows, which may repeat."""
 
         def backward(gradient: Reals) -> None:
@@ -195,7 +197,7 @@ def _spans(sizes: Sequence[int]) -> list[slice]:
     return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
 
-def _add_by_row(values: Reals, rows: NDArray[np.int64], count: int) -> Reals:
+def _add_by_row(values: Reals, rows: Indices, count: int) -> Reals:
     """A matrix of `count` rows, whose row r sums the `values[i]` with `rows[i] == r`."""
     if count <= 128:  # for so few, a product with a 0-1 matrix is far the quicker
         return np.equal.outer(np.arange(count), rows).astype(values.dtype) @ values

@@ -6,10 +6,10 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rnnwa.arithmetic.numbers import Floats, Numbers, Scale, zero_weights
 from rnnwa.arithmetic.weight import Weight
+from rnnwa.indices import Indices
 
 # So low that a zero never sets the scale of a sum, yet finite, so that differences are never NaN.
 ZERO_EXPONENT = -1e200
@@ -116,7 +116,7 @@ class Wide:
     def __abs__(self) -> "Wide":
         return Wide(np.abs(self.mantissa), self.exponent)
 
-    def sum_runs(self, starts: NDArray[np.int64]) -> "Wide":
+    def sum_runs(self, starts: Indices) -> "Wide":
         """The sum of each run of a vector, from one of the increasing `starts` up to the next."""
         top = np.maximum.reduceat(self.exponent, starts)
         aligned = self.floats(top.repeat(np.diff(starts, append=len(self))))

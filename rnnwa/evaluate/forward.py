@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.alphabet import Indices, Strings
+from rnnwa.alphabet import Strings
 from rnnwa.arithmetic.base import WeightArray
 from rnnwa.budget import Budget
-from rnnwa.models.graphs import run_starts
+from rnnwa.indices import Indices, run_starts
 from rnnwa.models.language import FIRST_ROW, Language
 
 _LONG_TAIL = 32

@@ -10,14 +10,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
 from rnnwa.arithmetic.doubles import Doubles, Shaken, Twinned
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.arithmetic.weights import Weights
 from rnnwa.arithmetic.wide import Wide
 from rnnwa.errors import InputWarning
-from rnnwa.models.graphs import Mask
+from rnnwa.indices import Indices, Mask
 from rnnwa.models.loading import LanguageModel
 from rnnwa.models.network import Network
 

@@ -7,8 +7,8 @@ that forgets so much also forgets its rounding errors, so no other guard is need
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.wide import Wide
+from rnnwa.indices import Indices
 from rnnwa.models.language import FIRST_ROW
 from rnnwa.models.network import NetworkLanguage, NetworkState
 

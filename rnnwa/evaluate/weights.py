@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.alphabet import Indices, Strings
+from rnnwa.alphabet import Strings
 from rnnwa.arithmetic.doubles import Doubles, Shaken
 from rnnwa.arithmetic.weights import Weights
 from rnnwa.arithmetic.wide import Wide
 from rnnwa.evaluate import guard
 from rnnwa.evaluate.forward import forward
 from rnnwa.evaluate.stretches import LONG, weigh_in_stretches
+from rnnwa.indices import Indices
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.dense import CompressedLanguage
 from rnnwa.models.language import FIRST_ROW, Language

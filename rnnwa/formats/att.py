@@ -11,11 +11,12 @@ from typing import Literal
 
 import numpy as np
 
-from rnnwa.alphabet import Alphabet, Indices
+from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.numbers import Numbers, Scale, object_array, zero_weights
 from rnnwa.errors import InputError, InputWarning, Location, quoted, suggestion
 from rnnwa.files import PathLike, display_name
 from rnnwa.formats.text import Row, rows, typable_alphabet, weight_parser
+from rnnwa.indices import Indices
 from rnnwa.spec.automata import failure_fault
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
 

@@ -11,8 +11,8 @@ from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Objects
 from rnnwa.arithmetic.wide import Wide
 from rnnwa.budget import Budget
+from rnnwa.indices import run_starts
 from rnnwa.models.automaton import Automaton
-from rnnwa.models.graphs import run_starts
 from rnnwa.models.lifted import lift_automaton
 from rnnwa.spec.records import EPSILON
 

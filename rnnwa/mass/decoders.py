@@ -14,10 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.errors import InputError, quoted
-from rnnwa.models.graphs import Mask
+from rnnwa.indices import Indices, Mask
 from rnnwa.spec.expressions import parse_fraction
 
 _USAGE = "use greedy, top-k:K with a whole K from 1 up, or nucleus:P with P above 0 and at most 1"

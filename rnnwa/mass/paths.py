@@ -11,14 +11,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.wide import Wide
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
+from rnnwa.indices import Indices, run_starts
 from rnnwa.mass.predictors import AutomatonPredictor
 from rnnwa.mass.runs import Lottery, Recorder, Samples
-from rnnwa.models.graphs import Graph, run_starts
+from rnnwa.models.graphs import Graph
 from rnnwa.models.lifted import LiftedAutomaton
 from rnnwa.models.sparse import SparseLanguage
 from rnnwa.spec.records import EPSILON, FAILURE

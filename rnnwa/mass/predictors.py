@@ -11,15 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.weights import Weights
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, quoted
 from rnnwa.evaluate import guard
+from rnnwa.indices import Indices, run_starts
 from rnnwa.models.automaton import Automaton
-from rnnwa.models.graphs import run_starts
 from rnnwa.models.language import Language
 from rnnwa.models.loading import LanguageModel
 from rnnwa.models.network import NetworkLanguage, NetworkState

@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from rnnwa.alphabet import Alphabet, Indices, Strings, offsets_of
+from rnnwa.alphabet import Alphabet, Strings
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.arithmetic.wide import Wide
-from rnnwa.models.graphs import Mask, run_starts
+from rnnwa.indices import Indices, Mask, offsets_of, run_starts
 
 
 @dataclass(frozen=True, eq=False)

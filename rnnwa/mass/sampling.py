@@ -12,19 +12,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
 from rnnwa.arithmetic.doubles import Doubles, Twinned
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.evaluate import guard
+from rnnwa.indices import Indices, Mask
 from rnnwa.mass.decoders import Decoder
 from rnnwa.mass.paths import PathSampler
 from rnnwa.mass.predictors import Predictor, automaton_predictor, predictor
 from rnnwa.mass.runs import Lottery, Recorder, Samples
 from rnnwa.models.automaton import Automaton
-from rnnwa.models.graphs import Mask
 from rnnwa.models.loading import LanguageModel
 from rnnwa.models.network import Network
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.weight import Weight
 from rnnwa.errors import InputError, LimitError
 from rnnwa.evaluate import guard
+from rnnwa.indices import Indices
 from rnnwa.mass.predictors import marker, predictor
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.language import FIRST_ROW, Language

@@ -9,8 +9,8 @@ import numpy as np
 from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.base import Arithmetic
 from rnnwa.arithmetic.doubles import Doubles
+from rnnwa.indices import Mask
 from rnnwa.models.dense import DenseLanguage
-from rnnwa.models.graphs import Mask
 from rnnwa.models.language import Language
 from rnnwa.models.lifted import lift_automaton, useful_states
 from rnnwa.models.products import ProductLanguage

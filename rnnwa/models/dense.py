@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.alphabet import Indices, Strings, expand_ranges, offsets_of
+from rnnwa.alphabet import Strings
 from rnnwa.arithmetic.base import Arithmetic
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.arithmetic.wide import Wide
-from rnnwa.models.graphs import run_starts
+from rnnwa.indices import Indices, expand_ranges, offsets_of, run_starts
 from rnnwa.models.language import Language
 from rnnwa.models.matrices import Matrices, dense_matrices
 from rnnwa.models.sparse import SparseLanguage

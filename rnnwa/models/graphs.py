@@ -3,11 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rnnwa.alphabet import Indices, expand_ranges, offsets_of
+from rnnwa.indices import Indices, Mask, distinct, expand_ranges, offsets_of
 
-Mask = NDArray[np.bool_]
 _ROUNDS, _FEW_STATES = 200, 256
 """A graph this shallow, or this small, is done in NumPy in less time than SciPy takes to load."""
 
@@ -68,16 +66,3 @@ class Graph:
         from scipy.sparse import csr_matrix
 
         return csr_matrix((np.ones(len(self.sources)), (self.sources, self.targets)), (self.size, self.size))
-
-
-def run_starts(keys: Indices) -> Indices:
-    """Where each run of equal keys starts."""
-    fresh = np.ones(len(keys), bool)
-    fresh[1:] = keys[1:] != keys[:-1]
-    return fresh.nonzero()[0]
-
-
-def distinct(keys: Indices) -> Indices:
-    """The keys in order, each once."""
-    keys = np.sort(keys)
-    return keys[run_starts(keys)]

@@ -5,8 +5,9 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from rnnwa.alphabet import Indices, Strings
+from rnnwa.alphabet import Strings
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
+from rnnwa.indices import Indices
 
 State = TypeVar("State")
 FIRST_ROW = np.zeros(1, np.int64)

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from rnnwa import limits
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.base import ArcMatrix, Arithmetic, WeightArray
 from rnnwa.errors import InputError, LimitError
-from rnnwa.models.graphs import Graph, Mask, distinct, run_starts
+from rnnwa.indices import Indices, Mask, distinct, run_starts
+from rnnwa.models.graphs import Graph
 from rnnwa.spec.records import EPSILON, Arcs, AutomatonSpec
 
 

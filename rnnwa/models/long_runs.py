@@ -11,8 +11,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.wide import Wide
+from rnnwa.indices import Indices
 from rnnwa.spec.records import EPSILON, FAILURE
 
 FEW = 64

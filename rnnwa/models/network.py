@@ -9,10 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from rnnwa.alphabet import Alphabet, Indices
+from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.base import Arithmetic, Array, WeightArray
 from rnnwa.arithmetic.doubles import Doubles, Twinned
 from rnnwa.arithmetic.numbers import Numbers
+from rnnwa.indices import Indices
 from rnnwa.models.cells import Memory, cell_function
 from rnnwa.models.language import FIRST_ROW, Language
 from rnnwa.spec.records import Layer, NetworkSpec

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.base import WeightArray
 from rnnwa.arithmetic.numbers import Objects
-from rnnwa.models.graphs import distinct
+from rnnwa.indices import Indices, distinct
 from rnnwa.models.language import Language
 from rnnwa.models.matrices import dense_matrices
 from rnnwa.models.sparse import SparseLanguage

@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from rnnwa.alphabet import Indices, expand_ranges, offsets_of
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.wide import Wide
+from rnnwa.indices import Indices, Mask, expand_ranges, offsets_of, run_starts
 from rnnwa.models import long_runs
-from rnnwa.models.graphs import Graph, Mask, run_starts
+from rnnwa.models.graphs import Graph
 from rnnwa.models.language import FIRST_ROW, Language
 from rnnwa.models.lifted import LiftedAutomaton
 from rnnwa.spec.records import EPSILON, FAILURE

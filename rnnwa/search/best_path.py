@@ -12,14 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
 from rnnwa.arithmetic.formal import Exponentials
 from rnnwa.arithmetic.numbers import Numbers, object_array
 from rnnwa.arithmetic.wide import Wide
 from rnnwa.errors import InputError
+from rnnwa.indices import Indices, run_starts
 from rnnwa.models.automaton import Automaton
-from rnnwa.models.graphs import run_starts
 from rnnwa.models.loading import LanguageModel
 from rnnwa.models.sparse import SparseLanguage
 from rnnwa.spec.records import Arcs

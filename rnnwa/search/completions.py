@@ -11,13 +11,13 @@ from itertools import count
 
 import numpy as np
 
-from rnnwa.alphabet import Indices, expand_ranges, offsets_of
 from rnnwa.arithmetic.base import ArcMatrix
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Floats, Numbers, Scale
 from rnnwa.budget import Budget
+from rnnwa.indices import Indices, distinct, expand_ranges, offsets_of, run_starts
 from rnnwa.models.automaton import Automaton
-from rnnwa.models.graphs import Graph, distinct, run_starts
+from rnnwa.models.graphs import Graph
 from rnnwa.models.lifted import lift_automaton
 from rnnwa.search.best_path import BestPaths
 from rnnwa.search.logs import SLACK, above, plus_above, sum_runs_above, times_above

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Floats
+from rnnwa.indices import Indices
 from rnnwa.search.covers import Covers
 from rnnwa.search.dense import LOG_2, DenseAutomaton, flushed, raised, row_exponents, stepped
 from rnnwa.search.logs import SLACK, above, below

@@ -12,10 +12,9 @@ import math
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.budget import Budget
-from rnnwa.models.graphs import run_starts
+from rnnwa.indices import Indices, run_starts
 from rnnwa.search.dense import LOG_2, DenseAutomaton, raised
 from rnnwa.search.logs import above
 from rnnwa.search.tree import Scope

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.arithmetic.wide import Wide
-from rnnwa.models.graphs import Graph, run_starts
+from rnnwa.indices import Indices, run_starts
+from rnnwa.models.graphs import Graph
 from rnnwa.models.matrices import dense_matrices
 from rnnwa.models.sparse import SparseLanguage
 from rnnwa.search.sparse_tree import Forward

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnnwa.alphabet import Indices, Strings
+from rnnwa.alphabet import Strings
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.budget import Budget
 from rnnwa.evaluate.forward import forward
+from rnnwa.indices import Indices
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.graphs import Graph
 from rnnwa.models.lifted import lift_automaton

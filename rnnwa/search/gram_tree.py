@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Floats
-from rnnwa.models.graphs import Mask
+from rnnwa.indices import Indices, Mask
 from rnnwa.search.dense import LOG_2, DenseAutomaton, row_exponents, stepped
 from rnnwa.search.gram import Gram
 from rnnwa.search.logs import SLACK, above, below, plus_above

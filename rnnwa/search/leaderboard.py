@@ -8,7 +8,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from rnnwa.alphabet import Strings, offsets_of
+from rnnwa.alphabet import Strings
+from rnnwa.indices import offsets_of
 from rnnwa.search.logs import SLACK, above, below
 from rnnwa.search.tree import SYMBOL, Candidates, Prefixes
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.bounds import round_up
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.arithmetic.weight import Weight
+from rnnwa.indices import Indices
 
 SLACK = 2.0**-48
 

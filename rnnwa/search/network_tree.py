@@ -13,9 +13,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.budget import Budget
+from rnnwa.indices import Indices
 from rnnwa.models.network import Network, NetworkState
 from rnnwa.search.logs import SLACK, above
 from rnnwa.search.reruns import Reruns, vague_rows

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.intervals import Interval, Intervals
 from rnnwa.arithmetic.long_intervals import LongInterval, LongIntervals
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.budget import Budget
+from rnnwa.indices import Indices
 from rnnwa.models.network import Network, NetworkLanguage, NetworkState
 from rnnwa.search.logs import above
 from rnnwa.search.precise import PreciseRuns

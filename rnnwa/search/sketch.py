@@ -9,8 +9,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.indices import Indices
 from rnnwa.models.network import Network, NetworkState
 from rnnwa.search.judge import WeightJudge
 from rnnwa.search.leaderboard import Leaderboard

@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rnnwa.alphabet import Indices, expand_ranges
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.arithmetic.wide import Wide
+from rnnwa.indices import Indices, expand_ranges, run_starts
 from rnnwa.models.automaton import Automaton
-from rnnwa.models.graphs import run_starts
 from rnnwa.models.sparse import SparseLanguage, SparseState
 from rnnwa.search.completions import Completions, Layers
 from rnnwa.search.logs import SLACK, above, below

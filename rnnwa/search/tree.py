@@ -11,9 +11,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from rnnwa.alphabet import Indices, String
+from rnnwa.alphabet import String
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.errors import InputError, LimitError
+from rnnwa.indices import Indices
 
 State = TypeVar("State")
 Prefixes = NDArray[np.uint32]

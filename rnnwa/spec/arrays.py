@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Exact, Numbers, exact_text, object_array
 from rnnwa.errors import InputError, quoted, suggestion
+from rnnwa.indices import Indices
 
 Shape = Sequence[int | None]
 """The size along each axis, or None where any will do."""

@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from rnnwa.alphabet import Alphabet, Indices
+from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.numbers import Exact, Numbers, Scale, object_array
+from rnnwa.indices import Indices
 
 EPSILON = -1
 """The label of an arc that reads nothing."""

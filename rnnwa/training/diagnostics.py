@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.tape import Node, Reals, Tape
+from rnnwa.indices import Indices
 from rnnwa.training.loop import Trainer
 from rnnwa.training.objective import (
     Forward,

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.errors import InputError, Location, quoted, suggestion
 from rnnwa.formats.numerals import read_number
 from rnnwa.formats.tables import Table
+from rnnwa.indices import Mask
 from rnnwa.spec.feedforward import Columns, numbered
 
 
@@ -22,7 +22,7 @@ class Examples:
     source: str
     lines: Sequence[int]
 
-    def refuse(self, faulty: NDArray[np.bool_], message: str) -> None:
+    def refuse(self, faulty: Mask, message: str) -> None:
         """Raise an error at the first row, if any, that has a fault in some column."""
         for row in np.flatnonzero(faulty.any(axis=1)).tolist():
             raise InputError(message, Location(self.source, self.lines[row]))

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.tape import Node, Reals, Tape
 from rnnwa.errors import InputError
+from rnnwa.indices import Indices
 from rnnwa.models.feedforward import dense
 from rnnwa.spec.feedforward import DenseLayer
 from rnnwa.training import losses

@@ -9,8 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.budget import Budget
+from rnnwa.indices import Indices
 from rnnwa.training.objective import Dropout, Objective, loss_and_gradient, mean_loss
 from rnnwa.training.optimizers import RULES, SCHEDULES, Optimizer
 from rnnwa.training.parameters import Parameters

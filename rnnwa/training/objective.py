@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.tape import Node, Reals, Tape
+from rnnwa.indices import Indices
 from rnnwa.training.parameters import Parameters
 
 # A batch goes through the tape in pieces of about this many values, which bounds its memory.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
+from rnnwa.indices import Indices
 
 
 @dataclass(frozen=True)

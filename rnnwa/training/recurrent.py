@@ -13,8 +13,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from rnnwa.alphabet import Indices, Strings
+from rnnwa.alphabet import Strings
 from rnnwa.arithmetic.tape import Node, Reals, Tape
+from rnnwa.indices import Indices
 from rnnwa.models.cells import cell_function
 from rnnwa.spec.records import Layer, NetworkSpec
 from rnnwa.training.losses import categorical_cross_entropy

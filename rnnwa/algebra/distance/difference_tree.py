@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rnnwa.algebra.distance.members import Member, Share
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Floats
+from rnnwa.indices import Indices
 from rnnwa.search.logs import SLACK, above, below, plus_above
 from rnnwa.search.tree import Candidates, Children, Prefixes, Tree, every_child
 

@@ -6,7 +6,8 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 
 from rnnwa.algebra.union import positions
-from rnnwa.alphabet import UNKNOWN, Alphabet, Indices
+from rnnwa.alphabet import UNKNOWN, Alphabet
+from rnnwa.indices import Indices
 from rnnwa.search.tree import SYMBOL, Prefixes, last_symbols
 
 

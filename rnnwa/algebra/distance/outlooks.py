@@ -9,12 +9,12 @@ import numpy as np
 from flint import arb, ctx
 
 from rnnwa.algebra.distance.signs import absolute_masses
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.balls import nearest_weight
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.arithmetic.wide import Wide
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
+from rnnwa.indices import Indices
 from rnnwa.mass.completions import state_masses
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.network import Network

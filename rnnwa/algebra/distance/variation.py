@@ -19,13 +19,12 @@ from rnnwa.algebra.distance.largest import DIGITS
 from rnnwa.algebra.distance.members import Member, Share
 from rnnwa.algebra.distance.outlooks import AutomatonOutlooks, NetworkOutlooks, Outlook
 from rnnwa.algebra.union import Pair
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.bounds import round_down, round_up
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import LimitError
+from rnnwa.indices import Indices, distinct
 from rnnwa.mass.result import Consistency
 from rnnwa.models.automaton import Automaton
-from rnnwa.models.graphs import distinct
 from rnnwa.search.tree import Prefixes, Scope, extended, root_prefixes
 
 _CLOSE_ENOUGH = 1e-9

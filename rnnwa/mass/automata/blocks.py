@@ -6,9 +6,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Objects
-from rnnwa.models.graphs import run_starts
+from rnnwa.indices import Indices, run_starts
 from rnnwa.proofs.automata.paths import PathGraph
 
 _KNOWN: WeakKeyDictionary[PathGraph, list[list[int]]] = WeakKeyDictionary()

@@ -9,9 +9,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, bicgstab, lgmres, splu
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.budget import Budget
+from rnnwa.indices import Indices
 from rnnwa.proofs.automata.paths import PathGraph
 
 Solve = Callable[[Floats], Floats]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from rnnwa.alphabet import Indices
 from rnnwa.errors import quoted
+from rnnwa.indices import Indices
 from rnnwa.mass.automata.balance import NOISE, outgoing, rounded_digits
 from rnnwa.mass.automata.negatives import negative_string
 from rnnwa.mass.result import Consistency

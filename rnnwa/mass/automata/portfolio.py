@@ -7,10 +7,10 @@ from fractions import Fraction
 
 from flint import fmpq
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.balls import Balls
 from rnnwa.arithmetic.numbers import Objects
 from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.indices import Indices
 from rnnwa.mass.automata import growth
 from rnnwa.mass.automata.blocks import TooLargeError, UnsolvedError
 from rnnwa.mass.automata.exact import exact_masses, nearby_fractions

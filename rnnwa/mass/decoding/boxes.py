@@ -6,11 +6,12 @@ network forgets quickly or saturates. Cost: one interval step for each edge, eac
 
 import numpy as np
 
-from rnnwa.alphabet import Indices, String
+from rnnwa.alphabet import String
 from rnnwa.arithmetic.intervals import Interval
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.arithmetic.slopes import between
 from rnnwa.budget import Budget
+from rnnwa.indices import Indices
 from rnnwa.mass.decoding.flows import NetworkFlow
 from rnnwa.mass.decoding.graphs import Edges, onward
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.balls import Balls, float_bounds
 from rnnwa.arithmetic.intervals import LIBRARY_ULPS, Interval
 from rnnwa.arithmetic.numbers import Floats, Objects
 from rnnwa.arithmetic.slopes import Boxes, Sloped, Slopes, between
+from rnnwa.indices import Indices
 from rnnwa.mass.decoders import Decoder
 from rnnwa.mass.decoding.options import Options, above, below, shares
 from rnnwa.mass.decoding.views import View

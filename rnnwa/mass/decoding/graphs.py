@@ -20,10 +20,11 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.alphabet import Indices, String, offsets_of
+from rnnwa.alphabet import String
 from rnnwa.arithmetic.numbers import Floats, Objects
+from rnnwa.indices import Indices, Mask, offsets_of, run_starts
 from rnnwa.mass.decoding.options import Options, above, below
-from rnnwa.models.graphs import Graph, Mask, run_starts
+from rnnwa.models.graphs import Graph
 
 END, OPEN, ROOT = 0, 1, 2
 _ROUNDS_TIMES_EDGES = 3 * 10**7

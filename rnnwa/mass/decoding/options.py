@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rnnwa.arithmetic.numbers import Floats, Objects
+from rnnwa.indices import Mask
 from rnnwa.mass.decoders import Decoder
-from rnnwa.models.graphs import Mask
 
 TINY = 1e-290
 """Below this a double may have lost digits to underflow, so a bound is moved out to 0 or to this."""

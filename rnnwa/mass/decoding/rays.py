@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.intervals import Interval
 from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.arithmetic.slopes import Boxes, Sloped, Slopes, point
+from rnnwa.indices import Indices
 from rnnwa.mass.decoders import Decoder
 from rnnwa.mass.decoding.flows import Flow, NetworkFlow, softmax_options
 from rnnwa.mass.decoding.options import Options

@@ -11,18 +11,18 @@ from itertools import accumulate
 import numpy as np
 from flint import arb, fmpq
 
-from rnnwa.alphabet import Indices, String
+from rnnwa.alphabet import String
 from rnnwa.arithmetic.balls import Enclosure, Rationals, float_bounds
 from rnnwa.arithmetic.numbers import Objects, object_array
 from rnnwa.arithmetic.objects import each
 from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.indices import Indices, Mask
 from rnnwa.mass.decoders import Decoder
 from rnnwa.mass.decoding.graphs import ROOT, Edges, RunGraph, chosen, path_edges
 from rnnwa.mass.decoding.options import Options, shares
 from rnnwa.mass.decoding.views import ExactNetwork, exact_options
 from rnnwa.mass.networks.finding import least_period
 from rnnwa.mass.networks.polynomial import closed_loop
-from rnnwa.models.graphs import Mask
 from rnnwa.models.language import FIRST_ROW
 from rnnwa.models.network import Network
 from rnnwa.proofs.networks.core import Core

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from flint import arb, fmpq
 
-from rnnwa.alphabet import Indices, String
+from rnnwa.alphabet import String
 from rnnwa.arithmetic.balls import Rationals, float_bounds, nearest_weight
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Floats, Numbers, Objects
 from rnnwa.arithmetic.objects import each
 from rnnwa.arithmetic.wide import Wide
+from rnnwa.indices import Indices
 from rnnwa.mass.decoders import Decoder
 from rnnwa.mass.decoding.options import Options, above, below
 from rnnwa.mass.predictors import AutomatonPredictor

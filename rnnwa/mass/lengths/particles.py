@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnnwa.alphabet import Indices, String
+from rnnwa.alphabet import String
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.budget import Budget
+from rnnwa.indices import Indices
 from rnnwa.mass.decoders import Decoder
 from rnnwa.mass.predictors import Predictor
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Floats
+from rnnwa.indices import Indices
 from rnnwa.mass.networks.probes import Probes
 
 _EXPLODED = 1e9

@@ -6,10 +6,10 @@ from itertools import compress
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.indices import Indices
 from rnnwa.mass.networks import polynomial, ray
 from rnnwa.mass.networks.escapes import Point, coast, pump
 from rnnwa.mass.networks.finding import NOTHING, Proposals, least_period

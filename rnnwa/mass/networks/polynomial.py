@@ -11,9 +11,9 @@ from itertools import count
 import numpy as np
 from flint import fmpq, fmpq_mat, fmpq_poly
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.balls import Enclosure, Rationals
 from rnnwa.budget import Budget
+from rnnwa.indices import Indices
 from rnnwa.mass.networks.finding import Proposals, least_period
 from rnnwa.proofs.claims import Certificate, InvalidCertificateError
 from rnnwa.proofs.networks.core import Core

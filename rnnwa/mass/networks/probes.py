@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Floats
+from rnnwa.indices import Indices
 from rnnwa.models.cells import Memory
 from rnnwa.models.language import FIRST_ROW
 from rnnwa.proofs.networks.core import Core

@@ -6,9 +6,9 @@ from functools import reduce
 import numpy as np
 from flint import arb, fmpq, fmpz
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.balls import Balls, Rationals
 from rnnwa.arithmetic.numbers import Objects
+from rnnwa.indices import Indices
 from rnnwa.proofs.automata.claims import finite_claim
 from rnnwa.proofs.automata.logarithms import rational_graph, whole_logarithms
 from rnnwa.proofs.automata.paths import PathGraph

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rnnwa.alphabet import Indices, offsets_of
 from rnnwa.errors import LimitError
+from rnnwa.indices import Indices, offsets_of
 from rnnwa.spec.records import EPSILON, FAILURE
 
 ITEMS = 20_000_000

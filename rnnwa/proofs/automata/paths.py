@@ -10,11 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
-from rnnwa.alphabet import Indices, expand_ranges, offsets_of
 from rnnwa.arithmetic.balls import Balls
 from rnnwa.arithmetic.numbers import Floats, Numbers, Objects, Scale, object_array, zero_weights
 from rnnwa.arithmetic.wide import Wide
-from rnnwa.models.graphs import Graph, Mask
+from rnnwa.indices import Indices, Mask, expand_ranges, offsets_of
+from rnnwa.models.graphs import Graph
 from rnnwa.proofs.automata.failures import UNIT, Edges, resolve_failures
 from rnnwa.spec.records import FAILURE, AutomatonSpec
 

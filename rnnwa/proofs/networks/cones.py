@@ -12,10 +12,10 @@ from itertools import islice
 import numpy as np
 from flint import arb_mat, fmpq_mat
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.balls import Balls, precisions, rationals
 from rnnwa.arithmetic.base import Arithmetic, Array, Matrix
 from rnnwa.arithmetic.numbers import Floats, Numbers
+from rnnwa.indices import Indices
 from rnnwa.models.network import Network, NetworkLanguage, NetworkState
 from rnnwa.proofs.claims import InvalidCertificateError
 from rnnwa.proofs.networks.circuits import Circuit

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from flint import fmpq
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Objects, object_array
 from rnnwa.budget import Budget
+from rnnwa.indices import Indices
 from rnnwa.models.exact_relu import ExactState, ExactStepper
 from rnnwa.proofs.networks.core import Core
 from rnnwa.proofs.networks.fields import require

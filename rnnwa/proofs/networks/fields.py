@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.numbers import Floats
+from rnnwa.indices import Indices
 from rnnwa.proofs.claims import InvalidCertificateError
 
 Data = Mapping[str, Any]

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.balls import Enclosure
 from rnnwa.budget import Budget
+from rnnwa.indices import Indices
 from rnnwa.proofs.claims import Claim
 
 

@@ -17,10 +17,10 @@ from typing import Any
 import numpy as np
 from flint import arb, fmpq
 
-from rnnwa.alphabet import Indices
 from rnnwa.arithmetic.balls import Enclosure, Rationals
 from rnnwa.arithmetic.numbers import Objects, object_array
 from rnnwa.arithmetic.objects import each
+from rnnwa.indices import Indices
 from rnnwa.models.network import Network
 from rnnwa.proofs.claims import Claim
 from rnnwa.proofs.networks.closed_form import closed_form
