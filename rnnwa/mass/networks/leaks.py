@@ -54,9 +54,10 @@ def _follow_up(escapes: list[Point], horizon: int, exact: ExactRun | None, reque
 
 
 def _find_loop(word: Indices, horizon: int, exact: ExactRun, request: Request) -> Proposals:
-    if period := least_period(word[len(word) - min(len(word) - request.given, horizon) // 2 :].tolist()):
+    given = len(request.given)
+    if period := least_period(word[len(word) - min(len(word) - given, horizon) // 2 :].tolist()):
         breaks = np.flatnonzero(word[period:] != word[:-period])
-        first = max(breaks.max(initial=-1) + 1, request.given)
+        first = max(breaks.max(initial=-1) + 1, given)
         yield from polynomial.find(exact, word[:first], word[first:][:period], request.budget, horizon // 4)
 
 
@@ -67,7 +68,7 @@ def ending_bound(network: Network, prefix: tuple[int, ...], budget: Budget) -> D
     """
     if bounded.applies_to(network):
         return Decimal(1)
-    request = Request(budget, bits_for(DEFAULT_DIGITS), given=len(prefix))
+    request = Request(budget, bits_for(DEFAULT_DIGITS), given=tuple(prefix))
     try:
         with np.errstate(all="ignore"):
             for certificate in _from_prefix(network, np.array(prefix, np.int64), request):

@@ -151,7 +151,7 @@ class _LongBalls(Balls):
 
 def run_prefix(network: Network, prefix: Indices, request: Request) -> tuple[Array, Array]:
     """The core's state after a prefix, and minus the log-probability of the symbols that are not given."""
-    given, rest = np.split(prefix, [request.given])
+    given, rest = request.split(prefix)
     for bits in islice(precisions(request.bits + 64 + len(prefix)), 5):  # each step may cost some bits
         with _LongBalls(bits) as balls:
             language = network.language(balls)

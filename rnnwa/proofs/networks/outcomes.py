@@ -7,6 +7,7 @@ from rnnwa.arithmetic.balls import Enclosure
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices
 from rnnwa.proofs.claims import Claim
+from rnnwa.proofs.networks.fields import require
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,14 @@ class Request:
     budget: Budget
     bits: int
     """The precision that is wanted of a leak."""
-    given: int = 0
-    """A leak is conditional on this many symbols of its prefix."""
+    given: tuple[int, ...] = ()
+    """A leak is conditional on these symbols having been read."""
+
+    def split(self, prefix: Indices) -> tuple[Indices, Indices]:
+        """The given symbols, and the rest of a prefix that must start with them."""
+        given, rest = prefix[: len(self.given)], prefix[len(self.given) :]
+        require(tuple(given.tolist()) == self.given, "the prefix does not start with the given symbols")
+        return given, rest
 
 
 @dataclass(frozen=True, eq=False)

@@ -61,7 +61,7 @@ def check(network: Network, data: Data, request: Request) -> Claim | Leak:
                 "over stopping does not grow for ever."
             )
         require(trend.slopes is not None, "the lead of the loop is not shown to grow")
-        given, rest = np.split(prefix, [request.given])
+        given, rest = request.split(prefix)
         before = start.after(given, request.budget).trace(rest, request.budget).leads
         least, most = _cost(before, trend, rates, request)
     reason = "After the prefix the run has a closed form, in which the loop's lead grows for ever."
