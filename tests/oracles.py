@@ -1,5 +1,6 @@
 """Random small models, and their weights by methods that share no code with the product."""
 
+import functools
 import itertools
 import json
 from fractions import Fraction
@@ -50,11 +51,13 @@ def random_automaton(rng, states=3, symbols="ab", signed=False, epsilons=False, 
 
 
 def automaton_weight(document, string):
-    """The sum over paths, one by one: a Fraction, or for costs an mpmath number."""
+    """The sum over paths: a Fraction, or for costs an mpmath number."""
 
+    @functools.cache
     def value(number):
         return mpmath.exp(-real(number)) if document.get("weights") == "neglog" else Fraction(number)
 
+    @functools.cache
     def rest(state, string):
         arcs = [(symbol, t, value(weight)) for s, symbol, t, weight in document["arcs"] if s == state]
         total = sum(weight * rest(t, string) for symbol, t, weight in arcs if symbol == "")

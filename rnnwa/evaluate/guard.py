@@ -27,8 +27,8 @@ _BITS = 56
 
 
 def twinned(network: Network) -> Twinned:
-    """One shaken twin for a smooth network, and one on each side of the kinks of any other."""
-    return Twinned([1] if network.smooth else [1, -1])
+    """A shaken twin on each side of any kink, step or steep slope. One will do where there are none."""
+    return Twinned([1] if network.smooth and network.tame else [1, -1])
 
 
 def steady(values: Wide, shaken: Wide, lengths: Indices | int, tolerance: float = TOLERANCE) -> Mask:

@@ -92,9 +92,7 @@ class _Languages:
     def _spreads(self, strings: Strings) -> bool:
         """Whether a trial on one string is in so many states at once that dense vectors would be quicker."""
         automaton, language = self._automaton, self._usual
-        plain = isinstance(language, SparseLanguage) and not (
-            automaton.has_epsilons or automaton.has_failures
-        )
+        plain = isinstance(language, SparseLanguage) and automaton.linear
         if not plain or len(strings.symbols) < 2000 or len(automaton.alphabet) * automaton.size > 2**24:
             return False
         first = strings.offsets[strings.lengths.argmax()]

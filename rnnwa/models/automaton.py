@@ -49,6 +49,11 @@ class Automaton:
     def has_failures(self) -> bool:
         return bool((self.spec.arcs.labels == FAILURE).any())
 
+    @property
+    def linear(self) -> bool:
+        """Whether reading a symbol is just a product with the matrix of its arcs."""
+        return not (self.has_epsilons or self.has_failures)
+
     @cached_property
     def useful(self) -> Mask:
         """The states on some path of non-zero weights from an initial state to a final one.

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 MOST_RESULTS = 1_000_000
 _LONGER_NODES = 300
 """Prefixes to spend on showing that the results hold beyond `max_len` too."""
+_EXTRA_NODES = 2000
+"""Prefixes within which a threshold's witnesses are still improved on."""
 _GRACE_SECONDS = 1.0
 """Time to rank the strings found, once the search itself has been stopped."""
 
@@ -106,14 +108,16 @@ class _Job:
     def _explore(self) -> None:
         endless = self.scope.max_len is None and not isinstance(self.model, Network)
         probes = self._probes() if endless and not self.plans.bounded(self.scope) else iter(())
-        for turn, _ in enumerate(self.search.slices()):
+        for _ in self.search.slices():
             self._report()
             if self.search.proof:
                 continue
             if self.search.upper == math.inf:
                 next(probes, None)
             witnessed = self.board.threshold is not None and len(self.board.leaders()) == self.board.top
-            if (witnessed and (turn >= 5 or self.growth)) or (self.growth and self.board.threshold is None):
+            if (witnessed and (self.board.nodes > _EXTRA_NODES or self.growth)) or (
+                self.growth and self.board.threshold is None
+            ):
                 return
 
     def _probes(self) -> Iterator[None]:
@@ -160,7 +164,8 @@ class _Job:
         with suppress(OutOfTimeError, LimitError):
             search = self._search(scope, board, self.budget)
             for _ in search.slices():
-                hopeless = search.upper == math.inf or not set(board.leaders()) <= set(self.board.spans)
+                rivals = board.leaders() if board.floor > -math.inf else board.spans
+                hopeless = search.upper == math.inf or not set(rivals) <= set(self.board.spans)
                 if hopeless or board.nodes > _LONGER_NODES:
                     break
             return search.proof is not None and board.ranked() == keys and board.certain

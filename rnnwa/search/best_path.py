@@ -34,6 +34,10 @@ class BestPaths(Automaton):
             raise InputError("the best path needs weights that are not negative; leave out --best-path")
         return BestPaths(replace(model.spec, arcs=_merged(model.spec.arcs)) if model.rational else model.spec)
 
+    @property
+    def linear(self) -> bool:
+        return False
+
     def sparse(self, arithmetic: Arithmetic) -> SparseLanguage:
         competing = copy(arithmetic)
         competing.sum_runs = _largest_of_runs  # type: ignore[method-assign]

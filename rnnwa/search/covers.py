@@ -66,7 +66,7 @@ class Covers:
             spread = self._spread(forward[length - 1], transitions, may_stop=False)
             forward[length] = _reduced(spread, size if self.backward else 1, self.backward.get(length), floor)
         backward, backwards = {}, np.ascontiguousarray(transitions.transpose(0, 2, 1))
-        cover = self._last_cover(size, backwards, forward[self.last])
+        cover = self._last_cover(size, backwards)
         for length in range(self.last, first, -1):
             budget.check()
             backward[length] = cover
@@ -79,15 +79,16 @@ class Covers:
     def _up(self) -> float:
         return 1 + 2 * self._automaton.error
 
-    def _last_cover(self, size: int, backwards: Floats, forward: Cover) -> Cover:
+    def _last_cover(self, size: int, backwards: Floats) -> Cover:
         if self._tail is None:
             return Cover(self._automaton.final.sizes[None] * self._up, self._automaton.final.exponent)
         powers = above(self._tail[self._automaton.states] / LOG_2)
         exponent = math.ceil(powers.max())
         cover = Cover(np.exp2(np.maximum(above(powers - exponent), -1000))[None] * self._up, exponent)
-        # This cover serves many lengths, so the forward vectors of one may guide it but not thin it.
+        # This cover serves every greater length, so any state may be reached and nothing may be dropped.
+        anywhere = Cover(np.ones_like(cover.vectors), 0)
         for _ in range(_SETTLING_STEPS):
-            cover = _reduced(self._spread(cover, backwards, may_stop=True), size, forward, -math.inf)
+            cover = _reduced(self._spread(cover, backwards, may_stop=True), size, anywhere, -math.inf)
         return cover
 
     def _spread(self, cover: Cover, matrices: Floats, may_stop: bool) -> Cover:

@@ -57,7 +57,7 @@ class Search:
                 self._walk = Walk(stage.tree, self._scope, self._board, self._budget, stage.guess)
             target = self._board.nodes + stage.nodes
             while self._board.nodes < target and not self._walk.exhausted and not self.proof:
-                self._advance(self._walk, min(target - self._board.nodes, 128 + self._board.nodes, _SLICE))
+                self._advance(self._walk, min(target - self._board.nodes, 16 + self._board.nodes, _SLICE))
                 yield
             self.proof = self.proof or (self._walk if self._walk.proved else None)
         except OutOfRangeError:

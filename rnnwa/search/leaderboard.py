@@ -78,6 +78,7 @@ class Leaderboard:
             )
         self._lowers: list[float] = []
         """A heap of the `top` highest lower bounds, each of a different string."""
+        self._narrowed: set[Key] = set()
         self._settled = 0
 
     def discard(self, bound: float) -> None:
@@ -153,12 +154,14 @@ class Leaderboard:
         keys = [
             key for key, (lower, upper) in self.spans.items() if lower == -math.inf or upper - lower > 1e-2
         ]
+        keys = [key for key in keys if key not in self._narrowed]
         for key, span in zip(keys, self.judge.narrow(keys), strict=True):
             if span is None:
                 self.saw_zero = self.cancelled = True
                 del self.spans[key]
             else:
                 self.spans[key] = span
+        self._narrowed = set(self.spans)
         self._drop_low()
 
     def _reaches(self, key: Key, threshold: Fraction) -> bool:

@@ -230,3 +230,12 @@ def test_exact_results_past_their_limit_are_refused_quickly():
     with pytest.raises(LimitError, match="--digits"):
         loop.exact_weight("a" * 100_000)
     assert loop.weight_bounds("a" * 1000, 5)[0] >= Decimal("0.99e-9000000")
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_difference_of_saturated_neurons_that_is_blown_up(sign):
+    model = rnnwa.loads(
+        f"kind: rnn\nalphabet: [a]\nactivation: tanh\nweights: [[0, 0, 0], [0, 0, 0], [{sign}e20, {-sign}e20, 0]]\n"
+        f"input: {{$: [100, 20, 0], a: [0, 0, {-100 * sign}]}}\nprediction: {{$: [0, 0, {5 * sign}], a: [0, 0, 0]}}"
+    )
+    assert float(model.weight("a")) == pytest.approx(0.5 / (1 + math.exp(-5)), rel=1e-9)

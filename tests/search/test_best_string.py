@@ -264,3 +264,9 @@ def test_compare_shows_search_errors(cli):
 def test_bad_options(cli, arguments):
     done = cli(f"best-string {arguments}")
     assert done.status == 2 and done.err and not done.out
+
+
+def test_many_best_paths_keep_the_weights_of_their_paths():
+    model = dense(np.random.default_rng(3), 30, "ab")
+    few, many = (model.best_strings(top, min_len=9, best_path=True).results for top in (3, 300))
+    assert many[:3] == few

@@ -138,3 +138,28 @@ def test_each_bound_and_the_sweep_alone(kind):
                 assert search.proof and sweep.proved
                 assert strings(board) == strings(swept) == order[:top], (type(stage.tree), document)
                 shared.adopt(board)
+
+
+@pytest.mark.parametrize("signed", [False, True])
+@pytest.mark.parametrize("periodic", [False, True])
+def test_layered_automata_with_no_length_limit(signed, periodic):
+    """Each length has states of its own, so a bound for all lengths cannot lean on those of one."""
+    rng = random.Random(4)
+    for _ in range(4 * ROUNDS):
+        layers = rng.randint(2, 4)
+        states = [[f"{layer}.{place}" for place in range(6)] for layer in range(layers)]
+
+        def weight():
+            return Fraction(rng.randint(-100 if signed else 0, 100), 100) ** 3 / 8
+
+        pairs = zip(states, states[1:] + states[:periodic], strict=False)
+        arcs = [[s, a, t, weight()] for here, there in pairs for s in here for t in there for a in "ab"]
+        final = {state: weight() for layer in rng.sample(states, layers - 1) for state in layer}
+        document = {"kind": "wfa", "initial": dict.fromkeys(states[0], 1), "arcs": arcs, "final": final}
+        model, min_len = Model(model_from(document)), rng.randint(0, 1)
+        texts = all_strings("ab", 11, min_len)
+        weights = model.weights(texts).floats()
+        order = [texts[place] for place in np.argsort(-weights, kind="stable")[:3] if weights[place] > 0]
+        if order:
+            best = model.best_strings(len(order), min_len=min_len)
+            assert (best.status, [found.string for found in best.results]) == ("proved", order), document
