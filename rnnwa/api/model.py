@@ -98,11 +98,19 @@ class Model:
         digits: int = DEFAULT_DIGITS,
         timeout: float | None = DEFAULT_SECONDS,
         certificate: PathLike | None = None,
+        decoder: str | None = None,
     ) -> "Consistency":
         """Whether the weights of all strings sum to 1: `rnnwa.consistency` on this model."""
         from rnnwa.api.mass import consistency
 
-        return consistency(self, tolerance=tolerance, digits=digits, timeout=timeout, certificate=certificate)
+        return consistency(
+            self,
+            tolerance=tolerance,
+            digits=digits,
+            timeout=timeout,
+            certificate=certificate,
+            decoder=decoder,
+        )
 
     def save(self, path: PathLike) -> None:
         """Write the spec, with a safetensors file beside it if it is large."""

@@ -234,8 +234,10 @@ def test_exact_results_past_their_limit_are_refused_quickly():
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_difference_of_saturated_neurons_that_is_blown_up(sign):
-    model = rnnwa.loads(
-        f"kind: rnn\nalphabet: [a]\nactivation: tanh\nweights: [[0, 0, 0], [0, 0, 0], [{sign}e20, {-sign}e20, 0]]\n"
-        f"input: {{$: [100, 20, 0], a: [0, 0, {-100 * sign}]}}\nprediction: {{$: [0, 0, {5 * sign}], a: [0, 0, 0]}}"
+    model = loads(
+        "kind: rnn\nalphabet: [a]\nactivation: tanh\n"
+        f"weights: [[0, 0, 0], [0, 0, 0], [{sign}e20, {-sign}e20, 0]]\n"
+        f"input: {{$: [100, 20, 0], a: [0, 0, {-100 * sign}]}}\n"
+        f"prediction: {{$: [0, 0, {5 * sign}], a: [0, 0, 0]}}"
     )
     assert float(model.weight("a")) == pytest.approx(0.5 / (1 + math.exp(-5)), rel=1e-9)
