@@ -1,4 +1,8 @@
-"""Stated limits on input, set above real use. Past one, rnnwa refuses at once."""
+"""Stated limits on input, set above real use. Past one, rnnwa refuses at once.
+
+The table in docs/formats.md lists them all. How far a search for a proof goes is no such limit: it is set
+beside that search, and past it the answer is "unknown".
+"""
 
 FILE_BYTES = 2**31
 """The size, after any decompression, of a file that is held in memory. A streamed corpus has no limit."""
@@ -57,5 +61,57 @@ PRECISION_BITS = 2**18
 DIGITS = 10_000
 """Digits that `--digits` may ask for."""
 
+TRACE_NUMBERS = 5_000_000
+"""Numbers in the trace of one string."""
+
 CLOSED_FORM_TERMS = 200_000
 """Terms in a closed form."""
+
+
+CLOSED_FORM_SECONDS = 30
+"""The time for a closed form, which SymPy's work makes hard to foresee. Each string adds a second."""
+
+RESULTS = 1_000_000
+"""Strings that `--top` may ask for."""
+
+SEARCHED_LENGTH = 1_000_000
+"""The length that `--min-len` may ask for."""
+
+FAILURE_PAIRS = 20_000_000
+"""Pairs of a state and a symbol that failure arcs pass on."""
+
+HELD_BITS = 2**32
+"""The precision of an automaton's mass, times its arcs."""
+
+TOLERANCE_PLACES = 1_000
+"""How many places after the point `--tolerance` may begin."""
+
+PLAIN_ARCS = 10_000_000
+"""Arcs, once epsilon and failure arcs are replaced for exact algebra."""
+
+NORMALIZED_BITS = 200_000_000
+"""The size of all the exact weights of a normalised automaton."""
+
+EXTRACTED_STATES = 1_000
+"""States of an extracted automaton."""
+
+EXTRACTED_ARCS = 20_000_000
+"""Its symbols times its states squared, since its matrices are dense."""
+
+QUERIES = 10_000_000
+"""Strings that extraction weighs for one block."""
+
+MACHINE_SIZE = 250_000
+"""A Turing machine's states times the square of its symbols, to which its weights are proportional."""
+
+COMPILED_NEURONS = 4_000
+"""Neurons of a compiled network that is written as a spec, where its weights are a dense matrix."""
+
+TRAINED_WEIGHTS = 200_000_000
+"""Weights of a model that is trained from scratch."""
+
+TRAINED_LAYERS = 1_000
+"""Its layers."""
+
+COLUMN_WORDS = 2_000
+"""Classes or categories in one column of a table."""

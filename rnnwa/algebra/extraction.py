@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from rnnwa import limits
 from rnnwa.algebra.counting import counted_hankel
 from rnnwa.algebra.fidelity import Fidelity, HeldOut
 from rnnwa.algebra.masses import total_mass
@@ -23,10 +24,6 @@ from rnnwa.evaluate.weights import Scorer
 from rnnwa.mass.result import Consistency
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
-
-STATES = 1_000
-ARCS = 20_000_000
-"""Limits on the result, whose matrices are dense."""
 
 _SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 50, 64)
 """What is tried when the number of states is not given."""
@@ -118,12 +115,12 @@ def _learn(
 
 
 def _check(states: int | None, alphabet: Alphabet) -> None:
-    if states is not None and not 1 <= states <= STATES:
-        raise LimitError(f"the number of states must be from 1 to {STATES:,}")
-    if len(alphabet) * (states or 1) ** 2 > ARCS:
+    if states is not None and not 1 <= states <= limits.EXTRACTED_STATES:
+        raise LimitError(f"the number of states must be from 1 to {limits.EXTRACTED_STATES:,}")
+    if len(alphabet) * (states or 1) ** 2 > limits.EXTRACTED_ARCS:
         raise LimitError(
-            f"{states} states over {len(alphabet):,} symbols make more arcs than the limit of {ARCS:,}; "
-            "ask for fewer states"
+            f"{states} states over {len(alphabet):,} symbols make more arcs than the limit of "
+            f"{limits.EXTRACTED_ARCS:,}; ask for fewer states"
         )
 
 
@@ -131,7 +128,11 @@ def _fits(
     spectrum: Spectrum, symbols: int, states: int | None, held_out: HeldOut, budget: Budget
 ) -> Iterator[_Fit]:
     budget.report("fitting a block of {} by {}".format(*spectrum.shape))
-    sizes = [states] if states else [size for size in _SIZES if size == 1 or symbols * size**2 <= ARCS / 10]
+    sizes = (
+        [states]
+        if states
+        else [size for size in _SIZES if size == 1 or symbols * size**2 <= limits.EXTRACTED_ARCS / 10]
+    )
     largest = spectrum.learn(sizes[-1])
     for size in sorted({min(size, largest.size) for size in sizes}):
         yield _Fit.of(spectrum, largest.truncated(size), held_out)
@@ -147,7 +148,11 @@ def _recovery(
     spectrum: Spectrum, model: LanguageModel, states: int | None, source: ModelSource
 ) -> _Fit | None:
     """The automaton that the model is, if the block has a rank that the states allow."""
-    rank = min(spectrum.rank, states or STATES, model.size if isinstance(model, Automaton) else STATES)
+    rank = min(
+        spectrum.rank,
+        states or limits.EXTRACTED_STATES,
+        model.size if isinstance(model, Automaton) else limits.EXTRACTED_STATES,
+    )
     if not states and rank > _SIZES[-1] and not spectrum.ends_abruptly:
         return None  # a smooth network has no rank; its singular values only fade into the noise
     learnt, tests = spectrum.learn(rank), (source.held_out, source.long_strings())
@@ -165,7 +170,7 @@ def _exact_copy(model: LanguageModel, states: int | None, budget: Budget) -> Aut
     if not is_small_automaton(model):
         return None
     copy = minimal(model, budget) if model.rational else model
-    return copy if copy.size <= (states or STATES) else None
+    return copy if copy.size <= (states or limits.EXTRACTED_STATES) else None
 
 
 def _report(fit: _Fit, learnt_from: str, automaton: Automaton, held: Strings, budget: Budget) -> Extraction:

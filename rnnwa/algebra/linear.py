@@ -7,6 +7,7 @@ import numpy as np
 from flint import fmpq
 from numpy.typing import NDArray
 
+from rnnwa import limits
 from rnnwa.algebra.union import positions
 from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.balls import Rationals, as_fraction
@@ -19,9 +20,6 @@ from rnnwa.models.graphs import Graph
 from rnnwa.models.lifted import LiftedAutomaton
 from rnnwa.models.sparse import Entries, SparseLanguage
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
-
-ARCS = 10_000_000
-"""The limit on arcs once epsilon and failure arcs are replaced by ordinary ones."""
 
 _POWER_OF_TEN = 1000
 _STATES_AT_ONCE = 512
@@ -166,9 +164,10 @@ def _resolved(language: SparseLanguage) -> list[NDArray[Any]]:
         final = zeros(len(states))
         final[ends.rows] = ends.weights
         parts.append((sources[moves.rows], labels[moves.rows], moves.states, moves.weights, final))
-        if (count := count + len(moves)) > ARCS:
+        if (count := count + len(moves)) > limits.PLAIN_ARCS:
             raise LimitError(
-                f"without its epsilon or failure arcs the automaton has more arcs than the limit of {ARCS:,}"
+                "without its epsilon or failure arcs the automaton has more arcs than the limit of "
+                f"{limits.PLAIN_ARCS:,}"
             )
     return [np.concatenate(column) for column in zip(*parts, strict=True)]
 

@@ -11,6 +11,7 @@ from decimal import Decimal
 import numpy as np
 from flint import arb, fmpq
 
+from rnnwa import limits
 from rnnwa.algebra.linear import with_rational_weights
 from rnnwa.arithmetic.balls import Balls, Rationals, as_fraction
 from rnnwa.arithmetic.bounds import round_down
@@ -23,9 +24,6 @@ from rnnwa.mass.completions import state_masses
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
 from rnnwa.spec.records import FAILURE, Arcs, AutomatonSpec, StateWeights
-
-EXACT_BITS = 200_000_000
-"""The limit on the size of all the exact weights together."""
 
 _ROUNDED = "`--round` gives weights of 17 digits instead"
 
@@ -56,8 +54,10 @@ def _exact_masses(automaton: Automaton, budget: Budget) -> Objects:
     except LimitError as error:
         raise LimitError(f"{error.message}; {_ROUNDED}") from None
     bits, arcs = np.array([mass.height_bits() for mass in masses], np.int64), automaton.spec.arcs
-    if bits[arcs.sources].sum() + bits[arcs.targets].sum() > EXACT_BITS:
-        raise LimitError(f"the exact weights would pass the limit of {EXACT_BITS:,} bits in all; {_ROUNDED}")
+    if bits[arcs.sources].sum() + bits[arcs.targets].sum() > limits.NORMALIZED_BITS:
+        raise LimitError(
+            f"the exact weights would pass the limit of {limits.NORMALIZED_BITS:,} bits in all; {_ROUNDED}"
+        )
     return masses
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from rnnwa import limits
 from rnnwa.algebra.counting import counted_hankel
 from rnnwa.algebra.fidelity import HeldOut
 from rnnwa.algebra.masses import total_mass
@@ -18,9 +19,6 @@ from rnnwa.evaluate.weights import Scorer
 from rnnwa.mass.sampling import sample
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
-
-QUERIES = 10_000_000
-"""The limit on the strings that are weighed for one block."""
 
 _CONTEXTS = (60, 200, 600)
 """Few contexts suit few states or little data, and many suit many, so all are tried."""
@@ -90,11 +88,11 @@ class ModelSource:
         if self._mass is not None and affordable < max(states, 12) and not spanning:
             return []
         size = max(min(int(affordable), 200), 2 * states, 12)
-        if width * (size + spanning) ** 2 > QUERIES:
+        if width * (size + spanning) ** 2 > limits.QUERIES:
             if self._mass is not None:
                 return []
             raise LimitError(
-                f"a basis over so many symbols needs more weights than the limit of {QUERIES:,}; "
+                f"a basis over so many symbols needs more weights than the limit of {limits.QUERIES:,}; "
                 "ask for fewer states"
             )
         return list(queried_hankels(self._model, self._sample, size, self._budget, self._rng))

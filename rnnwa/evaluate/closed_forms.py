@@ -20,8 +20,6 @@ from rnnwa.models.loading import LanguageModel
 from rnnwa.models.sparse import SparseLanguage
 from rnnwa.spec.expressions import NAME, parse_expression
 
-_SECONDS = 30
-"""SymPy's time cannot be foreseen, so it is limited as well as the number of terms."""
 _FACTORED = 300
 """The most operations in a formula that is factored."""
 
@@ -63,9 +61,9 @@ def _closed_forms(model: LanguageModel, strings: Strings, symbolic: bool) -> lis
 
     language = model.language(Symbolic(read_formula if symbolic else None))
     try:
-        values = forward(language, strings, Budget(_SECONDS + len(strings)), piece=1)
+        values = forward(language, strings, Budget(limits.CLOSED_FORM_SECONDS + len(strings)), piece=1)
     except OutOfTimeError:
-        raise _too_large(f"so many terms that it was not found in {_SECONDS} s") from None
+        raise _too_large(f"so many terms that it was not found in {limits.CLOSED_FORM_SECONDS} s") from None
     if isinstance(model, Automaton) and model.rational:
         return [sympy.factor(value) if sympy.count_ops(value) <= _FACTORED else value for value in values]
     return list(values)

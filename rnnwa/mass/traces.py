@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rnnwa import limits
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.weight import Weight
@@ -17,9 +18,6 @@ from rnnwa.models.automaton import Automaton
 from rnnwa.models.language import FIRST_ROW, Language
 from rnnwa.models.loading import LanguageModel
 from rnnwa.models.network import Network
-
-TRACE_NUMBERS = 5_000_000
-"""Numbers in the trace of one string."""
 
 _NEURON_ERROR = 1e-13
 """The absolute error that is let through in a neuron whose value is not rational."""
@@ -60,9 +58,9 @@ def neuron_names(network: Network) -> list[str]:
 
 
 def _check_size(length: int, width: int) -> None:
-    if (length + 1) * width > TRACE_NUMBERS:
+    if (length + 1) * width > limits.TRACE_NUMBERS:
         raise LimitError(
-            f"this trace would have more than the limit of {TRACE_NUMBERS:,} numbers; "
+            f"this trace would have more than the limit of {limits.TRACE_NUMBERS:,} numbers; "
             "trace a shorter string, or ask `rnnwa next` about one prefix"
         )
 

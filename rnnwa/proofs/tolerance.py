@@ -19,8 +19,11 @@ def working_digits(digits: int, tolerance: Fraction | None) -> int:
         raise InputError(f"the number of digits must be from 1 to {limits.DIGITS:,}")
     if not tolerance:
         return digits
-    if tolerance < Fraction(1, 10**1000):
-        raise InputError("the tolerance must be 0, or at least 1e-1000; 1e-6 suits most rounded files")
+    if tolerance < Fraction(1, 10**limits.TOLERANCE_PLACES):
+        raise InputError(
+            f"the tolerance must be 0, or at least 1e-{limits.TOLERANCE_PLACES}; "
+            "1e-6 suits most rounded files"
+        )
     return max(digits, 8 + (tolerance.denominator.bit_length() - tolerance.numerator.bit_length()) // 3)
 
 

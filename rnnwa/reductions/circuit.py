@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from rnnwa import limits
 from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.errors import LimitError
@@ -16,9 +17,6 @@ from rnnwa.models.exact_relu import Rational, SparseVector
 from rnnwa.spec.records import Layer, NetworkSpec
 
 END = "$"
-
-MAX_NEURONS = 4_000
-"""Neurons in a network that is written as a spec, where its weights are a dense matrix."""
 
 
 @dataclass(frozen=True)
@@ -120,9 +118,9 @@ class Circuit:
 
 def check_neurons(count: int) -> None:
     """Refuse a network whose matrix of weights is too large for a spec."""
-    if count > MAX_NEURONS:
+    if count > limits.COMPILED_NEURONS:
         raise LimitError(
-            f"the network needs {count:,} neurons, past the limit of {MAX_NEURONS:,} "
+            f"the network needs {count:,} neurons, past the limit of {limits.COMPILED_NEURONS:,} "
             "for a compiled spec; give a smaller machine or formula"
         )
 

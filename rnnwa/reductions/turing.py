@@ -21,14 +21,12 @@ from fractions import Fraction
 from itertools import zip_longest
 from typing import NamedTuple
 
+from rnnwa import limits
 from rnnwa.errors import LimitError
 from rnnwa.models.exact_relu import Rational
 from rnnwa.models.machines import TapeConfiguration
 from rnnwa.reductions.circuit import Linear, neuron, total
 from rnnwa.spec.machines import Move, TuringMachine
-
-MAX_SIZE = 250_000
-"""A machine's states times the square of its symbols, to which its weights are proportional."""
 
 SIDES: dict[Move, str] = {"L": "left", "R": "right"}
 OPPOSITE: dict[Move, Move] = {"L": "R", "R": "L"}
@@ -191,8 +189,8 @@ class TuringEncoding:
 
 def _check_size(machine: TuringMachine) -> None:
     states, symbols = len(machine.rules), len(machine.symbols)
-    if states * symbols**2 > MAX_SIZE:
+    if states * symbols**2 > limits.MACHINE_SIZE:
         raise LimitError(
             f"the machine has {states:,} states and {symbols:,} symbols, but the limit on states times "
-            f"symbols squared is {MAX_SIZE:,}; use fewer symbols"
+            f"symbols squared is {limits.MACHINE_SIZE:,}; use fewer symbols"
         )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from rnnwa import limits
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import LimitError
 from rnnwa.evaluate.weights import Scorer
@@ -21,13 +22,12 @@ from rnnwa.search.leaderboard import Key, Leaderboard, strings_of
 from rnnwa.search.logs import weight_above
 from rnnwa.search.results import BestStrings, Found, Unbounded
 from rnnwa.search.signatures import Signatures
-from rnnwa.search.tree import MOST_LENGTH, Scope, Stage
+from rnnwa.search.tree import Scope, Stage
 
 if TYPE_CHECKING:
     from rnnwa.search.growth import Growth
     from rnnwa.search.plans import AutomatonPlans
 
-MOST_RESULTS = 1_000_000
 _LONGER_NODES = 300
 """Prefixes to spend on showing that the results hold beyond `max_len` too."""
 _EXTRA_NODES = 2000
@@ -40,8 +40,8 @@ def best_strings(
     model: LanguageModel, scope: Scope, budget: Budget, top: int = 1, threshold: Fraction | None = None
 ) -> BestStrings:
     """The `top` heaviest strings in scope, of those that weigh at least `threshold` if that is given."""
-    if not 1 <= top <= MOST_RESULTS:
-        raise LimitError(f"--top must be from 1 to {MOST_RESULTS:,}")
+    if not 1 <= top <= limits.RESULTS:
+        raise LimitError(f"--top must be from 1 to {limits.RESULTS:,}")
     with np.errstate(all="ignore"):
         return _Job(model, scope, top, threshold, budget).run()
 
@@ -126,7 +126,7 @@ class _Job:
 
         assert not isinstance(self.model, Network)
         length = self.scope.min_len + 16
-        while length < MOST_LENGTH:
+        while length < limits.SEARCHED_LENGTH:
             scope = replace(self.scope, min_len=max(self.scope.min_len, length // 2), max_len=length)
             board = Leaderboard(self.judge, self.board.symbols, 1)
             next(self._search(scope, board, self.budget).slices(), None)

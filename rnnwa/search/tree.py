@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from rnnwa import limits
 from rnnwa.alphabet import String
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.errors import InputError, LimitError
@@ -20,7 +21,6 @@ State = TypeVar("State")
 Prefixes = NDArray[np.uint32]
 """(batch, length). Big-endian, so that the bytes of a row compare in the alphabet's order."""
 
-MOST_LENGTH = 1_000_000
 SYMBOL = np.dtype(">u4")
 
 
@@ -35,8 +35,8 @@ class Scope:
 
     @staticmethod
     def checked(prefix: String = (), min_len: int = 0, max_len: int | None = None) -> "Scope":
-        if not 0 <= min_len <= MOST_LENGTH:
-            raise LimitError(f"--min-len must be from 0 to {MOST_LENGTH:,}")
+        if not 0 <= min_len <= limits.SEARCHED_LENGTH:
+            raise LimitError(f"--min-len must be from 0 to {limits.SEARCHED_LENGTH:,}")
         if max_len is not None and max_len < max(min_len, len(prefix)):
             raise InputError("no string fits: --max-len is below --min-len or the length of --prefix")
         return Scope(prefix, max(min_len, len(prefix)), max_len)

@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+from rnnwa import limits
 from rnnwa.errors import InputError, LimitError, Location, quoted, suggestion
 from rnnwa.formats.tables import Table
 from rnnwa.spec.feedforward import Columns
@@ -12,8 +13,6 @@ from rnnwa.training.settings import require_choice
 
 TASKS = ("classes", "numbers")
 FEW_INTEGERS = 50
-MOST_WORDS = 2000
-"""Classes, or categories in one column."""
 
 
 def choose_columns(
@@ -80,9 +79,10 @@ def _classes(table: Table, column: int, counts: Counter[str]) -> tuple[str, ...]
     where, name = Location(table.source, table.sample[0].line), quoted(table.names[column])
     if len(counts) == 1:
         raise InputError(f"the target {name} is the same in every row; choose another with --target", where)
-    if len(counts) > MOST_WORDS:
+    if len(counts) > limits.COLUMN_WORDS:
         raise LimitError(
-            f"the target {name} has more than {MOST_WORDS} classes; choose another with --target", where
+            f"the target {name} has more than {limits.COLUMN_WORDS} classes; choose another with --target",
+            where,
         )
     return tuple(sorted(counts, key=float if all(map(is_integer, counts)) else str))
 
@@ -91,7 +91,7 @@ def _categories(table: Table, column: int, counts: Counter[str]) -> tuple[str, .
     """Words that hardly repeat are names or dates, or numbers with a unit, and teach nothing."""
     name, example = table.names[column], next(iter(counts))
     numeric_look = all(not word[0].isalpha() and any(map(str.isdecimal, word)) for word in counts)
-    if len(counts) > min(MOST_WORDS, max(3, counts.total() // (10 if numeric_look else 2))):
+    if len(counts) > min(limits.COLUMN_WORDS, max(3, counts.total() // (10 if numeric_look else 2))):
         raise InputError(
             f"column {quoted(name)} holds text such as {quoted(example)}, which is not a number and has too "
             "many values to be a category; write plain numbers, "

@@ -5,13 +5,14 @@ from typing import get_args
 
 import numpy as np
 
+from rnnwa import limits
 from rnnwa.alphabet import Alphabet, Strings
 from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.models.language import FIRST_ROW
 from rnnwa.models.network import Network
 from rnnwa.spec.records import GATES, Activation, Cell, Layer, NetworkSpec
 from rnnwa.training.parameters import Parameters
-from rnnwa.training.settings import MOST_LAYERS, require_choice, require_range, require_size
+from rnnwa.training.settings import require_choice, require_range, require_size
 
 _GATED: dict[str, Cell] = {"lstm": "lstm", "gru": "gru"}
 _PLAIN: dict[str, Activation] = {activation: activation for activation in get_args(Activation)}
@@ -31,7 +32,7 @@ class RecurrentShape:
     def __post_init__(self) -> None:
         require_choice("cell", self.cell, [*_GATED, *_PLAIN])
         require_range("hidden", self.hidden, 1)
-        require_range("layers", self.layers, 1, below=MOST_LAYERS + 1)
+        require_range("layers", self.layers, 1, below=limits.TRAINED_LAYERS + 1)
         require_range("embedding", self.embedding, 0)
 
 

@@ -5,12 +5,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
+from rnnwa import limits
 from rnnwa.errors import InputError, LimitError, quoted, suggestion
 from rnnwa.training.optimizers import RULES, SCHEDULES, Rule
 
 FULL_BATCH = 0
-MOST_PARAMETERS = 200_000_000
-MOST_LAYERS = 1000
 
 
 @dataclass(frozen=True)
@@ -113,9 +112,9 @@ def require_choice(name: str, value: str | None, choices: Collection[str]) -> No
 
 
 def require_size(parameters: int) -> None:
-    if parameters > MOST_PARAMETERS:
+    if parameters > limits.TRAINED_WEIGHTS:
         raise LimitError(
-            f"this model would have {parameters:,} weights, and the limit is {MOST_PARAMETERS:,}; "
+            f"this model would have {parameters:,} weights, and the limit is {limits.TRAINED_WEIGHTS:,}; "
             "use fewer units, layers or symbols"
         )
 

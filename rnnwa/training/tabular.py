@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rnnwa import limits
 from rnnwa.arithmetic.numbers import Floats, Numbers
 from rnnwa.errors import InputError
 from rnnwa.models.feedforward import scaled
@@ -17,7 +18,7 @@ from rnnwa.training.feedforward import FeedForwardObjective
 from rnnwa.training.feedforward_weights import fresh_layer
 from rnnwa.training.run import Training
 from rnnwa.training.scoring import unit_targets
-from rnnwa.training.settings import MOST_LAYERS, Descent, require_choice, require_range, require_size
+from rnnwa.training.settings import Descent, require_choice, require_range, require_size
 
 SCALINGS = ("auto", "standard", "range", "none")
 _OUTPUT_UNITS: dict[str, Unit] = {
@@ -41,8 +42,8 @@ class FeedForwardShape:
         require_choice("activation", self.activation, UNITS)
         require_choice("outputs", self.outputs, _OUTPUT_UNITS)
         require_choice("scaling", self.scaling, SCALINGS)
-        if len(self.hidden) > MOST_LAYERS:
-            raise InputError(f"--hidden takes at most {MOST_LAYERS} layers")
+        if len(self.hidden) > limits.TRAINED_LAYERS:
+            raise InputError(f"--hidden takes at most {limits.TRAINED_LAYERS} layers")
         for units in self.hidden:
             require_range("hidden", units, 1)
 

@@ -6,6 +6,7 @@ from itertools import islice, takewhile
 
 import numpy as np
 
+from rnnwa import limits
 from rnnwa.arithmetic.balls import Balls, Enclosure, Rationals, precisions
 from rnnwa.arithmetic.numbers import Objects, object_array
 from rnnwa.budget import Budget
@@ -22,8 +23,6 @@ DENSE_RATIONALS = 500
 
 _DENSE_WITH_PATIENCE = 1200
 
-_HELD_BITS = 2**32
-"""The limit on the precision times the number of edges."""
 
 _FRACTION_BITS = 2**25
 """About how many bits of fractions are worth working through when an enclosure would do."""
@@ -135,7 +134,7 @@ def attempts(graph: PathGraph, bits: int) -> Iterator[tuple[int, int]]:
 
     Signed weights get few, as nothing ends the attempts on a sum that does not converge absolutely.
     """
-    most = _HELD_BITS // (len(graph.edges.sources) + 1)
+    most = limits.HELD_BITS // (len(graph.edges.sources) + 1)
     if bits > max(most, 1024):
         raise LimitError("so many digits of so large an automaton would not fit in memory; ask for fewer")
     fitting = takewhile(lambda precision: precision <= max(most, bits), precisions(bits))

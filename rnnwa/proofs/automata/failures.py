@@ -15,12 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rnnwa import limits
 from rnnwa.errors import LimitError
 from rnnwa.indices import Indices, offsets_of
 from rnnwa.spec.records import EPSILON, FAILURE
-
-ITEMS = 20_000_000
-"""The limit on the pairs of a state and a symbol that failure arcs give rise to."""
 
 UNIT = -1
 """In place of the position of an edge's weight: the weight 1."""
@@ -89,8 +87,10 @@ def _listed(own: Indices, fallback: Indices, stride: int) -> Indices:
         state, symbol = divmod(key, stride)
         while (state := following[state]) >= 0 and (key := state * stride + symbol) not in listed:
             listed.add(key)
-        if len(listed) > ITEMS:
-            raise LimitError(f"the failure arcs pass symbols on more often than the limit of {ITEMS:,}")
+        if len(listed) > limits.FAILURE_PAIRS:
+            raise LimitError(
+                f"the failure arcs pass symbols on more often than the limit of {limits.FAILURE_PAIRS:,}"
+            )
     return np.sort(np.fromiter(listed, np.int64, len(listed)))
 
 
