@@ -22,6 +22,7 @@ from rnnwa.arithmetic.weight import Weight
 from rnnwa.arithmetic.weights import Weights
 from rnnwa.errors import InputError, InputWarning, LimitError
 from rnnwa.mass.result import Consistency
+from rnnwa.proofs.verification import Verification
 from rnnwa.search.results import BestStrings
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "InputWarning",
     "LimitError",
     "Model",
+    "Verification",
     "Weight",
     "Weights",
     "compile_formula",

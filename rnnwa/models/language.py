@@ -42,6 +42,9 @@ class Language(ABC, Generic[State]):
 
     def run(self, state: State, symbols: Indices) -> State:
         """Extend a batch of one by many symbols. A model overrides this where it has a quicker way."""
+        return self.run_by_steps(state, symbols)
+
+    def run_by_steps(self, state: State, symbols: Indices) -> State:
         for position in range(len(symbols)):
             state = self.step(state, FIRST_ROW, symbols[position : position + 1])
         return state

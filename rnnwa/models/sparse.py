@@ -99,7 +99,7 @@ class SparseLanguage(Language[SparseState]):
 
     def run(self, state: SparseState, symbols: Indices) -> SparseState:
         if not isinstance(self.arithmetic, Doubles) or len(symbols) < long_runs.FEW:
-            return super().run(state, symbols)
+            return self.run_by_steps(state, symbols)
         waiting = iter(symbols.tolist())
         for symbol in waiting:
             state = self.step(state, FIRST_ROW, np.array([symbol]))
@@ -145,6 +145,10 @@ class SparseLanguage(Language[SparseState]):
         entries = parts[0] if len(parts) <= 2 else self.merge(parts)
         return SparseState(entries, offsets_of(np.bincount(entries.rows, minlength=size)))
 
+    def combine(self, weights: WeightArray, starts: Indices) -> WeightArray:
+        """What each run of paths into one state comes to."""
+        return self.arithmetic.sum_runs(weights, starts)
+
     def merge(self, parts: list[Entries]) -> Entries:
         """Entries in order of row and state, with those in the same place added up."""
         entries = self._concatenate(parts)
@@ -154,7 +158,7 @@ class SparseLanguage(Language[SparseState]):
         order = np.argsort(keys, kind="stable")
         starts = run_starts(keys[order])
         firsts = order[starts]
-        weights = self.arithmetic.sum_runs(entries.weights[order], starts)
+        weights = self.combine(entries.weights[order], starts)
         return Entries(entries.rows[firsts], entries.states[firsts], weights)
 
     def roundings(self) -> float:

@@ -4,7 +4,6 @@ Searching it gives the best paths, each string once, as a shortest-path algorith
 of an epsilon cycle count as one arc.
 """
 
-from copy import copy
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import reduce
@@ -19,8 +18,9 @@ from rnnwa.arithmetic.wide import Wide
 from rnnwa.errors import InputError
 from rnnwa.indices import Indices, run_starts
 from rnnwa.models.automaton import Automaton
+from rnnwa.models.lifted import lift_automaton
 from rnnwa.models.loading import LanguageModel
-from rnnwa.models.sparse import SparseLanguage
+from rnnwa.models.sparse import SparseLanguage, SparseState
 from rnnwa.spec.records import Arcs
 
 
@@ -39,9 +39,7 @@ class BestPaths(Automaton):
         return False
 
     def sparse(self, arithmetic: Arithmetic) -> SparseLanguage:
-        competing = copy(arithmetic)
-        competing.sum_runs = _largest_of_runs  # type: ignore[method-assign]
-        return super().sparse(competing)
+        return _BestPathLanguage(lift_automaton(self.spec, arithmetic), arithmetic)
 
     def language(self, arithmetic: Arithmetic) -> SparseLanguage:
         return self.sparse(arithmetic)
@@ -57,12 +55,16 @@ def _merged(arcs: Arcs) -> Arcs:
     return replace(arcs[starts], weights=Numbers(np.add.reduceat(arcs.weights.fractions(), starts)))
 
 
-def _largest_of_runs(weights: WeightArray, starts: Indices) -> WeightArray:
-    if isinstance(weights, Wide):
-        top = np.maximum.reduceat(weights.exponent, starts)
-        aligned = weights.floats(top.repeat(np.diff(starts, append=len(weights))))
-        return Wide.of(np.maximum.reduceat(aligned, starts), top)
-    return object_array([reduce(_larger, run) for run in np.split(weights, starts[1:]) if len(run)])
+class _BestPathLanguage(SparseLanguage):
+    def combine(self, weights: WeightArray, starts: Indices) -> WeightArray:
+        if isinstance(weights, Wide):
+            top = np.maximum.reduceat(weights.exponent, starts)
+            aligned = weights.floats(top.repeat(np.diff(starts, append=len(weights))))
+            return Wide.of(np.maximum.reduceat(aligned, starts), top)
+        return object_array([reduce(_larger, run) for run in np.split(weights, starts[1:]) if len(run)])
+
+    def run(self, state: SparseState, symbols: Indices) -> SparseState:
+        return self.run_by_steps(state, symbols)  # the quicker way adds paths up
 
 
 def _larger(first: Any, second: Any) -> Any:

@@ -26,7 +26,7 @@ class _Tracer(SparseLanguage):
         return super().settle(entries, size)
 
     def run(self, state: SparseState, symbols: Indices) -> SparseState:
-        return super(SparseLanguage, self).run(state, symbols)
+        return self.run_by_steps(state, symbols)
 
 
 class Excerpts:

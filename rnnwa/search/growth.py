@@ -24,6 +24,8 @@ from rnnwa.search.best_path import BestPaths
 
 _TRIES = 24
 _MOST_SIGNED_STATES = 64
+_MOST_BITS = 200_000
+"""The size of a determinant past which the recurrence would take seconds to find."""
 
 
 class Growth(NamedTuple):
@@ -40,7 +42,7 @@ def find_growth(automaton: Automaton, string: String, fixed: int, budget: Budget
         for growth in _guesses(doubles, string, fixed):
             budget.check()
             if (
-                _recurrence_grows(exact, growth)
+                _recurrence_grows(exact, growth, budget)
                 if automaton.signed
                 else _vector_grows(automaton, doubles, exact, growth)
             ):
@@ -109,7 +111,7 @@ def _vector_grows(
     return keeps and bool(exact.stop(_run(exact, _state(states, gain), growth.tail), FIRST_ROW)[0] > 0)
 
 
-def _recurrence_grows(exact: SparseLanguage, growth: Growth) -> bool:
+def _recurrence_grows(exact: SparseLanguage, growth: Growth, budget: Budget) -> bool:
     from flint import fmpq_mat, fmpq_poly
 
     size = exact.automaton.size
@@ -119,6 +121,9 @@ def _recurrence_grows(exact: SparseLanguage, growth: Growth) -> bool:
     for _ in range(2 * size + 1):
         weights.append(exact.stop(_run(exact, state, growth.tail), FIRST_ROW)[0])
         state = _run(exact, state, growth.loop)
+        budget.check()
+        if weights[-1].height_bits() * size > _MOST_BITS:
+            return False
     reduced, order = fmpq_mat([weights[row : row + size + 1] for row in range(size + 1)]).rref()
     recurrence = fmpq_poly([-reduced[row, order] for row in range(order)] + [1])
     roots = recurrence.numer().complex_roots()

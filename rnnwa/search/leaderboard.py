@@ -9,9 +9,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from rnnwa.alphabet import Strings
+from rnnwa.errors import LimitError
 from rnnwa.indices import offsets_of
 from rnnwa.search.logs import SLACK, above, below
 from rnnwa.search.tree import SYMBOL, Candidates, Prefixes
+
+_MOST_SYMBOLS = 15_000_000
 
 Key = bytes
 """A string, as the bytes of its row of `Prefixes`."""
@@ -79,7 +82,7 @@ class Leaderboard:
         self._lowers: list[float] = []
         """A heap of the `top` highest lower bounds, each of a different string."""
         self._narrowed: set[Key] = set()
-        self._settled = 0
+        self._settled = self._bytes = 0
 
     def discard(self, bound: float) -> None:
         self.discarded = max(self.discarded, bound)
@@ -93,6 +96,10 @@ class Leaderboard:
         self.discard(float(upper[low].max(initial=-np.inf)))
         for row, *span in zip(rows[~low].tolist(), lower[~low].tolist(), upper[~low].tolist(), strict=True):
             self._add(prefixes[row].tobytes(), *span)
+        if self._bytes > _MOST_SYMBOLS * SYMBOL.itemsize:
+            self._drop_low()
+            if self._bytes > _MOST_SYMBOLS * SYMBOL.itemsize * 0.9:
+                raise LimitError(f"the best strings are past the limit of {_MOST_SYMBOLS:,} symbols in all")
         if len(self.spans) > 2 * self._settled + self.top + 64:
             self._drop_low()
             if len(self.spans) > 2 * self.top + 32:
@@ -107,6 +114,7 @@ class Leaderboard:
     def _add(self, key: Key, lower: float, upper: float) -> None:
         if key not in self.spans:
             self.spans[key] = lower, upper
+            self._bytes += len(key)
             self._raise_floor(lower)
 
     def _raise_floor(self, lower: float) -> None:
@@ -120,7 +128,7 @@ class Leaderboard:
     def _keep(self, keys: list[Key]) -> None:
         kept = {key: self.spans.pop(key) for key in keys}
         self.discard(max((upper for _, upper in self.spans.values()), default=-math.inf))
-        self.spans, self._lowers = kept, []
+        self.spans, self._lowers, self._bytes = kept, [], sum(map(len, kept))
         for lower, _ in kept.values():
             self._raise_floor(lower)
 

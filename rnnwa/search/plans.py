@@ -18,7 +18,7 @@ from rnnwa.search.gram import gram_matrices
 from rnnwa.search.gram_tree import GramTree
 from rnnwa.search.leaderboard import Leaderboard
 from rnnwa.search.sparse_tree import Forward, SparseTree
-from rnnwa.search.tree import Scope, Stage
+from rnnwa.search.tree import MOST_LENGTH, Scope, Stage
 
 _COVER_SIZES = (16, 64, 256, 1024, 2048, 4096, 8192)
 _COVER_BYTES = 250 << 20
@@ -53,9 +53,15 @@ class AutomatonPlans:
         lifted = self.forward.values.automaton
         crowded = len(lifted.sources) > max(100, 4 * lifted.size * lifted.symbols)
         sparse = None
-        if not crowded:
-            for sparse in self._sparse_trees(scope, board.top):
-                yield Stage(sparse, nodes)
+        if self._seems_endless(scope):
+            endless = self.sparse_tree(replace(scope, max_len=None), board.top)
+            endless.ignores_max_len = True
+            yield Stage(endless, max(nodes, 1000))
+            if (scope.max_len or 0) > MOST_LENGTH:  # too many lengths to give each a bound
+                sparse = endless
+        if not crowded and sparse is None:
+            sparse = self.sparse_tree(scope, board.top)
+            yield Stage(sparse, nodes)
         if (dense := self._dense(scope)) is not None:
             yield from (self._gram_stages if self.automaton.signed else self._cover_stages)(
                 dense, scope, board
@@ -63,17 +69,12 @@ class AutomatonPlans:
         # Reached only if there is no dense bound, or its numbers left the range of a double.
         yield Stage(sparse or self.sparse_tree(scope, board.top), math.inf)
 
-    def _sparse_trees(self, scope: Scope, top: int) -> Iterator[SparseTree]:
+    def _seems_endless(self, scope: Scope) -> bool:
+        """Whether one bound for all lengths is worth trying before a bound for each."""
+        if scope.max_len is None:
+            return False
         large = self.forward.completions.size > 1000
-        if (
-            scope.max_len is not None
-            and (large or scope.max_len > scope.min_len + FAR)
-            and self.bounded(scope)
-        ):
-            tree = self.sparse_tree(replace(scope, max_len=None), top)
-            tree.ignores_max_len = True
-            yield tree
-        yield self.sparse_tree(scope, top)
+        return scope.max_len > scope.min_len + FAR or (large and self.bounded(scope))
 
     def _dense(self, scope: Scope) -> DenseAutomaton | None:
         """None where the one-vector bound is exact, or the automaton is too large."""

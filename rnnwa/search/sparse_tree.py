@@ -51,7 +51,7 @@ class Forward:
         return error if error < 0.1 else np.inf
 
     def after(self, language: SparseLanguage, scope: Scope) -> SparseState:
-        return language.run(language.start(), np.array(scope.prefix, np.int64))
+        return language.run_by_steps(language.start(), np.array(scope.prefix, np.int64))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from oracles import all_strings, model_from, random_automaton, random_network
 import rnnwa
 from rnnwa.budget import Budget
 from rnnwa.evaluate.closed_forms import exact_weights
-from rnnwa.search import walk
+from rnnwa.search import leaderboard, walk
 from rnnwa.search.excerpts import Excerpts
 
 SPECS = Path(__file__).parents[2] / "specs"
@@ -270,3 +270,26 @@ def test_many_best_paths_keep_the_weights_of_their_paths():
     model = dense(np.random.default_rng(3), 30, "ab")
     few, many = (model.best_strings(top, min_len=9, best_path=True).results for top in (3, 300))
     assert many[:3] == few
+
+
+def test_best_paths_stay_paths_on_long_strings():
+    arcs = [[s, "a", t, "1/2"] for s in "st" for t in "st"] + [
+        ["s", "b", "z", 1],
+        ["u", "a", "u", ".6"],
+        ["u", "c", "z", 1],
+    ]
+    model = sparse(arcs, "{z: 1}", "{s: 1, u: 1}")
+    best = model.best_strings(2, prefix="a" * 100, max_len=101, best_path=True)
+    assert strings(best) == ["a" * 100 + "c", "a" * 100 + "b"]
+    assert float(best.results[1].weight) == 2.0**-100
+
+
+def test_a_vast_length_limit_is_as_good_as_none():
+    model = sparse("[[s, a, t, 2], [t, b, s, 1/2]]", "{s: 1}")
+    assert strings(model.best_strings(3, max_len=10**21)) == ["", "ab", "abab"]
+
+
+def test_results_that_would_fill_the_memory_end_the_search(monkeypatch):
+    monkeypatch.setattr(leaderboard, "_MOST_SYMBOLS", 1000)
+    best = example("loop").best_strings(1000)
+    assert (best.status, best.results[1].string) == ("unproved", "a") and "limit" in best.reason
