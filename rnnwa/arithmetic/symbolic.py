@@ -26,6 +26,17 @@ def _collected(value: Any) -> Any:
     return sympy.expand_mul(value)
 
 
+def _has_sure_sign(value: Any) -> bool:
+    """SymPy guesses the sign of an irrational number from some digits, which cancellation can make wrong."""
+    return not value.has(sympy.exp, sympy.E, sympy.tanh)
+
+
+def _relu(value: Any) -> Any:
+    if value.is_Rational:
+        return max(value, sympy.S.Zero)
+    return sympy.Max(value, 0, evaluate=_has_sure_sign(value))
+
+
 class Symbolic(ObjectArithmetic):
     """Every number is a SymPy expression.
 
@@ -53,10 +64,10 @@ class Symbolic(ObjectArithmetic):
         return np.where(variable.astype(bool), True, super().nonzero(numbers, scale))
 
     def relu(self, values: Array) -> Array:
-        return each(lambda value: max(value, self.zero) if value.is_Rational else sympy.Max(value, 0), values)
+        return each(_relu, values)
 
     def step(self, values: Array) -> Array:
-        return each(lambda value: sympy.Heaviside(value, 0), values)
+        return each(lambda value: sympy.Heaviside(value, 0, evaluate=_has_sure_sign(value)), values)
 
     def tanh(self, values: Array) -> Array:
         return each(sympy.tanh, values)

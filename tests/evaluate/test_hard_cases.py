@@ -241,3 +241,14 @@ def test_a_difference_of_saturated_neurons_that_is_blown_up(sign):
         f"prediction: {{$: [0, 0, {5 * sign}], a: [0, 0, 0]}}"
     )
     assert float(model.weight("a")) == pytest.approx(0.5 / (1 + math.exp(-5)), rel=1e-9)
+
+
+def test_a_closed_form_never_guesses_the_sign_of_an_irrational():
+    model = loads(
+        "kind: rnn\nalphabet: [a]\nprediction: {$: [1], a: [0]}\nlayers:\n"
+        "- {activation: sigmoid, input: {$: [400], a: [0]}, weights: [[0]]}\n"
+        "- {activation: tanh, input: [[-10^176]], bias: [10^176 - 1], weights: [[0]]}\n"
+        "- {activation: step, input: [[1]], bias: [-1/2], weights: [[0]]}"
+    )
+    (step,) = model.exact_weight("").atoms(sympy.Heaviside)
+    assert model.exact_weight("").xreplace({step: 1}) == 1 / (1 + sympy.exp(-1))
