@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from rnnwa import limits
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.budget import Budget
 from rnnwa.models.automaton import Automaton
@@ -18,7 +19,7 @@ from rnnwa.search.gram import gram_matrices
 from rnnwa.search.gram_tree import GramTree
 from rnnwa.search.leaderboard import Leaderboard
 from rnnwa.search.sparse_tree import Forward, SparseTree
-from rnnwa.search.tree import MOST_LENGTH, Scope, Stage
+from rnnwa.search.tree import Scope, Stage
 
 _COVER_SIZES = (16, 64, 256, 1024, 2048, 4096, 8192)
 _COVER_BYTES = 250 << 20
@@ -57,7 +58,7 @@ class AutomatonPlans:
             endless = self.sparse_tree(replace(scope, max_len=None), board.top)
             endless.ignores_max_len = True
             yield Stage(endless, max(nodes, 1000))
-            if (scope.max_len or 0) > MOST_LENGTH:  # too many lengths to give each a bound
+            if (scope.max_len or 0) > limits.SEARCHED_LENGTH:  # too many lengths to give each a bound
                 sparse = endless
         if not crowded and sparse is None:
             sparse = self.sparse_tree(scope, board.top)
