@@ -1,14 +1,13 @@
-"""Reading and writing users' files. The path `-` is standard input or output. Any input may be gzipped."""
+"""Reading users' files. The path `-` is standard input. Any input may be gzipped."""
 
 import codecs
 import gzip
 import io
 import os
 import select
-import shutil
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -20,8 +19,6 @@ PathLike = str | os.PathLike[str]
 
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _BLOCK_BYTES = 2**20
-_STANDARD_OUTPUT = ("-", "/dev/stdout")
-_DESCRIPTOR_FOLDERS = ("/dev/fd", "/proc/self/fd")
 
 
 class NotTextError(InputError):
@@ -33,7 +30,7 @@ def display_name(path: PathLike) -> str:
 
 
 @contextmanager
-def _reporting(action: str, name: str) -> Iterator[None]:
+def reporting(action: str, name: str) -> Iterator[None]:
     """Turn the system's errors, and those of a damaged gzip file, into ones that name the file."""
     try:
         yield
@@ -70,7 +67,7 @@ def stream_bytes(path: PathLike, limit: int | None = None) -> Iterator[bytes]:
     """A file's content in blocks. A caller that will hold all of it gives a `limit` on its size."""
     file: Any
     with (
-        _reporting("read", display_name(path)),
+        reporting("read", display_name(path)),
         nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as file,
     ):
         if limit and str(path) != "-":
@@ -98,9 +95,9 @@ def check_size(size: int, compressed: int, limit: int = limits.FILE_BYTES) -> No
         )
 
 
-def read_bytes(path: PathLike, limit: int = limits.FILE_BYTES) -> bytes:
+def read_bytes(path: PathLike) -> bytes:
     content = io.BytesIO()
-    content.writelines(stream_bytes(path, limit))
+    content.writelines(stream_bytes(path, limits.FILE_BYTES))
     return content.getvalue()
 
 
@@ -145,72 +142,3 @@ def stream_lines(path: PathLike, limited: bool = False) -> Iterator[list[str]]:
 def read_lines(path: PathLike) -> list[str]:
     """The lines of a text file, without their ends."""
     return [line for lines in stream_lines(path, limited=True) for line in lines]
-
-
-def is_stream(path: PathLike) -> bool:
-    """Whether the path is a device, a pipe or an open descriptor, which must be written and not replaced."""
-    file = Path(path)
-    descriptor = str(path) in (*_STANDARD_OUTPUT, "/dev/stderr") or str(file.parent) in _DESCRIPTOR_FOLDERS
-    with _reporting("write", str(path)):
-        return descriptor or (file.exists() and not file.is_file())
-
-
-def check_writable(path: PathLike) -> None:
-    """Fail now, and not after the work, if it is plain that the file cannot be written."""
-    with _reporting("write", str(path)):
-        target = Path(os.path.realpath(path))
-        if target.is_dir():
-            raise OSError("it is a folder; name a file")
-        if is_stream(path):
-            return
-        if not target.parent.is_dir():
-            raise OSError("its folder does not exist")
-        if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
-            raise OSError("it or its folder is read-only")
-
-
-def write_atomically(path: PathLike, content: str | bytes) -> None:
-    """Write a file so that a failure or an interruption leaves the old one whole. `.gz` means gzipped."""
-    write_together([(path, content)])
-
-
-def write_together(files: Sequence[tuple[PathLike, str | bytes]]) -> None:
-    """Write files that must match. None is replaced until all of them are safely on the disk."""
-    if len({os.path.realpath(path) for path, _ in files}) < len(files):
-        raise InputError("two outputs have this name; give each its own", Location(str(files[0][0])))
-    drafts: dict[PathLike, Path] = {}
-    try:
-        for path, content in files:
-            check_writable(path)
-            with _reporting("write", str(path)):
-                data = content.encode() if isinstance(content, str) else content
-                data = gzip.compress(data, compresslevel=6, mtime=0) if str(path).endswith(".gz") else data
-                if is_stream(path):
-                    _write_stream(path, data)
-                else:
-                    drafts[path] = Path(os.path.realpath(path)).with_name(f".rnnwa-{os.urandom(8).hex()}.tmp")
-                    _write_draft(drafts[path], Path(path), data)
-        for path, draft in drafts.items():
-            with _reporting("write", str(path)):
-                draft.replace(os.path.realpath(path))
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
-
-
-def _write_stream(path: PathLike, data: bytes) -> None:
-    if str(path) in _STANDARD_OUTPUT:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(data)
-    else:
-        with Path(path).open("ab") as file:
-            file.write(data)
-
-
-def _write_draft(draft: Path, target: Path, data: bytes) -> None:
-    with draft.open("xb") as file:
-        if target.exists():
-            shutil.copymode(target, draft)
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())

@@ -4,9 +4,10 @@ from typing import Literal
 
 from rnnwa.api.model import Model
 from rnnwa.errors import InputError
-from rnnwa.files import PathLike, write_atomically, write_together
+from rnnwa.files import PathLike
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import model_of
+from rnnwa.saving import write_atomically, write_together
 
 
 def import_att(

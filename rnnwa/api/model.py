@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 from rnnwa.alphabet import Strings
 from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.arithmetic.weight import Weight
+from rnnwa.arithmetic.weights import Weights
 from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.errors import InputError
-from rnnwa.evaluate.weights import Scorer, Weights
+from rnnwa.evaluate.weights import Scorer
 from rnnwa.files import PathLike
 from rnnwa.models.loading import LanguageModel, load_model, model_of
 from rnnwa.search.results import BestStrings

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rnnwa.errors import InputError, Location
-from rnnwa.files import check_writable, write_atomically
+from rnnwa.saving import check_writable, write_atomically
 
 _FORMATS = ("png", "svg", "pdf")
 

@@ -7,7 +7,7 @@ import typer
 
 from rnnwa.cli.plots import check_plot
 from rnnwa.errors import InputError, quoted
-from rnnwa.files import check_writable
+from rnnwa.saving import check_writable
 from rnnwa.training.optimizers import RULES, SCHEDULES
 from rnnwa.training.settings import FULL_BATCH
 

@@ -21,8 +21,6 @@ from rnnwa.models.loading import LanguageModel
 from rnnwa.models.network import Network
 from rnnwa.models.sparse import SparseLanguage
 
-__all__ = ["Scorer", "Weights"]
-
 _PROBES = 128
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
-from rnnwa.files import PathLike, check_writable
+from rnnwa.files import PathLike
 from rnnwa.mass.consistency import consistency
 from rnnwa.mass.decoders import Decoder
 from rnnwa.mass.result import Consistency
@@ -15,6 +15,7 @@ from rnnwa.models.loading import LanguageModel
 from rnnwa.proofs.digest import digest
 from rnnwa.proofs.envelope import Envelope
 from rnnwa.proofs.tolerance import working_digits
+from rnnwa.saving import check_writable
 from rnnwa.spec.expressions import parse_fraction
 
 if TYPE_CHECKING:

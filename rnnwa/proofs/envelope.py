@@ -8,9 +8,10 @@ from typing import Any
 
 from rnnwa.arithmetic.numbers import exact_text
 from rnnwa.errors import InputError, Location
-from rnnwa.files import PathLike, display_name, read_text, write_atomically
+from rnnwa.files import PathLike, display_name, read_text
 from rnnwa.proofs.claims import Certificate
 from rnnwa.proofs.tolerance import working_digits
+from rnnwa.saving import write_atomically
 from rnnwa.spec.expressions import parse_fraction
 
 KIND = "rnnwa-certificate"

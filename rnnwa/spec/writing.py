@@ -13,7 +13,8 @@ from typing import Any
 import yaml
 
 from rnnwa.errors import InputError
-from rnnwa.files import PathLike, check_writable, is_stream, stream_bytes, write_atomically
+from rnnwa.files import PathLike, stream_bytes
+from rnnwa.saving import check_writable, is_stream, write_atomically
 from rnnwa.spec import kinds
 from rnnwa.spec.arrays import ArrayWriter, PlainText
 from rnnwa.spec.records import Spec

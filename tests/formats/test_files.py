@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rnnwa import files, limits
+from rnnwa import files, limits, saving
 from rnnwa.errors import InputError, LimitError
 
 
@@ -19,7 +19,7 @@ def old(tmp_path, monkeypatch):
 def test_permissions_and_links_are_kept(old):
     old.chmod(0o640)
     Path("link").symlink_to(old)
-    files.write_atomically("link", "new")
+    saving.write_atomically("link", "new")
     assert Path("link").is_symlink()
     assert (old.read_text(), stat.S_IMODE(old.stat().st_mode)) == ("new", 0o640)
 
@@ -31,7 +31,7 @@ def test_a_failed_write_leaves_the_old_file(failure, old, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises((KeyboardInterrupt, InputError)):
-        files.write_atomically(old, "new")
+        saving.write_atomically(old, "new")
     assert list(Path().iterdir()) == [old]
     assert old.read_text() == "old"
 
@@ -47,7 +47,7 @@ def test_a_failed_write_leaves_the_old_file(failure, old, monkeypatch):
 )
 def test_files_that_must_match_are_written_together(path, message, old):
     with pytest.raises(InputError, match=message):
-        files.write_together([(old, "new"), (path, "new")])
+        saving.write_together([(old, "new"), (path, "new")])
     assert list(Path().iterdir()) == [old]
     assert old.read_text() == "old"
 
@@ -55,19 +55,19 @@ def test_files_that_must_match_are_written_together(path, message, old):
 def test_pipes_and_descriptors_are_written_in_place(old, capsys):
     os.mkfifo("pipe")
     reading = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
-    files.write_atomically("pipe", "new")
+    saving.write_atomically("pipe", "new")
     assert os.read(reading, 10) == b"new"
     os.close(reading)
     with old.open("a") as file:
-        files.write_atomically(f"/dev/fd/{file.fileno()}", " and new")
+        saving.write_atomically(f"/dev/fd/{file.fileno()}", " and new")
     assert old.read_text() == "old and new"
-    files.write_atomically("/dev/stdout", "é")
+    saving.write_atomically("/dev/stdout", "é")
     assert capsys.readouterr().out == "é"
-    assert files.is_stream(os.devnull)
+    assert saving.is_stream(os.devnull)
 
 
 def test_a_name_in_gz_is_compressed():
-    files.write_atomically("new.gz", "text")
+    saving.write_atomically("new.gz", "text")
     assert gzip.decompress(Path("new.gz").read_bytes()) == b"text"
 
 

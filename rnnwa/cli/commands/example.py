@@ -7,7 +7,7 @@ import typer
 
 from rnnwa.api.examples import example, examples
 from rnnwa.cli import options, output
-from rnnwa.files import write_atomically
+from rnnwa.saving import write_atomically
 
 PANEL = "Convert"
 

@@ -13,9 +13,10 @@ from rnnwa.cli import options, output, plots
 from rnnwa.cli.corpus import CorpusFormatOption
 from rnnwa.cli.progress import working
 from rnnwa.errors import InputError, Location
-from rnnwa.files import check_writable, display_name, read_lines
+from rnnwa.files import display_name, read_lines
 from rnnwa.formats.corpus import CorpusFormat
 from rnnwa.models.loading import model_of
+from rnnwa.saving import check_writable
 from rnnwa.spec.reading import parse_spec
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import typer
 
 from rnnwa.cli import options, output
 from rnnwa.cli.progress import working
-from rnnwa.files import check_writable
+from rnnwa.saving import check_writable
 
 PANEL = "Compare and distil"
 
