@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST := .venv-oldest
 
-.PHONY: demo test bench
+.PHONY: demo test test-oldest docs bench
 
 demo: .venv/ready
 	$(BIN)/rnnwa eval specs/a-star-b.yaml aaab --exact
@@ -15,10 +16,20 @@ test: .venv/ready
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto
 
+# The tests on the oldest dependencies that pyproject.toml admits. Those have wheels for Python 3.11 and 3.12.
+test-oldest:
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/pip install --quiet uv pytest pytest-xdist
+	$(OLDEST)/bin/uv pip install --python $(OLDEST) --resolution lowest-direct --editable '.[plot]'
+	OMP_NUM_THREADS=1 $(OLDEST)/bin/pytest -q -n auto
+
+docs: .venv/ready
+	$(BIN)/python docs/generate_commands.py
+
+bench: .venv/ready
+	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(SUITES)
+
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
-
-bench: .venv/ready
-	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(SUITES)
