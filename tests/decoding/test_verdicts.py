@@ -207,3 +207,16 @@ def test_an_automaton_needs_a_finite_mass_other_than_0(cli):
 def test_no_time_gives_true_bounds():
     result = decide(model_from(random_network(random.Random(6), ["lstm"])), "nucleus:0.9", 0)
     assert (result.verdict, result.upper) == ("unknown", 1)
+
+
+def test_the_prefix_of_a_loop_holds_every_step_that_may_stop():
+    model = automaton("s a t 1/2, t a t 9/10", {"s": "1/2", "t": "1/10"})
+    result = decide(model, "nucleus:.8")
+    assert (result.exact, result.details["prefix"], result.details["loop"]) == ("1/2", "a", "a")
+
+
+def test_no_loop_is_shown_that_a_near_tie_could_make_wrong():
+    model = automaton("s a s 1+10^-25, s b s 1", {"s": 3}, {"s": 0}, weights="neglog")
+    result = decide(model, "greedy", 0.5)
+    assert (result.verdict, result.exact) == ("inconsistent", "0")
+    assert result.details.get("loop", "b") == "b"

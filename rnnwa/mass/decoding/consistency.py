@@ -45,7 +45,7 @@ class Decoded(Consistency):
 
     decoder: Decoder
     loop: Loop | None = None
-    """A run that never ends."""
+    """A run that never ends, if one is known."""
     string: String | None = None
     """The string that the decoder gives, if it has no choice."""
 
@@ -107,16 +107,20 @@ def _beam_lengths(guess: Estimates) -> int:
 
 
 def _take_turns(methods: dict[str, Method], found: "_Findings", budget: Budget) -> Decoded | None:
+    leak = None  # a verdict that has no loop to show, which another method may soon find
     for seconds in _TURNS:
         for name, method in list(methods.items()):
             budget.report(name)
             turn = budget.portion(min(seconds, budget.remaining * 0.8 / len(methods)))
             if (result := found.attempt(name, method, turn)) is not None:
                 cut_short = turn.spent and result.exact is None and seconds < _SHARPENING
-                return (cut_short and found.attempt(name, method, budget.portion(_SHARPENING))) or result
+                result = (cut_short and found.attempt(name, method, budget.portion(_SHARPENING))) or result
+                if result.verdict == "consistent" or result.loop is not None:
+                    return result
+                leak, budget = result, budget.portion(_SHARPENING)
             if not turn.spent:
                 del methods[name]  # more time would not help it
-    return None
+    return leak
 
 
 def _solved(runs: Runs, budget: Budget) -> bool:
@@ -161,18 +165,22 @@ class _Findings:
                 reason = "Wherever a run may get to, the decoder keeps a way to the end."
             return replace(self.consistent(name, reason), string=graph.only_string)
         self.lower = max(self.lower, graph.chance(np.arange(graph.size) == END))
-        return None if graph.loop is None else self._inconsistent(name, graph, graph.loop)
+        return self._inconsistent(name, graph) if graph.leaks else None
 
-    def _inconsistent(self, method: str, graph: RunGraph, loop: Loop) -> Decoded:
+    def _inconsistent(self, method: str, graph: RunGraph) -> Decoded:
+        loop = graph.loop
         lower = round_down(self.lower, self.digits)
         upper = round_up(1 - Fraction(graph.chance(graph.endless)), self.digits)
-        exact, reason = None, "Some runs never end: after the prefix, the decoder never keeps the end marker."
+        prefix = "some prefix" if loop is None else "the prefix"
+        exact, reason = None, f"Some runs never end: after {prefix}, the decoder never keeps the end marker."
         if graph.endless[ROOT]:
             exact, reason = "0", "No run ends: the decoder never keeps the end marker."
         elif graph.closed and graph.edges.exact is not None:
             mass = consistency(_automaton_of(graph), Budget(_SHARPENING), self.digits)
             lower, upper, exact = max(lower, mass.lower or lower), min(upper, mass.upper or upper), mass.exact
-        if not loop.forced:
+        if loop is None:
+            reason += " The bounds do not show which symbols it takes, so no loop is given."
+        elif not loop.forced:
             reason += " It still has choices, and the loop is one way to go."
         return Decoded(
             "inconsistent", lower, upper, exact, reason, method=method, decoder=self.decoder, loop=loop

@@ -20,7 +20,7 @@ from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.mass.decoding.boxes import closed_boxes
 from rnnwa.mass.decoding.ellipsoids import Ellipsoid
 from rnnwa.mass.decoding.flows import Flow, NetworkFlow
-from rnnwa.mass.decoding.graphs import OPEN, ROOT, Edges, RunGraph, chosen, only_way_on, path_edges
+from rnnwa.mass.decoding.graphs import OPEN, ROOT, Edges, RunGraph, best_of, chosen, only_way_on, path_edges
 from rnnwa.models.language import FIRST_ROW
 
 _LONGEST = 2**15
@@ -30,22 +30,25 @@ _NEAR = 1e-3
 
 def followed_graph(flow: Flow, guide: String, budget: Budget) -> RunGraph:
     """The run takes the symbols of `guide` where it can, and else the likeliest."""
+    return best_of(_graphs(flow, guide, budget))
+
+
+def _graphs(flow: Flow, guide: String, budget: Budget) -> Iterator[RunGraph]:
+    """The run so far with each trap that is found, and last the run alone."""
     parts: list[Edges] = []
     state: Ellipsoid | None = Ellipsoid.around(flow.start())
     with suppress(OutOfTimeError):
         while state is not None and (length := len(parts)) < _LONGEST:
             budget.check()
             if length >= 8 and length.bit_count() == 1:
-                for trap in _traps(flow, state, length, budget):
-                    if trap and (graph := RunGraph(parts + trap)).decides:
-                        return graph
+                yield from (RunGraph(parts + trap) for trap in _traps(flow, state, length, budget) if trap)
             options = flow.options(state.box)
             symbol = chosen(options, guide[length : length + 1])
             state = None if symbol is None else state.image(flow, symbol)
             parts.append(
                 path_edges(ROOT + length, options, symbol, OPEN if state is None else ROOT + length + 1)
             )
-    return RunGraph(parts)
+    yield RunGraph(parts)
 
 
 def _traps(flow: Flow, state: Ellipsoid, length: int, budget: Budget) -> Iterator[list[Edges] | None]:

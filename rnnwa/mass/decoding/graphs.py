@@ -14,6 +14,8 @@ the likeliest kept symbol has at least an even share. So:
 Cost: linear in the edges for the verdict, and that much again for each round that tightens the bounds.
 """
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,6 +24,7 @@ import numpy as np
 
 from rnnwa.alphabet import String
 from rnnwa.arithmetic.numbers import Floats, Objects
+from rnnwa.budget import OutOfTimeError
 from rnnwa.indices import Indices, Mask, offsets_of, run_starts
 from rnnwa.mass.decoding.options import Options, above, below
 from rnnwa.models.graphs import Graph
@@ -96,11 +99,12 @@ class Loop:
     forced: bool
     """Whether the decoder has no choice once the prefix is read. If it has, this is one of many such runs."""
 
-    def shortest(self) -> "Loop":
+    def shortest(self, settled: int) -> "Loop":
+        """The same run. The prefix keeps its first `settled` symbols, as the decoder had choices there."""
         size = len(self.cycle)
         period = next(p for p in range(1, size + 1) if not size % p and self.cycle[p:] == self.cycle[:-p])
         run, start = self.prefix + self.cycle[:period], len(self.prefix)
-        while self.forced and start and run[start - 1] == run[start - 1 + period]:
+        while start > settled and run[start - 1] == run[start - 1 + period]:
             start -= 1
         return Loop(run[:start], run[start : start + period], self.forced)
 
@@ -119,6 +123,7 @@ class RunGraph:
 
     @property
     def decides(self) -> bool:
+        """Whether it shows that every run ends, or shows a run that does not."""
         return bool(self.ending[ROOT]) or self.loop is not None
 
     @cached_property
@@ -132,24 +137,35 @@ class RunGraph:
         """The nodes from which no run ends."""
         return ~self._backward.reachable(np.flatnonzero(self._degrees == 0))
 
+    @property
+    def leaks(self) -> bool:
+        """Whether it is proved that some runs never end."""
+        return bool(self._ways_out[ROOT] != -1)
+
     @cached_property
     def loop(self) -> Loop | None:
-        """None unless it is proved that some runs never end."""
-        routes, edges = self._routes(self.endless), self.edges
-        if routes[ROOT] == -1:
+        """A run that never ends, if one can be given whose every symbol is surely kept."""
+        if not self.leaks:
             return None
-        node, symbols = ROOT, []
+        edges, node, path = self.edges, ROOT, list[int]()
         while not self.endless[node]:
-            symbols.append(int(edges.symbols[routes[node]]))
-            node = edges.targets[routes[node]]
-        order = np.lexsort([-edges.lower, edges.sources])
+            path.append(self._ways_out[node])
+            node = edges.targets[path[-1]]
+        order = np.lexsort([-edges.lower, ~edges.surely, edges.sources])
         likeliest, seen = order[offsets_of(self._degrees)[:-1].clip(max=len(order) - 1)], {}
         while node not in seen:
-            seen[node] = len(symbols)
-            symbols.append(int(edges.symbols[likeliest[node]]))
-            node = edges.targets[likeliest[node]]
-        forced = all(self._degrees[other] == 1 for other, place in seen.items() if place >= seen[node])
-        return Loop(tuple(symbols[: seen[node]]), tuple(symbols[seen[node] :]), forced).shortest()
+            seen[node] = len(path)
+            path.append(likeliest[node])
+            node = edges.targets[path[-1]]
+        if not edges.surely[path].all():
+            return None
+        symbols, start = tuple(edges.symbols[path].tolist()), seen[node]
+        settled = int(np.flatnonzero(self._degrees[edges.sources[path]] > 1).max(initial=-1)) + 1
+        return Loop(symbols[:start], symbols[start:], settled <= start).shortest(settled)
+
+    @cached_property
+    def _ways_out(self) -> Indices:
+        return self._routes(self.endless)
 
     @cached_property
     def only_string(self) -> String | None:
@@ -196,3 +212,14 @@ class RunGraph:
                     routes[source] = edge
                     found.append(source)
         return np.array(routes)
+
+
+def best_of(graphs: Iterable[RunGraph]) -> RunGraph:
+    """The first that decides. Failing that, one that leaks, or else the last that there was time for."""
+    best = RunGraph([])
+    with suppress(OutOfTimeError):
+        for graph in graphs:
+            if graph.decides:
+                return graph
+            best = best if best.leaks else graph
+    return best

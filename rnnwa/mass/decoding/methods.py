@@ -10,7 +10,7 @@ from rnnwa.mass.decoders import Decoder
 from rnnwa.mass.decoding.boxes import closed_boxes
 from rnnwa.mass.decoding.cycles import followed_graph
 from rnnwa.mass.decoding.flows import DENSE_ENTRIES, AutomatonFlow, NetworkFlow
-from rnnwa.mass.decoding.graphs import ROOT, RunGraph
+from rnnwa.mass.decoding.graphs import ROOT, RunGraph, best_of
 from rnnwa.mass.decoding.merging import merged_graph
 from rnnwa.mass.decoding.rays import RayFlow, has_rays
 from rnnwa.mass.decoding.runs import Runs
@@ -60,15 +60,15 @@ def _for_network(network: Network, decoder: Decoder, guide: String) -> Iterator[
 
 
 def _by_contexts(rounded: RoundedAutomaton, budget: Budget) -> RunGraph:
-    for depth in (0, 1, 2, 4, 8, 16, 32):
-        graph = merged_graph(Contexts(rounded, depth), budget, batch=1)
-        if graph.decides or not graph.closed:
-            break
-    return graph
+    def graphs() -> Iterator[RunGraph]:
+        for depth in (0, 1, 2, 4, 8, 16, 32):
+            yield (graph := merged_graph(Contexts(rounded, depth), budget, batch=1))
+            if not graph.closed:
+                return
+
+    return best_of(graphs())
 
 
 def _by_boxes(flow: NetworkFlow, budget: Budget) -> RunGraph:
-    for depth in (1, 2, 3, 4, 6, 8, 12, 16):
-        if (graph := RunGraph(closed_boxes(flow, flow.start(), ROOT, depth, budget) or [])).decides:
-            break
-    return graph
+    depths = (1, 2, 3, 4, 6, 8, 12, 16)
+    return best_of(RunGraph(closed_boxes(flow, flow.start(), ROOT, depth, budget) or []) for depth in depths)
