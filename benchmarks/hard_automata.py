@@ -32,6 +32,15 @@ def dense(states: int, symbols: int, concentration: float, seed: int = 1) -> Mat
     return Matrices(_shares(rng, 1, (states,)), transitions, np.full(states, 0.05))
 
 
+def thinned(states: int, symbols: int, share: float, seed: int = 1) -> Matrices:
+    """Only a share of the arcs is there. This is the hardest family found, as little is ever forgotten."""
+    rng = np.random.default_rng(seed)
+    shape = (symbols, states, states)
+    transitions = rng.random(shape) * (rng.random(shape) < share)
+    transitions *= 0.95 / transitions.sum(axis=(0, 2))[:, None]
+    return Matrices(_shares(rng, 1, (states,)), transitions, np.full(states, 0.05))
+
+
 def hidden_markov(states: int, symbols: int, concentration: float, seed: int = 1) -> Matrices:
     rng = np.random.default_rng(seed)
     moves, emissions = (_shares(rng, concentration, (states, size)) for size in (states, symbols))

@@ -22,10 +22,11 @@ HARD = [
     ("3-SAT, 20 variables", lambda: hard_automata.satisfiability(20), 20, 1),
     ("dense 80×8, even", lambda: hard_automata.dense(80, 8, 1), 30, 1),
     ("dense 80×8, uneven", lambda: hard_automata.dense(80, 8, 0.1), 30, 1),
-    ("dense 80×8, very uneven", lambda: hard_automata.dense(80, 8, 0.01), 30, 1),
+    ("80×8 with 20% of the arcs", lambda: hard_automata.thinned(80, 8, 0.2), 30, 1),
+    ("80×8 with 5% of the arcs", lambda: hard_automata.thinned(80, 8, 0.05), 30, 1),
 ]
-PATIENCE = 110
-"""A* is stopped after this many times rnnwa's time, or a minute."""
+PATIENCE, LONGEST_WAIT = 110, 40
+"""A* is stopped after this many times rnnwa's time, or this many seconds."""
 
 OPENFST = """
 import sys, pywrapfst as fst
@@ -54,7 +55,7 @@ def hard_automaton(title: str, matrices: hard_automata.Matrices, length: int, to
     model, results = rnnwa.Model(Automaton(matrices.spec())), []
     seconds = time_call(lambda: results.append(model.best_strings(top, min_len=length, max_len=length)))
     start = time.perf_counter()
-    found = sum_bound_a_star(*matrices, length, top, min(PATIENCE * seconds, 60))
+    found = sum_bound_a_star(*matrices, length, top, min(PATIENCE * seconds, LONGEST_WAIT))
     peer_seconds = time.perf_counter() - start
     best = results[-1]
     if found:

@@ -136,6 +136,11 @@ class Twinned(Doubles):
     def matmul(self, rows: Array, matrix: Matrix) -> Array:
         return (np.ascontiguousarray(rows.transpose(2, 0, 1)) @ matrix).transpose(1, 2, 0)
 
+    def sigmoid(self, values: Array) -> Array:
+        result = super().sigmoid(values)
+        result[..., 1:] += 2.0**-900  # stands for underflow, as in `Shaken.lift`
+        return result
+
     def step(self, values: Array) -> Array:
         # Any doubt counts: several steps may have to flip together before a twin's result changes.
         steps = super().step(values)

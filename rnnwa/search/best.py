@@ -53,7 +53,7 @@ class _Job:
         self.model, self.scope, self.budget = model, scope, budget
         self.judge = WeightJudge(model, budget)
         self.board = Leaderboard(self.judge, len(model.alphabet), top, threshold)
-        self.signatures = cache(partial(Signatures, model))
+        self.signatures = cache(partial(Signatures, model, budget))
         self.search = self._search(scope, self.board, budget)
         self.growth: Growth | None = None
 

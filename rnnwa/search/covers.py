@@ -40,12 +40,14 @@ class Cover:
         rows32, step = _singles(rows), max(64, _PRODUCT_ENTRIES // (len(self.vectors) + 1))
         for first in range(0, len(rows) if len(self.vectors) else 0, step):
             (self._singles @ rows32[first : first + step].T).max(axis=0, out=best[first : first + step])
-        return best.astype(np.float64) * np.float64(1 + (rows.shape[1] + 4) * 2.0**-23)
+        return best.astype(np.float64) * np.float64(1 + (rows.shape[1] + 6) * 2.0**-23)
 
 
 def _singles(values: Floats) -> np.ndarray:
-    """Single precision is twice as quick. Small entries are raised so that no product underflows."""
-    return raised(values, _SINGLE_SMALLEST).astype(np.float32)
+    """Single precision is twice as quick. Every entry is raised a little, so that no product underflows."""
+    singles = values.astype(np.float32)
+    singles += np.float32(_SINGLE_SMALLEST)
+    return singles
 
 
 class Covers:

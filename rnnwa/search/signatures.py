@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rnnwa.arithmetic.formal import Formal
+from rnnwa.budget import Budget
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.language import Language
 from rnnwa.models.loading import LanguageModel
@@ -16,11 +17,12 @@ from rnnwa.search.best_path import BestPaths
 Signature = tuple[Hashable, Any] | None
 """A state, and a number that rises with the factor on all completions. None if they all weigh 0."""
 
-_MOST_ENTRIES = 1 << 16
+_MOST_ENTRIES, _MOST_SIGNED_ENTRIES = 1000, 10_000
+"""The size up to which the backward space is worked out. It matters more where weights can cancel."""
 
 
 class Signatures:
-    def __init__(self, model: LanguageModel) -> None:
+    def __init__(self, model: LanguageModel, budget: Budget) -> None:
         self._model = model
         self._basis = None
         self.language: Language[Any]
@@ -32,12 +34,16 @@ class Signatures:
             from rnnwa.arithmetic.balls import Rationals
 
             self.language = sparse = model.sparse(Rationals())
-            if not isinstance(model, BestPaths) and sparse.end * sparse.automaton.size**2 <= _MOST_ENTRIES:
-                self._basis = _backward_basis(dense_matrices(sparse))
+            most = _MOST_SIGNED_ENTRIES if model.signed else _MOST_ENTRIES
+            if not isinstance(model, BestPaths) and sparse.end * sparse.automaton.size**2 <= most:
+                self._basis = _backward_basis(dense_matrices(sparse), budget)
 
     def of(self, state: Any, size: int) -> list[Signature]:
         if not isinstance(self._model, Automaton):
             values = np.concatenate([part for memory in state.memories for part in memory], axis=1)
+            prediction = self._model.spec.prediction.values
+            if (prediction == prediction[0]).all():  # the neurons have no say in the probabilities
+                values = values[:, :0]
             return [((*values[row], state.weight[row]), 0) for row in range(size)]
         entries = state.entries
         return [
@@ -61,13 +67,14 @@ class Signatures:
         return tuple((state, str(weight / factor)) for state, weight in vector.items()), factor
 
 
-def _backward_basis(matrices: Any) -> Any:
+def _backward_basis(matrices: Any, budget: Budget) -> Any:
     """(states, rank): columns that span all the backward vectors."""
     from flint import fmpq_mat
 
     steps = [fmpq_mat(matrix.T.tolist()) for matrix in matrices.transitions]
     rows, rank = [matrices.final.tolist()], -1
-    while rows and len(rows) != rank:
+    while rows and len(rows) not in (rank, len(matrices.final)):
+        budget.check()
         rank = len(rows)
         basis = fmpq_mat(rows)
         reduced, count = fmpq_mat(rows + [row for step in steps for row in (basis * step).tolist()]).rref()

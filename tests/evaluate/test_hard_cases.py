@@ -252,3 +252,13 @@ def test_a_closed_form_never_guesses_the_sign_of_an_irrational():
     )
     (step,) = model.exact_weight("").atoms(sympy.Heaviside)
     assert model.exact_weight("").xreplace({step: 1}) == 1 / (1 + sympy.exp(-1))
+
+
+def test_a_sigmoid_that_underflows_and_is_blown_up_again():
+    model = loads(
+        "kind: rnn\nalphabet: [a]\nprediction: {$: [1e156], a: [0]}\nlayers:\n"
+        "- {activation: sigmoid, input: {$: [-720], a: [0]}, weights: [[0]]}\n"
+        "- {activation: relu, input: [[1e157]], weights: [[0]]}"
+    )
+    logit = math.exp(313 * math.log(10) - 720)
+    assert float(model.weight("")) == pytest.approx(1 / (1 + math.exp(-logit)), rel=1e-9)

@@ -293,3 +293,11 @@ def test_results_that_would_fill_the_memory_end_the_search(monkeypatch):
     monkeypatch.setattr(leaderboard, "_MOST_SYMBOLS", 1000)
     best = example("loop").best_strings(1000)
     assert (best.status, best.results[1].string) == ("unproved", "a") and "limit" in best.reason
+
+
+def test_ties_on_a_network_whose_state_does_not_matter():
+    model = rnnwa.loads(
+        "kind: rnn\nalphabet: [a, b]\nactivation: tanh\nweights: [[1/2]]\n"
+        "input: {$: [1], a: [1], b: [2]}\nprediction: {$: [0], a: [0], b: [0]}"
+    )
+    assert strings(model.best_strings(min_len=30)) == ["a" * 30]

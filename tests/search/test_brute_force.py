@@ -133,7 +133,7 @@ def test_each_bound_and_the_sweep_alone(kind):
                 board, swept = new_board(), new_board()
                 search = Search(iter([Stage(stage.tree, np.inf)]), scope, board, Budget())
                 list(search.slices())
-                sweep = Sweep(stage.tree, scope, swept, Budget(), Signatures(model))
+                sweep = Sweep(stage.tree, scope, swept, Budget(), Signatures(model, Budget()))
                 sweep.advance(1000)
                 assert search.proof and sweep.proved
                 assert strings(board) == strings(swept) == order[:top], (type(stage.tree), document)
