@@ -17,19 +17,12 @@ InputOption = Annotated[
 ]
 
 _GROUPS = {"halting": HALTING_NEURONS, "counting": COUNTER_NEURONS}
-_TAPE_CHARACTERS = 240
 _OTHER_COLUMNS = 56
 """About the width of a trace without its tape."""
 
 
 def counters_text(counters: Mapping[str, int]) -> str:
     return " ".join(f"{name}={value}" for name, value in counters.items())
-
-
-def abbreviated(tape: str) -> str:
-    """The two ends of a tape that would fill a terminal."""
-    half = _TAPE_CHARACTERS // 2
-    return tape if len(tape) <= _TAPE_CHARACTERS else f"{tape[:half]} … {tape[-half:]} (--json gives it all)"
 
 
 class Trace:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,12 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_TABLE_ROWS = 1000
+"""Rich takes a millisecond a row, so a terminal gets a longer table as plain lines."""
+_LONGEST = 240
+"""The characters of a string, a tape or a fraction that a terminal shows among other facts."""
+_ANSWERS = ("verdict", "valid", "equivalent", "halted")
+_COLOURS = {"yes": "green", "consistent": "green", "unknown": "yellow"}
 
 
 def on_terminal() -> bool:
@@ -61,6 +68,27 @@ def shown(string: str) -> str:
     return string or (EMPTY_SIGN if on_terminal() else "")
 
 
+def shortened(string: str) -> str:
+    """As `shown`, but only the two ends of a string that would fill a terminal."""
+    if len(string) <= _LONGEST or not on_terminal():
+        return shown(string)
+    return f"{string[:50]}…{string[-20:]} ({len(string):,} characters; --json gives them all)"
+
+
+def shown_symbol(symbol: str) -> str:
+    """A symbol in a list, in quotes if it is or ends with a space or a comma."""
+    return symbol if symbol.strip().strip(",") == symbol else repr(symbol)
+
+
+def between(lower: Decimal | None, upper: Decimal | None) -> str | None:
+    """Two bounds in words. None is no bound."""
+    if upper is None:
+        return None if lower is None else f"at least {cell(lower)}"
+    if lower is None:
+        return f"at most {cell(upper)}"
+    return cell(lower) if lower == upper else f"{cell(lower)} to {cell(upper)}"
+
+
 def to_json(value: Any) -> str:
     """One line of JSON. Weights and Decimals are numbers whatever their size; what is not finite is null."""
     match value:
@@ -96,34 +124,39 @@ def print_json(value: Any) -> None:
     print(to_json(value))
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None) -> None:
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """A table on a terminal. In a pipe, only its rows."""
-    if not on_terminal():
-        sys.stdout.write("".join("\t".join(map(cell, row)) + "\n" for row in rows))
+    rows = iter(rows)
+    first = list(islice(rows, _TABLE_ROWS + 1))
+    if not on_terminal() or len(first) > _TABLE_ROWS:
+        lines = chain([columns] if on_terminal() else [], first, rows)
+        sys.stdout.write("".join("\t".join(map(cell, row)) + "\n" for row in lines))
         return
     from rich import box
     from rich.table import Table
 
-    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for column in columns:
         table.add_column(escaped(column), overflow="fold")
-    for row in rows:
+    for row in first:
         table.add_row(*map(cell, row))
     console().print(table)
 
 
 def print_facts(facts: Mapping[str, Any]) -> None:
-    """Names and values, one pair a line."""
+    """Names and values, one pair a line. A terminal leaves out those that are None."""
     if not on_terminal():
         print_table([], facts.items())
         return
-    from rich.table import Table
+    from rich.table import Column, Table
+    from rich.text import Text
 
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", no_wrap=True)
-    table.add_column(overflow="fold")
+    table = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
     for name, value in facts.items():
-        table.add_row(escaped(name), cell(value))
+        if value is not None:
+            text = f"{value:,}" if type(value) is int else cell(value)
+            style = f"bold {_COLOURS.get(text, 'red')}" if name in _ANSWERS else ""
+            table.add_row(escaped(name).replace("_", " "), Text(text, style))
     console().print(table)
 
 
@@ -135,11 +168,15 @@ def print_note(note: str, style: str = "") -> None:
         print(note, file=sys.stderr)
 
 
-def emit_spec(spec: Spec, output: Path | None) -> None:
-    """Write a spec to the file of `-o`, or else to standard output."""
-    from rnnwa.spec.writing import spec_text, write_spec
+def is_standard_output(target: Path | None) -> bool:
+    """Whether `-o` was left out, or given as `-`."""
+    return target is None or str(target) == "-"
 
-    if output is None or str(output) == "-":
-        sys.stdout.write(spec_text(spec))
-    else:
-        write_spec(spec, output)
+
+def emit_spec(spec: Spec, target: Path | None) -> None:
+    """Write a spec to the file of `-o`, or else to standard output."""
+    from rnnwa.spec.writing import write_spec
+
+    write_spec(spec, target or "-")
+    if sys.stderr.isatty() and not is_standard_output(target):
+        print_note(f"Wrote {escaped(str(target))}.", "dim")

@@ -13,21 +13,21 @@ from rnnwa.saving import check_writable, write_atomically
 _FORMATS = ("png", "svg", "pdf")
 
 
-def check_plot(path: Path | None) -> None:
+def check_plot(path: Path | None) -> Path | None:
     """Refuse a picture that cannot be made before the work that it would show is done."""
     if path is None:
-        return
+        return None
     if path.suffix[1:].lower() not in _FORMATS:
         raise InputError("a picture's name must end in .png, .svg or .pdf", Location(str(path)))
     check_writable(path)
     if find_spec("matplotlib") is None:
         raise InputError("--plot needs Matplotlib; install it with `pip install matplotlib`")
+    return path
 
 
 @contextmanager
 def figure(path: Path, size: tuple[float, float] = (7.0, 4.5)) -> Iterator[Any]:
     """A Matplotlib figure that is saved at the end of the block. `$` in its text is never mathematics."""
-    check_plot(path)
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -37,3 +37,10 @@ def figure(path: Path, size: tuple[float, float] = (7.0, 4.5)) -> Iterator[Any]:
         picture = io.BytesIO()
         drawing.savefig(picture, format=path.suffix[1:].lower())
     write_atomically(path, picture.getvalue())
+
+
+def use_log_scale(axes: Any) -> None:
+    """Matplotlib's own labels for a logarithmic axis are mathematics, which `figure` turns off."""
+    axes.set_yscale("log")
+    axes.yaxis.set_major_formatter("{x:.0e}")
+    axes.yaxis.set_minor_formatter("")

@@ -2,37 +2,86 @@
 
 import signal
 import sys
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from rnnwa.budget import Budget
-from rnnwa.cli.output import console, escaped, on_terminal
+from rnnwa.cli.output import console, escaped
+
+_QUIET_SECONDS = 0.4
+"""Work that takes less shows nothing."""
+
+
+class _Spinner(threading.Thread):
+    """One line, with the time taken, that is wiped when the work ends."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__(daemon=True)
+        self._title = self._text = title
+        self._start = time.monotonic()
+        self.done = threading.Event()
+
+    def report(self, progress: str) -> None:
+        self._text = f"{self._title}: {escaped(progress)}"
+
+    def run(self) -> None:
+        if self.done.wait(_QUIET_SECONDS):
+            return
+        from rich.live import Live
+        from rich.spinner import Spinner
+        from rich.text import Text
+
+        terminal, spinner = console(stderr=True), Spinner("dots")
+        with Live(
+            spinner,
+            console=terminal,
+            transient=True,
+            auto_refresh=False,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        ) as live:
+            terminal.show_cursor()  # a closed pipe ends the program with no chance to bring it back
+            while not self.done.is_set():
+                line = Text.assemble((f"{time.monotonic() - self._start:.0f}s ", "dim"), self._text)
+                line.truncate(terminal.width - 3, overflow="ellipsis")
+                spinner.update(text=line)
+                live.refresh()
+                self.done.wait(0.1)
+
+
+@contextmanager
+def waiting(title: str, source: str | None = None) -> Iterator[_Spinner | None]:
+    """A spinner for work that cannot stop halfway.
+
+    There is none if its `source` is `-`: a person may be typing, or another command showing its own.
+    """
+    if source == "-" or not sys.stderr.isatty():
+        yield None
+        return
+    spinner = _Spinner(escaped(title))
+    spinner.start()
+    try:
+        yield spinner
+    finally:
+        spinner.done.set()
+        spinner.join()
 
 
 @contextmanager
 def working(title: str, seconds: float | None = None) -> Iterator[Budget]:
     """A budget whose reports show beside a spinner. The first Ctrl-C ends it, and the second the program."""
-    with ExitStack() as stack:
-        listener = None
-        if sys.stderr.isatty():
-            from rich.live import Live
-            from rich.spinner import Spinner
-            from rich.text import Text
-
-            # Results are drawn above the spinner on a terminal, and must be left alone in a pipe.
-            status = Spinner("dots", Text(title))
-            stack.enter_context(
-                Live(status, console=console(stderr=True), transient=True, redirect_stdout=on_terminal())
-            )
-
-            def listener(progress: str) -> None:
-                status.update(text=Text(f"{title}: {escaped(progress)}", no_wrap=True, overflow="ellipsis"))
-
-        budget = Budget(seconds, listener)
+    with waiting(title) as spinner:
+        budget = Budget(seconds, spinner.report if spinner else None)
 
         def interrupt(*_: object) -> None:
             budget.interrupt()
+            budget.report("stopping; Ctrl-C again to quit at once")
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
-        stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, interrupt))
-        yield budget
+        previous = signal.signal(signal.SIGINT, interrupt)
+        try:
+            yield budget
+        finally:
+            signal.signal(signal.SIGINT, previous)

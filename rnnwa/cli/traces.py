@@ -36,4 +36,9 @@ def _pairs(values: Mapping[str, Weight], wanted: str | None = None) -> str:
     if wanted is not None and wanted in values:
         shown[wanted] = values[wanted]
     more = [f"(+{len(values) - len(shown):,})"] if len(shown) < len(values) else []
-    return " ".join([*(f"{name}={value.text(_DIGITS)}" for name, value in shown.items()), *more]) or "-"
+    return (
+        " ".join(
+            [*(f"{output.shown_symbol(name)}={value.text(_DIGITS)}" for name, value in shown.items()), *more]
+        )
+        or "-"
+    )

@@ -1,20 +1,32 @@
 """The options that `train` and `net fit` share."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from rnnwa.cli.plots import check_plot
+from rnnwa.cli.options import completing
+from rnnwa.cli.output import is_standard_output
 from rnnwa.errors import InputError, quoted
-from rnnwa.saving import check_writable
 from rnnwa.training.optimizers import RULES, SCHEDULES
 from rnnwa.training.settings import FULL_BATCH
 
 
 def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
-    """An option in a section of the help. Its text gives the default, which often depends on the data."""
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+    """An option in a section of the help. Its text gives a default that depends on the data."""
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
+
+
+def choice(panel: str, text: str, choices: Collection[str], *names: str) -> Any:
+    """An option whose `choices` are listed in its help, in the place of `{}`, and offered by the shell."""
+    return typer.Option(
+        *names,
+        metavar="NAME",
+        help=text.format(", ".join(choices)),
+        rich_help_panel=panel,
+        autocompletion=completing(choices),
+    )
 
 
 def _batch_size(text: str) -> int:
@@ -23,11 +35,12 @@ def _batch_size(text: str) -> int:
     return FULL_BATCH if text == "full" else int(text)
 
 
-Optimizer = Annotated[str | None, option("Descent", "NAME", f"{', '.join(RULES)} (default).")]
-LearningRate = Annotated[float | None, option("Descent", "X", "By default it suits the optimizer.")]
-Schedule = Annotated[
-    str | None, option("Descent", "NAME", f"How the rate falls: {', '.join(SCHEDULES)}. Default: cosine.")
+Start = Annotated[str | None, option("Model", "SPEC", "Go on training this network.", "--from")]
+Optimizer = Annotated[str | None, choice("Descent", "The update rule: {}. Default: adam.", RULES)]
+LearningRate = Annotated[
+    float | None, option("Descent", "X", "The size of a step. By default it suits the optimizer.")
 ]
+Schedule = Annotated[str | None, choice("Descent", "How the rate falls: {}. Default: cosine.", SCHEDULES)]
 BatchSize = Annotated[
     int | None,
     typer.Option(
@@ -35,10 +48,11 @@ BatchSize = Annotated[
         metavar="N|full",
         help="Examples in one update. Default: 32.",
         rich_help_panel="Descent",
-        show_default=False,
     ),
 ]
-Epochs = Annotated[int | None, option("Descent", "N", "Default: 10, and more for little data.")]
+Epochs = Annotated[
+    int | None, option("Descent", "N", "Passes over the data. Default: 10, and more for little data.")
+]
 Clip = Annotated[float | None, option("Descent", "X", "The longest gradient; 0 for no limit.")]
 Dropout = Annotated[float, option("Descent", "P", "The share of each hidden layer's outputs to silence.")]
 Validation = Annotated[
@@ -63,12 +77,14 @@ Gradients = Annotated[
 ]
 
 
-def check_outputs(output: Path | None, plot: Path | None, reports: bool, as_json: bool) -> None:
+def check_start(start: str | None, settings: list[str] | None) -> None:
+    if settings and not start:
+        raise InputError("--set changes the parameters of a spec; name one with --from")
+
+
+def check_outputs(output: Path | None, reports: bool, as_json: bool) -> None:
     """Refuse what cannot be written before the training, not after it."""
-    check_plot(plot)
-    if output is not None and str(output) != "-":
-        check_writable(output)
-    elif (as_json and not reports) or (reports and output):
+    if is_standard_output(output) and ((as_json and not reports) or (reports and output)):
         raise InputError("the spec and a report cannot both go to standard output; add -o FILE")
 
 

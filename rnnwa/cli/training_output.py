@@ -10,7 +10,7 @@ import numpy as np
 
 from rnnwa.arithmetic.tape import Reals
 from rnnwa.cli import output
-from rnnwa.cli.plots import figure
+from rnnwa.cli.plots import figure, use_log_scale
 from rnnwa.spec.feedforward import FeedForwardSpec
 from rnnwa.spec.records import NetworkSpec
 from rnnwa.training.diagnostics import Explanation, GradientReport
@@ -30,7 +30,7 @@ def finish(
 ) -> None:
     """Save the model, then report. Standard output carries the spec only if it carries nothing else."""
     reports = bool(training.explanation or training.gradients_before)
-    spec_on_stdout = not reports and (file is None or str(file) == "-")
+    spec_on_stdout = not reports and output.is_standard_output(file)
     if file or spec_on_stdout:
         output.emit_spec(spec, file)
     facts = _summary(training) | dict(facts)
@@ -186,9 +186,7 @@ def _draw_gradients(axes: Any, reports: Mapping[str, GradientReport]) -> None:
         axes.plot(places, [size or math.nan for size in sizes], marker=".", label=name)
         axes.set(xlabel="steps before the last symbol" if report.by_time_step else "layer")
     if any(np.isfinite(line.get_ydata()).any() for line in axes.lines):
-        axes.set_yscale("log")
-        axes.yaxis.set_major_formatter("{x:.0e}")  # the usual labels are mathematics, which is turned off
-        axes.yaxis.set_minor_formatter("")
-    axes.set(ylabel="length", title="Gradient")
+        use_log_scale(axes)
+    axes.set(ylabel="norm", title="Gradient")
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     axes.legend()

@@ -6,37 +6,34 @@ from typing import Any
 from rnnwa.cli import output
 from rnnwa.proofs.claims import Claim
 
-_LONGEST = 200
-"""The characters of a fraction or a string that a terminal shows."""
-
 
 def claim_fields(claim: Claim) -> dict[str, Any]:
     return {"verdict": claim.verdict, "lower": claim.lower, "upper": claim.upper, "exact": claim.exact}
 
 
 def print_fields(fields: Mapping[str, Any], as_json: bool) -> None:
-    """As JSON or one a line. A terminal leaves out what is missing, and shortens what is long."""
     if as_json:
         output.print_json(fields)
-    elif output.on_terminal():
-        present = {name: value for name, value in fields.items() if value is not None}
-        output.print_facts(
-            {name.replace("_", " "): _shortened(name, value) for name, value in present.items()}
-        )
-    else:
-        output.print_facts({name: _joined(value) for name, value in fields.items()})
+        return
+    facts = {name: _joined(value) for name, value in fields.items()}
+    output.print_facts(_for_people(facts) if output.on_terminal() else facts)
 
 
 def _joined(value: Any) -> Any:
     return " ".join(map(output.cell, value)) if isinstance(value, list | tuple) else value
 
 
-def _shortened(name: str, value: Any) -> Any:
-    if name == "estimate":
-        return f"{value:.4g} (not proved)"
-    text = _joined(value)
-    if not isinstance(text, str) or name == "reason":
-        return text
-    if len(text) > _LONGEST:
-        return f"{text[:40]}…{text[-20:]} ({len(text):,} characters; --json gives them all)"
-    return output.shown(text)
+def _for_people(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """The two bounds as one line that says what they bound, and without what another line repeats."""
+    mass = output.between(facts.get("lower"), facts.get("upper"))
+    shown: dict[str, Any] = {}
+    for name, value in facts.items():
+        if name == "lower":
+            shown["total mass"] = mass
+        elif name == "estimate":
+            shown[name] = f"{value:.4g} (not proved)"
+        elif name == "exact" and "qp(" in str(value):
+            shown[name] = f"{value}, where qp(a, q) = (1 - a)(1 - aq)(1 - aq²)..."
+        elif name != "upper" and (name, value) not in [("exact", mass), ("method", "none")]:
+            shown[name] = output.shortened(value) if isinstance(value, str) and name != "reason" else value
+    return shown

@@ -1,1 +1,1 @@
-"""One module a command. Each has `command`, a function or a Typer group, and `PANEL`, its help section."""
+"""One module a command. Each has `command`: a function, or a group of them. `app.COMMANDS` lists them."""

@@ -4,13 +4,12 @@ from typing import Annotated, Any
 
 import typer
 
+from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.weight import Weight
 from rnnwa.budget import DEFAULT_SECONDS
-from rnnwa.cli import options, output
+from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import working
 from rnnwa.search.results import BestStrings, Rival
-
-PANEL = "Ask"
 
 
 def command(
@@ -36,11 +35,13 @@ def command(
 ) -> None:
     """Find the strings that weigh most, with proof.
 
+    If the time runs out first, it gives the best that it has found, and a bound on every other string.
+
     Example: `rnnwa best-string specs/two-paths.yaml --top 2`
     """
     from rnnwa.api.search import search
 
-    model = options.load(spec, settings)
+    model = inputs.load(spec, settings)
     with working("Searching", timeout) as budget:
         best = search(
             model,
@@ -56,7 +57,10 @@ def command(
     if as_json:
         output.print_json(_fields(best))
     else:
-        (_print_comparison if compare else _print_results)(best)
+        if compare:
+            _print_comparison(best)
+        else:
+            _print_results(best, model.alphabet)
         _print_status(best, max_len, threshold)
     if check:
         answers = {"yes": True, "proved": True, "no": False}
@@ -92,11 +96,17 @@ def _rival_fields(rival: Rival) -> dict[str, Any]:
     return {"method": rival.method} | output.weight_fields(rival.string, rival.weight)
 
 
-def _print_results(best: BestStrings) -> None:
-    if best.results:
-        output.print_table(
-            ["string", "weight"], [(output.shown(text), weight) for text, weight in best.results]
-        )
+def _print_results(best: BestStrings, alphabet: Alphabet) -> None:
+    """A terminal also gets each string's length, and its log weight, which is minus its cost in a lattice."""
+    if not output.on_terminal():
+        output.print_table([], best.results)
+    elif best.results:
+        lengths = alphabet.encode([text for text, _ in best.results], "zero").lengths
+        rows = [
+            (output.shown(text), length, weight, f"{weight.log:.6g}")
+            for (text, weight), length in zip(best.results, lengths, strict=True)
+        ]
+        output.print_table(["string", "length", "weight", "log weight"], rows)
 
 
 def _print_comparison(best: BestStrings) -> None:

@@ -4,15 +4,13 @@ from typing import Annotated
 
 import typer
 
-from rnnwa.cli import options, output
+from rnnwa.cli import inputs, options, output
 from rnnwa.cli.machines import InputOption
-from rnnwa.cli.remarks import printing_remarks
+from rnnwa.cli.progress import waiting
 from rnnwa.formats.dimacs import Cnf
 from rnnwa.formats.problems import read_problem
 from rnnwa.reductions.formulas import formula_spec, threshold_text
 from rnnwa.reductions.halting import compile_machine
-
-PANEL = "Machines"
 
 
 def command(
@@ -21,7 +19,6 @@ def command(
         typer.Argument(
             metavar="MACHINE|FILE.cnf",
             help="A machine, as `simulate` takes it, or a formula in DIMACS CNF.",
-            show_default=False,
         ),
     ],
     input: InputOption = None,
@@ -35,10 +32,10 @@ def command(
 
     Example: `rnnwa compile 1RB1LB_1LA1RZ | rnnwa best-string`
     """
-    with printing_remarks():
-        problem = read_problem(source, input, options.overrides(settings))
+    with inputs.reading(source) as path:
+        problem = read_problem(path, input, inputs.overrides(settings))
+    with waiting("Compiling"):
+        spec = formula_spec(problem) if isinstance(problem, Cnf) else compile_machine(problem).spec()
+    output.emit_spec(spec, target)
     if isinstance(problem, Cnf):
-        output.emit_spec(formula_spec(problem), target)
         output.print_note(f"The solutions are the strings of weight above {threshold_text(problem)}.", "dim")
-    else:
-        output.emit_spec(compile_machine(problem).spec(), target)

@@ -7,9 +7,7 @@ import typer
 
 from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.budget import DEFAULT_SECONDS
-from rnnwa.cli import options, output
-from rnnwa.cli.decoders import DecoderOption
-from rnnwa.cli.plots import check_plot
+from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import working
 from rnnwa.cli.verdicts import claim_fields, print_fields
 from rnnwa.errors import InputError
@@ -20,8 +18,6 @@ from rnnwa.models.loading import LanguageModel
 if TYPE_CHECKING:
     from rnnwa.mass.lengths.result import Lengths
 
-PANEL = "Ask"
-
 
 def command(
     spec: options.PipedSpecArgument = None,
@@ -30,15 +26,14 @@ def command(
     ] = None,
     digits: Annotated[int, typer.Option(metavar="N", help="Digits in the bounds.")] = DEFAULT_DIGITS,
     certificate: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the proof here, for `rnnwa verify`.")
+        Path | None, options.file_option("Write the proof here, for `rnnwa verify`.")
     ] = None,
-    decoder: DecoderOption = None,
+    decoder: options.DecoderOption = None,
     lengths: Annotated[
         bool | None,
         typer.Option(
             "--lengths/--no-lengths",
             help="Also give the mass by length and the expected length, as is done for LSTMs and GRUs.",
-            show_default=False,
         ),
     ] = None,
     plot: options.PlotOption = None,
@@ -54,12 +49,12 @@ def command(
     Example: `rnnwa consistency specs/never-halts.yaml`
     """
     question = Question.of(tolerance, digits, decoder, certificate)
-    check_plot(plot)
     if certificate and spec and certificate.exists() and Path(spec).exists() and certificate.samefile(spec):
         raise InputError("--certificate names the spec itself; name another file")
-    model = options.load(spec, settings)
+    model = inputs.load(spec, settings)
     with working("Summing all strings", timeout) as budget:
         result = question.answer(model, budget)
+    out_of_time = budget.spent
     if certificate is not None and result.certificate is None:
         output.print_note(f"{certificate} was not written, as no certificate was found.")
     fields = claim_fields(result) | {"method": result.method, "reason": result.reason, **result.details}
@@ -73,6 +68,8 @@ def command(
         print_fields(fields, as_json)
     else:
         _report_with_lengths(fields, table, lengths, plot, as_json)
+    if result.verdict == "unknown" and out_of_time and output.on_terminal():
+        output.print_note("The search for a proof was cut short; a longer --timeout may decide.", "dim")
     if check:
         options.exit_with_answer(None if result.verdict == "unknown" else result.verdict == "consistent")
 

@@ -1,31 +1,28 @@
 """`rnnwa distance`"""
 
 from dataclasses import asdict
-from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rnnwa.algebra.distance import DEFAULT_SAMPLES
 from rnnwa.budget import DEFAULT_SECONDS
-from rnnwa.cli import options, output, pairs
+from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import working
 
 if TYPE_CHECKING:
     from rnnwa.algebra.distance.divergence import Divergence
 
-PANEL = "Compare and distil"
-
 
 def command(
-    first: pairs.FirstArgument,
-    second: pairs.SecondArgument,
+    first: options.FirstArgument,
+    second: options.SecondArgument,
     timeout: options.TimeoutOption = DEFAULT_SECONDS,
     samples: Annotated[
         int, typer.Option(min=0, metavar="N", help="Strings to draw from A for the KL divergence.")
     ] = DEFAULT_SAMPLES,
-    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Draw other samples.")] = 0,
-    settings: pairs.SetOption = None,
+    seed: options.SeedOption = 0,
+    settings: options.PairSetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Prove how far apart two models are.
@@ -37,7 +34,7 @@ def command(
     """
     from rnnwa.algebra.distance.report import distance
 
-    models = pairs.load_pair(first, second, settings)
+    models = inputs.load_pair(first, second, settings)
     with working("Measuring", timeout) as budget:
         result = distance(*models, budget, samples, seed)
     if as_json:
@@ -46,9 +43,9 @@ def command(
     variation = result.total_variation
     output.print_facts(
         {
-            "largest difference": _between(result.lower, result.upper),
+            "largest difference": output.between(result.lower, result.upper),
             "witness": None if result.witness is None else output.shown(result.witness),
-            "total variation": _between(variation.lower, variation.upper),
+            "total variation": output.between(variation.lower, variation.upper),
             "KL divergence (estimate)": _estimate(result.kl_divergence),
         }
     )
@@ -56,12 +53,6 @@ def command(
         output.print_note(
             "The bounds have not met, so another string may differ more than the witness.", "dim"
         )
-
-
-def _between(lower: Decimal, upper: Decimal | None) -> str:
-    if upper is None:
-        return f"at least {output.cell(lower)}"
-    return output.cell(lower) if lower == upper else f"{output.cell(lower)} to {output.cell(upper)}"
 
 
 def _estimate(divergence: "Divergence | None") -> str | None:

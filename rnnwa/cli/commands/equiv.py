@@ -1,21 +1,19 @@
 """`rnnwa equiv`"""
 
 from rnnwa.budget import DEFAULT_SECONDS
-from rnnwa.cli import options, output, pairs
+from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import working
-
-PANEL = "Compare and distil"
 
 
 def command(
-    first: pairs.FirstArgument,
-    second: pairs.SecondArgument,
+    first: options.FirstArgument,
+    second: options.SecondArgument,
     timeout: options.TimeoutOption = DEFAULT_SECONDS,
     check: options.CheckOption = False,
-    settings: pairs.SetOption = None,
+    settings: options.PairSetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Do two models give every string the same weight?
+    """Prove whether two models give all strings the same weights.
 
     For automata the answer is exact, and a no comes with a shortest string on which they differ. With a
     network on either side, it looks for such a string and otherwise says unknown.
@@ -24,7 +22,7 @@ def command(
     """
     from rnnwa.algebra.equivalence import equivalence
 
-    models = pairs.load_pair(first, second, settings)
+    models = inputs.load_pair(first, second, settings)
     with working("Comparing", timeout) as budget:
         result = equivalence(*models, budget)
     if as_json:

@@ -8,61 +8,62 @@ import typer
 
 from rnnwa.alphabet import UNKNOWN, Alphabet, Strings
 from rnnwa.arithmetic.weights import Weights
-from rnnwa.cli import options, output
-from rnnwa.cli.corpus import CorpusFormatOption
-from rnnwa.cli.remarks import printing_remarks
+from rnnwa.cli import inputs, options, output
+from rnnwa.cli.progress import waiting
 from rnnwa.cli.weights import Columns, json_lines, plain_lines, write_lines
 from rnnwa.errors import InputError
 from rnnwa.evaluate.weights import Scorer
 from rnnwa.formats.corpus import CorpusFormat, stream_corpus
 from rnnwa.models.loading import LanguageModel
 
-PANEL = "Ask"
-_TABLE_ROWS = 1000
-"""Rich takes a millisecond a row, so a terminal gets more strings than this as plain lines."""
-
 
 def command(
     spec: options.SpecArgument,
-    strings: Annotated[list[str] | None, typer.Argument(metavar="[STRING]...", show_default=False)] = None,
+    strings: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[STRING]...", help="Such as aaab, or 'the cat' where symbols are words."),
+    ] = None,
     file: Annotated[
         str | None, typer.Option("--file", "-f", metavar="FILE", help="Weigh the lines of this file.")
     ] = None,
     exact: Annotated[bool, typer.Option("--exact", help="Also give a fraction or a closed form.")] = False,
-    symbolic: Annotated[bool, typer.Option("--symbolic", help="The same, in the spec's parameters.")] = False,
+    symbolic: Annotated[
+        bool, typer.Option("--symbolic", help="Also give a formula in the spec's parameters.")
+    ] = False,
     digits: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Also give proved bounds of N digits.")
     ] = None,
     trace: Annotated[
         bool, typer.Option("--trace", help="Show the state and what may come next at each step.")
     ] = False,
-    corpus_format: CorpusFormatOption = CorpusFormat.LINES,
+    corpus_format: options.CorpusFormatOption = CorpusFormat.LINES,
     unknown: options.UnknownOption = None,
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Weigh strings: those given, or the lines of a file or of standard input.
+    """Give the weights of strings.
 
-    Lines are answered as they arrive, in constant memory. The empty string is `''` or an empty line.
+    They are the arguments, or the lines of `--file` or of standard input. Lines are answered as they arrive,
+    in constant memory. The empty string is `''` or an empty line.
 
     Example: `rnnwa eval specs/a-star-b.yaml aaab --exact`
     """
     file = file or (None if strings else "-")
     if spec == file == "-":
         raise InputError("the spec comes from standard input, so give the strings as arguments or by --file")
-    model = options.load(spec, settings)
+    model = inputs.load(spec, settings)
     scorer = Scorer(model)
     if file == "-" and sys.stdin.isatty():
         output.print_note("Type one string a line, and Ctrl-D to end.", "dim")
-    for number, (texts, encoded) in enumerate(
-        _batches(model.alphabet, strings, file, corpus_format, unknown)
-    ):
-        with printing_remarks():
+    done = 0
+    for texts, encoded in _batches(model.alphabet, strings, file, corpus_format, unknown):
+        with waiting(f"Weighing: {done:,} strings so far" if done else "Weighing"):
             weights, extras = scorer.weigh(encoded), _extras(model, encoded, exact, symbolic, digits)
-            if trace:
-                _print_traces(model, texts, encoded, weights, extras, as_json)
-            else:
-                _print(texts, weights, extras, as_json, table=number == 0 and len(texts) <= _TABLE_ROWS)
+        if trace:
+            _print_traces(model, texts, encoded, weights, extras, as_json)
+        else:
+            _print(texts, weights, extras, as_json, table=not done)
+        done += len(texts)
 
 
 def _batches(
@@ -94,8 +95,12 @@ def _print(texts: Sequence[str], weights: Weights, extras: Columns, as_json: boo
     if as_json:
         write_lines(json_lines(texts, weights, extras))
     elif table and output.on_terminal():
-        rows = zip(map(output.shown, texts), weights.texts(), *extras.values(), strict=True)
-        output.print_table(["string", "weight", *extras], rows)
+        columns = ["string", "weight", *extras]
+        rows = list(zip(map(output.shown, texts), weights.texts(), *extras.values(), strict=True))
+        if len(rows) == 1 and extras:  # long numbers get the whole width
+            output.print_facts(dict(zip(columns, rows[0], strict=True)))
+        else:
+            output.print_table(columns, rows)
     else:
         write_lines(plain_lines(texts, weights, extras))
 

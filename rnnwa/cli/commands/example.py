@@ -1,15 +1,13 @@
 """`rnnwa example`"""
 
-import sys
 from typing import Annotated
 
 import typer
 
 from rnnwa.api.examples import example, examples
 from rnnwa.cli import options, output
+from rnnwa.errors import InputError
 from rnnwa.saving import write_atomically
-
-PANEL = "Convert"
 
 
 def command(
@@ -17,12 +15,12 @@ def command(
         str | None,
         typer.Argument(
             metavar="[NAME]",
-            help="Left out, the names are listed.",
+            help="The spec to print. Left out, the names are listed.",
             show_default=False,
             autocompletion=lambda: list(examples()),
         ),
     ] = None,
-    path: options.OutputOption = None,
+    target: options.OutputOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """List the bundled specs, or print one.
@@ -30,13 +28,12 @@ def command(
     Example: `rnnwa example geometric | rnnwa consistency`
     """
     if name is None:
+        if not output.is_standard_output(target):
+            raise InputError("-o writes one spec, so name it; `rnnwa example` lists the names")
         _list(as_json)
         return
     text = output.to_json({"name": name, "spec": example(name)}) + "\n" if as_json else example(name)
-    if path is None or str(path) == "-":
-        sys.stdout.write(text)
-    else:
-        write_atomically(path, text)
+    write_atomically(target or "-", text)
 
 
 def _list(as_json: bool) -> None:

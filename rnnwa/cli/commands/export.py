@@ -3,28 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from rnnwa.api import formats
 from rnnwa.api.model import Model
-from rnnwa.cli import options, output
+from rnnwa.cli import inputs, options, output
 from rnnwa.cli.commands.import_ import AttWeights, WeightsOption
-from rnnwa.cli.remarks import printing_remarks
+from rnnwa.cli.help import group
 from rnnwa.errors import InputError
 
-PANEL = "Convert"
 
-command = typer.Typer(
-    help="Turn a spec into another tool's file.\n\nExample: `rnnwa export dot specs/two-paths.yaml`",
-    no_args_is_help=True,
-)
-
-
-@command.command()
 def att(
     spec: options.PipedSpecArgument = None,
     symbols: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="Also write the symbol table that fstcompile needs.")
+        Path | None, options.file_option("Also write the symbol table that fstcompile needs.")
     ] = None,
     weights: WeightsOption = AttWeights.NEGLOG,
     target: options.OutputOption = None,
@@ -34,11 +24,10 @@ def att(
 
     Example: `rnnwa export att specs/two-paths.yaml --symbols symbols.txt -o automaton.txt`
     """
-    model = Model(options.load(spec, settings))
+    model = Model(inputs.load(spec, settings))
     formats.export_att(model, target or "-", symbols=symbols, weights=weights.value)
 
 
-@command.command()
 def pautomac(
     spec: options.PipedSpecArgument = None,
     target: options.OutputOption = None,
@@ -48,15 +37,13 @@ def pautomac(
 
     Example: `rnnwa export pautomac specs/a-star-b.yaml -o model.txt`
     """
-    with printing_remarks():
-        formats.export_pautomac(Model(options.load(spec, settings)), target or "-")
+    formats.export_pautomac(Model(inputs.load(spec, settings)), target or "-")
 
 
-@command.command()
 def torch(
     spec: options.PipedSpecArgument = None,
     vocab: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write the tokens, with the end marker last.")
+        Path | None, options.file_option("Also write the tokens, with the end marker last.")
     ] = None,
     target: options.OutputOption = None,
     settings: options.SetOption = None,
@@ -65,16 +52,15 @@ def torch(
 
     Example: `rnnwa export torch specs/geometric.yaml --vocab vocab.txt -o model.safetensors`
     """
-    if target is None and output.on_terminal():
+    if output.is_standard_output(target) and output.on_terminal():
         raise InputError("a safetensors file is not text; name one with -o FILE")
-    formats.export_torch(Model(options.load(spec, settings)), target or "-", vocab=vocab)
+    formats.export_torch(Model(inputs.load(spec, settings)), target or "-", vocab=vocab)
     if vocab is None:
         output.print_note(
             "note: tokens are in the alphabet's order, with the marker last; --vocab lists them"
         )
 
 
-@command.command()
 def dot(
     spec: options.PipedSpecArgument = None,
     target: options.OutputOption = None,
@@ -84,4 +70,13 @@ def dot(
 
     Example: `rnnwa export dot specs/two-paths.yaml | dot -Tsvg > two-paths.svg`
     """
-    formats.export_dot(Model(options.load(spec, settings)), target or "-")
+    formats.export_dot(Model(inputs.load(spec, settings)), target or "-")
+
+
+command = group(
+    "Turn a spec into another tool's file.\n\nExample: `rnnwa export dot specs/two-paths.yaml`",
+    att,
+    torch,
+    pautomac,
+    dot,
+)

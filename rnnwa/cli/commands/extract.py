@@ -9,20 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rnnwa.api.model import Model
-from rnnwa.cli import options, output, plots
-from rnnwa.cli.corpus import CorpusFormatOption
+from rnnwa.cli import inputs, options, output, plots
 from rnnwa.cli.progress import working
 from rnnwa.errors import InputError, Location
 from rnnwa.files import display_name, read_lines
 from rnnwa.formats.corpus import CorpusFormat
 from rnnwa.models.loading import model_of
-from rnnwa.saving import check_writable
 from rnnwa.spec.reading import parse_spec
 
 if TYPE_CHECKING:
     from rnnwa.algebra.extraction import Extraction
 
-PANEL = "Compare and distil"
 
 _SPEC_SUFFIXES = (".yaml", ".yml", ".json")
 _KIND = re.compile(r"""^kind: |["']kind["'] *:|\{kind: """, re.MULTILINE)
@@ -34,38 +31,34 @@ def command(
         typer.Argument(metavar="SOURCE", help="A spec or a corpus, or - for standard input."),
     ],
     states: Annotated[
-        int | None, typer.Option(metavar="N", help="The number of states.", show_default="chosen")
+        int | None,
+        typer.Option(metavar="N", help="The number of states. By default it is chosen from the data."),
     ] = None,
     target: options.OutputOption = None,
     corpus: Annotated[
         bool | None,
-        typer.Option(
-            "--corpus/--spec", help="Say what SOURCE is, whatever it looks like.", show_default=False
-        ),
+        typer.Option("--corpus/--spec", help="Say what SOURCE is, whatever it looks like."),
     ] = None,
-    tokens: Annotated[bool, typer.Option("--tokens", help="A corpus has words, not characters.")] = False,
-    corpus_format: CorpusFormatOption = CorpusFormat.LINES,
-    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Draw other samples.")] = 0,
+    tokens: options.TokensOption = False,
+    corpus_format: options.CorpusFormatOption = CorpusFormat.LINES,
+    seed: options.SeedOption = 0,
     plot: options.PlotOption = None,
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Learn an automaton from a model or a corpus, by the spectral method.
+    """Learn an automaton from a model or a corpus.
 
-    It reports the singular values, how well the automaton does on held-out strings, its total mass, and
-    any negative weight that it finds. Without `-o` the spec goes to standard output, and the report to
-    standard error.
+    It uses the spectral method, and reports the singular values, how well the automaton does on held-out
+    strings, its total mass, and any negative weight that it finds. Without `-o` the spec goes to standard
+    output, and the report to standard error.
 
     Example: `rnnwa extract specs/geometric.yaml --set z=1 -o small.yaml`
     """
     from rnnwa.api.algebra import extract
 
-    piped = target is None or str(target) == "-"
+    piped = output.is_standard_output(target)
     if as_json and piped:
         raise InputError("with --json the report takes standard output, so give the spec a file with -o")
-    plots.check_plot(plot)
-    if target and not piped:
-        check_writable(target)
     as_corpus = True if tokens or corpus_format != CorpusFormat.LINES else corpus
     origin = source if as_corpus else _read(source, as_corpus is False, settings)
     if settings and not isinstance(origin, Model):
@@ -90,12 +83,13 @@ def command(
 
 def _read(source: str, surely_spec: bool, settings: list[str] | None) -> Model | list[str]:
     """A spec, if the file is named like one or has a spec's `kind`; and otherwise the lines of a corpus."""
-    lines = read_lines(source)
+    with inputs.reading(source) as path:
+        lines = read_lines(path)
     text = "\n".join(lines)
     if not (surely_spec or source.lower().endswith(_SPEC_SUFFIXES) or _KIND.search(text)):
         return lines
     name = display_name(source)
-    spec = parse_spec(text + "\n", options.overrides(settings), name, Path(source).resolve().parent)
+    spec = parse_spec(text + "\n", inputs.overrides(settings), name, Path(source).resolve().parent)
     return Model(model_of(spec, Location(name)))
 
 
@@ -126,9 +120,7 @@ def _facts(report: "Extraction") -> dict[str, Any]:
         facts["perplexity"] = f"{fidelity.perplexity:.5g}{source}"
     if fidelity.median_error is not None:
         facts["relative error"] = f"median {fidelity.median_error:.2g}, largest {fidelity.largest_error:.2g}"
-    lower, upper = report.mass.lower, report.mass.upper
-    bounded = lower is not None and upper is not None
-    facts["mass"] = f"{output.cell(lower)} to {output.cell(upper)}" if bounded else report.mass.verdict
+    facts["mass"] = output.between(report.mass.lower, report.mass.upper) or report.mass.verdict
     facts["negative weights"] = "none found"
     if report.negative:
         string, weight = report.negative
@@ -142,9 +134,9 @@ def _plot(report: "Extraction", path: Path) -> None:
     with plots.figure(path) as figure:
         axes = figure.subplots()
         values = [value or math.nan for value in report.singular_values]
-        axes.semilogy(range(1, len(values) + 1), values, marker="o")
+        axes.plot(range(1, len(values) + 1), values, marker="o")
         axes.axvline(report.automaton.size + 0.5, color="grey", linestyle="--", label="states kept")
-        axes.set(xlabel="number", ylabel="singular value, relative to the largest")
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter("")
+        axes.set(xlabel="number", ylabel="relative to the largest", title="Singular values")
+        plots.use_log_scale(axes)
+        axes.locator_params(axis="x", integer=True)
         axes.legend()

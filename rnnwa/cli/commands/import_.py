@@ -1,21 +1,20 @@
 """`rnnwa import`"""
 
+from collections.abc import Callable
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rnnwa.cli import options, output
-from rnnwa.cli.remarks import printing_remarks
+from rnnwa.cli import inputs, options, output
+from rnnwa.cli.help import group
+from rnnwa.cli.progress import waiting
+from rnnwa.spec.records import Spec
 
-PANEL = "Convert"
-
-command = typer.Typer(
-    help="Turn another tool's file into a spec.\n\nExample: `rnnwa import att lattice.txt -o lattice.yaml`",
-    no_args_is_help=True,
-)
-
-FileArgument = Annotated[str, typer.Argument(metavar="FILE", help="It may be gzipped; - is standard input.")]
+FileArgument = Annotated[
+    str, typer.Argument(metavar="FILE", help="The file to read, perhaps gzipped; - is standard input.")
+]
 
 
 class Side(StrEnum):
@@ -34,23 +33,31 @@ class TorchActivation(StrEnum):
 
 
 WeightsOption = Annotated[
-    AttWeights, typer.Option("--weights", help="Whether a number is a cost, -ln w, or the weight w.")
+    AttWeights,
+    typer.Option(
+        "--weights", metavar="SCALE", help="`neglog` if a number is a cost, -ln w, and `real` if it is w."
+    ),
 ]
 
 
-@command.command()
+def _convert(read: Callable[..., Spec], file: str, target: Path | None, *settings: object) -> None:
+    with waiting(f"Reading {file}", file):
+        spec = read(file, *settings)
+    output.emit_spec(spec, target)
+
+
 def att(
     file: FileArgument,
     symbols: Annotated[
-        str | None, typer.Option(metavar="TABLE", help="A symbol table: a name and its number a line.")
+        str | None, typer.Option(metavar="FILE", help="A symbol table: a name and its number a line.")
     ] = None,
     acceptor: Annotated[
         bool | None,
-        typer.Option(
-            "--acceptor/--transducer", help="Whether an arc has one label or two.", show_default=False
-        ),
+        typer.Option("--acceptor/--transducer", help="Whether an arc has one label or two."),
     ] = None,
-    project: Annotated[Side | None, typer.Option(help="The side of a transducer to keep.")] = None,
+    project: Annotated[
+        Side | None, typer.Option(metavar="input|output", help="The side of a transducer to keep.")
+    ] = None,
     epsilon: Annotated[
         str | None, typer.Option(metavar="LABEL", help="The label that reads nothing.")
     ] = None,
@@ -66,14 +73,13 @@ def att(
     """
     from rnnwa.formats.att import AttOptions, read_att
 
+    inputs.check_one_pipe(automaton=file, table=symbols)
     settings = AttOptions(
         symbols, acceptor, project.value if project else None, epsilon, failure, weights.value
     )
-    with printing_remarks():
-        output.emit_spec(read_att(file, settings), target)
+    _convert(read_att, file, target, settings)
 
 
-@command.command()
 def arpa(file: FileArgument, target: options.OutputOption = None) -> None:
     """A back-off n-gram model from SRILM, KenLM, IRSTLM or OpenGrm.
 
@@ -81,10 +87,9 @@ def arpa(file: FileArgument, target: options.OutputOption = None) -> None:
     """
     from rnnwa.formats.arpa import read_arpa
 
-    output.emit_spec(read_arpa(file), target)
+    _convert(read_arpa, file, target)
 
 
-@command.command()
 def pautomac(file: FileArgument, target: options.OutputOption = None) -> None:
     """A probabilistic automaton from the PAutomaC competition.
 
@@ -92,10 +97,9 @@ def pautomac(file: FileArgument, target: options.OutputOption = None) -> None:
     """
     from rnnwa.formats.pautomac import read_pautomac
 
-    output.emit_spec(read_pautomac(file), target)
+    _convert(read_pautomac, file, target)
 
 
-@command.command()
 def torch(
     file: FileArgument,
     vocab: Annotated[str, typer.Option(metavar="FILE", help="One token a line, or a JSON list or map.")],
@@ -104,7 +108,8 @@ def torch(
         str | None, typer.Option(metavar="TOKEN", help="The token that is read first, if not the end token.")
     ] = None,
     activation: Annotated[
-        TorchActivation | None, typer.Option(help="Of a plain RNN, whose file does not record it.")
+        TorchActivation | None,
+        typer.Option(metavar="tanh|relu", help="Of a plain RNN, whose file does not record it."),
     ] = None,
     target: options.OutputOption = None,
 ) -> None:
@@ -114,4 +119,14 @@ def torch(
     """
     from rnnwa.formats.torch import read_torch
 
-    output.emit_spec(read_torch(file, vocab, end, start, activation.value if activation else None), target)
+    inputs.check_one_pipe(checkpoint=file, vocabulary=vocab)
+    _convert(read_torch, file, target, vocab, end, start, activation.value if activation else None)
+
+
+command = group(
+    "Turn another tool's file into a spec.\n\nExample: `rnnwa import att lattice.txt -o lattice.yaml`",
+    att,
+    torch,
+    arpa,
+    pautomac,
+)

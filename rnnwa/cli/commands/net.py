@@ -5,21 +5,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rnnwa.cli import options, output
+from rnnwa.cli import inputs, options, output
 from rnnwa.cli import training_options as shared
+from rnnwa.cli.help import group
 from rnnwa.cli.progress import working
-from rnnwa.cli.training_options import option
+from rnnwa.cli.training_options import choice, option
 from rnnwa.errors import InputError, quoted
+from rnnwa.spec.feedforward import UNITS
+from rnnwa.training.columns import TASKS
+from rnnwa.training.feedforward import LOSSES
+from rnnwa.training.tabular import SCALINGS
 
 if TYPE_CHECKING:
+    from rnnwa.api.feedforward import FeedForward
     from rnnwa.training.scoring import Answers
 
-PANEL = "Train"
-
-command = typer.Typer(
-    help="Perceptrons and feed-forward networks.\n\nExample: `rnnwa net fit iris.csv -o iris.yaml`",
-    no_args_is_help=True,
-)
 
 DataArgument = Annotated[
     str, typer.Argument(metavar="DATA", help="CSV or TSV, perhaps gzipped; - is standard input.")
@@ -30,40 +30,38 @@ HeaderOption = Annotated[
 DecimalOption = Annotated[
     str | None, option("Table", ".|,", "The decimal mark, where the file leaves doubt.")
 ]
-_ACTIVATIONS = "relu (default), leaky-relu, parametric-relu, tanh, sigmoid, linear or step."
 
 
-@command.command()
 def fit(
     data: DataArgument,
     file: options.OutputOption = None,
     target: Annotated[
-        list[str] | None, option("Table", "COLUMN", "Its name or number; may be repeated. Default: the last.")
+        list[str] | None,
+        option(
+            "Table", "COLUMN", "The column to predict, by name or number; may be repeated. Default: the last."
+        ),
     ] = None,
     ignore: Annotated[
         list[str] | None, option("Table", "COLUMN", "Leave a column out; may be repeated.")
     ] = None,
     task: Annotated[
-        str | None, option("Table", "NAME", "`classes` or `numbers`. Words and a few integers mean classes.")
+        str | None, choice("Table", "What to predict: {}. Words and a few integers mean classes.", TASKS)
     ] = None,
     header: HeaderOption = None,
     decimal: DecimalOption = None,
     hidden: Annotated[
         str | None, option("Model", "N,N...", "Units in each hidden layer; 0 for none. Default: 64.")
     ] = None,
-    activation: Annotated[str | None, option("Model", "NAME", _ACTIVATIONS)] = None,
-    outputs: Annotated[str | None, option("Model", "NAME", "softmax, sigmoid, linear or step.")] = None,
-    loss: Annotated[
-        str | None,
-        option("Model", "NAME", "cross-entropy, binary-cross-entropy, squared-error or perceptron."),
+    activation: Annotated[str | None, choice("Model", "Of hidden units: {}. Default: relu.", UNITS)] = None,
+    outputs: Annotated[
+        str | None, choice("Model", "The output units: {}.", ("softmax", "sigmoid", "linear", "step"))
     ] = None,
-    scaling: Annotated[
-        str | None, option("Model", "NAME", "Of features: auto (default), standard, range or none.")
-    ] = None,
+    loss: Annotated[str | None, choice("Model", "What to minimise: {}.", LOSSES)] = None,
+    scaling: Annotated[str | None, choice("Model", "Of features: {}. Default: auto.", SCALINGS)] = None,
     perceptron: Annotated[
         bool, option("Model", None, "One layer of step units, and the perceptron rule.", "--perceptron")
     ] = False,
-    start: Annotated[str | None, option("Model", "SPEC", "Go on training this network.", "--from")] = None,
+    start: shared.Start = None,
     optimizer: shared.Optimizer = None,
     learning_rate: shared.LearningRate = None,
     schedule: shared.Schedule = None,
@@ -92,8 +90,10 @@ def fit(
     from rnnwa.api import feedforward
     from rnnwa.cli.training_output import finish
 
-    shared.check_outputs(file, plot, explain or gradients, as_json)
-    network = feedforward.load_network(start, options.overrides(settings)) if start else None
+    inputs.check_one_pipe(table=data, spec=start)
+    shared.check_start(start, settings)
+    shared.check_outputs(file, explain or gradients, as_json)
+    network = _load(start, settings) if start else None
     with working("Training") as budget:
         training = feedforward.fit(
             data,
@@ -133,6 +133,13 @@ def fit(
     finish(training, training.model.spec, facts, file, plot, as_json)
 
 
+def _load(spec: str, settings: list[str] | None) -> "FeedForward":
+    from rnnwa.api.feedforward import load_network
+
+    with inputs.reading(spec) as path:
+        return load_network(path, inputs.overrides(settings))
+
+
 def _widths(text: str) -> list[int]:
     parts = text.replace(",", " ").split()
     if not all(map(str.isdecimal, parts)):
@@ -140,7 +147,6 @@ def _widths(text: str) -> list[int]:
     return [] if parts == ["0"] else list(map(int, parts))
 
 
-@command.command()
 def predict(
     spec: options.SpecArgument,
     data: DataArgument,
@@ -155,9 +161,8 @@ def predict(
 
     Example: `printf '0,1\\n1,1\\n' | rnnwa net predict specs/xor.yaml -`
     """
-    from rnnwa.api.feedforward import load_network
-
-    network = load_network(spec, options.overrides(settings))
+    inputs.check_one_pipe(spec=spec, table=data)
+    network = _load(spec, settings)
     if not score:
         _print_answers(network.answers(data, header=header, decimal=decimal), outputs, as_json)
         return
@@ -180,3 +185,10 @@ def _print_answers(answers: "Answers", with_outputs: bool, as_json: bool) -> Non
         output.print_table(["prediction", *names], ([prediction, *values] for prediction, values in rows))
     else:
         output.print_table(["prediction"], ([prediction] for prediction, _ in rows))
+
+
+command = group(
+    "Fit and use perceptrons and feed-forward networks.\n\nExample: `rnnwa net fit iris.csv -o iris.yaml`",
+    fit,
+    predict,
+)

@@ -5,29 +5,31 @@ from typing import Annotated
 
 import typer
 
-from rnnwa.cli import options, output
+from rnnwa.cli import inputs, options, output
 from rnnwa.cli.charts import bar
-from rnnwa.cli.remarks import printing_remarks
+from rnnwa.cli.progress import waiting
 
-PANEL = "Use a language model"
 _ROWS = 20
 _BAR = 30
 
 
 def command(
     spec: options.SpecArgument,
-    prefix: Annotated[str, typer.Argument(metavar="[PREFIX]", show_default=False)] = "",
+    prefix: Annotated[
+        str, typer.Argument(metavar="[PREFIX]", help="The string so far. Left out, it is empty.")
+    ] = "",
     top: Annotated[
         int | None,
-        typer.Option(min=1, metavar="N", help=f"Only the N likeliest. A terminal shows {_ROWS} by default."),
+        typer.Option(min=1, metavar="K", help=f"Only the K likeliest. A terminal shows {_ROWS} by default."),
     ] = None,
-    unknown: options.UnknownOption = None,
+    unknown: options.SubstituteOption = None,
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Give the probability of each symbol after a prefix, and of stopping, which is `$`.
+    """Give the probability of each symbol after a prefix.
 
-    For an automaton it is the share of the prefix's mass that goes on with that symbol.
+    `$` stands for stopping. For an automaton a probability is the share of the prefix's mass that goes on
+    with that symbol.
 
     Example: `rnnwa next specs/a-star-b.yaml aa`
     """
@@ -35,8 +37,8 @@ def command(
     from rnnwa.api.model import Model
     from rnnwa.mass.predictors import marker
 
-    model = Model(options.load(spec, settings))
-    with printing_remarks():
+    model = Model(inputs.load(spec, settings))
+    with waiting("Predicting"):
         distribution = next_symbols(model, prefix, unknown=unknown)
     table = output.on_terminal() and not as_json
     chosen = dict(islice(distribution.items(), top or (_ROWS if table else None)))
@@ -44,7 +46,7 @@ def command(
         output.print_json({"prefix": prefix, "marker": marker(model.core), "next": chosen})
     elif table:
         rows = [
-            (repr(symbol) if symbol.isspace() else symbol, chance, bar(float(chance), _BAR))
+            (output.shown_symbol(symbol), chance, bar(float(chance), _BAR))
             for symbol, chance in chosen.items()
         ]
         output.print_table(["next", "probability", ""], rows)

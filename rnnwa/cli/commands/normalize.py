@@ -4,11 +4,8 @@ from typing import Annotated
 
 import typer
 
-from rnnwa.cli import options, output
+from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import working
-from rnnwa.saving import check_writable
-
-PANEL = "Compare and distil"
 
 
 def command(
@@ -17,20 +14,19 @@ def command(
     rounded: Annotated[
         bool, typer.Option("--round", help="Write weights of 17 digits, in place of exact fractions.")
     ] = False,
+    timeout: options.GiveUpOption = None,
     settings: options.SetOption = None,
 ) -> None:
-    """Write the automaton with the same distribution in which each state's weights sum to 1.
+    """Rescale an automaton so that each state's weights sum to 1.
 
-    Every string's weight is divided by the total mass, which must be finite.
+    The distribution stays the same: every string's weight is divided by the total mass, which must be finite.
 
     Example: `rnnwa normalize specs/loop.yaml --set q=5 | rnnwa consistency`
     """
     from rnnwa.algebra.normalization import normalized
 
-    if target and str(target) != "-":
-        check_writable(target)
-    model = options.load(spec, settings)
-    with working("Normalising") as budget:
+    model = inputs.load(spec, settings)
+    with working("Normalising", timeout) as budget:
         result = normalized(model, budget, rounded)
     output.emit_spec(result.automaton.spec, target)
     if not (result.exact or rounded):

@@ -1,22 +1,14 @@
 """`rnnwa perplexity`"""
 
-from typing import Annotated
-
-import typer
-
-from rnnwa.cli import options, output
-from rnnwa.cli.corpus import CorpusFormatOption
-from rnnwa.cli.remarks import printing_remarks
-from rnnwa.errors import InputError
+from rnnwa.cli import inputs, options, output
+from rnnwa.cli.progress import waiting
 from rnnwa.formats.corpus import CorpusFormat
-
-PANEL = "Use a language model"
 
 
 def command(
     spec: options.SpecArgument,
-    corpus: Annotated[str, typer.Argument(metavar="CORPUS", help="One string a line, or - for a pipe.")],
-    corpus_format: CorpusFormatOption = CorpusFormat.LINES,
+    corpus: options.CorpusArgument,
+    corpus_format: options.CorpusFormatOption = CorpusFormat.LINES,
     unknown: options.UnknownOption = None,
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
@@ -30,10 +22,9 @@ def command(
     from rnnwa.api.everyday import perplexity
     from rnnwa.api.model import Model
 
-    if spec == corpus == "-":
-        raise InputError("the spec and the corpus cannot both come from standard input; name a file")
-    model = Model(options.load(spec, settings))
-    with printing_remarks():
+    inputs.check_one_pipe(spec=spec, corpus=corpus)
+    model = Model(inputs.load(spec, settings))
+    with waiting(f"Weighing {corpus}", corpus):
         result = perplexity(model, corpus, corpus_format=corpus_format, unknown=unknown)
     facts = {
         "strings": result.strings,

@@ -6,26 +6,24 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from rnnwa.cli import options, output
-from rnnwa.cli.decoders import DecoderOption
-from rnnwa.cli.remarks import printing_remarks
+from rnnwa.cli import inputs, options, output
+from rnnwa.cli.progress import waiting
 from rnnwa.cli.weights import json_lines, write_lines
 from rnnwa.evaluate.weights import Scorer
 from rnnwa.mass.runs import Samples
 
-PANEL = "Use a language model"
 _SHOWN = 200
 """Characters of an unfinished run that a terminal shows."""
 
 
 def command(
     spec: options.PipedSpecArgument = None,
-    count: Annotated[int, typer.Option("-n", min=0, metavar="N", help="How many strings.")] = 10,
-    seed: options.SeedOption = None,
+    count: Annotated[int, typer.Option("--count", "-n", min=0, metavar="N", help="How many strings.")] = 10,
+    seed: options.FreshSeedOption = None,
     max_len: Annotated[
         int, typer.Option(min=0, metavar="N", help="Cut off a run that goes past this length, and mark it.")
     ] = 10_000,
-    decoder: DecoderOption = None,
+    decoder: options.DecoderOption = None,
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -40,18 +38,29 @@ def command(
     from rnnwa.mass.sampling import sample_batches
 
     rule = None if decoder is None else Decoder.parse(decoder)
-    model = options.load(spec, settings)
+    model = inputs.load(spec, settings)
     scorer, unfinished = Scorer(model), 0
-    for samples in sample_batches(model, count, np.random.default_rng(seed), max_len, rule):
+    for samples in _awaited(sample_batches(model, count, np.random.default_rng(seed), max_len, rule), count):
         texts = samples.texts(model.alphabet)
         unfinished += int((~samples.finished).sum())
-        with printing_remarks():
-            write_lines(_json(texts, samples, scorer) if as_json else map(_line, texts, samples.finished))
+        write_lines(_json(texts, samples, scorer) if as_json else map(_line, texts, samples.finished))
     if unfinished:
         output.print_note(
             f"{unfinished:,} of {count:,} runs had not ended when they were cut off, at length {max_len:,} "
             "(--max-len) or where the state overflowed. `rnnwa consistency` says whether every run ends."
         )
+
+
+def _awaited(batches: Iterator[Samples], count: int) -> Iterator[Samples]:
+    """The same batches, with a spinner while each is drawn and none while it is printed."""
+    done = 0
+    while True:
+        with waiting(f"Sampling: {done:,} of {count:,} strings"):
+            samples = next(batches, None)
+        if samples is None:
+            return
+        done += len(samples.finished)
+        yield samples
 
 
 def _line(text: str, finished: bool) -> str:

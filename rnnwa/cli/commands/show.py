@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from rnnwa.cli import options, output
+from rnnwa.cli import inputs, options, output
 from rnnwa.spec.reading import read_spec
 
-PANEL = "Convert"
 _LISTED = 40
 
 
@@ -14,13 +13,14 @@ def command(
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Describe a spec of any kind: its size, its shape and its symbols.
+    """Describe any spec: its size, shape and symbols.
 
     Example: `rnnwa show specs/two-paths.yaml`
     """
     from rnnwa.api.facts import facts_of
 
-    facts = facts_of(read_spec(options.spec_path(spec), options.overrides(settings)))
+    with inputs.reading(spec) as path:
+        facts = facts_of(read_spec(path, inputs.overrides(settings)))
     if as_json:
         output.print_json(facts)
     else:
@@ -33,5 +33,5 @@ def _brief(value: Any) -> Any:
         value = [f"{name}={item}" for name, item in value.items()]
     if not isinstance(value, list):
         return value
-    items = [item if item.strip(" ,") == item else repr(item) for item in value[:_LISTED]]
+    items = map(output.shown_symbol, value[:_LISTED])
     return ", ".join(items) + (f" and {len(value) - _LISTED:,} more" if len(value) > _LISTED else "")

@@ -5,15 +5,12 @@ from typing import Annotated, Any
 import typer
 
 from rnnwa.budget import DEFAULT_SECONDS
-from rnnwa.cli import options, output
-from rnnwa.cli.machines import InputOption, Trace, abbreviated, counters_text
-from rnnwa.cli.plots import check_plot
+from rnnwa.cli import inputs, options, output
+from rnnwa.cli.machines import InputOption, Trace, counters_text
 from rnnwa.cli.progress import working
-from rnnwa.cli.remarks import printing_remarks
 from rnnwa.formats.problems import read_machine
 from rnnwa.reductions.simulation import DEFAULT_STEPS, Simulation, simulate_machine
 
-PANEL = "Machines"
 TRACED_STEPS = 10_000
 
 
@@ -23,7 +20,6 @@ def command(
         typer.Argument(
             metavar="MACHINE",
             help="bbchallenge text, or a file with a spec, such text or turingmachine.io YAML.",
-            show_default=False,
         ),
     ],
     input: InputOption = None,
@@ -37,11 +33,7 @@ def command(
     ] = None,
     timeout: Annotated[
         float | None,
-        typer.Option(
-            min=0,
-            metavar="SECONDS",
-            help=f"Stop then. Default: {DEFAULT_SECONDS:g}, or never with --max-steps.",
-        ),
+        options.seconds_option(f"Stop then. Default: {DEFAULT_SECONDS:g}, or never with --max-steps."),
     ] = None,
     traced: Annotated[
         bool, typer.Option("--trace", help="Show every step, and the neurons that count.")
@@ -54,15 +46,15 @@ def command(
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Run a Turing or counter machine on the ReLU network compiled from it.
+    """Run a Turing or counter machine on a ReLU network.
 
-    The network's weights take every step in exact arithmetic, and the result is read from its neurons.
+    The network is compiled from the machine. Its weights take every step in exact arithmetic, and the
+    result is read from its neurons.
 
     Example: `rnnwa simulate 1RB1LB_1LA1RZ --trace`
     """
-    check_plot(plot)
-    with printing_remarks():
-        machine = read_machine(source, input, options.overrides(settings))
+    with inputs.reading(source) as path:
+        machine = read_machine(path, input, inputs.overrides(settings))
     if max_steps is None:
         max_steps = TRACED_STEPS if traced else DEFAULT_STEPS
         timeout = DEFAULT_SECONDS if timeout is None else timeout
@@ -78,7 +70,8 @@ def command(
         output.print_note(f"The network and the interpreter differ after {run.steps:,} steps.", "red")
         raise typer.Exit(1)
     if not run.halted and not as_json:
-        output.print_note(f"Not halted after {run.steps:,} steps; a larger --max-steps runs on.", "dim")
+        limit = "--max-steps" if run.steps >= max_steps else "--timeout"
+        output.print_note(f"Not halted after {run.steps:,} steps; a larger {limit} runs on.", "dim")
 
 
 def _report(run: Simulation, trace: Trace | None, as_json: bool) -> None:
@@ -95,6 +88,6 @@ def _report(run: Simulation, trace: Trace | None, as_json: bool) -> None:
             return
     if "counters" in facts:
         facts["counters"] = counters_text(facts["counters"])
-    elif output.on_terminal():
-        facts["tape"] = abbreviated(facts["tape"])
+    else:
+        facts["tape"] = output.shortened(facts["tape"])
     output.print_facts(facts)

@@ -1,38 +1,34 @@
 """`rnnwa train`"""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
-from rnnwa.cli import options
+from rnnwa.cli import inputs, options
 from rnnwa.cli import training_options as shared
-from rnnwa.cli.corpus import CorpusFormatOption
 from rnnwa.cli.progress import working
-from rnnwa.cli.training_options import option
+from rnnwa.cli.training_options import choice, option
 from rnnwa.formats.corpus import CorpusFormat
 from rnnwa.models.network import Network
+from rnnwa.spec.records import Activation
 
-PANEL = "Train"
-
-_CELLS = "lstm (default), gru, relu, tanh, sigmoid, leaky-relu, linear or step."
+_CELLS = ("lstm", "gru", *get_args(Activation))
 
 
 def command(
-    corpus: Annotated[
-        str, typer.Argument(metavar="CORPUS", help="One string a line, or - for standard input.")
-    ],
+    corpus: options.CorpusArgument,
     file: options.OutputOption = None,
-    tokens: Annotated[bool, typer.Option("--tokens", help="Symbols are words, and not characters.")] = False,
+    tokens: options.TokensOption = False,
     min_count: Annotated[int | None, typer.Option(metavar="N", help="Rarer symbols become `<unk>`.")] = None,
-    corpus_format: CorpusFormatOption = CorpusFormat.LINES,
-    cell: Annotated[str | None, option("Model", "NAME", _CELLS)] = None,
+    corpus_format: options.CorpusFormatOption = CorpusFormat.LINES,
+    cell: Annotated[str | None, choice("Model", "The kind of unit: {}. Default: lstm.", _CELLS)] = None,
     hidden: Annotated[int | None, option("Model", "N", "Units in each layer. Default: 64.")] = None,
-    layers: Annotated[int | None, option("Model", "N", "Default: 1.")] = None,
+    layers: Annotated[int | None, option("Model", "N", "Stacked layers. Default: 1.")] = None,
     embedding: Annotated[
-        int | None, option("Model", "N", "Its width; 0 for none. Large alphabets get one.")
+        int | None, option("Model", "N", "The width of an embedding; 0 for none. Large alphabets get one.")
     ] = None,
-    start: Annotated[str | None, option("Model", "SPEC", "Go on training this network.", "--from")] = None,
+    start: shared.Start = None,
     consistent: Annotated[
         bool, option("Model", None, "Make sure that it is proved consistent.", "--consistent")
     ] = False,
@@ -46,17 +42,17 @@ def command(
     validation: shared.Validation = None,
     patience: shared.Patience = None,
     average: Annotated[
-        str, option("Descent", "NAME", "The mean loss is over `symbols` (default), or over `strings`.")
+        str, choice("Descent", "What the loss is a mean over: {}.", ("symbols", "strings"))
     ] = "symbols",
-    window: Annotated[int, option("Descent", "N", "Time steps that a gradient crosses. Default: 200.")] = 200,
+    window: Annotated[int, option("Descent", "N", "Time steps that a gradient crosses.")] = 200,
     explain: shared.Explain = False,
     gradients: shared.Gradients = False,
     verdict_timeout: Annotated[
-        float, option("Reports", "SECONDS", "For a ReLU model's consistency; 0 skips it. Default: 2.")
+        float, options.seconds_option("Time to decide a ReLU model's consistency; 0 skips it.", "Reports")
     ] = 2.0,
     seed: options.SeedOption = 0,
     plot: options.PlotOption = None,
-    unknown: options.UnknownOption = None,
+    unknown: options.SubstituteOption = None,
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -70,7 +66,10 @@ def command(
     from rnnwa.api.training import train
     from rnnwa.cli.training_output import finish
 
-    shared.check_outputs(file, plot, explain or gradients, as_json)
+    inputs.check_one_pipe(corpus=corpus, spec=start)
+    shared.check_start(start, settings)
+    shared.check_outputs(file, explain or gradients, as_json)
+    model = Model(inputs.load(start, settings)) if start else None
     with working("Training") as budget:
         training = train(
             corpus,
@@ -81,7 +80,7 @@ def command(
             tokens=tokens,
             min_count=min_count,
             corpus_format=corpus_format,
-            start=Model(options.load(start, settings)) if start else None,
+            start=model,
             unknown=unknown,
             average=average,
             window=window,

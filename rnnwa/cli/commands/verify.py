@@ -4,10 +4,8 @@ from typing import Annotated
 
 import typer
 
-from rnnwa.cli import options
-from rnnwa.errors import InputError
-
-PANEL = "Ask"
+from rnnwa.cli import inputs, options
+from rnnwa.cli.progress import waiting
 
 
 def command(
@@ -28,10 +26,10 @@ def command(
     from rnnwa.proofs.envelope import Envelope
     from rnnwa.proofs.verification import verify
 
-    if spec == certificate == "-":
-        raise InputError("only one of the spec and the certificate can come from standard input")
-    model, envelope = options.load(spec, settings), Envelope.read(certificate)
-    outcome = verify(model, envelope)
+    inputs.check_one_pipe(spec=spec, certificate=certificate)
+    model, envelope = inputs.load(spec, settings), Envelope.read(certificate)
+    with waiting("Checking"):
+        outcome = verify(model, envelope)
     fields = {"valid": outcome.valid, "claim": envelope.verdict, "method": envelope.certificate.method}
     if outcome.claim is not None:
         fields |= claim_fields(outcome.claim)
