@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import MAX_PREC, Context, Decimal
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from typing import Any, Literal
@@ -20,6 +20,11 @@ Exact = int | Decimal | Fraction
 
 Scale = Literal["real", "neglog", "log10"]
 """How an automaton's number x stands for a weight: as x, as exp(-x), or as 10^x."""
+
+EXACT = Context(prec=MAX_PREC)
+"""In which sums and products of decimals are not rounded."""
+
+_PLACES = 60
 
 
 class Formula(Fraction):
@@ -48,6 +53,14 @@ def exact_text(number: Exact | float) -> str:
         return str(Decimal(number))
     numerator = str(Decimal(number.numerator))
     return numerator if number.denominator == 1 else f"{numerator}/{Decimal(number.denominator)}"
+
+
+def _readable_text(number: Exact | float) -> str:
+    """A fraction such as 58/100 came from decimals, and reads best as one."""
+    if isinstance(number, Fraction) and number.denominator % 5 == 0 and 10**_PLACES % number.denominator == 0:
+        scaled = Decimal(number.numerator * (10**_PLACES // number.denominator))
+        return exact_text(scaled.scaleb(-_PLACES, EXACT).normalize(EXACT))
+    return exact_text(number)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,9 +138,9 @@ class Numbers:
     def fractions(self) -> Objects:
         return object_array([Fraction(number) for number in self.values.ravel().tolist()], self.shape)
 
-    def texts(self) -> Objects:
-        text = lru_cache(maxsize=1024, typed=True)(exact_text)  # the zeros of a large matrix share one text
-        return object_array([text(number) for number in self.values.ravel().tolist()], self.shape)
+    def texts(self) -> list[str]:
+        """Exact text for each number, row by row. Equal ones share it, as a matrix may be nearly all 0."""
+        return list(map(lru_cache(1024, typed=True)(_readable_text), self.values.ravel().tolist()))
 
 
 def zero_weights(numbers: Numbers, scale: Scale) -> Mask:

@@ -10,7 +10,6 @@ from rnnwa.arithmetic.wide import Wide
 from rnnwa.errors import InputError, quoted
 from rnnwa.formats.att import EPSILON_NAMES, ESCAPES, FAILURE_NAME
 from rnnwa.formats.text import as_decimal, decimal_text, decimal_weight, is_index
-from rnnwa.spec.arrays import number_texts
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
 
 _LARGEST_LABEL = 2**31 - 2
@@ -87,7 +86,7 @@ def _texts(numbers: Numbers, given: Scale, wanted: Scale) -> list[str]:
     """Exact where the scale stays, except that a cost is never a fraction; otherwise to 17 digits."""
     if wanted == "real":
         if given == "real":
-            return number_texts(numbers)
+            return numbers.texts()
         return [decimal_text(decimal_weight(number, given)) for number in numbers.values.tolist()]
     if given == "neglog":
         return [_cost_text(number) for number in numbers.values.tolist()]

@@ -12,12 +12,12 @@ from typing import Any
 
 from rnnwa import limits
 from rnnwa.alphabet import Alphabet
+from rnnwa.arithmetic.numbers import EXACT
 from rnnwa.errors import InputError, InputWarning, LimitError, Location, quoted
 from rnnwa.files import PathLike, display_name
 from rnnwa.formats.plain_arcs import with_plain_arcs
 from rnnwa.formats.text import WORKING, decimal_text, decimal_weight, is_index, rows, weight_parser
 from rnnwa.models.automaton import Automaton
-from rnnwa.spec.arrays import EXACT
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 
 Table = dict[tuple[int, ...], Any]

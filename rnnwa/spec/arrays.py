@@ -5,16 +5,13 @@ tensor of UTF-8 bytes, row by row with a space between numbers, so that 0.1 stay
 """
 
 from collections.abc import Callable, Sequence
-from decimal import MAX_PREC, Context, Decimal
-from fractions import Fraction
-from functools import lru_cache
 from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rnnwa.arithmetic.numbers import Exact, Numbers, exact_text, object_array
+from rnnwa.arithmetic.numbers import Exact, Numbers, object_array
 from rnnwa.errors import InputError, quoted, suggestion
 from rnnwa.indices import Indices
 
@@ -25,10 +22,6 @@ Shape = Sequence[int | None]
 Tensors = dict[str, NDArray[Any]]
 
 _TYPES = {"F": "f", "I": "i", "U": "u"}
-_PLACES = 60
-
-EXACT = Context(prec=MAX_PREC)
-"""In which sums and products of decimals are not rounded."""
 
 
 def load_safetensors(content: bytes) -> Tensors:
@@ -93,19 +86,6 @@ def shaped(name: str, tensor: NDArray[Any], shape: Shape) -> NDArray[Any]:
     return tensor
 
 
-def number_texts(numbers: Numbers) -> list[str]:
-    """Exact text for each number, row by row. Equal ones share it, as a matrix may be nearly all zeros."""
-    return list(map(lru_cache(1024, typed=True)(_number_text), numbers.values.ravel().tolist()))
-
-
-def _number_text(number: Exact | float) -> str:
-    """A fraction such as 58/100 came from decimals, and reads best as one."""
-    if isinstance(number, Fraction) and number.denominator % 5 == 0 and 10**_PLACES % number.denominator == 0:
-        scaled = Decimal(number.numerator * (10**_PLACES // number.denominator))
-        return exact_text(scaled.scaleb(-_PLACES, EXACT).normalize(EXACT))
-    return exact_text(number)
-
-
 class PlainText(str):
     """A number in a spec, which is written without quotes."""
 
@@ -119,11 +99,11 @@ class ArrayWriter:
 
     def numbers(self, name: str, numbers: Numbers) -> Any:
         if self.inline:
-            return object_array(list(map(PlainText, number_texts(numbers))), numbers.shape).tolist()
+            return object_array(list(map(PlainText, numbers.texts())), numbers.shape).tolist()
         if numbers.binary and np.isfinite(numbers.values).all():
             self._tensors[name] = np.ascontiguousarray(numbers.values)
         else:
-            self._tensors[name] = np.frombuffer(" ".join(number_texts(numbers)).encode(), np.uint8)
+            self._tensors[name] = np.frombuffer(" ".join(numbers.texts()).encode(), np.uint8)
             self._tensors[f"{name}.shape"] = np.array(numbers.shape, np.int64)
         return name
 
