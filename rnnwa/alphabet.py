@@ -44,7 +44,10 @@ class Strings:
         return len(self.offsets) - 1
 
     def __getitem__(self, index: int) -> String:
-        return tuple(self.symbols[self.offsets[index] : self.offsets[index + 1]].tolist())
+        return tuple(self.symbols_of(index).tolist())
+
+    def symbols_of(self, index: int) -> Indices:
+        return self.symbols[self.offsets[index] : self.offsets[index + 1]]
 
     @cached_property
     def lengths(self) -> Indices:
@@ -54,10 +57,13 @@ class Strings:
         _, positions = expand_ranges(self.offsets[indices], self.offsets[indices + 1])
         return Strings(self.symbols[positions], offsets_of(self.lengths[indices]))
 
+    def holders(self, positions: Indices) -> Indices:
+        """The number of the string at each of some positions in `symbols`."""
+        return np.searchsorted(self.offsets, positions, "right") - 1
+
     def known(self) -> Indices:
         """The numbers of the strings that hold no `UNKNOWN` symbol."""
-        holders = np.searchsorted(self.offsets, np.flatnonzero(self.symbols == UNKNOWN), "right") - 1
-        return np.delete(np.arange(len(self)), holders)
+        return np.delete(np.arange(len(self)), self.holders(np.flatnonzero(self.symbols == UNKNOWN)))
 
 
 @dataclass(frozen=True)
@@ -133,8 +139,7 @@ class Alphabet:
             strings = Strings(np.fromiter(symbols, np.int64), offsets_of(map(len, tokens)))
         strangers = np.flatnonzero(strings.symbols == UNKNOWN)
         if len(strangers) and unknown is None:
-            number = int(np.searchsorted(strings.offsets, strangers[0], "right")) - 1
-            raise self._stranger(texts, number)
+            raise self._stranger(texts, int(strings.holders(strangers)[0]))
         if unknown is not None and unknown != "zero":
             strings.symbols[strangers] = self.index[unknown]
         return strings

@@ -1,6 +1,7 @@
 """The errors that bad input causes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple
 from unicodedata import normalize
@@ -38,6 +39,15 @@ class LimitError(InputError):
 
 class InputWarning(UserWarning):
     """Input that can be used, but is probably not read as its author meant."""
+
+
+@contextmanager
+def locating(location: Location) -> Iterator[None]:
+    """Place at `location` the errors of code that knows no files or lines. Too slow to use once a line."""
+    try:
+        yield
+    except InputError as error:
+        raise error.at(location) from None
 
 
 def quoted(text: str) -> str:

@@ -24,11 +24,16 @@ def expand_ranges(starts: Indices, ends: Indices) -> tuple[Indices, Indices]:
     return owners, np.arange(len(owners)) + (ends - counts.cumsum())[owners]
 
 
-def run_starts(keys: Indices) -> Indices:
-    """Where each run of equal keys starts."""
+def starts_run(keys: Indices) -> Mask:
+    """Whether each key differs from the one before it."""
     fresh = np.ones(len(keys), bool)
     fresh[1:] = keys[1:] != keys[:-1]
-    return fresh.nonzero()[0]
+    return fresh
+
+
+def run_starts(keys: Indices) -> Indices:
+    """Where each run of equal keys starts."""
+    return starts_run(keys).nonzero()[0]
 
 
 def distinct(keys: Indices) -> Indices:

@@ -1,6 +1,5 @@
 """Comparing models, and turning one into a smaller or simpler automaton."""
 
-import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -55,18 +54,14 @@ def extract(
 ) -> Extracted:
     """Learn an automaton from a model, a corpus file or a list of strings, by the spectral method."""
     from rnnwa.algebra import extraction
-    from rnnwa.formats.corpus import Corpus, read_corpus
+    from rnnwa.formats.corpus import as_corpus
     from rnnwa.training.vocabulary import encode_afresh
 
     budget = budget or Budget()
     if isinstance(source, Model):
         report = extraction.from_model(source.core, states, budget, seed)
     else:
-        if isinstance(source, str | os.PathLike):
-            corpus = read_corpus(source, corpus_format)
-        else:
-            texts = list(source)
-            corpus = Corpus(texts, "<strings>", range(1, len(texts) + 1))
+        corpus = as_corpus(source, corpus_format)
         report = extraction.from_corpus(*encode_afresh(corpus, tokens, 1), states, budget, seed)
     return Extracted(Model(report.automaton), report)
 

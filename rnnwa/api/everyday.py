@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rnnwa.api.model import Model
+from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.arithmetic.weight import Weight
 from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.errors import InputError
@@ -85,15 +86,10 @@ def mass_by_length(
     model: Model, *, decoder: str | None = None, timeout: float | None = DEFAULT_SECONDS
 ) -> "Lengths":
     """The total weight of the strings of each length, and the expected length, with proved bounds."""
-    from rnnwa.mass.consistency import consistency
-    from rnnwa.mass.decoders import Decoder
-    from rnnwa.mass.decoding.consistency import decoded_consistency
-    from rnnwa.mass.lengths.profile import lengths
+    from rnnwa.mass.questions import Question
 
-    if decoder is None:
-        return lengths(model.core, Budget(timeout), consistency(model.core, Budget(timeout)))
-    rule = Decoder.parse(decoder)
-    return lengths(model.core, Budget(timeout), decoded_consistency(model.core, rule, Budget(timeout)), rule)
+    question = Question.of(None, DEFAULT_DIGITS, decoder, None)
+    return question.lengths(model.core, question.answer(model.core, Budget(timeout)), Budget(timeout))
 
 
 def describe(model: Model) -> dict[str, Any]:

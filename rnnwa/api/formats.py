@@ -84,15 +84,13 @@ def export_pautomac(model: Model, path: PathLike) -> None:
 
 def export_torch(model: Model, path: PathLike, *, vocab: PathLike | None = None) -> None:
     """Write a network as safetensors for PyTorch, and its tokens to the file `vocab`."""
-    from rnnwa.formats.torch_writer import safetensors_content, tokens_of
+    from rnnwa.formats.torch_writer import safetensors_content
     from rnnwa.formats.vocabulary import vocabulary_text
 
     if isinstance(model.core, Automaton):
         raise InputError("PyTorch's modules hold networks, but this is an automaton; try `rnnwa export att`")
     spec = model.core.spec
-    tokens = (
-        [] if vocab is None else [(vocab, vocabulary_text(tokens_of(spec), str(vocab).endswith(".json")))]
-    )
+    tokens = [] if vocab is None else [(vocab, vocabulary_text(spec.tokens, str(vocab).endswith(".json")))]
     write_together([*tokens, (path, safetensors_content(spec))])
 
 

@@ -1,6 +1,5 @@
 """Training recurrent language models."""
 
-import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,7 @@ from rnnwa.api.model import Model
 from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.errors import InputError, Location
 from rnnwa.files import PathLike
-from rnnwa.formats.corpus import Corpus, read_corpus
+from rnnwa.formats.corpus import Corpus, as_corpus
 from rnnwa.models.network import Network, is_smooth
 from rnnwa.spec.records import NetworkSpec
 from rnnwa.training.parameters import Parameters
@@ -93,11 +92,7 @@ def _with_verdict(training: Training[Model], budget: Budget) -> Training[Model]:
 
 
 def _corpus(source: PathLike | Iterable[str], corpus_format: str) -> Corpus:
-    if isinstance(source, str | os.PathLike):
-        corpus = read_corpus(source, corpus_format)
-    else:
-        texts = list(source)
-        corpus = Corpus(texts, "<corpus>", range(1, len(texts) + 1))
+    corpus = as_corpus(source, corpus_format)
     if all(text.strip() in ("", EMPTY_SIGN) for text in corpus.texts):
         raise InputError("the corpus is empty; give one string a line", Location(corpus.file, 1))
     return corpus

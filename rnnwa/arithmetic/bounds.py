@@ -5,9 +5,16 @@ from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, Context, Decimal
 from fractions import Fraction
 from typing import Any
 
+from rnnwa import limits
 from rnnwa.arithmetic.weight import Weight
+from rnnwa.errors import LimitError
 
 DEFAULT_DIGITS = 17
+
+
+def check_digits(digits: int) -> None:
+    if not 1 <= digits <= limits.DIGITS:
+        raise LimitError(f"the number of digits must be from 1 to {limits.DIGITS:,}")
 
 
 def round_up(value: Any, digits: int = DEFAULT_DIGITS) -> Decimal:

@@ -84,7 +84,7 @@ def _details(training: Training[Any]) -> dict[str, Any]:
 
 
 def _output_names(spec: NetworkSpec | FeedForwardSpec) -> Sequence[str]:
-    return [*spec.alphabet.symbols, spec.marker] if isinstance(spec, NetworkSpec) else spec.output_names
+    return spec.tokens if isinstance(spec, NetworkSpec) else spec.output_names
 
 
 def _heading(text: str) -> None:

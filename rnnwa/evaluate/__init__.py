@@ -1,1 +1,1 @@
-"""Weights of strings, next-symbol distributions, samples and perplexity."""
+"""Weights of strings in floating point, with bounds or exactly, and the perplexity of a corpus."""

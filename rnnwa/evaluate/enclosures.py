@@ -10,7 +10,7 @@ from flint import fmpq
 from rnnwa import limits
 from rnnwa.alphabet import Strings
 from rnnwa.arithmetic.balls import Balls, Enclosure, Rationals, is_tight, nearest_weight, precisions
-from rnnwa.arithmetic.bounds import round_down, round_up
+from rnnwa.arithmetic.bounds import check_digits, round_down, round_up
 from rnnwa.arithmetic.weight import Weight
 from rnnwa.budget import Budget
 from rnnwa.errors import LimitError
@@ -65,7 +65,6 @@ def precise_weights(model: LanguageModel, strings: Strings) -> list[Weight]:
 
 def weight_bounds(model: LanguageModel, strings: Strings, digits: int) -> list[tuple[Decimal, Decimal]]:
     """A lower and an upper bound on each weight, of `digits` digits each."""
-    if not 1 <= digits <= limits.DIGITS:
-        raise LimitError(f"the number of digits must be from 1 to {limits.DIGITS:,}")
+    check_digits(digits)
     values = enclose(model, strings, math.ceil(digits * math.log2(10)) + 16)
     return [(round_down(value, digits), round_up(value, digits)) for value in values]

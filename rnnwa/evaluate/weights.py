@@ -115,7 +115,7 @@ class _NetworkDoubles:
         values, rest = Wide.zeros(len(strings)), np.ones(len(strings), bool)
         long = np.flatnonzero(strings.lengths >= LONG)
         for number in long.tolist() if len(long) and self._network.tame else ():
-            symbols = strings.symbols[strings.offsets[number] : strings.offsets[number + 1]]
+            symbols = strings.symbols_of(number)
             if (weight := weigh_in_stretches(self._network.doubles, symbols)) is not None:
                 values[[number]], rest[number] = weight, False
         if rest.all():

@@ -9,7 +9,7 @@ import warnings
 from string import ascii_uppercase, digits
 from typing import cast
 
-from rnnwa.errors import InputError, InputWarning, Location, quoted
+from rnnwa.errors import InputError, InputWarning, Location, locating, quoted
 from rnnwa.spec.machines import Action, Move, TuringMachine
 
 _LINK = r"(?:https?://)?(?:\w+\.)?bbchallenge\.org/(?:wiki/)?"
@@ -29,10 +29,8 @@ def parse_file(text: str, file: str) -> TuringMachine:
     if others:
         where = Location(file, others[0][0])
         raise InputError("the file must hold one machine on one line; keep one, or pass its text", where)
-    try:
+    with locating(Location(file, number)):
         return parse_machine(line)
-    except InputError as error:
-        raise error.at(Location(file, number)) from None
 
 
 def parse_machine(line: str) -> TuringMachine:

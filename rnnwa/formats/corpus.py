@@ -1,5 +1,6 @@
 """Corpora: one string a line, or the samples of PAutomaC, SPiCe and TAYSIR."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -25,6 +26,11 @@ class Corpus:
     tokenized: bool = False
     """Whether the format itself says that spaces separate symbols, whatever a model would assume."""
 
+    @staticmethod
+    def of(texts: list[str], file: str, first_line: int = 1) -> "Corpus":
+        """Strings that stand on consecutive lines."""
+        return Corpus(texts, file, range(first_line, first_line + len(texts)))
+
     def __len__(self) -> int:
         return len(self.texts)
 
@@ -44,6 +50,22 @@ def stream_corpus(path: PathLike, format: str = CorpusFormat.LINES) -> Iterator[
     return _parts(path, format, limited=False)
 
 
+def read_corpus(path: PathLike, format: str = CorpusFormat.LINES) -> Corpus:
+    """A whole corpus."""
+    parts = list(_parts(path, format, limited=True))
+    texts = list(chain.from_iterable(part.texts for part in parts))
+    if format == CorpusFormat.LINES:
+        return Corpus.of(texts, display_name(path))
+    return Corpus(texts, display_name(path), [line for part in parts for line in part.lines], tokenized=True)
+
+
+def as_corpus(source: PathLike | Iterable[str], format: str) -> Corpus:
+    """From the path of a file, or from the strings themselves."""
+    if isinstance(source, str | os.PathLike):
+        return read_corpus(source, format)
+    return Corpus.of(list(source), "<corpus>")
+
+
 def _parts(path: PathLike, format: str, limited: bool) -> Iterator[Corpus]:
     if format not in list(CorpusFormat):
         advice = suggestion(format, map(str, CorpusFormat))
@@ -52,19 +74,10 @@ def _parts(path: PathLike, format: str, limited: bool) -> Iterator[Corpus]:
     return _samples(parts, display_name(path)) if format == CorpusFormat.PAUTOMAC else parts
 
 
-def read_corpus(path: PathLike, format: str = CorpusFormat.LINES) -> Corpus:
-    """A whole corpus."""
-    parts = list(_parts(path, format, limited=True))
-    texts = list(chain.from_iterable(part.texts for part in parts))
-    if format == CorpusFormat.LINES:
-        return Corpus(texts, display_name(path), range(1, len(texts) + 1))
-    return Corpus(texts, display_name(path), [line for part in parts for line in part.lines], tokenized=True)
-
-
 def _lines(path: PathLike, limited: bool) -> Iterator[Corpus]:
     first = 1
     for texts in stream_lines(path, limited):
-        yield Corpus(texts, display_name(path), range(first, first + len(texts)))
+        yield Corpus.of(texts, display_name(path), first)
         first += len(texts)
 
 

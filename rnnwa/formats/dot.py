@@ -60,7 +60,7 @@ def _network(spec: NetworkSpec) -> list[str]:
             "only networks of plain cells without an embedding can be drawn; "
             "`rnnwa extract` makes an automaton from any network"
         )
-    tokens = [*spec.alphabet.symbols, spec.marker]
+    tokens = spec.tokens
     lines = [f"in{row} [{_label(token)}, shape=box]" for row, token in enumerate(tokens)]
     senders, first = [f"in{row}" for row in range(len(tokens))], 0
     for layer in spec.layers:

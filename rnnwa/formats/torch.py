@@ -11,7 +11,7 @@ import numpy as np
 
 from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.numbers import Numbers
-from rnnwa.errors import InputError, Location, quoted, suggestion
+from rnnwa.errors import InputError, Location, locating, quoted, suggestion
 from rnnwa.files import PathLike, display_name, read_bytes
 from rnnwa.formats.tensors import load_tensors
 from rnnwa.formats.text import typable_alphabet
@@ -34,10 +34,8 @@ def read_torch(
         if token not in tokens:
             message = f"there is no token {quoted(token)}; {suggestion(token, tokens)}"
             raise InputError(message, Location(display_name(vocabulary)))
-    try:
+    with locating(Location(display_name(path))):
         return _network(load_tensors(read_bytes(path)), tokens, end, start, activation)
-    except InputError as error:
-        raise error.at(Location(display_name(path))) from None
 
 
 def _network(

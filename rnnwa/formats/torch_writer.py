@@ -14,10 +14,6 @@ from rnnwa.errors import InputError
 from rnnwa.spec.records import Layer, NetworkSpec
 
 
-def tokens_of(spec: NetworkSpec) -> list[str]:
-    return [*spec.alphabet.symbols, spec.marker]
-
-
 def safetensors_content(spec: NetworkSpec) -> bytes:
     """In float32 if that holds every weight exactly, and otherwise in float64."""
     from safetensors.numpy import save
@@ -38,7 +34,7 @@ def safetensors_content(spec: NetworkSpec) -> bytes:
             (numbers.floats.astype(np.float32) == numbers.floats).all() for numbers in parts.values()
         )
     dtype = np.float32 if single else np.float64
-    metadata = {"format": "pt", "modules": json.dumps(modules), "tokens": json.dumps(tokens_of(spec))}
+    metadata = {"format": "pt", "modules": json.dumps(modules), "tokens": json.dumps(spec.tokens)}
     return bytes(
         save({name: np.ascontiguousarray(part.floats, dtype) for name, part in parts.items()}, metadata)
     )

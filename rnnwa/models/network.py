@@ -13,7 +13,7 @@ from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.base import Arithmetic, Array, WeightArray
 from rnnwa.arithmetic.doubles import Doubles, Twinned
 from rnnwa.arithmetic.numbers import Numbers
-from rnnwa.indices import Indices
+from rnnwa.indices import Indices, starts_run
 from rnnwa.models.cells import Memory, cell_function
 from rnnwa.models.language import FIRST_ROW, Language
 from rnnwa.spec.records import Layer, NetworkSpec
@@ -157,8 +157,7 @@ class NetworkLanguage(Language[NetworkState]):
 
     def advance(self, memories: tuple[Memory, ...], rows: Indices, symbols: Indices) -> tuple[Memory, ...]:
         """The memories after some rows read a symbol each. Siblings share their recurrent product."""
-        fresh = np.ones(len(rows), bool)
-        fresh[1:] = rows[1:] != rows[:-1]
+        fresh = starts_run(rows)
         parents, siblings = rows[fresh], None if fresh.all() else fresh.cumsum() - 1
         inputs = self.embed(symbols)
         advanced = []

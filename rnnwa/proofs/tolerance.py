@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import TypeVar
 
 from rnnwa import limits
-from rnnwa.arithmetic.bounds import round_up
+from rnnwa.arithmetic.bounds import check_digits, round_up
 from rnnwa.errors import InputError
 from rnnwa.proofs.claims import Claim
 
@@ -15,8 +15,7 @@ Result = TypeVar("Result", bound=Claim)
 
 def working_digits(digits: int, tolerance: Fraction | None) -> int:
     """The digits asked for, or more if bounds near 1 need them to be compared with the tolerance."""
-    if not 1 <= digits <= limits.DIGITS:
-        raise InputError(f"the number of digits must be from 1 to {limits.DIGITS:,}")
+    check_digits(digits)
     if not tolerance:
         return digits
     if tolerance < Fraction(1, 10**limits.TOLERANCE_PLACES):

@@ -119,11 +119,9 @@ def size(spec: NetworkSpec) -> int:
 
 
 def write(spec: NetworkSpec, arrays: ArrayWriter) -> dict[str, Any]:
-    names = [*spec.alphabet.symbols, spec.marker]
-
     def table(name: str, numbers: Numbers) -> Any:
         rows = arrays.numbers(name, numbers)
-        return dict(zip(names, rows, strict=True)) if arrays.inline else rows
+        return dict(zip(spec.tokens, rows, strict=True)) if arrays.inline else rows
 
     keys = write_alphabet(spec.alphabet)
     if spec.marker != "$":

@@ -1,14 +1,14 @@
 """YAML as located text. Scalars stay text until the schema says what they are, so `no` is never False."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from typing import TypeVar
 
 from rnnwa.arithmetic.numbers import Exact, Numbers, object_array
-from rnnwa.errors import InputError, Location, quoted, suggestion
+from rnnwa.errors import InputError, Location, locating, quoted, suggestion
 from rnnwa.spec.arrays import ArrayReader, Shape
 from rnnwa.spec.expressions import NumberReader, Parse
 from rnnwa.spec.tree import LIST, MAPPING, TEXT, Raw, compose
@@ -50,13 +50,9 @@ class Node:
     def error(self, message: str) -> InputError:
         return InputError(message, self.location)
 
-    @contextmanager
-    def locating(self) -> Iterator[None]:
+    def locating(self) -> AbstractContextManager[None]:
         """Place at this node the errors of code that knows no lines."""
-        try:
-            yield
-        except InputError as error:
-            raise error.at(self.location) from None
+        return locating(self.location)
 
     @property
     def is_text(self) -> bool:

@@ -132,3 +132,8 @@ class NetworkSpec(Spec):
     """The name of the start and end marker, which must not be a symbol."""
     neurons: tuple[str, ...] = ()
     """A name for each unit of each layer, or none at all."""
+
+    @property
+    def tokens(self) -> list[str]:
+        """The name of each row of a table: the symbols, and then the marker."""
+        return [*self.alphabet.symbols, self.marker]

@@ -100,7 +100,7 @@ class RecurrentObjective:
     def row_names(self, examples: Indices) -> list[str]:
         """The symbols read so far."""
         examples, tree, _ = self._arrange(examples)
-        symbols = [*self.spec.alphabet.symbols, self.spec.marker]
+        symbols = self.spec.tokens
         read: list[list[str]] = [[] for _ in examples]
         names = {}
         for node, string in zip(tree.nodes, tree.strings, strict=True):
