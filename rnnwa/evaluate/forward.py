@@ -1,18 +1,29 @@
 """The weights of many strings in any language, with one step for each distinct prefix."""
 
-from typing import Any
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rnnwa.alphabet import Strings
 from rnnwa.arithmetic.base import WeightArray
 from rnnwa.budget import Budget
-from rnnwa.indices import Indices, run_starts
+from rnnwa.indices import Indices, run_starts, starts_run
 from rnnwa.models.language import FIRST_ROW, Language
 
 _LONG_TAIL = 32
 """Strings with this many symbols to go are run one by one once only `_FEW` of them are left."""
 _FEW = 3
+
+
+class _Step(NamedTuple):
+    """Rows of a state and the symbol that each reads; the strings that go that way, and their new rows."""
+
+    parents: Indices
+    symbols: Indices
+    members: Indices
+    rows: Indices
 
 
 def forward(
@@ -25,43 +36,42 @@ def forward(
     budget = budget or Budget()
     language, strings = language.prepared(strings)
     weights = language.arithmetic.zeros(len(strings))
-    # Each task is one step: a state, its rows and their symbols, and the strings that go that way.
-    tasks: list[tuple[Any, Indices, Indices, Indices, Indices, int]] = []
-    state, members, rows, depth = (
-        language.start(),
-        np.arange(len(strings)),
-        np.zeros(len(strings), np.int64),
-        0,
-    )
     width = int(strings.symbols.max(initial=0)) + 1
+    waiting: list[tuple[Any, int, _Step]] = []
+    state, depth = language.start(), 0
+    members, rows = np.arange(len(strings)), np.zeros(len(strings), np.int64)
     while True:
         budget.check()
         left = strings.lengths[members] - depth
         if (ended := left == 0).any():
             weights[members[ended]] = language.stop(state, rows[ended])
             members, rows, left = members[~ended], rows[~ended], left[~ended]
-        if 0 < len(members) <= _FEW and left.min() >= _LONG_TAIL and len(run_starts(rows)) == len(rows):
+        if 0 < len(members) <= _FEW and left.min() >= _LONG_TAIL and starts_run(rows).all():
             for member, row in zip(members.tolist(), rows.tolist(), strict=True):
-                tail = strings.symbols[strings.offsets[member] + depth : strings.offsets[member + 1]]
+                tail = strings.symbols_of(member)[depth:]
                 weights[[member]] = _finish(language, state, row, tail, budget, piece)
         elif len(members):
             keys = rows * width + strings.symbols[strings.offsets[members] + depth]
-            order = np.argsort(keys, kind="stable")
-            keys, members = keys[order], members[order]
-            starts = np.append(run_starts(keys), len(keys))
-            count = len(starts) - 1
-            batch = -(
-                -count // -(-count // language.batch_after(state))
-            )  # even ones, with no small remainder
-            for first in range(0, count, batch):
-                edges = starts[first : first + batch + 1]
-                parents, symbols = np.divmod(keys[edges[:-1]], width)
-                children = np.arange(len(parents)).repeat(edges[1:] - edges[:-1])
-                tasks.append((state, parents, symbols, members[edges[0] : edges[-1]], children, depth + 1))
-        if not tasks:
+            steps = _steps(members, keys, width, language.batch_after(state))
+            waiting += [(state, depth + 1, step) for step in steps]
+        if not waiting:
             return weights
-        state, parents, symbols, members, rows, depth = tasks.pop()
+        state, depth, (parents, symbols, members, rows) = waiting.pop()
         state = language.step(state, parents, symbols)
+
+
+def _steps(members: Indices, keys: Indices, width: int, most: int) -> Iterator[_Step]:
+    """Steps of even size, to at most `most` children each. A string's key is its row * `width` + symbol."""
+    order = np.argsort(keys, kind="stable")
+    keys, members = keys[order], members[order]
+    starts = np.append(run_starts(keys), len(keys))
+    children = len(starts) - 1
+    size = math.ceil(children / math.ceil(children / most))
+    for first in range(0, children, size):
+        edges = starts[first : first + size + 1]
+        parents, symbols = np.divmod(keys[edges[:-1]], width)
+        rows = np.arange(len(parents)).repeat(edges[1:] - edges[:-1])
+        yield _Step(parents, symbols, members[edges[0] : edges[-1]], rows)
 
 
 def _finish(
