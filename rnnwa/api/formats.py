@@ -77,7 +77,7 @@ def export_att(
 
 def export_pautomac(model: Model, path: PathLike) -> None:
     """Write an automaton with non-negative weights as a PAutomaC model."""
-    from rnnwa.formats.pautomac import pautomac_text
+    from rnnwa.formats.pautomac_writer import pautomac_text
 
     write_atomically(path, pautomac_text(_automaton(model, "PAutomaC's format")))
 

@@ -11,21 +11,17 @@ from typing import Literal
 
 import numpy as np
 
-from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.numbers import Numbers, Scale, object_array, zero_weights
-from rnnwa.errors import InputError, InputWarning, Location, quoted, suggestion
+from rnnwa.errors import InputError, InputWarning, Location, quoted
 from rnnwa.files import PathLike, display_name
-from rnnwa.formats.text import Row, rows, typable_alphabet, weight_parser
+from rnnwa.formats.att_labels import read_labels
+from rnnwa.formats.text import Row, rows, weight_parser
 from rnnwa.indices import Indices
-from rnnwa.spec.automata import failure_fault
+from rnnwa.spec.failures import failure_fault
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
 
 Side = Literal["input", "output"]
 
-EPSILON_NAMES = ("<eps>", "<epsilon>", "@0@", "@_EPSILON_SYMBOL_@")
-FAILURE_NAME = "<phi>"
-ESCAPES = {" ": "@_SPACE_@", "\t": "@_TAB_@", "\n": "@_NEWLINE_@", "\r": "@_RETURN_@"}
-"""How white space is spelt inside a label. The first two are HFST's."""
 
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|\.\d+)([eE][-+−]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
 
@@ -49,7 +45,8 @@ def read_att(path: PathLike, options: AttOptions) -> AutomatonSpec:
     states = _number_states(lines, file)
     arc_rows = [row for row in lines if len(row[1]) > 2]
     labels_an_arc = _count_labels(arc_rows, options.acceptor, file)
-    alphabet, labels = _read_labels(_label_rows(arc_rows, labels_an_arc, options, file), options, file)
+    written = _label_rows(arc_rows, labels_an_arc, options, file)
+    alphabet, labels = read_labels(written, options.symbols, options.epsilon, options.failure, file)
     arcs = Arcs(
         _column(arc_rows, 0, states),
         labels,
@@ -174,71 +171,6 @@ def _label_rows(arcs: list[Row], count: int, options: AttOptions, file: str) -> 
                 )
     field = 1 + count if options.project == "output" else 2
     return [(line, fields[2 if fields[2] == options.failure else field]) for line, fields in arcs]
-
-
-def _read_labels(labels: list[tuple[int, str]], options: AttOptions, file: str) -> tuple[Alphabet, Indices]:
-    """The alphabet, and each label as a position in it, `EPSILON` or `FAILURE`."""
-    first_lines = {label: line for line, label in reversed(labels)}
-    used = sorted(first_lines, key=first_lines.__getitem__)
-    if options.symbols is None:
-        numbered = all(map(str.isdecimal, used))
-        symbols = sorted(used, key=lambda label: (len(label), label)) if numbered else used
-        names, zero = {label: label for label in used}, "0" if numbered and options.epsilon is None else None
-    else:
-        table = read_symbol_table(options.symbols)
-        symbols, zero = list(table.values()), table.get("0")
-        names = _name_labels(first_lines, table, file)
-    epsilons = [zero, *EPSILON_NAMES] if options.epsilon is None else [zero, options.epsilon]
-    codes = {names.get(name, name): EPSILON for name in epsilons if name is not None}
-    if options.failure is None:
-        codes.setdefault(FAILURE_NAME, FAILURE)
-    else:
-        if options.failure not in (known := [*names, *names.values()]):
-            advice = suggestion(options.failure, dict.fromkeys(known))
-            raise InputError(
-                f"no arc has the failure label {quoted(options.failure)}; {advice}", Location(file)
-            )
-        codes[names.get(options.failure, options.failure)] = FAILURE
-    symbols = [symbol for symbol in symbols if symbol not in codes]
-    codes |= {symbol: position for position, symbol in enumerate(symbols)}
-    alphabet = typable_alphabet(list(map(_unescaped, symbols)))
-    return alphabet, np.array([codes[names[label]] for _, label in labels], np.int64)
-
-
-def _unescaped(label: str) -> str:
-    for character, escape in ESCAPES.items():
-        label = label.replace(escape, character)
-    return label
-
-
-def read_symbol_table(path: PathLike) -> dict[str, str]:
-    """The name of each number."""
-    table: dict[str, str] = {}
-    names = set()
-    for line, fields in rows(path):
-        where = Location(display_name(path), line)
-        if len(fields) != 2 or not fields[1].isdecimal():
-            raise InputError("a line of a symbol table must be a name and then its number", where)
-        name, number = fields
-        if number in table or name in names:
-            raise InputError(f"the table already has {quoted(name)} or its number; keep one", where)
-        table[number] = name
-        names.add(name)
-    return table
-
-
-def _name_labels(first_lines: dict[str, int], table: dict[str, str], file: str) -> dict[str, str]:
-    """Labels are the table's names, as `fstcompile` takes them, or else all are its numbers."""
-    names = {name: name for name in table.values()}
-    if not first_lines.keys() <= names.keys() and all(map(str.isdecimal, first_lines)):
-        names = table
-    if missing := first_lines.keys() - names.keys():
-        label = min(missing, key=first_lines.__getitem__)
-        raise InputError(
-            f"the label {quoted(label)} is not in the symbol table; add it there",
-            Location(file, first_lines[label]),
-        )
-    return names
 
 
 def _backs_off(spec: AutomatonSpec) -> bool:

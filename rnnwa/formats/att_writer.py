@@ -8,7 +8,7 @@ import numpy as np
 from rnnwa.arithmetic.numbers import Numbers, Scale, zero_weights
 from rnnwa.arithmetic.wide import Wide
 from rnnwa.errors import InputError, quoted
-from rnnwa.formats.att import EPSILON_NAMES, ESCAPES, FAILURE_NAME
+from rnnwa.formats.att_labels import EPSILON_NAMES, ESCAPES, FAILURE_NAME
 from rnnwa.formats.text import as_decimal, decimal_text, decimal_weight, is_index
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
 

@@ -1,32 +1,27 @@
-"""The probabilistic automata of the PAutomaC competition.
+"""Reading the probabilistic automata of the PAutomaC competition.
 
 A state q starts with probability I(q) and stops with F(q). Otherwise it emits a with S(q, a), and then moves
 to r with T(q, a, r). So an arc weighs (1 - F(q)) S(q, a) T(q, a, r). A missing entry is 0.
 """
 
 import re
-import warnings
-from collections import defaultdict
 from decimal import Decimal, localcontext
 from typing import Any
 
 from rnnwa import limits
 from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.numbers import EXACT
-from rnnwa.errors import InputError, InputWarning, LimitError, Location, quoted
+from rnnwa.errors import InputError, LimitError, Location, quoted
 from rnnwa.files import PathLike, display_name
-from rnnwa.formats.plain_arcs import with_plain_arcs
-from rnnwa.formats.text import WORKING, decimal_text, decimal_weight, is_index, rows, weight_parser
-from rnnwa.models.automaton import Automaton
+from rnnwa.formats.text import rows, weight_parser
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 
 Table = dict[tuple[int, ...], Any]
 """The probability at each tuple of indices."""
 Tables = dict[str, Table]
 
-_SECTIONS = {"I": "(state)", "F": "(state)", "S": "(state,symbol)", "T": "(state,symbol,state)"}
+SECTIONS = {"I": "(state)", "F": "(state)", "S": "(state,symbol)", "T": "(state,symbol,state)"}
 _ENTRY = re.compile(r"\(((?: ?[0-9]{1,18} ?,){0,2} ?[0-9]{1,18} ?)\) ?(\S+)")
-_TOLERANCE = Decimal("1e-6")
 
 
 def read_pautomac(path: PathLike) -> AutomatonSpec:
@@ -55,7 +50,7 @@ def _read_tables(path: PathLike) -> Tables:
     section = None
     for line, fields in rows(path):
         try:
-            if fields[0][1:2] == ":" and fields[0][0] in _SECTIONS:
+            if fields[0][1:2] == ":" and fields[0][0] in SECTIONS:
                 section = fields[0][0]
                 if section in tables:
                     raise InputError(f"the section `{section}:` comes twice; keep one model a file")
@@ -71,7 +66,7 @@ def _read_tables(path: PathLike) -> Tables:
                     raise InputError(f"{quoted(text)} is not a probability such as 0.25 or 2.5e-3")
         except InputError as error:
             raise error.at(Location(file, line)) from None
-    for section, indices in _SECTIONS.items():
+    for section, indices in SECTIONS.items():
         if section not in tables:
             raise InputError(f"the section `{section}: {indices}` is missing", Location(file, 1))
     if not tables["I"]:
@@ -81,71 +76,9 @@ def _read_tables(path: PathLike) -> Tables:
 
 def _read_entry(text: str, section: str) -> tuple[tuple[int, ...], str]:
     match = _ENTRY.fullmatch(text)
-    if not match or match[1].count(",") != _SECTIONS[section].count(","):
-        raise InputError(f"an entry of `{section}:` must be `{_SECTIONS[section]} probability`")
+    if not match or match[1].count(",") != SECTIONS[section].count(","):
+        raise InputError(f"an entry of `{section}:` must be `{SECTIONS[section]} probability`")
     key = tuple(map(int, match[1].split(",")))
     if len(key) > 1 and key[1] >= limits.NUMBERED_SYMBOLS:
         raise LimitError(f"the symbol {key[1]} is past the limit of {limits.NUMBERED_SYMBOLS:,} symbols")
     return key, match[2]
-
-
-def pautomac_text(automaton: Automaton) -> str:
-    """A model that gives each string the automaton's weight, to 17 digits."""
-    if automaton.signed:
-        raise InputError("this automaton has negative weights, but a PAutomaC model holds probabilities")
-    with localcontext(WORKING):
-        tables = _tables(with_plain_arcs(automaton), _symbol_numbers(automaton.alphabet))
-        if not _is_probabilistic(tables):
-            warnings.warn(
-                "the weights that leave some state do not sum to 1. Each string keeps its weight, but other "
-                "tools expect probabilities, which `rnnwa normalize` gives",
-                InputWarning,
-                stacklevel=3,
-            )
-    lines = []
-    for section, indices in _SECTIONS.items():
-        lines.append(f"{section}: {indices}\n")
-        for key, weight in sorted(tables[section].items()):
-            lines.append(f"\t({','.join(map(str, key))}) {decimal_text(weight)}\n")
-    return "".join(lines)
-
-
-def _symbol_numbers(alphabet: Alphabet) -> list[int]:
-    if all(is_index(symbol) and int(symbol) < limits.NUMBERED_SYMBOLS for symbol in alphabet.symbols):
-        return list(map(int, alphabet.symbols))
-    examples = ", ".join(
-        f"{quoted(symbol)} is {number}" for number, symbol in enumerate(alphabet.symbols[:5])
-    )
-    message = f"PAutomaC symbols are numbers, given in the alphabet's order: {examples}"
-    warnings.warn(message + (", ..." if len(alphabet) > 5 else ""), InputWarning, stacklevel=4)
-    return list(range(len(alphabet)))
-
-
-def _tables(spec: AutomatonSpec, symbols: list[int]) -> Tables:
-    initial: Table = {(state,): decimal_weight(number, spec.scale) for state, number in spec.initial.rows()}
-    final: Table = {(state,): decimal_weight(number, spec.scale) for state, number in spec.final.rows()}
-    arcs: Table = defaultdict(Decimal)
-    emitted: Table = defaultdict(Decimal)
-    for source, label, target, number in spec.arcs.rows():
-        if weight := decimal_weight(number, spec.scale):
-            arcs[source, symbols[label], target] += weight
-            emitted[source, symbols[label]] += weight
-    # Arcs are divided by 1 - F, so where that is not safely positive, weight moves from F to I.
-    if (largest := max((final.get(key[:1], Decimal(0)) for key in emitted), default=0)) > 1 - _TOLERANCE**2:
-        initial = {key: weight * 2 * largest for key, weight in initial.items()}
-        final = {key: weight / (2 * largest) for key, weight in final.items()}
-    final = {key: Decimal(decimal_text(weight)) for key, weight in final.items()}
-    emissions = {key: total / (1 - final.get(key[:1], 0)) for key, total in emitted.items()}
-    if symbols and max(symbols) not in {symbol for _, symbol in emissions}:
-        emissions[0, max(symbols)] = Decimal(0)  # keeps the size of the alphabet
-    moves = {key: weight / emitted[key[:2]] for key, weight in arcs.items()}
-    return {"I": initial or {(0,): Decimal(0)}, "F": final, "S": emissions, "T": moves}
-
-
-def _is_probabilistic(tables: Tables) -> bool:
-    emitted: dict[int, Decimal] = defaultdict(Decimal)
-    for (state, _), weight in tables["S"].items():
-        emitted[state] += weight
-    stopping = [weight for (state,), weight in tables["F"].items() if not emitted.get(state)]
-    totals: list[Any] = [sum(tables["I"].values()), *filter(None, emitted.values()), *stopping]
-    return all(abs(total - 1) < _TOLERANCE for total in totals)
