@@ -126,6 +126,5 @@ class Slopes(Boxes):
         return Sloped(result, values.slopes * (point(np.zeros(1)) - result * result))
 
     def join(self, parts: list[Any]) -> Any:
-        return Sloped(
-            *(self._boxes.join([vars(part)[name] for part in parts]) for name in ("values", "slopes"))
-        )
+        values = self._boxes.join([part.values for part in parts])
+        return Sloped(values, self._boxes.join([part.slopes for part in parts]))

@@ -65,8 +65,7 @@ class Weights(Sequence[Weight]):
     def texts(self, digits: int = PLAIN_DIGITS) -> list[str]:
         layout = f"%.{digits}g"
         texts = [layout % value for value in (self.floats() + 0.0).tolist()]
-        for number in np.flatnonzero(
-            (np.abs(self.wide.exponent) >= 1000) & (self.wide.mantissa != 0)
-        ).tolist():
+        extreme = (np.abs(self.wide.exponent) >= 1000) & (self.wide.mantissa != 0)
+        for number in np.flatnonzero(extreme).tolist():
             texts[number] = self[number].text(digits)
         return texts

@@ -132,9 +132,9 @@ class _NetworkDoubles:
                 return values
         values = guard.agreed(forward(self._twinned, strings), strings.lengths)
         drifted = np.flatnonzero(np.isnan(values.mantissa))
-        if len(drifted) and len(
-            drifted := drifted[guard.out_of_reach(self._network, strings.lengths[drifted])]
-        ):
+        if len(drifted):
+            drifted = drifted[guard.out_of_reach(self._network, strings.lengths[drifted])]
+        if len(drifted):
             values[drifted] = forward(self._network.doubles, strings.take(drifted))
             if np.isfinite(values.mantissa[drifted]).any():
                 guard.warn_of_drift(strings.lengths[drifted].max())

@@ -53,10 +53,8 @@ def _shortened(ngram: str) -> str:
 
 
 def read_arpa(path: PathLike) -> AutomatonSpec:
-    file, lines = (
-        display_name(path),
-        rows(path, "if it is a binary model, use the ARPA file that it was built from"),
-    )
+    file = display_name(path)
+    lines = rows(path, "if it is a binary model, use the ARPA file that it was built from")
     ngrams = _Ngrams()
     counts, heading = _read_counts(lines, file)
     for order, (line, count) in enumerate(counts, 1):

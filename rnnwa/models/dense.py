@@ -124,9 +124,8 @@ class CompressedLanguage(DenseLanguage):
         initial, final = Wide.zeros(size), Wide.zeros(size)
         initial[automaton.initial_states] = automaton.initial_weights
         final[automaton.final_states] = automaton.final_weights
-        if (
-            bits := _step_bits(Matrices(initial, automaton.weights, final), len(automaton.weights) + 1)
-        ) is None:
+        bits = _step_bits(Matrices(initial, automaton.weights, final), len(automaton.weights) + 1)
+        if bits is None:
             return None
         places = automaton.labels * size + automaton.targets, automaton.sources
         stacked = csr_array((automaton.weights.floats(), places), (automaton.symbols * size, size))

@@ -175,9 +175,8 @@ class ExactStepper:
         layout, registers = state._layout, state._registers
         taken = 0
         while taken < steps:
-            combinations, _, cuts, pieces = plan = layout.plans.get(symbol) or self._plan(
-                layout, len(registers), symbol
-            )
+            plan = layout.plans.get(symbol) or self._plan(layout, len(registers), symbol)
+            combinations, _, cuts, pieces = plan
             sums = registers
             if combinations:
                 sums = [*registers, *(_combine(terms, registers) for terms in combinations)]

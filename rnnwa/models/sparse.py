@@ -230,8 +230,6 @@ class SparseLanguage(Language[SparseState]):
     def _concatenate(self, parts: list[Entries]) -> Entries:
         if len(parts) == 1:
             return parts[0]
-        rows, states = (
-            np.concatenate([part.rows for part in parts]),
-            np.concatenate([part.states for part in parts]),
-        )
+        rows = np.concatenate([part.rows for part in parts])
+        states = np.concatenate([part.states for part in parts])
         return Entries(rows, states, self.arithmetic.concatenate([part.weights for part in parts]))

@@ -38,9 +38,8 @@ class NumberReader:
         if len(text) < 1000 and _PLAIN.fullmatch(text):
             return Decimal(text)
         if len(text) <= limits.NUMBER_DIGITS and (ratio := _RATIO.fullmatch(text)):
-            return Fraction(
-                int(Decimal(ratio[1])), int(Decimal(ratio[2]))
-            )  # `int` alone stops at 4,300 digits
+            # `int` alone stops at 4,300 digits.
+            return Fraction(int(Decimal(ratio[1])), int(Decimal(ratio[2])))
         if text not in self._known:
             self._known[text] = self._evaluate(text)
         return self._known[text]

@@ -20,9 +20,8 @@ def natural_loss(layers: Sequence[DenseLayer], softmax: bool) -> str:
     """The loss that goes with a network's outputs."""
     if softmax:
         return "cross-entropy"
-    return {"sigmoid": "binary-cross-entropy", "step": "perceptron"}.get(
-        layers[-1].activation, "squared-error"
-    )
+    by_activation = {"sigmoid": "binary-cross-entropy", "step": "perceptron"}
+    return by_activation.get(layers[-1].activation, "squared-error")
 
 
 class FeedForwardObjective:

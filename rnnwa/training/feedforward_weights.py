@@ -19,11 +19,9 @@ def fresh_layer(inputs: int, units: int, activation: Unit, random: np.random.Gen
     # With no bias every unit would bend at the origin, which is a poor start when inputs are few.
     bias = random.standard_normal(units, np.float32) * np.float32(inputs**-0.5)
     layer = DenseLayer(Numbers.of(weights), Numbers.of(bias), activation)
-    return (
-        replace(layer, slope=Numbers.of(np.full(units, _FIRST_SLOPE)))
-        if activation == "parametric-relu"
-        else layer
-    )
+    if activation == "parametric-relu":
+        return replace(layer, slope=Numbers.of(np.full(units, _FIRST_SLOPE)))
+    return layer
 
 
 def parameters_of(layers: Sequence[DenseLayer]) -> Parameters:

@@ -115,14 +115,13 @@ def parameters_of(spec: NetworkSpec) -> Parameters:
 def with_parameters(spec: NetworkSpec, parameters: Parameters) -> NetworkSpec:
     def layer_with(name: str, layer: Layer) -> Layer:
         gru = layer.cell == "gru"
+        second_bias = parameters.numbers(f"{name} recurrent bias") if gru else Numbers.zeros(len(layer.bias))
         return replace(
             layer,
             input=parameters.numbers(f"{name} input").transposed(),
             weights=parameters.numbers(f"{name} weights").transposed(),
             bias=parameters.numbers(f"{name} bias"),
-            recurrent_bias=parameters.numbers(f"{name} recurrent bias")
-            if gru
-            else Numbers.zeros(len(layer.bias)),
+            recurrent_bias=second_bias,
         )
 
     return replace(
