@@ -74,6 +74,9 @@ CLOSED_FORM_SECONDS = 30
 RESULTS = 1_000_000
 """Strings that `--top` may ask for."""
 
+RESULT_SYMBOLS = 15_000_000
+"""The symbols of all the best strings that a search holds."""
+
 SEARCHED_LENGTH = 1_000_000
 """The length that `--min-len` may ask for."""
 

@@ -8,13 +8,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from rnnwa import limits
 from rnnwa.alphabet import Strings
 from rnnwa.errors import LimitError
 from rnnwa.indices import offsets_of
 from rnnwa.search.logs import SLACK, above, below
 from rnnwa.search.tree import SYMBOL, Candidates, Prefixes
-
-_MOST_SYMBOLS = 15_000_000
 
 Key = bytes
 """A string, as the bytes of its row of `Prefixes`."""
@@ -96,10 +95,12 @@ class Leaderboard:
         self.discard(float(upper[low].max(initial=-np.inf)))
         for row, *span in zip(rows[~low].tolist(), lower[~low].tolist(), upper[~low].tolist(), strict=True):
             self._add(prefixes[row].tobytes(), *span)
-        if self._bytes > _MOST_SYMBOLS * SYMBOL.itemsize:
+        if self._bytes > limits.RESULT_SYMBOLS * SYMBOL.itemsize:
             self._drop_low()
-            if self._bytes > _MOST_SYMBOLS * SYMBOL.itemsize * 0.9:
-                raise LimitError(f"the best strings are past the limit of {_MOST_SYMBOLS:,} symbols in all")
+            if self._bytes > limits.RESULT_SYMBOLS * SYMBOL.itemsize * 0.9:
+                raise LimitError(
+                    f"the best strings are past the limit of {limits.RESULT_SYMBOLS:,} symbols in all"
+                )
         if len(self.spans) > 2 * self._settled + self.top + 64:
             self._drop_low()
             if len(self.spans) > 2 * self.top + 32:

@@ -10,9 +10,10 @@ import pytest
 from oracles import all_strings, model_from, random_automaton, random_network
 
 import rnnwa
+from rnnwa import limits
 from rnnwa.budget import Budget
 from rnnwa.evaluate.closed_forms import exact_weights
-from rnnwa.search import leaderboard, walk
+from rnnwa.search import walk
 from rnnwa.search.excerpts import Excerpts
 
 SPECS = Path(__file__).parents[2] / "specs"
@@ -290,7 +291,7 @@ def test_a_vast_length_limit_is_as_good_as_none():
 
 
 def test_results_that_would_fill_the_memory_end_the_search(monkeypatch):
-    monkeypatch.setattr(leaderboard, "_MOST_SYMBOLS", 1000)
+    monkeypatch.setattr(limits, "RESULT_SYMBOLS", 1000)
     best = example("loop").best_strings(1000)
     assert (best.status, best.results[1].string) == ("unproved", "a") and "limit" in best.reason
 
