@@ -7,7 +7,7 @@ from typing import Any
 from typer.main import get_command
 
 from rnnwa.cli import help
-from rnnwa.cli.app import COMMANDS, build_app
+from rnnwa.cli.program import COMMANDS, build_app
 
 PAGE = Path(__file__).with_name("commands.md")
 

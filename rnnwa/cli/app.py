@@ -1,83 +1,30 @@
-"""The `rnnwa` program: it gathers the commands, and turns errors and warnings into messages."""
+"""Running `rnnwa`: errors and warnings become messages and exit statuses.
+
+Typer and NumPy are loaded only once `main` has begun, so that a Ctrl-C while they load is quiet too.
+"""
 
 import gc
 import signal
 import sys
 import warnings
-from importlib import import_module
-from keyword import iskeyword
-from typing import Annotated
 
-import typer
-
-from rnnwa.cli.help import Command, Group
-from rnnwa.cli.output import print_note
 from rnnwa.errors import InputError, InputWarning
 
-COMMANDS = {
-    "Ask": ("eval", "best-string", "consistency", "verify"),
-    "Use a language model": ("next", "sample", "perplexity"),
-    "Look and convert": ("example", "show", "import", "export"),
-    "Compare and distil": ("equiv", "distance", "minimize", "normalize", "extract"),
-    "Train": ("train", "net"),
-    "Machines": ("simulate", "compile"),
-}
-"""The commands, under the headings of the help. Each is the `command` of a module in `commands`."""
 
-_HELP = """Weighted automata and recurrent language models: what a string weighs, which string weighs most,
-and whether the weights sum to 1. Answers are proved, or say "unknown" with true bounds.
+def _print_note(note: str, style: str) -> None:
+    from rnnwa.cli.output import print_note
 
-`rnnwa COMMAND --help` describes a command.
-
-Example: `rnnwa example geometric | rnnwa consistency`
-"""
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"rnnwa {version('rnnwa')}")
-        raise typer.Exit
-
-
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    pass
-
-
-def build_app(only: str | None = None) -> typer.Typer:
-    """The program. If `only` names a command, no other is loaded, which keeps start-up short."""
-    headings = {name: heading for heading, names in COMMANDS.items() for name in names}
-    app = typer.Typer(
-        cls=Group,
-        help=_HELP,
-        callback=_options,
-        no_args_is_help=True,
-        add_completion=only not in headings,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    for name in [only] if only and only in headings else headings:
-        module = name.replace("-", "_") + "_" * iskeyword(name)
-        command = import_module(f"rnnwa.cli.commands.{module}").command
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, rich_help_panel=headings[name])
-        else:
-            app.command(name, cls=Command, rich_help_panel=headings[name])(command)
-    return app
+    print_note(note, style)
 
 
 def _print_warning(message: Warning | str, *_: object, **__: object) -> None:
-    print_note(f"note: {message}", "yellow")
+    _print_note(f"note: {message}", "yellow")
 
 
 def run(arguments: list[str]) -> int:
     """Run one command line, and give its exit status."""
+    from rnnwa.cli.program import build_app
+
     try:
         with warnings.catch_warnings(action="default", category=InputWarning):
             warnings.showwarning = _print_warning
@@ -97,7 +44,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _fail(message: str) -> int:
-    print_note(message, "red")
+    _print_note(message, "red")
     return 2
 
 

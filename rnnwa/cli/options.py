@@ -7,8 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from rnnwa.cli.plots import check_plot
+from rnnwa.errors import InputError
 from rnnwa.formats.corpus import CorpusFormat
 from rnnwa.saving import check_writable
+from rnnwa.spec.expressions import parse_fraction
 
 
 def completing(choices: Iterable[str]) -> Callable[[], list[str]]:
@@ -31,6 +33,16 @@ def _seconds(value: float | None) -> float | None:
     if value is not None and not value >= 0:  # NaN too
         raise typer.BadParameter("give a number of seconds, or inf for no limit")
     return value
+
+
+def check_number(text: str | None) -> str | None:
+    """For an option that takes any number that a spec does."""
+    try:
+        if text is not None:
+            parse_fraction(text)
+    except InputError as error:
+        raise typer.BadParameter(error.message) from None
+    return text
 
 
 def seconds_option(help: str, panel: str | None = None) -> Any:

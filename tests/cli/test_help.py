@@ -7,7 +7,7 @@ import pytest
 from typer.main import get_command
 
 from rnnwa.cli import help
-from rnnwa.cli.app import COMMANDS, build_app
+from rnnwa.cli.program import COMMANDS, build_app
 
 ROOT = Path(__file__).parents[2]
 

@@ -1,1 +1,1 @@
-"""One module a command. Each has `command`: a function, or a group of them. `app.COMMANDS` lists them."""
+"""One module a command, with a function or a group named `command`. `program.COMMANDS` lists them."""

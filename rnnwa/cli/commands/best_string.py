@@ -11,6 +11,8 @@ from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import working
 from rnnwa.search.results import BestStrings, Rival
 
+_BEAM = 5
+
 
 def command(
     spec: options.PipedSpecArgument = None,
@@ -19,7 +21,12 @@ def command(
     max_len: Annotated[int | None, typer.Option(metavar="N", help="The greatest length.")] = None,
     prefix: Annotated[str, typer.Option(metavar="STRING", help="Only strings that begin so.")] = "",
     threshold: Annotated[
-        str | None, typer.Option(metavar="WEIGHT", help="Ask whether any string weighs at least this.")
+        str | None,
+        typer.Option(
+            metavar="WEIGHT",
+            help="Ask whether any string weighs at least this.",
+            callback=options.check_number,
+        ),
     ] = None,
     best_path: Annotated[
         bool, typer.Option("--best-path", help="Weigh a string by its best path alone.")
@@ -27,7 +34,9 @@ def command(
     compare: Annotated[
         bool, typer.Option("--compare", help="Show what greedy search, a beam and the best path return.")
     ] = False,
-    beam: Annotated[int, typer.Option(metavar="WIDTH", help="The beam of --compare.")] = 5,
+    beam: Annotated[
+        int | None, typer.Option(metavar="WIDTH", help=f"Compare with a beam this wide, and not {_BEAM}.")
+    ] = None,
     timeout: options.TimeoutOption = DEFAULT_SECONDS,
     check: options.CheckOption = False,
     settings: options.SetOption = None,
@@ -52,12 +61,12 @@ def command(
             prefix=prefix,
             threshold=threshold,
             best_path=best_path,
-            beam=beam if compare else None,
+            beam=_BEAM if compare and beam is None else beam,
         )
     if as_json:
         output.print_json(_fields(best))
     else:
-        if compare:
+        if compare or beam:
             _print_comparison(best)
         else:
             _print_results(best, model.alphabet)

@@ -97,8 +97,10 @@ def _print(texts: Sequence[str], weights: Weights, extras: Columns, as_json: boo
     elif table and output.on_terminal():
         columns = ["string", "weight", *extras]
         rows = list(zip(map(output.shown, texts), weights.texts(), *extras.values(), strict=True))
-        if len(rows) == 1 and extras:  # long numbers get the whole width
-            output.print_facts(dict(zip(columns, rows[0], strict=True)))
+        if "lower" in extras:  # bounds are long, and best compared one above the other
+            for row in rows:
+                output.print_facts(dict(zip(columns, row, strict=True)))
+                print()
         else:
             output.print_table(columns, rows)
     else:

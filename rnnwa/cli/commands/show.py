@@ -29,6 +29,8 @@ def command(
 
 def _brief(value: Any) -> Any:
     """A list on one line; only JSON has all of a long one."""
+    if value == "":
+        return output.shown(value)
     if isinstance(value, dict):
         value = [f"{name}={item}" for name, item in value.items()]
     if not isinstance(value, list):

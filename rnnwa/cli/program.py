@@ -1,0 +1,66 @@
+"""The commands, gathered into one Typer program."""
+
+from importlib import import_module
+from keyword import iskeyword
+from typing import Annotated
+
+import typer
+
+from rnnwa.cli.help import Command, Group
+
+COMMANDS = {
+    "Ask": ("eval", "best-string", "consistency", "verify"),
+    "Use a language model": ("next", "sample", "perplexity"),
+    "Look and convert": ("example", "show", "import", "export"),
+    "Compare and distil": ("equiv", "distance", "minimize", "normalize", "extract"),
+    "Train": ("train", "net"),
+    "Machines": ("simulate", "compile"),
+}
+"""The commands, under the headings of the help. Each is the `command` of a module in `commands`."""
+
+_HELP = """Weighted automata and recurrent language models: what a string weighs, which string weighs most,
+and whether the weights sum to 1. Answers are proved, or say "unknown" with true bounds.
+
+`rnnwa COMMAND --help` describes a command.
+
+Example: `rnnwa example geometric | rnnwa consistency`
+"""
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"rnnwa {version('rnnwa')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    """The program. If `only` names a command, no other is loaded, which keeps start-up short."""
+    headings = {name: heading for heading, names in COMMANDS.items() for name in names}
+    app = typer.Typer(
+        cls=Group,
+        help=_HELP,
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=only not in headings,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in [only] if only and only in headings else headings:
+        module = name.replace("-", "_") + "_" * iskeyword(name)
+        command = import_module(f"rnnwa.cli.commands.{module}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=headings[name])
+        else:
+            app.command(name, cls=Command, rich_help_panel=headings[name])(command)
+    return app
