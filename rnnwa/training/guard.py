@@ -69,11 +69,13 @@ def guarded(spec: NetworkSpec, highest: Mapping[str, Reals]) -> NetworkSpec:
 
 
 def _appended(numbers: Numbers, last: Floats | float, axis: int = 0) -> Numbers:
-    """With one more entry, row or column."""
-    values = np.expand_dims(np.minimum(last, _LARGEST), axis).astype(np.float32)
-    return Numbers.concatenate(
-        [numbers, Numbers.of(values) if numbers.binary else short_decimals(values)], axis
-    )
+    """With one more entry, row or column, in single precision if that holds it."""
+    values = np.expand_dims(last, axis).astype(np.float64)
+    if np.abs(values).max() > _LARGEST:
+        added = Numbers(values)
+    else:
+        added = Numbers(values.astype(np.float32)) if numbers.binary else short_decimals(values)
+    return Numbers.concatenate([numbers, added], axis)
 
 
 def _guard_name(taken: tuple[str, ...]) -> str:

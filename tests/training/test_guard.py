@@ -89,6 +89,12 @@ def test_a_guard_bounds_the_lead_of_an_exploding_network_and_spares_the_corpus(c
     assert explosions
 
 
+def test_a_guard_may_outgrow_single_precision():
+    huge = DOUBLING.replace("[[2, 0]", "[[1e30, 0]").replace("a: [1, 0]", "a: [1e30, 0]")
+    training = train(["a"], start=rnnwa.loads(huge), epochs=0, consistent=True)
+    assert (training.consistency.verdict, holds(training.model.core)) == ("consistent", True)
+
+
 def test_the_guard_must_cover_a_relu_layer_below():
     start = Model(model_from(random_network(random.Random(1), ["relu", "relu"])))
     spec = train(["ab"], start=start, epochs=0, consistent=True).model.core.spec
