@@ -44,11 +44,11 @@ def read_labels(
         codes[names.get(failure, failure)] = FAILURE
     symbols = [symbol for symbol in symbols if symbol not in codes]
     codes |= {symbol: position for position, symbol in enumerate(symbols)}
-    alphabet = typable_alphabet(list(map(_unescaped, symbols)))
+    alphabet = typable_alphabet(list(map(unescaped, symbols)))
     return alphabet, np.array([codes[names[label]] for _, label in labels], np.int64)
 
 
-def _unescaped(label: str) -> str:
+def unescaped(label: str) -> str:
     for character, escape in ESCAPES.items():
         label = label.replace(escape, character)
     return label

@@ -1,5 +1,6 @@
 """Writing OpenFst's text format, with five fields an arc so that no line is ambiguous."""
 
+import re
 from dataclasses import replace
 from decimal import Decimal
 
@@ -8,11 +9,13 @@ import numpy as np
 from rnnwa.arithmetic.numbers import Numbers, Scale, zero_weights
 from rnnwa.arithmetic.wide import Wide
 from rnnwa.errors import InputError, quoted
-from rnnwa.formats.att_labels import EPSILON_NAMES, ESCAPES, FAILURE_NAME
+from rnnwa.formats.att_labels import EPSILON_NAMES, ESCAPES, FAILURE_NAME, unescaped
 from rnnwa.formats.text import as_decimal, decimal_text, decimal_weight, is_index
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
 
 _LARGEST_LABEL = 2**31 - 2
+_UNESCAPABLE = re.compile(r"[\v\f\x1c-\x1f]")
+"""White space that parts fields, and has no spelling inside a label."""
 
 
 def att_text(spec: AutomatonSpec, scale: Scale = "neglog") -> str:
@@ -65,6 +68,9 @@ def _labels(spec: AutomatonSpec) -> dict[int, str]:
             raise InputError(f"the symbol {quoted(symbol)} has a special meaning in this format; rename it")
     escapes = str.maketrans(ESCAPES)
     labels = {label: symbol.translate(escapes) for label, symbol in enumerate(spec.alphabet.symbols)}
+    for symbol, label in zip(spec.alphabet.symbols, labels.values(), strict=True):
+        if unescaped(label) != symbol or _UNESCAPABLE.search(label):
+            raise InputError(f"the symbol {quoted(symbol)} would not be read back as itself; rename it")
     return labels | {EPSILON: "0" if _numbered(spec) else EPSILON_NAMES[0], FAILURE: FAILURE_NAME}
 
 

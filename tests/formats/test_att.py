@@ -1,4 +1,5 @@
 import gzip
+import json
 import math
 import random
 from fractions import Fraction
@@ -154,6 +155,14 @@ def test_real_weights_come_back_exactly():
     export_att(Model(model_from(document)), "f.txt", weights="real")
     model = import_att("f.txt", weights="real")
     assert all(model.exact_weight(text) == automaton_weight(document, text) for text in all_strings("ab", 3))
+
+
+@pytest.mark.parametrize("symbol", ["@_SPACE_@", "a@_TAB_@", "@_SPACE_ ", "\x1f", "a\f"])
+def test_a_symbol_that_would_come_back_changed_is_refused(symbol):
+    arcs = f"[[s, {json.dumps(symbol)}, s, 0.5]]"
+    model = loads(f"{{kind: wfa, separator: '', initial: {{s: 1}}, arcs: {arcs}, final: {{s: 1}}}}")
+    with pytest.raises(InputError, match="would not be read back"):
+        export_att(model, "f.txt")
 
 
 def test_spaces_and_tiny_weights_are_kept():
