@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from rnnwa.errors import InputError, Location
@@ -32,6 +33,8 @@ def check_writable(path: PathLike) -> None:
             return
         if not target.parent.is_dir():
             raise OSError("its folder does not exist")
+        with suppress(FileNotFoundError):
+            target.stat()  # fails on a name that is too long, which `exists` may pass over
         if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
             raise OSError("it or its folder is read-only")
 
