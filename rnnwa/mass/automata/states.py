@@ -22,7 +22,9 @@ from rnnwa.proofs.automata.paths import PathGraph, path_graph
 from rnnwa.proofs.claims import InvalidCertificateError
 
 _DIVERGES = "the sum of this automaton's weights diverges; `rnnwa consistency` shows why"
-_UNSOLVED = "this automaton's total mass could not be found; `rnnwa consistency` says more"
+_UNSOLVED = (
+    "this automaton's total mass was not found in the time or precision allowed; see `rnnwa consistency`"
+)
 
 
 def rounded_masses(automaton: Automaton, budget: Budget) -> Wide:

@@ -97,7 +97,7 @@ class _Portfolio:
     def _results(self, finders: list[_Finder], budget: Budget) -> Iterator[Consistency]:
         with suppress(OutOfTimeError):
             for certificate in _in_turns(finders, budget):
-                budget.report(f"checking a certificate: {certificate.method}")
+                budget.report(f"looking for a proof; last tried: {certificate.method}")
                 with suppress(InvalidCertificateError):
                     yield Consistency.of(check(self._network, certificate, self._digits, budget), certificate)
 

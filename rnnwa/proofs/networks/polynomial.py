@@ -57,14 +57,17 @@ def check(network: Network, data: Data, request: Request) -> Claim | Leak:
         trend = trend_of(trace, len(loop), rates)
         if trend.bounded and network.end == 1:
             return consistent(
-                f"From step {len(prefix):,} on the run has a closed form, in which the lead of the symbol "
-                "over stopping does not grow for ever."
+                f"From step {len(prefix):,} on the run has a closed form, in which the chance of stopping "
+                "does not fade to 0, so the run ends with probability 1."
             )
         require(trend.slopes is not None, "the lead of the loop is not shown to grow")
         given, rest = request.split(prefix)
         before = start.after(given, request.budget).trace(rest, request.budget).leads
         least, most = _cost(before, trend, rates, request)
-    reason = "After the prefix the run has a closed form, in which the loop's lead grows for ever."
+    reason = (
+        "Some runs never end: after the prefix they repeat the loop for ever. Along it the state has "
+        "a closed form, in which the chance of any other choice falls exponentially."
+    )
     only_leak = network.end == 1 and not request.given
     mass = closed_form(before[:, 0], trace.leads[:, 0], len(loop)) if only_leak else None
     return Leak(_without_loops(prefix, loop), loop, least, most, reason, mass)
