@@ -77,7 +77,8 @@ class SparseTree(Tree[_Batch]):
         self._deterministic = single
         width = counts.max(initial=0) * (completions.silent_depth + 1) if single else counts.sum()
         most = max(1, (1 << 21) // (int(width) + 1))
-        self.block, self.beam = min(1024, most), min(max(32, top + top // 8), 8 * most)
+        self.block, self.beam = min(1024, most), min(top + top // 8 + (4 if single else 32), 8 * most)
+        self.dive += completions.size  # a path through every state
 
     def root(self) -> _Batch:
         sizes = self._forward.after(self._forward.sizes, self._scope)

@@ -17,8 +17,8 @@ from rnnwa.budget import Budget
 from rnnwa.search.leaderboard import Leaderboard
 from rnnwa.search.tree import Children, Prefixes, Scope, Tree, extended, root_prefixes
 
-_BEST_FIRST_BYTES = 200 << 20
-_MOST_BYTES = 500 << 20
+_BEST_FIRST_BYTES = 150 << 20
+_MOST_BYTES = 400 << 20
 _CLOSE = 1e-10
 
 
@@ -112,8 +112,14 @@ class Walk(Frontier):
     def tied(self) -> bool:
         """Whether the search drags on over bounds that doubles cannot tell from each other or the floor."""
         needed = 64 + 2 * self._fruitful_length  # by a search with perfect bounds, for each string
-        overdue = self._blocks > 2 * needed or self._taken > 2000 + self.board.top * needed
+        overdue = (
+            self._blocks > 2 * needed and not self._diving_to_first
+        ) or self._taken > 2000 + self.board.top * needed
         return overdue and self._twins * 4 > self._taken
+
+    @property
+    def _diving_to_first(self) -> bool:
+        return self._diving is not None and self._diving.bound < math.inf and self.board.floor == -math.inf
 
     @property
     def _must_dive(self) -> bool:
@@ -177,7 +183,11 @@ class Walk(Frontier):
             heapq.heappush(self._heap, (-pending.bound, next(self._ticket), pending))
             return
         self._stack.append(pending)
-        while self._held > _MOST_BYTES and len(self._stack) > 1:
-            lost = self._stack.pop(min(range(len(self._stack)), key=lambda place: self._stack[place].bound))
-            self._held -= lost.size
-            self._abandoned = max(self._abandoned, lost.bound)
+        if self._held > _MOST_BYTES:
+            self._abandon_half()
+
+    def _abandon_half(self) -> None:
+        middle = sorted(pending.bound for pending in self._stack)[len(self._stack) // 2]
+        self._held -= sum(pending.size for pending in self._stack if pending.bound <= middle)
+        self._stack = [pending for pending in self._stack if pending.bound > middle]
+        self._abandoned = max(self._abandoned, middle)

@@ -302,3 +302,11 @@ def test_ties_on_a_network_whose_state_does_not_matter():
         "input: {$: [1], a: [1], b: [2]}\nprediction: {$: [0], a: [0], b: [0]}"
     )
     assert strings(model.best_strings(min_len=30)) == ["a" * 30]
+
+
+def test_a_long_deterministic_lattice_takes_a_few_prefixes_a_length():
+    weights = np.random.default_rng(4).uniform(0.1, 1, (700, 2))
+    arcs = [[n, "ab"[symbol], n + 1, float(weight)] for (n, symbol), weight in np.ndenumerate(weights)]
+    best = sparse(arcs, "{700: 1}", "{0: 1}").best_strings(2)
+    assert strings(best)[0] == "".join("ab"[symbol] for symbol in weights.argmax(axis=1))
+    assert best.nodes < 20 * 700
