@@ -114,11 +114,16 @@ class _Job:
                 continue
             if self.search.upper == math.inf:
                 next(probes, None)
-            witnessed = self.board.threshold is not None and len(self.board.leaders()) == self.board.top
-            if (witnessed and (self.board.nodes > _EXTRA_NODES or self.growth)) or (
-                self.growth and self.board.threshold is None
-            ):
+            if self._answered:
                 return
+
+    @property
+    def _answered(self) -> bool:
+        """Whether the question is settled, though no string has been proved best."""
+        board = self.board
+        if board.threshold is None:
+            return self.growth is not None
+        return len(board.leaders()) == board.top and (self.growth is not None or board.nodes > _EXTRA_NODES)
 
     def _probes(self) -> Iterator[None]:
         """With no bound to guide the search, try ever longer strings: they may be heavy, or show growth."""
@@ -129,7 +134,9 @@ class _Job:
         while length < limits.SEARCHED_LENGTH:
             scope = replace(self.scope, min_len=max(self.scope.min_len, length // 2), max_len=length)
             board = Leaderboard(self.judge, self.board.symbols, 1)
-            next(self._search(scope, board, self.budget).slices(), None)
+            for _ in self._search(scope, board, self.budget).slices():
+                if board.leaders() or board.nodes > 40 * length:
+                    break
             self.board.adopt(board)
             for key in [] if self.growth else board.leaders():
                 self.growth = find_growth(self.model, strings_of([key])[0], len(scope.prefix), self.budget)

@@ -93,6 +93,7 @@ def test_weights_far_outside_the_range_of_a_double():
     [
         example("doubling"),
         example("loop", p=-2),
+        sparse("[[s, a, t, 2], [t, b, u, 1], [u, a, v, 1], [v, a, s, 0.6]]", "{v: 1}"),
         example("loop", p="1.000001"),
         sparse("[[s, a, s, 1], [s, a, t, 1], [t, a, t, 1]]", "{t: 1}"),
         sparse("[[s, a, s, 1], [s, a, t, 1], [t, a, t, 1]]", "{t: 1, s: -5}"),
