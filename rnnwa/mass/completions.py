@@ -7,9 +7,7 @@ raises an `InputError` if the total mass diverges, or cannot be found within the
 import numpy as np
 
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
-from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Objects
-from rnnwa.arithmetic.wide import Wide
 from rnnwa.budget import Budget
 from rnnwa.indices import run_starts
 from rnnwa.models.automaton import Automaton
@@ -17,20 +15,11 @@ from rnnwa.models.lifted import lift_automaton
 from rnnwa.spec.records import EPSILON
 
 
-def completion_masses(automaton: Automaton, budget: Budget | None = None) -> Wide:
-    """In doubles, for each state of `automaton.sparse(Doubles())`."""
-    from rnnwa.mass.automata.states import rounded_masses
-
-    masses: Wide = _after_epsilons(automaton, rounded_masses(automaton, budget or Budget()), Doubles())
-    return masses
-
-
-def completion_enclosures(automaton: Automaton, bits: int = 128, budget: Budget | None = None) -> Objects:
-    """For each state of `automaton.sparse(...)`: rationals if they are cheap to find, and else balls."""
+def completion_enclosures(automaton: Automaton, masses: Objects) -> Objects:
+    """For each state of `automaton.sparse(...)`, from the `state_masses`."""
     from rnnwa.arithmetic.balls import Balls, Rationals
 
-    masses = state_masses(automaton, bits, budget)
-    with (Rationals if automaton.rational else Balls)(bits) as arithmetic:
+    with (Rationals if automaton.rational else Balls)() as arithmetic:
         enclosures: Objects = _after_epsilons(automaton, masses, arithmetic)
     return enclosures
 

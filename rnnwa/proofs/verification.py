@@ -1,7 +1,8 @@
 """Checking a certificate file against a model, with no search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from rnnwa.arithmetic.bounds import round_up
 from rnnwa.errors import quoted
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
@@ -45,4 +46,6 @@ def verify(model: LanguageModel, envelope: Envelope) -> Verification:
     claim = within(claim, envelope.tolerance)
     if claim.verdict != envelope.verdict:
         return Verification(None, f"It says {quoted(envelope.verdict)}, but its data give {claim.verdict!r}.")
+    if envelope.tolerance:  # the file chooses it, and it changes what the verdict means
+        claim = replace(claim, details={**claim.details, "tolerance": round_up(envelope.tolerance)})
     return Verification(claim)

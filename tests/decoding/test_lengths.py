@@ -21,7 +21,9 @@ from rnnwa.budget import Budget
 from rnnwa.cli import lengths as printing
 from rnnwa.cli import output
 from rnnwa.mass.consistency import consistency
+from rnnwa.mass.decoders import Decoder
 from rnnwa.mass.decoding import runs
+from rnnwa.mass.decoding.consistency import decoded_consistency
 from rnnwa.mass.lengths import automata, profile
 from rnnwa.mass.lengths.profile import lengths
 from rnnwa.mass.lengths.result import Bounded
@@ -110,3 +112,19 @@ def test_the_table_the_lines_and_the_picture(cli, capsys, monkeypatch, tmp_path)
     pytest.importorskip("matplotlib")
     printing.plot_lengths(result, tmp_path / "lengths.svg")
     assert "expected length: 1 (proved)" in (tmp_path / "lengths.svg").read_text()
+
+
+def test_a_long_table_leaves_time_for_the_expected_length(cli, monkeypatch):
+    monkeypatch.setattr(profile, "MAX_LENGTH", 10**9)
+    model = load_model("loop.yaml", {"p": "1 - 10^-30", "q": "10^-30"})
+    assert holds(lengths(model, Budget(0.5), consistency(model, Budget())).expected, 1e30, 1e15)
+
+
+def test_with_no_time_to_solve_an_automaton_its_decoded_lengths_are_left_open():
+    arcs = [["s", "a", "s", 1]]
+    model = model_from(
+        {"kind": "wfa", "weights": "neglog", "initial": {"s": 0}, "arcs": arcs, "final": {"s": 0}}
+    )
+    rule = Decoder.parse("greedy")
+    table = lengths(model, Budget(0), decoded_consistency(model, rule, Budget(0)), rule)
+    assert (table.masses, table.longer) == ([Bounded(0, 1)], Bounded(0, 1))

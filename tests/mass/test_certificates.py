@@ -159,3 +159,11 @@ def test_the_api(cli):
     assert verify(model, "c.json").claim.exact == "4999999/5000000"
     assert not verify(load("loop.yaml"), "c.json")
     assert consistency(load("loop.yaml", {"p": "0.6", "q": "0.4"}), decoder="greedy").exact == "0"
+
+
+def test_verify_names_the_tolerance_that_a_file_claims(cli):
+    cli("consistency loop.yaml --set q=1/10 --certificate c.json")
+    loosened = json.loads(Path("c.json").read_text()) | {"verdict": "consistent", "tolerance": "9/10"}
+    Path("c.json").write_text(json.dumps(loosened))
+    claim = verify(load("loop.yaml", {"q": "1/10"}), "c.json").claim
+    assert (claim.exact, float(claim.details["tolerance"])) == ("1/5", 0.9)

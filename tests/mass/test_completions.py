@@ -5,9 +5,9 @@ import pytest
 from oracles import model_from, random_automaton
 
 from rnnwa.arithmetic.balls import Balls, Rationals
-from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.errors import InputError
-from rnnwa.mass.completions import completion_enclosures, completion_masses
+from rnnwa.mass.completions import completion_enclosures, state_masses
+from rnnwa.mass.predictors import automaton_predictor
 
 
 def prefix_masses(model, arithmetic, completions):
@@ -16,13 +16,11 @@ def prefix_masses(model, arithmetic, completions):
     symbols, first = np.arange(len(model.alphabet)), np.zeros(1, np.int64)
 
     def mass(state):
-        terms = state.entries.weights * completions[state.entries.states]
-        return terms.floats().sum() if isinstance(arithmetic, Doubles) else terms.sum()
+        return (state.entries.weights * completions[state.entries.states]).sum()
 
     start = language.start()
     for state in [start, *(language.step(start, first, np.array([symbol])) for symbol in symbols)]:
-        own = language.stop(state, first)
-        own = own.floats()[0] if isinstance(arithmetic, Doubles) else own[0]
+        own = language.stop(state, first)[0]
         yield mass(state), own + mass(language.step(state, 0 * symbols, symbols))
 
 
@@ -39,14 +37,14 @@ def test_a_prefix_weighs_itself_and_its_children(form):
             document["arcs"].append(["3", "", "0", "1/50"])
         model = model_from(document)
         try:
-            completions = completion_masses(model)
+            masses = state_masses(model)
         except InputError as error:
             assert "diverges" in str(error)
             continue
         finite += 1
-        for mass, parts in prefix_masses(model, Doubles(), completions):
-            assert mass == pytest.approx(parts, rel=1e-12)
+        rounded = automaton_predictor(model).masses.floats()
+        assert rounded == pytest.approx(masses.astype(float), rel=1e-12)
         with (Rationals if model.rational else Balls)() as arithmetic:
-            for mass, parts in prefix_masses(model, arithmetic, completion_enclosures(model)):
+            for mass, parts in prefix_masses(model, arithmetic, completion_enclosures(model, masses)):
                 assert mass == parts if model.rational else abs(mass - parts) < 1e-25
     assert finite > 15

@@ -16,7 +16,6 @@ from rnnwa.arithmetic.bounds import DEFAULT_DIGITS, round_down, round_up
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.budget import Budget, OutOfTimeError
-from rnnwa.errors import InputError
 from rnnwa.mass.consistency import consistency
 from rnnwa.mass.decoders import Decoder
 from rnnwa.mass.decoding.graphs import END, ROOT, Loop, RunGraph
@@ -71,11 +70,10 @@ def _decide(model: LanguageModel, decoder: Decoder, budget: Budget, digits: int)
         return Decoded(**vars(replace(consistency(model, budget, digits), certificate=None)), decoder=decoder)
     runs, found = Runs(model, decoder, budget), _Findings(decoder, digits)
     with Balls(), Doubles():
-        if isinstance(model, Automaton):
-            if not _solved(runs, budget):
-                return found.unknown(None)
-            if reason := _always_ends(model, runs, decoder):
-                return found.consistent("structure", reason)
+        if not runs.prepared():
+            return found.unknown(None)
+        if isinstance(model, Automaton) and (reason := _always_ends(model, runs, decoder)):
+            return found.consistent("structure", reason)
         return _search(runs, found, budget)
 
 
@@ -121,16 +119,6 @@ def _take_turns(methods: dict[str, Method], found: "_Findings", budget: Budget) 
             if not turn.spent:
                 del methods[name]  # more time would not help it
     return leak
-
-
-def _solved(runs: Runs, budget: Budget) -> bool:
-    """Whether there was time to find an automaton's masses, without which there is no decoding."""
-    try:
-        return len(runs.masses) > 0
-    except InputError:
-        if budget.spent:
-            return False
-        raise
 
 
 def _always_ends(automaton: Automaton, runs: Runs, decoder: Decoder) -> str | None:

@@ -41,7 +41,7 @@ def _for_automaton(automaton: Automaton, runs: Runs, guide: String) -> Iterator[
     if len(automaton.alphabet) * automaton.size**2 <= DENSE_ENTRIES:
 
         def follow(budget: Budget) -> RunGraph:
-            flow = AutomatonFlow(automaton, completion_enclosures(automaton), runs.decoder)
+            flow = AutomatonFlow(automaton, completion_enclosures(automaton, runs.masses), runs.decoder)
             return followed_graph(flow, guide, budget)
 
         yield "cycle", follow

@@ -29,6 +29,15 @@ class Runs:
     def __init__(self, model: LanguageModel, decoder: Decoder | None, budget: Budget) -> None:
         self.model, self.decoder, self._budget = model, decoder, budget
 
+    def prepared(self) -> bool:
+        """Whether there was time to find an automaton's masses, without which it has no runs."""
+        try:
+            return not isinstance(self.model, Automaton) or len(self.masses) > 0
+        except InputError:
+            if self._budget.spent:
+                return False
+            raise
+
     @cached_property
     def masses(self) -> Objects:
         """Of an automaton's states."""

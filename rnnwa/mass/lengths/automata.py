@@ -39,6 +39,8 @@ def automaton_lengths(automaton: Automaton, total: Claim, max_length: int, budge
         -INFINITY if total.lower is None else total.lower,
         INFINITY if total.upper is None else total.upper,
     )
+    # This goes first, as a long table can use up any amount of time.
+    expected = _expected(automaton, low, high, budget.portion(0.75 * budget.remaining)) if finite else None
     masses, rest = [], Bounded(low, high)
     for length, mass in enumerate(_masses(_one_letter(automaton))):
         masses.append(mass)
@@ -51,7 +53,7 @@ def automaton_lengths(automaton: Automaton, total: Claim, max_length: int, budge
         rest = Bounded(Decimal(0), Decimal(0))
     if not automaton.signed:
         rest = Bounded(max(rest.lower, Decimal(0)), rest.upper)
-    return Lengths(masses, rest, _expected(automaton, low, high, budget) if finite else None, False)
+    return Lengths(masses, rest, expected, False)
 
 
 def _one_letter(automaton: Automaton) -> Automaton:

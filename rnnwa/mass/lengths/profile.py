@@ -37,8 +37,11 @@ def lengths(model: LanguageModel, budget: Budget, total: Claim, decoder: Decoder
         from rnnwa.mass.lengths.automata import automaton_lengths
 
         return automaton_lengths(model, total, MAX_LENGTH, budget)
-    runs = Runs(model, decoder, Budget())
+    runs = Runs(model, decoder, budget)
     with Balls(), Doubles():
+        if not runs.prepared():
+            any_share = Bounded(Decimal(0), Decimal(1))
+            return Lengths([any_share], any_share, Bounded(Decimal(0), INFINITY), True)
         if runs.narrow:
             beam = runs.beam(MAX_LENGTH + 1, budget.portion(2 * _SECONDS))
             guesses = beam.lower

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rnnwa.arithmetic.numbers import Floats
+from rnnwa.indices import Mask
 from rnnwa.proofs.networks.circuits import Circuit
 
 Reals = NDArray[np.floating[Any]]
@@ -30,7 +31,7 @@ class Unknown:
     lower: Reals
     pace: float = 1.0
     """How far it moves in a step. One that stands in many inequalities should move less."""
-    moving: NDArray[np.bool_] | None = None
+    moving: Mask | None = None
     """The entries that may change, if not all."""
 
 

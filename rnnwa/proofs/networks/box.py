@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rnnwa.arithmetic.balls import Rationals
 from rnnwa.arithmetic.base import Arithmetic, Array
 from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.budget import Budget
+from rnnwa.indices import Mask
 from rnnwa.models.network import Network
 from rnnwa.proofs.claims import Claim
 from rnnwa.proofs.networks.core import Core, CoreLayer
@@ -28,7 +28,7 @@ LOW, HIGH = 0, 1
 class Boxes:
     ends: Array
     """(2, boxes, neurons): the low ends, then the high ends."""
-    open: NDArray[np.bool_]
+    open: Mask
     """Of the same shape: the sides that have no end. Their entries in `ends` mean nothing."""
 
     @staticmethod
@@ -47,10 +47,10 @@ class Boxes:
         ends = np.stack([groups.ends[LOW].min(axis=0), groups.ends[HIGH].max(axis=0)])
         return Boxes(ends, np.any(groups.open, axis=1))
 
-    def beyond(self, other: "Boxes") -> NDArray[np.bool_]:
+    def beyond(self, other: "Boxes") -> Mask:
         """The sides that stick out of the other boxes."""
         within = np.stack([self.ends[LOW] >= other.ends[LOW], self.ends[HIGH] <= other.ends[HIGH]])
-        sides: NDArray[np.bool_] = ~other.open & (self.open | ~within)
+        sides: Mask = ~other.open & (self.open | ~within)
         return sides
 
 

@@ -8,10 +8,10 @@ F M F' is at least 0 for any M that has no negative entry, except where it joins
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rnnwa.arithmetic.base import Arithmetic, Array
 from rnnwa.arithmetic.numbers import Numbers
+from rnnwa.indices import Mask
 from rnnwa.proofs.networks.fields import read_symmetric, require
 from rnnwa.proofs.networks.matrices import times
 
@@ -44,7 +44,7 @@ class Circuit:
         return np.concatenate(self._facts, axis=1)
 
     @property
-    def paired(self) -> NDArray[np.bool_]:
+    def paired(self) -> Mask:
         """(facts, facts): the products that are 0."""
         paired = np.zeros((self.facts.shape[1],) * 2, bool)
         for one, other in self.pairs:

@@ -86,9 +86,10 @@ def trend_of(trace: Trace, period: int, rates: list[Enclosure]) -> Trend:
     constant = _newton(object_array([fmpq(1)] * rounds), rates)[0][:steady]
     slopes = (gains[:steady] / constant[:, None, None]).min(axis=0)
     growing = (slopes > 0).all() and (gains[steady:] >= 0).all()
-    return Trend(
-        coefficients, bool((coefficients[steady:] <= 0).all(axis=0).any()), slopes if growing else None
-    )
+    # From here on each coefficient's weight outgrows those before it, so the last that is not 0 decides.
+    backwards = coefficients[steady:][::-1]
+    bounded = ((backwards <= 0) | np.logical_or.accumulate(backwards < 0)).all(axis=0).any()
+    return Trend(coefficients, bool(bounded), slopes if growing else None)
 
 
 def _newton(terms: Objects, rates: list[Enclosure]) -> tuple[Objects, Objects]:

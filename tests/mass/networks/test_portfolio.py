@@ -218,3 +218,10 @@ def test_numbers_beyond_doubles_never_give_a_wrong_verdict(size, place):
     model = network([[weight, 0], [0, 0.3]], {"a": [step, 1], "b": [step, 0]}, {"a": [gap, 0], "b": [0, 1]})
     wrong = "inconsistent" if (size, place) == ("1e-400", 0) else "consistent"
     assert decided(model, seconds=0.2).verdict != wrong
+
+
+def test_a_lead_that_turns_very_late_is_judged_by_where_it_ends():
+    # The first neuron counts the steps, and the second adds up the first.
+    weights, inputs = [[1, 0], [1, 1]], {"a": [1, 0]}
+    assert decided(network(weights, inputs, {"a": [1, -LAST_DIGIT]})).verdict == "consistent"
+    assert decided(network(weights, inputs, {"a": [-1, LAST_DIGIT]}), seconds=0.3).verdict != "consistent"
