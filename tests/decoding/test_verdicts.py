@@ -220,3 +220,19 @@ def test_no_loop_is_shown_that_a_near_tie_could_make_wrong():
     result = decide(model, "greedy", 0.5)
     assert (result.verdict, result.exact) == ("inconsistent", "0")
     assert result.details.get("loop", "b") == "b"
+
+
+@pytest.mark.parametrize("activation", ["relu", "leaky-relu", "linear"])
+def test_a_stack_of_exploding_layers_loops_along_its_ray(activation):
+    layers = [
+        {"weights": [[1, 1], [1, 0]], "input": {"$": [1, 0], "a": [1, 0]}},
+        {"activation": activation, "weights": [["1/2", 0], [0, "1/2"]], "input": [[1, 0], [0, -1]]},
+    ]
+
+    def model(stop):
+        prediction = {"prediction": {"$": [stop, 0], "a": [0, 0]}, "prediction_bias": {"$": -1}}
+        return model_from({"kind": "rnn", "alphabet": ["a"], "layers": layers} | prediction)
+
+    assert decide(model(-1), "greedy").exact == "0"
+    with Balls(), Doubles():
+        assert not followed_graph(RayFlow(model("1e-15"), Decoder.parse("greedy")), (), Budget()).leaks

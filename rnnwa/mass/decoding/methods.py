@@ -12,7 +12,7 @@ from rnnwa.mass.decoding.cycles import followed_graph
 from rnnwa.mass.decoding.flows import DENSE_ENTRIES, AutomatonFlow, NetworkFlow
 from rnnwa.mass.decoding.graphs import ROOT, RunGraph, best_of
 from rnnwa.mass.decoding.merging import merged_graph
-from rnnwa.mass.decoding.rays import RayFlow, has_rays
+from rnnwa.mass.decoding.rays import RayFlow
 from rnnwa.mass.decoding.runs import Runs
 from rnnwa.mass.decoding.trends import trending_graph
 from rnnwa.mass.decoding.views import Contexts, ExactAutomaton, ExactNetwork, RoundedAutomaton
@@ -51,10 +51,10 @@ def _for_network(network: Network, decoder: Decoder, guide: String) -> Iterator[
     flow = NetworkFlow(network, decoder)
     if network.rational:
         yield "states", partial(merged_graph, ExactNetwork(network, decoder), batch=8)
-    if all(map(is_piecewise_linear, network.spec.layers)):
+    if piecewise_linear := all(map(is_piecewise_linear, network.spec.layers)):
         yield "trend", partial(trending_graph, network, decoder, guide)
     yield "cycle", partial(followed_graph, flow, guide)
-    if has_rays(network):
+    if piecewise_linear:
         yield "ray", partial(followed_graph, RayFlow(network, decoder), guide)
     yield "boxes", partial(_by_boxes, flow)
 

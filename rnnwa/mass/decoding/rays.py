@@ -1,14 +1,16 @@
-"""A flow for one layer of ReLUs whose state may explode: it follows the state's direction.
+"""A flow for a piecewise linear network whose state may explode: it follows the state's direction.
 
-The vector is (s, 1) divided by the sum of its entries; call it (x, t). A ReLU commutes with scaling, so the
-next vector is (relu(Wx + t·input), t), divided by its sum again. A state that runs off along a ray then comes
-to rest at t = 0, where a ball can be shown to hold it.
+The vector is (s, 1) divided by the sum of the sizes of its entries; call it (x, t). Each activation f
+commutes with scaling, so the next vector is (f(Wx + t·input), t), divided by that sum again. A state that
+runs off along a ray then comes to rest at t = 0, where a ball can be shown to hold it.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from rnnwa.arithmetic.base import Matrix
 from rnnwa.arithmetic.intervals import Interval
 from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.arithmetic.slopes import Boxes, Sloped, Slopes, point
@@ -16,45 +18,58 @@ from rnnwa.indices import Indices
 from rnnwa.mass.decoders import Decoder
 from rnnwa.mass.decoding.flows import Flow, NetworkFlow, softmax_options
 from rnnwa.mass.decoding.options import Options
+from rnnwa.models.cells import activate
 from rnnwa.models.network import Network
+from rnnwa.proofs.networks.core import Core, CoreLayer
 
 
-def has_rays(network: Network) -> bool:
-    layer, *others = network.spec.layers
-    return not others and layer.cell == "plain" and layer.activation == "relu"
+@dataclass(frozen=True, eq=False)
+class _Layer:
+    core: CoreLayer
+    weights: Matrix
+    feed: Matrix
+    """From the layer below. The first layer does not use it."""
+    inputs: Interval
+    """(symbols, units): what the layer receives while all neurons are 0."""
 
 
 class RayFlow(Flow):
-    """For one row at a time."""
+    """For one row at a time. Every layer must be piecewise linear."""
 
     def __init__(self, network: Network, decoder: Decoder) -> None:
         spec, boxes = network.spec, Boxes()
         self.end, self._decoder = network.end, decoder
         language = network.language(boxes)
-        symbols = np.arange(network.end)
-        rest = point(np.zeros((1, network.neurons)))
-        self._inputs = language.layers[0].drive(language.embed(symbols)) + language.layers[0].echo(rest)
-        self._weights, self._prediction = boxes.matrix(spec.layers[0].weights), boxes.matrix(spec.prediction)
-        self._bias = boxes.lift(spec.prediction_bias)
+        below, self._layers = language.embed(np.arange(network.end)), []
+        for layer, lifted in zip(Core(network, boxes).layers, language.layers, strict=True):
+            rest = point(np.zeros((network.end, layer.spec.units)))
+            inputs, below = lifted.drive(below) + lifted.echo(rest), rest
+            matrices = boxes.matrix(layer.spec.weights), boxes.matrix(layer.spec.input)
+            self._layers.append(_Layer(layer, *matrices, inputs))
+        self._prediction, self._bias = boxes.matrix(spec.prediction), boxes.lift(spec.prediction_bias)
         self._ones = boxes.matrix(Numbers(np.ones((1, network.neurons + 1))))
         self._first = NetworkFlow(network, decoder).start()
 
     def start(self) -> Interval:
-        start: Interval = self._normalized(Boxes(), self._first, point(np.ones((1, 1))))
+        parts = [self._first[:, layer.core.place] for layer in self._layers]
+        start: Interval = self._normalized(Boxes(), parts, point(np.ones((1, 1))))
         return start
 
     def step(self, state: Interval, rows: Indices, symbols: Indices) -> Interval:
-        following: Interval = self._advance(Boxes(), state[rows], self._inputs[symbols])
+        inputs = [layer.inputs[symbols] for layer in self._layers]
+        following: Interval = self._advance(Boxes(), state[rows], inputs)
         return following
 
     def slopes(self, state: Sloped, symbol: int) -> Interval:
-        following: Sloped = self._advance(Slopes(), state, Sloped.constant(self._inputs[[symbol]]))
+        inputs = [Sloped.constant(layer.inputs[[symbol]]) for layer in self._layers]
+        following: Sloped = self._advance(Slopes(), state, inputs)
         return following.slopes
 
     def options(self, state: Interval) -> Options:
         """The logits are `scaled` over t, and every true state has t > 0."""
         scale = state[:, -1:]
-        scaled = Boxes().matmul(state[:, :-1], self._prediction) + self._bias * scale
+        outputs = state[:, self._layers[-1].core.place]
+        scaled = Boxes().matmul(outputs, self._prediction) + self._bias * scale
         top = int(scaled.middle.argmax())
         lower, upper = (scaled - scaled[:, top : top + 1]).ends()
         least, most = (np.maximum(end, 0.0) for end in scale.ends())
@@ -64,11 +79,20 @@ class RayFlow(Flow):
         lower[:, top] = upper[:, top] = 0
         return softmax_options(lower, upper, self._decoder)
 
-    def _advance(self, arithmetic: Boxes, state: Any, inputs: Any) -> Any:
-        neurons, scale = state[:, :-1], state[:, -1:]
-        neurons = arithmetic.relu(arithmetic.matmul(neurons, self._weights) + inputs * scale)
-        return self._normalized(arithmetic, neurons, scale)
+    def _advance(self, arithmetic: Boxes, state: Any, inputs: list[Any]) -> Any:
+        scale, outputs = state[:, -1:], list[Any]()
+        for layer, own in zip(self._layers, inputs, strict=True):
+            spec = layer.core.spec
+            values = arithmetic.matmul(state[:, layer.core.place], layer.weights) + own * scale
+            if outputs:
+                values = values + arithmetic.matmul(outputs[-1], layer.feed)
+            outputs.append(activate(arithmetic, spec.activation, values, arithmetic.lift(spec.slope)))
+        return self._normalized(arithmetic, outputs, scale)
 
-    def _normalized(self, arithmetic: Boxes, neurons: Any, scale: Any) -> Any:
-        vector = arithmetic.join([neurons, scale])
-        return vector * arithmetic.reciprocal(arithmetic.matmul(vector, self._ones))
+    def _normalized(self, arithmetic: Boxes, outputs: list[Any], scale: Any) -> Any:
+        sizes = []
+        for layer, values in zip(self._layers, outputs, strict=True):
+            positive = arithmetic.relu(values)
+            sizes.append(positive + positive - values if layer.core.slope > 0 else values)
+        total = arithmetic.matmul(arithmetic.join([*sizes, scale]), self._ones)
+        return arithmetic.join([*outputs, scale]) * arithmetic.reciprocal(total)
