@@ -11,8 +11,8 @@ from rnnwa.algebra.counting import counted_hankel
 from rnnwa.algebra.fidelity import Fidelity, HeldOut
 from rnnwa.algebra.masses import total_mass
 from rnnwa.algebra.minimization import minimal
-from rnnwa.algebra.probing import strings_in_order
 from rnnwa.algebra.querying import is_small_automaton
+from rnnwa.algebra.scanning import strings_in_order
 from rnnwa.algebra.sources import ModelSource, counted_blocks, split
 from rnnwa.algebra.spectral import Learnt, Spectrum
 from rnnwa.alphabet import Alphabet, Strings
@@ -176,22 +176,25 @@ def _exact_copy(model: LanguageModel, states: int | None, budget: Budget) -> Aut
 def _report(fit: _Fit, learnt_from: str, automaton: Automaton, held: Strings, budget: Budget) -> Extraction:
     budget.report("summing the weights")
     mass = total_mass(automaton, budget.portion(_MASS_SECONDS), digits=12)
-    negative = _most_negative(automaton, held)
+    count, negative = _negatives(automaton, held)
+    fidelity = replace(fit.fidelity, negative=count)  # the fit may be from a part of the corpus only
     values = fit.spectrum.values[: 2 * automaton.size + 8].tolist()
-    return Extraction(automaton, learnt_from, fit.spectrum.shape, values, fit.fidelity, mass, negative)
+    return Extraction(automaton, learnt_from, fit.spectrum.shape, values, fidelity, mass, negative)
 
 
-def _most_negative(automaton: Automaton, held: Strings) -> tuple[str, Weight] | None:
-    """Among the held-out strings and the shortest ones."""
+def _negatives(automaton: Automaton, held: Strings) -> tuple[int, tuple[str, Weight] | None]:
+    """How many held-out strings weigh less than 0, and the lowest among those and the shortest strings."""
     if not automaton.signed:
-        return None
+        return 0, None
     symbols = len(automaton.alphabet)
     short = islice(strings_in_order(symbols), 2_000 if symbols > 1 else _LONGEST_CHECKED)
-    strings = Strings.of(
-        [*short, *(held[number] for number in np.flatnonzero(held.lengths <= _LONGEST_CHECKED).tolist())]
-    )
+    strings = Strings.of([*(held[number] for number in range(len(held))), *short])
     with np.errstate(all="ignore"):
         weights = forward(automaton.doubles, strings)
-    worst = np.argmax(np.where(weights.mantissa < 0, weights.log(), -np.inf), keepdims=True)
-    weight = Scorer(automaton).weigh(strings.take(worst))[0]
-    return (automaton.alphabet.join(strings[int(worst[0])]), weight) if weight < 0 else None
+    negative = weights.mantissa < 0
+    count, suspects = int(negative[: len(held)].sum()), negative & (strings.lengths <= _LONGEST_CHECKED)
+    if not suspects.any():
+        return count, None
+    worst = strings.take(np.argmax(np.where(suspects, weights.log(), -np.inf), keepdims=True))
+    weight = Scorer(automaton).weigh(worst)[0]
+    return count, (automaton.alphabet.join(worst[0]), weight) if weight < 0 else None

@@ -1,8 +1,8 @@
 """The first string of non-zero weight, by random evaluation modulo a prime, in O(length · arcs).
 
 All strings of one length are summed at once, each times a random factor for every symbol and position.
-A sum other than 0 proves that one of them has weight. The converse can fail, with a chance of about 1e-9
-for each step, so the search is made twice, and finding nothing proves nothing.
+A sum other than 0 proves that one of them has weight. The converse can fail, though
+very seldom, so the search is made twice, and finding nothing proves nothing.
 """
 
 import math

@@ -1,6 +1,7 @@
 """An automaton as exact algebra needs it: rational vectors and matrices, with no epsilon or failure arcs."""
 
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.balls import Rationals, as_fraction
 from rnnwa.arithmetic.numbers import Numbers, Objects, object_array, zero_weights
 from rnnwa.arithmetic.objects import each
+from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
 from rnnwa.indices import Indices, distinct, run_starts
 from rnnwa.models.automaton import Automaton
@@ -22,7 +24,7 @@ from rnnwa.models.sparse import Entries, SparseLanguage
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
 
 _POWER_OF_TEN = 1000
-_STATES_AT_ONCE = 512
+_STATES_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +139,7 @@ def require_rational(automaton: Automaton, alternative: str) -> Automaton:
     return rational
 
 
-def linear_form(automaton: Automaton, alphabet: Alphabet | None = None) -> Linear:
+def linear_form(automaton: Automaton, budget: Budget, alphabet: Alphabet | None = None) -> Linear:
     """An automaton with real weights, trimmed, and with its symbols numbered as in a larger `alphabet`."""
     language = automaton.sparse(Rationals())
     lifted = language.automaton
@@ -145,7 +147,7 @@ def linear_form(automaton: Automaton, alphabet: Alphabet | None = None) -> Linea
     start = language.start().entries
     initial[start.states] = start.weights
     if automaton.has_epsilons or automaton.has_failures:
-        sources, labels, targets, weights, final = _resolved(language)
+        sources, labels, targets, weights, final = _resolved(language, budget)
     else:
         sources, labels, targets, weights = lifted.sources, lifted.labels, lifted.targets, lifted.weights
         final[lifted.final_states] = lifted.final_weights
@@ -153,23 +155,32 @@ def linear_form(automaton: Automaton, alphabet: Alphabet | None = None) -> Linea
     return Linear.of(initial, sources, labels, targets, weights, final).trimmed()
 
 
-def _resolved(language: SparseLanguage) -> list[NDArray[Any]]:
+def _resolved(language: SparseLanguage, budget: Budget) -> list[NDArray[Any]]:
     """Sources, labels, targets, weights and final weights that take in the epsilon and failure arcs."""
     lifted = language.automaton
     readable, parts, count = _Readable(lifted), [], 0
-    for states in np.array_split(np.arange(lifted.size), lifted.size // _STATES_AT_ONCE + 1):
+    blocks = np.array_split(np.arange(lifted.size), lifted.size // _STATES_AT_ONCE + 1)
+    # Each readable symbol takes an arc at least, and counting those is far quicker than weighing them.
+    for least in accumulate(len(readable.pairs(states)[0]) for states in blocks):
+        _check(least, budget)
+    for states in blocks:
         sources, labels = readable.pairs(states)
         moves = language.settle(language.read(_units(sources), labels), len(sources)).entries
         ends = language.read(_units(states), np.full(len(states), language.end))
         final = zeros(len(states))
         final[ends.rows] = ends.weights
         parts.append((sources[moves.rows], labels[moves.rows], moves.states, moves.weights, final))
-        if (count := count + len(moves)) > limits.PLAIN_ARCS:
-            raise LimitError(
-                "without its epsilon or failure arcs the automaton has more arcs than the limit of "
-                f"{limits.PLAIN_ARCS:,}"
-            )
+        _check(count := count + len(moves), budget)
     return [np.concatenate(column) for column in zip(*parts, strict=True)]
+
+
+def _check(arcs: int, budget: Budget) -> None:
+    budget.check()
+    if arcs > limits.PLAIN_ARCS:
+        raise LimitError(
+            "without its epsilon or failure arcs the automaton has more arcs than the limit of "
+            f"{limits.PLAIN_ARCS:,}"
+        )
 
 
 def _units(states: Indices) -> Entries:

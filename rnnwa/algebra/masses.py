@@ -20,7 +20,9 @@ from rnnwa.spec.records import Arcs, AutomatonSpec
 
 def total_mass(model: LanguageModel, budget: Budget, digits: int = 17) -> Consistency:
     if isinstance(model, Automaton):
-        return decide(path_graph(_without_symbols(model)).trimmed(), budget, digits, None)
+        mass = decide(path_graph(_without_symbols(model)).trimmed(), budget, digits, None)
+        # Signs cancel between symbols, so what else was proved, such as absolute convergence, may not hold.
+        return replace(mass, reason="", details={}, certificate=None)
     return consistency(model, budget, digits)
 
 

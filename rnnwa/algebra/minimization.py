@@ -23,8 +23,8 @@ _ALTERNATIVE = "`rnnwa extract` finds a small automaton with nearly the same wei
 def minimal(model: LanguageModel, budget: Budget) -> Automaton:
     if not isinstance(model, Automaton):
         raise InputError(f"this is a network, and minimising one is undecidable; {_ALTERNATIVE}")
-    linear = linear_form(require_rational(model, _ALTERNATIVE))
     try:
+        linear = linear_form(require_rational(model, _ALTERNATIVE), budget)
         if not is_dense(linear):
             budget.report("merging states")
             linear = lumped(linear, budget)

@@ -4,13 +4,11 @@ Doubles propose strings, shortest first and then at random, and a string is a wi
 that hold its two weights are apart. Finding none proves nothing.
 """
 
-from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count, islice, product
 
 import numpy as np
-from flint import ctx
 
+from rnnwa.algebra.scanning import confirmed, growing_batches, scan, strings_in_order
 from rnnwa.algebra.union import Pair
 from rnnwa.alphabet import String, Strings
 from rnnwa.arithmetic.wide import Wide
@@ -19,7 +17,6 @@ from rnnwa.errors import LimitError
 from rnnwa.evaluate.forward import forward
 from rnnwa.models.loading import LanguageModel
 
-_BITS = 1024
 _PRECISE = 32
 """So many strings are compared in balls whatever doubles say, for differences that doubles cannot see."""
 _SYMBOLS = 2**21
@@ -29,50 +26,34 @@ _RANDOM_LENGTHS = (16, 32, 64, 128, 256, 512, 1024)
 
 def probe(pair: Pair, budget: Budget) -> tuple[String | None, str]:
     """A witness or None, and a note for the reader."""
-    symbols, tried = len(pair.alphabet), 0
+    symbols, tried, total = len(pair.alphabet), 0, 0
     with suppress(OutOfTimeError):
-        for strings in _growing_batches(symbols):
+        for strings in growing_batches(strings_in_order(symbols), 2**14):
             budget.report(f"no difference on {tried:,} strings")
             suspects = strings if tried < _PRECISE else _suspects(pair, strings, budget)
             if (witness := _witness(pair, suspects, budget)) is not None:
-                return witness, ""
-            tried += len(strings)
+                return confirmed(pair, witness, budget)
+            tried, total = tried + len(strings), total + len(strings.symbols)
+            if total >= _SYMBOLS:
+                break
         rng = np.random.default_rng(0)
         for length in _RANDOM_LENGTHS if symbols > 1 else ():
             strings = Strings.of(rng.integers(symbols, size=(256, length)).tolist())
             if (witness := _witness(pair, _suspects(pair, strings, budget), budget)) is not None:
-                return witness, "The witness was found at random, so a shorter one may exist."
+                return confirmed(pair, witness, budget)
     return None, (
         f"No difference was found on the first {tried:,} strings, and with a network nothing more can be "
         "proved; `rnnwa distance` bounds how far apart the models are."
     )
 
 
-def strings_in_order(symbols: int) -> Iterator[String]:
-    """All strings, shortest first."""
-    for length in count() if symbols else [0]:
-        yield from product(range(symbols), repeat=length)
-
-
-def _growing_batches(symbols: int) -> Iterator[Strings]:
-    strings, size, total = strings_in_order(symbols), 1, 0
-    while total < _SYMBOLS and (batch := list(islice(strings, size))):
-        yield (encoded := Strings.of(batch))
-        size, total = min(2 * size, 2**14), total + len(encoded.symbols)
-
-
 def _witness(pair: Pair, strings: Strings, budget: Budget) -> String | None:
     """The first of some strings whose two weights are proved to differ."""
     for first in range(0, len(strings), _PRECISE):
-        batch = strings.take(np.arange(first, min(first + _PRECISE, len(strings))))
-        with (
-            suppress(LimitError),
-            ctx.workprec(2 * _BITS),
-        ):  # a weight that no precision settles shows nothing
-            gaps = [one - other for one, other in zip(*pair.enclose(batch, _BITS, budget), strict=True)]
-            for number, gap in enumerate(gaps):
-                if gap > 0 or gap < 0:
-                    return batch[number]
+        batch = (strings[number] for number in range(first, min(first + _PRECISE, len(strings))))
+        with suppress(LimitError):  # a weight that no precision settles shows nothing
+            if (witness := scan(pair, batch, budget).witness) is not None:
+                return witness
     return None
 
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from rnnwa.algebra.linear import linear_form
 from rnnwa.algebra.minimization import minimal
-from rnnwa.algebra.probing import strings_in_order
+from rnnwa.algebra.scanning import strings_in_order
 from rnnwa.algebra.spans import fits_dense, modular_span
 from rnnwa.algebra.spectral import Hankel, Patch
 from rnnwa.alphabet import String, Strings
@@ -59,7 +59,7 @@ def _spanning_affixes(model: LanguageModel, budget: Budget, rng: np.random.Gener
     if not is_small_automaton(model):
         return [[], []]
     # With signs, only the minimal automaton is sure to give no row that is all rounding error.
-    linear = linear_form(minimal(model, budget) if model.signed else wandering(model, rng))
+    linear = linear_form(minimal(model, budget) if model.signed else wandering(model, rng), budget)
     if not linear.size or not fits_dense(linear):
         return [[], []]
     suffixes = modular_span(linear.reversed(), budget, rng).strings

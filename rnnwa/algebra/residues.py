@@ -3,12 +3,15 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from flint import fmpq, fmpz
 
 from rnnwa.algebra.linear import Linear
 from rnnwa.indices import Indices
+
+_CANDIDATES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +29,18 @@ def primes(bits: int, rng: np.random.Generator) -> Iterator[int]:
 
 
 def residues(linear: Linear, bits: int, rng: np.random.Generator) -> Residues:
-    """Modulo a prime of `bits` bits, at most 62, that divides no denominator."""
+    """Modulo a prime of `bits` bits, at most 62, that divides no denominator.
+
+    If none is found, all are 0. That proves nothing, like the residues modulo any other unlucky prime.
+    """
     numbers = np.concatenate([linear.initial, linear.weights, linear.final]).tolist()
     denominators = [int(number.q) for number in numbers]
     different = set(denominators)
-    prime = next(prime for prime in primes(bits, rng) if all(number % prime for number in different))
-    inverses = {denominator: pow(denominator, -1, prime) for denominator in different}
+    inverses = dict.fromkeys(different, 0)
+    for prime in islice(primes(bits, rng), _CANDIDATES):
+        if all(denominator % prime for denominator in different):
+            inverses = {denominator: pow(denominator, -1, prime) for denominator in different}
+            break
     values = [
         int(number.p) * inverses[denominator] % prime
         for number, denominator in zip(numbers, denominators, strict=True)

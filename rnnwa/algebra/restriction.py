@@ -11,6 +11,7 @@ from itertools import groupby
 import numpy as np
 from flint import fmpq_mat, fmpz_mat, nmod_mat
 
+from rnnwa.algebra.elimination import Elimination
 from rnnwa.algebra.linear import Linear, zeros
 from rnnwa.algebra.residues import primes, reconstructed
 from rnnwa.algebra.spans import Span, modular_span
@@ -18,19 +19,24 @@ from rnnwa.alphabet import String
 from rnnwa.arithmetic.numbers import Objects, object_array
 from rnnwa.budget import Budget
 
+_ATTEMPTS = 6
+"""If so many primes are unlucky, the weights are multiples of nearly all, and only rationals will do."""
+
 
 def densely_reduced(linear: Linear, budget: Budget) -> Linear:
     """An automaton with the same weights and independent forward vectors. It may be the one given."""
+    if not linear.size:
+        return linear
     rng = np.random.default_rng()
-    while linear.size:
+    for _ in range(_ATTEMPTS):
         span = modular_span(linear, budget, rng)
         if len(span.strings) == linear.size:
-            break
+            return linear
         if span.strings:
             restriction = _Restriction(linear, span, budget)
             if (reduced := restriction.checked(restriction.relations(rng))) is not None:
                 return reduced
-    return linear
+    return Elimination(linear, budget, patient=True).reduced()
 
 
 class _Restriction:

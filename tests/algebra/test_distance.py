@@ -9,6 +9,9 @@ from oracles import all_strings, model_from, network_weight, random_automaton, r
 
 import rnnwa
 from rnnwa.algebra.distance.signs import absolute_masses
+from rnnwa.algebra.distance.variation import total_variation
+from rnnwa.algebra.masses import total_mass
+from rnnwa.algebra.union import Pair
 from rnnwa.api.algebra import distance, extract
 from rnnwa.api.examples import example
 from rnnwa.api.model import Model
@@ -132,3 +135,22 @@ def test_an_extracted_automaton_is_proved_near_its_network():
     result = distance(network, extract(network).model, samples=0)
     assert result.upper < 1e-12
     assert result.total_variation.upper < 1e-8
+
+
+def loop_model(weight, final=1):
+    return Model(
+        model_from({"kind": "wfa", "initial": [1], "transitions": {"a": [[weight]]}, "final": [final]})
+    )
+
+
+def test_a_difference_far_below_the_weights_has_its_witness():
+    result = distance(loop_model("1/2"), loop_model("1/2 + 1e-70"), timeout=0.5, samples=0)
+    length, gap = len(result.witness), Fraction(1, 10**70)
+    assert 0 < Fraction(result.lower) <= (Fraction(1, 2) + gap) ** length - Fraction(1, 2) ** length
+
+
+def test_the_masses_bound_total_variation_when_there_is_no_time_to_walk():
+    models = loop_model("1/2", "1/2").core, loop_model("1/2", "1/8").core
+    bounds = total_variation(Pair.of(*models), [total_mass(model, Budget()) for model in models], Budget(0))
+    assert bounds.lower <= Fraction(3, 8) <= bounds.upper
+    assert (float(bounds.lower), float(bounds.upper)) == pytest.approx((3 / 8, 5 / 8))

@@ -8,7 +8,7 @@ import pytest
 from flint import fmpq, fmpq_mat
 from oracles import all_strings, automaton_weight, model_from, random_automaton, random_network
 
-from rnnwa.algebra import lumping, spans
+from rnnwa.algebra import lumping, residues, spans
 from rnnwa.algebra.elimination import Elimination
 from rnnwa.algebra.equivalence import equivalence
 from rnnwa.algebra.fingerprints import random_witness
@@ -18,7 +18,8 @@ from rnnwa.algebra.residues import reconstructed
 from rnnwa.algebra.restriction import densely_reduced
 from rnnwa.api.algebra import equivalent, minimize
 from rnnwa.api.model import Model
-from rnnwa.budget import Budget
+from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.errors import LimitError
 from rnnwa.evaluate.closed_forms import exact_weights
 from rnnwa.models.automaton import Automaton
 
@@ -83,7 +84,7 @@ def test_minimising_keeps_every_weight_reaches_the_hankel_rank_and_is_idempotent
 def test_each_reduction_keeps_every_weight_and_they_agree_on_the_dimension(seed):
     rng = random.Random(seed)
     automaton = model_from(disguised(random_automaton(rng, 4, signed=seed % 2), rng))
-    linear = linear_form(automaton).reversed()
+    linear = linear_form(automaton, Budget()).reversed()
     sparse, dense = Elimination(linear, Budget(), patient=True).reduced(), densely_reduced(linear, Budget())
     assert sparse.size == dense.size <= 4
     for reduced in (sparse, dense, lumping.lumped(linear, Budget())):
@@ -103,7 +104,7 @@ def test_the_witness_is_the_first_string_that_differs(seed):
     expected = next((string for string, a, b in pairs if a != b), None)
     result = equivalence(first, second, Budget())
     assert (result.equivalent, result.witness) == (expected is None, expected)
-    found = random_witness(linear_form(first).minus(linear_form(second)), 9, Budget())
+    found = random_witness(linear_form(first, Budget()).minus(linear_form(second, Budget())), 9, Budget())
     assert (found if found is None else first.alphabet.join(found)) == expected
 
 
@@ -125,7 +126,7 @@ def test_large_copies_merge_though_their_vectors_fill_in(monkeypatch):
 
 def test_wrong_classes_are_refused(monkeypatch):
     monkeypatch.setattr(lumping, "_classes", lambda linear, order, distances: distances)
-    linear = linear_form(model_from(sparse_document(60, random.Random(1))))
+    linear = linear_form(model_from(sparse_document(60, random.Random(1))), Budget())
     assert lumping.lumped(linear, Budget()).size == linear.size
 
 
@@ -139,7 +140,7 @@ def test_unlucky_primes_cost_only_time(seed, monkeypatch):
         "transitions": {"a": diagonal},
         "final": [1, 1, seed + 1],
     }
-    assert densely_reduced(linear_form(model_from(document)), Budget()).size == 2
+    assert densely_reduced(linear_form(model_from(document), Budget()), Budget()).size == 2
 
 
 def dense_document(initial, matrices, final):
@@ -201,3 +202,63 @@ def test_a_network_gets_a_witness_or_unknown():
     result = equivalence(network, model_from(document), Budget())
     assert (result.equivalent, result.witness) == (False, "b")
     assert result.weights[0] != result.weights[1]
+
+
+def late_network(slight, plain):
+    """Stopping gains `slight` from the 81st symbol on, and `plain` from the 91st."""
+    drive = [-80, -90]
+    return model_from(
+        {
+            "kind": "rnn",
+            "alphabet": ["a"],
+            "weights": [[1, 0, 0]] * 3,
+            "input": {"$": [0, *drive], "a": [1, *(value + 1 for value in drive)]},
+            "prediction": {"$": [0, slight, plain], "a": [0, 0, 0]},
+        }
+    )
+
+
+def test_a_difference_that_doubles_miss_still_comes_before_one_that_they_see():
+    result = equivalence(late_network(0, 0), late_network("1e-40", 1), Budget())
+    assert result.witness == "a" * 81
+
+
+def test_a_witness_that_is_not_proved_shortest_says_so():
+    result = equivalence(late_network(0, 0), late_network("1e-400", 1), Budget())
+    assert result.witness == "a" * 91
+    assert "not proved" in result.note
+
+
+def test_a_witness_from_an_unlucky_prime_is_replaced_by_the_first(monkeypatch):
+    monkeypatch.setattr(residues, "primes", lambda bits, rng: iter([1_000_003]))
+    matrices = np.random.default_rng(0).integers(1, 9, (2, 52, 52))
+    start, final = np.identity(52, int)[0], np.ones(52, int)
+    first = model_from(dense_document(start, matrices, final))
+    matrices[1, 0, 0] += 1_000_003
+    matrices[0, 1, 1] += 1
+    result = equivalence(first, model_from(dense_document(start, matrices, final)), Budget())
+    assert (result.witness, result.note) == ("b", "")
+
+
+@pytest.mark.parametrize("initial, arc", [(143, 1), (1, 143), (1, "1/143")])
+def test_multiples_of_every_prime_are_still_reduced(initial, arc, monkeypatch):
+    monkeypatch.setattr(spans, "_PRIME_BITS", 4)  # 11 and 13
+    matrix = [[0, arc, arc], [0, 1, 0], [0, 0, 1]]
+    automaton = model_from(
+        {"kind": "wfa", "initial": [initial, 0, 0], "transitions": {"a": matrix}, "final": [1, 1, 1]}
+    )
+    reduced = densely_reduced(linear_form(automaton, Budget()), Budget(5))
+    assert reduced.size == 2
+    strings = all_strings("a", 4)
+    assert weights(Automaton(reduced.spec(automaton.alphabet)), strings) == weights(automaton, strings)
+
+
+def test_replacing_epsilon_arcs_obeys_the_budget_and_does_not_hold_up_a_short_witness(monkeypatch):
+    arcs = [[state, symbol, state + 1, "1/3"] for state in range(20) for symbol in ("", "a")]
+    chain = model_from({"kind": "wfa", "initial": {0: 1}, "arcs": arcs, "final": {20: 1}})
+    with pytest.raises(OutOfTimeError):
+        linear_form(chain, Budget(0))
+    monkeypatch.setattr("rnnwa.limits.PLAIN_ARCS", 10)
+    assert equivalence(chain, model_from(loop("a")), Budget()).witness == ""
+    with pytest.raises(LimitError):
+        equivalence(chain, chain, Budget())

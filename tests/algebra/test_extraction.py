@@ -121,3 +121,21 @@ def test_summing_over_symbols_keeps_the_mass_exactly():
     learnt = Learnt(rng.normal(size=2), rng.normal(size=(1500, 2, 2)) / 200, rng.normal(size=2))
     wide = learnt.automaton(Alphabet.of(symbols))
     assert total_mass(wide, Budget()).exact == consistency(wide, Budget()).exact is not None
+
+
+def test_signs_that_cancel_between_symbols_are_not_called_absolutely_convergent():
+    transitions = np.array([0.5, -0.5] * 1500).reshape(-1, 1, 1)
+    wide = Learnt(np.ones(1), transitions, np.ones(1)).automaton(Alphabet.of(map(str, range(3000))))
+    mass = total_mass(wide, Budget())
+    assert (mass.exact, mass.details.get("absolutely_convergent")) == ("1", None)
+
+
+@pytest.mark.parametrize("seed", [2, 7, 10])
+def test_negative_weights_are_counted_on_the_automaton_that_is_returned(seed):
+    rng = random.Random(seed)
+    corpus = ["".join(rng.choice("abc") for _ in range(rng.randint(1, 6))) for _ in range(300)]
+    result, report = extract(corpus, 8)
+    alphabet = result.core.alphabet
+    _, held = sources.split(alphabet.encode(corpus), np.random.default_rng(0))
+    exact = [result.exact_weight(alphabet.join(held[number])) for number in range(len(held))]
+    assert report.fidelity.negative == sum(weight < 0 for weight in exact)

@@ -16,6 +16,7 @@ from rnnwa.algebra.distance.members import Member
 from rnnwa.algebra.distance.signs import dense_form, negated
 from rnnwa.algebra.linear import Linear
 from rnnwa.algebra.union import Pair
+from rnnwa.alphabet import String
 from rnnwa.arithmetic.balls import Enclosure
 from rnnwa.arithmetic.bounds import round_down, round_up
 from rnnwa.budget import Budget, OutOfTimeError
@@ -29,7 +30,7 @@ from rnnwa.search.leaderboard import Key, Leaderboard, strings_of
 from rnnwa.search.logs import log_bounds, weight_above
 from rnnwa.search.network_tree import NetworkTree
 from rnnwa.search.plans import AutomatonPlans
-from rnnwa.search.tree import Scope, Stage, Tree, root_prefixes
+from rnnwa.search.tree import SYMBOL, Scope, Stage, Tree, root_prefixes
 
 DIGITS = 15
 _BITS = 192
@@ -49,8 +50,13 @@ class Largest:
     """A string whose weights differ by at least `lower`."""
 
 
-def largest_difference(pair: Pair, difference: Linear | None, budget: Budget) -> Largest:
-    """`difference` is the first model minus the second, if that is a small automaton."""
+def largest_difference(
+    pair: Pair, difference: Linear | None, known: String | None, budget: Budget
+) -> Largest:
+    """`difference` is the first model minus the second, if that is a small automaton.
+
+    `known` is a string that differs, perhaps by too little for the search to see in doubles.
+    """
     judge = _DifferenceJudge(pair, budget)
     board = Leaderboard(judge, len(pair.alphabet), 1)
     search = Search(_stages(pair, difference, board, budget), Scope(), board, budget)
@@ -63,6 +69,11 @@ def largest_difference(pair: Pair, difference: Linear | None, budget: Budget) ->
         judge.budget = Budget(_GRACE_SECONDS)
         lower, key = _best(board, judge)
         upper = weight_above(search.upper)
+    if known is not None:
+        with suppress(OutOfTimeError, LimitError):
+            known_key = np.array(known, SYMBOL).tobytes()
+            if (gap := round_down(judge.differences([known_key])[0], DIGITS)) > lower:
+                lower, key = gap, known_key
     witness = None if key is None else pair.alphabet.join(strings_of([key])[0])
     return Largest(lower, upper, witness)
 

@@ -38,14 +38,18 @@ def distance(
 ) -> Distance:
     if samples < 0:
         raise InputError("the number of samples cannot be negative")
-    pair, difference, equal = Pair.of(first, second), None, _same_spec(first, second)
+    pair, difference, known, equal = Pair.of(first, second), None, None, _same_spec(first, second)
     with suppress(OutOfTimeError, LimitError):
-        if not equal and (difference := _difference(pair)):
-            equal = first_nonzero(difference, _portion(budget, 0.2)) is None
+        exactly = _portion(budget, 0.2)
+        if not equal and (difference := _difference(pair, exactly)):
+            known = first_nonzero(difference, exactly)
+            equal = known is None
     if equal:
         return Distance(Decimal(0), Decimal(0), None, Bounds(Decimal(0), Decimal(0)), None)
     small = difference if difference and difference.size <= _SMALL_DIFFERENCE else None
-    largest = largest_difference(pair, small, budget.portion(budget.remaining / 2))
+    largest = largest_difference(
+        pair, small, known.string if known else None, budget.portion(budget.remaining / 2)
+    )
     budget.report("summing the weights")
     masses = [total_mass(model, _portion(budget, 0.1)) for model in pair.models]
     budget.report("sampling")
@@ -68,9 +72,9 @@ def _same_spec(first: LanguageModel, second: LanguageModel) -> bool:
     return one == other
 
 
-def _difference(pair: Pair) -> Linear | None:
+def _difference(pair: Pair, budget: Budget) -> Linear | None:
     """The first minus the second as one automaton, if both have rational weights."""
     forms = [with_rational_weights(model) if isinstance(model, Automaton) else None for model in pair.models]
     if forms[0] is None or forms[1] is None:
         return None
-    return linear_form(forms[0], pair.alphabet).minus(linear_form(forms[1], pair.alphabet))
+    return linear_form(forms[0], budget, pair.alphabet).minus(linear_form(forms[1], budget, pair.alphabet))

@@ -54,7 +54,7 @@ class _Sums:
 
 def total_variation(pair: Pair, masses: list[Consistency], budget: Budget) -> Bounds:
     """`masses` has what is known of each model's total mass."""
-    lower, upper = Decimal(0), Decimal("Infinity")
+    lower, upper = _from_masses(pair, masses)
     with suppress(OutOfTimeError, LimitError), np.errstate(all="ignore"):
         cells = _Cells(pair, budget)
         # A network's runs that never end are counted in the open cells, but are no strings.
@@ -75,6 +75,19 @@ def total_variation(pair: Pair, masses: list[Consistency], budget: Budget) -> Bo
             if narrow or not _CLOSE_ENOUGH < sums.open_interest < math.inf or 4.0**-number < _CLOSE_ENOUGH**2:
                 break
     return Bounds(lower, upper if upper.is_finite() else None)
+
+
+def _from_masses(pair: Pair, masses: list[Consistency]) -> tuple[Decimal, Decimal]:
+    """Bounds that need no walk. The upper one may be infinite."""
+    ends = [arb(str(end)) for mass in masses for end in (mass.lower, mass.upper) if end is not None]
+    if len(ends) < 4:
+        return Decimal(0), Decimal("Infinity")
+    least, most, other_least, other_most = ends
+    lower = max(
+        Decimal(0), *(round_down(gap / 2, DIGITS) for gap in (least - other_most, other_least - most))
+    )
+    signed = any(isinstance(model, Automaton) and model.signed for model in pair.models)
+    return lower, Decimal("Infinity") if signed else round_up((most + other_most) / 2, DIGITS)
 
 
 class _Cells:
