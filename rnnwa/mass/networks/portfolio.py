@@ -80,7 +80,7 @@ class _Portfolio:
 
     def _stages(self) -> Iterator[list[_Finder]]:
         core, exact, symbols = self._core, self._exact, self._network.end
-        yield [_Finder(iter([Certificate("guard", {})]))]
+        yield [_Finder(iter([Certificate("guard", {}), Certificate("contraction", {})]))]
         if exact:
             for loop in np.arange(min(symbols, _LOOP_SYMBOLS))[:, None]:
                 steps = _QUICK_STEPS // min(symbols, _LOOP_SYMBOLS)

@@ -9,13 +9,24 @@ from rnnwa.arithmetic.bounds import DEFAULT_DIGITS, round_down, round_up
 from rnnwa.budget import Budget
 from rnnwa.models.network import Network
 from rnnwa.proofs.claims import Certificate, Claim
-from rnnwa.proofs.networks import bounded, box, guard, itinerary, orbit, polynomial, quadratic, ray
+from rnnwa.proofs.networks import (
+    bounded,
+    box,
+    contraction,
+    guard,
+    itinerary,
+    orbit,
+    polynomial,
+    quadratic,
+    ray,
+)
 from rnnwa.proofs.networks.fields import Data, require
 from rnnwa.proofs.networks.outcomes import Leak, Request
 
 CHECKERS: dict[str, Callable[[Network, Data, Request], Claim | Leak]] = {
     "bounded": bounded.check,
     "box": box.check,
+    "contraction": contraction.check,
     "guard": guard.check,
     "itinerary": itinerary.check,
     "orbit": orbit.check,
