@@ -37,7 +37,9 @@ def finish(
     if as_json:
         output.print_json(facts | _details(training))
     elif spec_on_stdout:
-        output.print_note(", ".join(f"{name} {value}" for name, value in _readable(facts).items()))
+        output.print_note(
+            ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in _readable(facts).items())
+        )
     else:
         if training.explanation:
             _print_explanation(training.explanation, _output_names(spec))
@@ -63,7 +65,7 @@ def _summary(training: Training[Any]) -> dict[str, Any]:
 
 
 def _readable(facts: Mapping[str, Any]) -> dict[str, str]:
-    return {name.replace("_", " "): _short(value, 5) for name, value in facts.items() if value is not None}
+    return {name: _short(value, 5) for name, value in facts.items() if value is not None}
 
 
 def _short(value: Any, digits: int = 4) -> str:

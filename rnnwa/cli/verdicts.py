@@ -31,7 +31,7 @@ def _for_people(facts: Mapping[str, Any]) -> dict[str, Any]:
         if name == "lower":
             shown["total mass"] = mass
         elif name == "estimate":
-            shown[name] = f"{value:.4g} (not proved)"
+            shown["estimated mass"] = f"{value:.4g} (not proved)"
         elif name == "exact" and "qp(" in str(value):
             shown[name] = f"{value}, where qp(a, q) = (1 - a)(1 - aq)(1 - aq²)..."
         elif name != "upper" and (name, value) not in [("exact", mass), ("method", "none")]:
