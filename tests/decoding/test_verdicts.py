@@ -236,3 +236,10 @@ def test_a_stack_of_exploding_layers_loops_along_its_ray(activation):
     assert decide(model(-1), "greedy").exact == "0"
     with Balls(), Doubles():
         assert not followed_graph(RayFlow(model("1e-15"), Decoder.parse("greedy")), (), Budget()).leaks
+
+
+def test_a_neuron_that_stays_small_does_not_hide_a_ray():
+    weights = [["1/10", 0, 0], [1, "3/2", "3/2"], [0, "1/10", "3/2"]]
+    model = unary(weights, [1, 1, 1], ["3/2", 0, 0], [0, -1, 0], 0)
+    with Balls(), Doubles():
+        assert followed_graph(RayFlow(model, Decoder.parse("greedy")), (), Budget()).loop.cycle == (0,)

@@ -1,7 +1,7 @@
 """A flow for a piecewise linear network whose state may explode: it follows the state's direction.
 
-The vector is (s, 1) divided by the sum of the sizes of its entries; call it (x, t). Each activation f
-commutes with scaling, so the next vector is (f(Wx + t·input), t), divided by that sum again. A state that
+The vector is (s, K) divided by the sum of the sizes of its entries; call it (x, Kt). Each activation f
+commutes with scaling, so the next vector is (f(Wx + t·input), Kt), divided by that sum again. A state that
 runs off along a ray then comes to rest at t = 0, where a ball can be shown to hold it.
 """
 
@@ -22,6 +22,11 @@ from rnnwa.models.cells import activate
 from rnnwa.models.network import Network
 from rnnwa.proofs.networks.core import Core, CoreLayer
 
+_K = 2.0**12
+"""It makes t a small part of any ball. Neurons that do not explode sit on their kinks at t = 0, where a slope
+is not known, and there the inputs would otherwise keep the ball from shrinking."""
+_PER_K = point(np.full((1, 1), 1 / _K))
+
 
 @dataclass(frozen=True, eq=False)
 class _Layer:
@@ -30,7 +35,7 @@ class _Layer:
     feed: Matrix
     """From the layer below. The first layer does not use it."""
     inputs: Interval
-    """(symbols, units): what the layer receives while all neurons are 0."""
+    """(symbols, units): what the layer receives while all neurons are 0, over K."""
 
 
 class RayFlow(Flow):
@@ -43,7 +48,7 @@ class RayFlow(Flow):
         below, self._layers = language.embed(np.arange(network.end)), []
         for layer, lifted in zip(Core(network, boxes).layers, language.layers, strict=True):
             rest = point(np.zeros((network.end, layer.spec.units)))
-            inputs, below = lifted.drive(below) + lifted.echo(rest), rest
+            inputs, below = (lifted.drive(below) + lifted.echo(rest)) * _PER_K, rest
             matrices = boxes.matrix(layer.spec.weights), boxes.matrix(layer.spec.input)
             self._layers.append(_Layer(layer, *matrices, inputs))
         self._prediction, self._bias = boxes.matrix(spec.prediction), boxes.lift(spec.prediction_bias)
@@ -52,7 +57,7 @@ class RayFlow(Flow):
 
     def start(self) -> Interval:
         parts = [self._first[:, layer.core.place] for layer in self._layers]
-        start: Interval = self._normalized(Boxes(), parts, point(np.ones((1, 1))))
+        start: Interval = self._normalized(Boxes(), parts, point(np.full((1, 1), _K)))
         return start
 
     def step(self, state: Interval, rows: Indices, symbols: Indices) -> Interval:
@@ -67,7 +72,7 @@ class RayFlow(Flow):
 
     def options(self, state: Interval) -> Options:
         """The logits are `scaled` over t, and every true state has t > 0."""
-        scale = state[:, -1:]
+        scale = state[:, -1:] * _PER_K
         outputs = state[:, self._layers[-1].core.place]
         scaled = Boxes().matmul(outputs, self._prediction) + self._bias * scale
         top = int(scaled.middle.argmax())
