@@ -83,6 +83,7 @@ class HeldOut:
         return math.exp(-logs.sum() / self._symbols)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def read(learnt: Learnt, strings: Strings) -> tuple[Wide, Floats]:
     """The weights of some strings, and their log-probabilities.
 
