@@ -154,6 +154,25 @@ class Rationals(Balls):
         return np.where(values > 0, fmpq(1), self.zero)
 
 
+class Mixed(Rationals):
+    """Rationals up to the first smooth activation, and balls after it. A step gives rationals again."""
+
+    def matrix(self, numbers: Numbers) -> Matrix:
+        return ObjectArithmetic.matrix(self, numbers)
+
+    def relu(self, values: Array) -> Array:
+        return each(lambda x: max(x, self.zero) if isinstance(x, fmpq) else x.nonnegative_part(), values)
+
+    def step(self, values: Array) -> Array:
+        return each(lambda x: fmpq(1) if x > 0 else self.zero if x <= 0 else arb(0.5, 0.5), values)
+
+    def tanh(self, values: Array) -> Array:
+        return each(lambda x: self.zero if x == 0 else _tanh(arb(x)), values)
+
+    def sigmoid(self, values: Array) -> Array:
+        return (1 + self.tanh(values / 2)) / 2
+
+
 def _tanh(value: Enclosure) -> Enclosure:
     if value.rad() < 2.0**-20:
         return value.tanh()

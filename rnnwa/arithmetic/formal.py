@@ -40,7 +40,8 @@ class Form:
 
     def __mul__(self, other: "Value") -> "Value":
         if isinstance(other, Form):
-            return self.arithmetic.unknown("product", frozenset([self, other]))
+            ball = self.arithmetic.ball(self) * self.arithmetic.ball(other)
+            return self.arithmetic.unknown("product", frozenset([self, other]), ball=ball)
         return self.arithmetic.combination((key, coefficient * other) for key, coefficient in self.terms)
 
     def __sub__(self, other: "Value") -> "Value":
@@ -101,13 +102,22 @@ class Formal(ObjectArithmetic):
     def __init__(self) -> None:
         self._numbers: dict[Hashable, int] = {}
         self._counter = count(_ONE + 1)
+        self._balls: dict[int, Any] = {_ONE: 1}
         self._logarithms: dict[int, int] = {}
         """The unknowns that are logarithms of whole numbers."""
 
-    def unknown(self, *name: Hashable) -> Form:
+    def unknown(self, *name: Hashable, ball: Any = None) -> Form:
+        """`ball` holds its value, if that may be needed to tell which side of a kink a neuron is on."""
         if name not in self._numbers:
             self._numbers[name] = next(self._counter)
+            self._balls[self._numbers[name]] = ball
         return Form(frozenset([(self._numbers[name], Fraction(1))]), self)
+
+    def ball(self, value: Value) -> Any:
+        from flint import arb, fmpq
+
+        terms = value.terms if isinstance(value, Form) else [(_ONE, value)]
+        return sum((self._balls[key] * fmpq(*share.as_integer_ratio()) for key, share in terms), arb(0))
 
     def combination(self, terms: Iterable[tuple[int, Fraction]]) -> Value:
         collected = _collected(terms)
@@ -119,10 +129,16 @@ class Formal(ObjectArithmetic):
         return numbers.fractions()
 
     def relu(self, values: Array) -> Array:
-        return each(lambda x: self.unknown("relu", x) if isinstance(x, Form) else max(x, self.zero), values)
+        return each(lambda value: value * self._step(value), values)
 
     def step(self, values: Array) -> Array:
-        return each(lambda x: self.unknown("step", x) if isinstance(x, Form) else Fraction(x > 0), values)
+        return each(self._step, values)
+
+    def _step(self, value: Value) -> Value:
+        known = self.ball(value) if isinstance(value, Form) else value
+        if known > 0 or known <= 0:
+            return Fraction(known > 0)
+        return self.unknown("step", value, ball=self.ball(self.zero).union(1))
 
     def tanh(self, values: Array) -> Array:
         return each(self._tanh, values)
@@ -135,14 +151,15 @@ class Formal(ObjectArithmetic):
         leading = min(value.terms)[1] if isinstance(value, Form) else value
         if leading < 0:
             return self._tanh(value * Fraction(-1)) * Fraction(-1)
-        return self.unknown("tanh", value) if leading else self.zero
+        return self.unknown("tanh", value, ball=self.ball(value).tanh()) if leading else self.zero
 
     def log_softmax(self, logits: Array) -> Array:
         return object_array([value for row in logits for value in self._log_softmax(row)], logits.shape)
 
     def _log_softmax(self, row: Array) -> list[Value]:
         # Measuring from a logit that is chosen by value gives one name to rows that differ by order or shift.
-        base = max(row, key=lambda x: (sorted(x.terms), 0) if isinstance(x, Form) else ([], x))
+        shifted = [logit - row[0] for logit in row]
+        base = row[0] + max(shifted, key=lambda x: (sorted(x.terms), 0) if isinstance(x, Form) else ([], x))
         gaps = [logit - base for logit in row]
         total = self.unknown("log of the sum of exponentials", _collected((gap, Fraction(1)) for gap in gaps))
         if all(gap == 0 for gap in gaps):

@@ -80,7 +80,9 @@ def tails(limbs: Limbs) -> Limbs:
     return [approximate(limbs[first:]) for first in reversed(range(len(limbs)))]
 
 
-def product(first: Limbs, second: Limbs, second_tails: Limbs, times: Callable[[Floats, Floats], Floats]) -> Limbs:
+def product(
+    first: Limbs, second: Limbs, second_tails: Limbs, times: Callable[[Floats, Floats], Floats]
+) -> Limbs:
     """Long multiplication, with `times` the product of entries or of matrices."""
     columns = [
         reduce(add, (times(first[left], second[place - left]) for left in range(place + 1)))
@@ -102,7 +104,9 @@ def _logistic_of_two(first: Floats, second: Floats) -> Limbs:
     """From s at the nearest point of a table: the rest, s (1 - s) m / (1 + s m), is small enough for a double."""
     steps = np.fmin(np.fmax(first, -_TABLE_END), _TABLE_END) * _TABLE_STEPS
     nearest = np.rint(steps)
-    head, tail = (limb.take(nearest.astype(np.intp) + _TABLE_END * _TABLE_STEPS) for limb in _logistic_table())
+    head, tail = (
+        limb.take(nearest.astype(np.intp) + _TABLE_END * _TABLE_STEPS) for limb in _logistic_table()
+    )
     height = head + tail
     rise = height * np.expm1((steps - nearest) / _TABLE_STEPS + second)
     tail += (1 - height) * rise / (1 + rise)

@@ -54,7 +54,9 @@ class LongInterval:
     def __setitem__(self, index: Any, other: "LongInterval") -> None:
         """`other` may have more limbs, which are rounded off."""
         count = len(self.limbs)
-        for limb, value in zip(self.limbs, [*other.limbs[: count - 1], approximate(other.limbs[count - 1 :])], strict=True):
+        for limb, value in zip(
+            self.limbs, [*other.limbs[: count - 1], approximate(other.limbs[count - 1 :])], strict=True
+        ):
             limb[index] = value
         self.radius[index] = other.radius * UP + 2 * unit(count)
 
@@ -91,7 +93,9 @@ class LongIntervals(Intervals):
 
     def lift(self, numbers: Numbers) -> Any:
         if not np.abs(numbers.floats).max(initial=0) < limbs.MOST:
-            return LongInterval([np.zeros(numbers.shape) for _ in range(self.count)], np.full(numbers.shape, np.inf))
+            return LongInterval(
+                [np.zeros(numbers.shape) for _ in range(self.count)], np.full(numbers.shape, np.inf)
+            )
         error = 0.0 if numbers.binary else unit(self.count)
         return LongInterval(limbs.from_numbers(numbers, self.count), (numbers.signs != 0) * error)
 

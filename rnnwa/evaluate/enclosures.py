@@ -9,7 +9,7 @@ from flint import fmpq
 
 from rnnwa import limits
 from rnnwa.alphabet import Strings
-from rnnwa.arithmetic.balls import Balls, Enclosure, Rationals, is_tight, nearest_weight, precisions
+from rnnwa.arithmetic.balls import Balls, Enclosure, Mixed, Rationals, is_tight, nearest_weight, precisions
 from rnnwa.arithmetic.bounds import check_digits, round_down, round_up
 from rnnwa.arithmetic.weight import Weight
 from rnnwa.budget import Budget
@@ -30,7 +30,16 @@ def rigorous_arithmetics(model: LanguageModel, bits: int, length: int) -> Iterat
     """
     short = isinstance(model, Automaton) and length <= _SHORT
     for attempt, precision in enumerate(precisions(bits + 64)):
-        yield Rationals(precision) if model.rational and (attempt or short) else Balls(precision)
+        yield most_exact(model, precision) if attempt or short else Balls(precision)
+
+
+def most_exact(model: LanguageModel, bits: int) -> Balls:
+    """The arithmetic that keeps exact whatever may have to be."""
+    if model.rational:
+        return Rationals(bits)
+    layers = () if isinstance(model, Automaton) else model.spec.layers
+    steps = any(layer.cell == "plain" and layer.activation == "step" for layer in layers)
+    return Mixed(bits) if steps else Balls(bits)
 
 
 def enclose(
@@ -55,7 +64,7 @@ def enclose(
 def too_much_precision() -> LimitError:
     return LimitError(
         f"a weight needs more than the limit of {limits.PRECISION_BITS:,} bits of precision; "
-        "the model's state explodes on so long a string"
+        "the model's state explodes on so long a string, or an irrational value sits exactly on a step"
     )
 
 

@@ -86,9 +86,10 @@ class WeightJudge:
     def _enclose(self, keys: list[Key], bits: int) -> dict[Key, Any]:
         if not keys:
             return {}
-        from rnnwa.arithmetic.balls import Balls, Rationals
+        from rnnwa.arithmetic.balls import Balls
+        from rnnwa.evaluate.enclosures import most_exact
 
-        with Rationals(bits) if self.model.rational and bits > _BITS[0] else Balls(bits) as arithmetic:
+        with most_exact(self.model, bits) if bits > _BITS[0] else Balls(bits) as arithmetic:
             return dict(zip(keys, self._weigh(keys, arithmetic, ("bits", bits)), strict=True))
 
     def _identities(self, keys: list[Key]) -> dict[Key, Hashable]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.budget import Budget
 from rnnwa.models.language import FIRST_ROW
 from rnnwa.models.network import Network, NetworkState
 from rnnwa.search.tree import SYMBOL, Prefixes
@@ -36,12 +36,12 @@ class PreciseRuns:
         return states
 
     def _refine(self) -> None:
-        from rnnwa.evaluate.enclosures import rigorous_arithmetics
+        from rnnwa.evaluate.enclosures import rigorous_arithmetics, too_much_precision
 
         self._arithmetics = self._arithmetics or rigorous_arithmetics(self._network, 128, 0)
         arithmetic = next(self._arithmetics, None)
         if arithmetic is None:
-            raise OutOfTimeError  # past the limit on precision, as good as out of time
+            raise too_much_precision()
         with arithmetic:
             self._language = self._network.language(arithmetic)
         self._known.clear()
@@ -64,6 +64,13 @@ class PreciseRuns:
         return state
 
 
+def log_of(weight: Any) -> Any:
+    """The weight of the empty prefix is a rational, and every other is a ball."""
+    from flint import arb
+
+    return arb(weight).log()
+
+
 def _is_sharp(state: NetworkState) -> bool:
     from flint import arb
 
@@ -73,5 +80,5 @@ def _is_sharp(state: NetworkState) -> bool:
     ]
     return bool(state.weight[0] > 0) and all(
         ball.is_finite() and ball.rel_one_accuracy_bits() >= 50
-        for ball in map(arb, [*values, state.weight[0].log()])
+        for ball in map(arb, [*values, log_of(state.weight[0])])
     )

@@ -15,7 +15,7 @@ from rnnwa.budget import Budget
 from rnnwa.indices import Indices
 from rnnwa.models.network import Network, NetworkLanguage, NetworkState
 from rnnwa.search.logs import above
-from rnnwa.search.precise import PreciseRuns
+from rnnwa.search.precise import PreciseRuns, log_of
 from rnnwa.search.tree import Prefixes
 
 _VAGUE = 1e-3
@@ -65,7 +65,7 @@ class Reruns:
         for row, precise in zip(
             rows.tolist(), self._precise.states(prefixes) if len(rows) else [], strict=True
         ):
-            logs = precise.weight[0].log()
+            logs = log_of(precise.weight[0])
             memories = tuple(tuple(map(_interval, memory)) for memory in precise.memories)
             rounded = NetworkState(memories, _interval(precise.log_next), _interval(np.array([logs])))
             _overwrite(state, np.array([row]), rounded, np.zeros(1, np.int64))

@@ -262,3 +262,14 @@ def test_a_sigmoid_that_underflows_and_is_blown_up_again():
     )
     logit = math.exp(313 * math.log(10) - 720)
     assert float(model.weight("")) == pytest.approx(1 / (1 + math.exp(-logit)), rel=1e-9)
+
+
+def test_a_step_on_its_threshold_below_a_smooth_layer():
+    model = loads(
+        "kind: rnn\nalphabet: [a]\nprediction: {$: [1], a: [0]}\nlayers:\n"
+        "- {activation: step, input: {$: [0.1], a: [1]}, bias: [0.2], recurrent_bias: [-0.3],"
+        " weights: [[0]]}\n"
+        "- {activation: tanh, input: [[5]], weights: [[0]]}"
+    )
+    assert model.weight("") == 0.5
+    assert model.best_strings().results == [("", 0.5)]

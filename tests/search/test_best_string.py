@@ -311,3 +311,13 @@ def test_a_long_deterministic_lattice_takes_a_few_prefixes_a_length():
     best = sparse(arcs, "{700: 1}", "{0: 1}").best_strings(2)
     assert strings(best)[0] == "".join("ab"[symbol] for symbol in weights.argmax(axis=1))
     assert best.nodes < 20 * 700
+
+
+@pytest.mark.parametrize("activation", ["relu", "step"])
+def test_ties_behind_a_neuron_that_is_surely_off(activation):
+    model = rnnwa.loads(
+        "kind: rnn\nalphabet: [a, b]\nprediction: {$: [1], a: [2], b: [3]}\nlayers:\n"
+        "- {activation: sigmoid, input: {$: [1], a: [2], b: [3]}, weights: [[0.4]]}\n"
+        f"- {{activation: {activation}, input: [[-1]], weights: [[0]]}}"
+    )
+    assert strings(model.best_strings(4, min_len=2)) == ["aa", "ab", "ba", "bb"]
