@@ -1,6 +1,7 @@
 """Named tensors from safetensors, npz and PyTorch's own files."""
 
 import io
+import json
 import zipfile
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +15,7 @@ from rnnwa.spec.arrays import Tensors, load_safetensors
 
 def load_tensors(content: bytes) -> Tensors:
     """The tensors of a file, whose kind is told from its content."""
-    if content[8:9] == b"{":
+    if _is_safetensors(content):
         return load_safetensors(content)
     try:
         if content.startswith(b"PK") and _is_npz(content):
@@ -26,6 +27,18 @@ def load_tensors(content: bytes) -> Tensors:
     except Exception as error:  # these libraries raise errors of every kind on a damaged file
         raise InputError(f"the file is damaged or holds more than tensors ({_gist(error)})") from None
     raise InputError("this is not a safetensors, npz or PyTorch file")
+
+
+def load_metadata(content: bytes) -> dict[str, str]:
+    """The notes in the header of a file that `load_tensors` accepts. Only safetensors has any."""
+    if not _is_safetensors(content):
+        return {}
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    return header.get("__metadata__") or {}
+
+
+def _is_safetensors(content: bytes) -> bool:
+    return content[8:9] == b"{"
 
 
 def _gist(error: Exception) -> str:

@@ -4,8 +4,9 @@ Parts are found by suffix and shape, whatever the modules are called.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -13,13 +14,14 @@ from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.errors import InputError, Location, locating, quoted, suggestion
 from rnnwa.files import PathLike, display_name, read_bytes
-from rnnwa.formats.tensors import load_tensors
+from rnnwa.formats.tensors import load_metadata, load_tensors
 from rnnwa.formats.text import typable_alphabet
 from rnnwa.formats.vocabulary import read_vocabulary
 from rnnwa.spec.arrays import Shape, Tensors, shaped
 from rnnwa.spec.records import GATES, Activation, Layer, NetworkSpec
 
 _LAYER = re.compile(r"(.*)weight_hh(_l\d+)?")
+_PLAIN_MODULE = re.compile(r"RNN\((tanh|relu)\)")
 _EMBEDDING_NAME = re.compile(r"emb|enc|wte|lookup", re.IGNORECASE)
 _CHARACTER = re.compile(r".|<.+>", re.DOTALL)
 
@@ -35,13 +37,20 @@ def read_torch(
             message = f"there is no token {quoted(token)}; {suggestion(token, tokens)}"
             raise InputError(message, Location(display_name(vocabulary)))
     with locating(Location(display_name(path))):
-        return _network(load_tensors(read_bytes(path)), tokens, end, start, activation)
+        tensors = load_tensors(content := read_bytes(path))
+        layers = _take_layers(tensors, _activations(load_metadata(content), activation))
+        return _network(tensors, layers, tokens, end, start)
 
 
-def _network(
-    tensors: Tensors, tokens: list[str], end: str, start: str, activation: Activation | None
-) -> NetworkSpec:
-    layers = _take_layers(tensors, activation)
+def _activations(metadata: dict[str, str], given: Activation | None) -> Iterator[Activation | None]:
+    """For each plain layer in turn. A file from `rnnwa export torch` records them, and they may differ."""
+    recorded = _PLAIN_MODULE.findall(metadata.get("modules", ""))
+    if given and set(recorded) - {given}:
+        raise InputError(f"the file records an activation other than {given}; leave out --activation")
+    return chain(recorded, repeat(given))
+
+
+def _network(tensors: Tensors, layers: list[Layer], tokens: list[str], end: str, start: str) -> NetworkSpec:
     embedding, prediction, bias = _take_tables(
         tensors, len(tokens), layers[0].input.shape[1], layers[-1].units
     )
@@ -75,7 +84,7 @@ def _take(tensors: Tensors, name: str, shape: Shape) -> Numbers:
     return Numbers(tensor)
 
 
-def _take_layers(tensors: Tensors, activation: Activation | None) -> list[Layer]:
+def _take_layers(tensors: Tensors, activations: Iterator[Activation | None]) -> list[Layer]:
     if any(name.endswith("_reverse") for name in tensors):
         raise InputError("this network is bidirectional, so it does not predict the next symbol")
     matches = [match for name in sorted(tensors, key=_natural_order) if (match := _LAYER.fullmatch(name))]
@@ -84,7 +93,7 @@ def _take_layers(tensors: Tensors, activation: Activation | None) -> list[Layer]
     layers: list[Layer] = []
     for match in matches:
         inputs = layers[-1].units if layers else None
-        layers.append(_take_layer(tensors, match[1], match[2] or "", inputs, activation))
+        layers.append(_take_layer(tensors, match[1], match[2] or "", inputs, activations))
     return layers
 
 
@@ -94,7 +103,7 @@ def _natural_order(name: str) -> list[tuple[int, str]]:
 
 
 def _take_layer(
-    tensors: Tensors, module: str, suffix: str, inputs: int | None, activation: Activation | None
+    tensors: Tensors, module: str, suffix: str, inputs: int | None, activations: Iterator[Activation | None]
 ) -> Layer:
     if f"{module}weight_hr{suffix}" in tensors:
         raise InputError("this LSTM has projections (`proj_size`), which rnnwa's cells do not")
@@ -104,14 +113,15 @@ def _take_layer(
     cell = next((cell for cell, gates in GATES.items() if gates * units == rows > 0), None)
     if cell is None:
         raise InputError(f"{quoted(name)} is {rows} by {units}, which fits no RNN, LSTM or GRU")
-    if cell == "plain" and activation is None:
+    activation = next(activations) if cell == "plain" else "relu"
+    if activation is None:
         raise InputError("the file does not record a plain RNN's activation; add --activation tanh or relu")
     feed = _take(tensors, f"{module}weight_ih{suffix}", [rows, inputs])
     names = [f"{module}bias_ih{suffix}", f"{module}bias_hh{suffix}"]
     biased = any(name in tensors for name in names)
     bias, recurrent_bias = (_take(tensors, name, [rows]) if biased else Numbers.zeros(rows) for name in names)
     initial = Numbers.zeros(2 * units if cell == "lstm" else units)
-    return Layer(cell, weights, feed, bias, recurrent_bias, initial, activation or "relu")
+    return Layer(cell, weights, feed, bias, recurrent_bias, initial, activation)
 
 
 def _take_tables(

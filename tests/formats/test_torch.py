@@ -158,6 +158,14 @@ def test_round_trip(cells, embedding):
     assert_weights(import_torch("m.safetensors", vocab="tokens", end="$", activation="tanh"), document)
 
 
+def test_each_layer_comes_back_with_its_own_activation():
+    document = network(["relu", "gru", "tanh"])
+    export_torch(Model(model_from(document)), "m.safetensors")
+    assert_weights(import_torch("m.safetensors", vocab="vocab", end="$"), document)
+    with pytest.raises(InputError, match="records an activation other than relu"):
+        import_torch("m.safetensors", vocab="vocab", end="$", activation="relu")
+
+
 def test_an_initial_state_joins_the_marker_or_is_refused():
     document = random_network(random.Random(0))
     export_torch(Model(model_from(document)), "m.safetensors")
