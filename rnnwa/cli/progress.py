@@ -4,8 +4,8 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from rnnwa.budget import Budget
 from rnnwa.cli.output import console, escaped
@@ -44,7 +44,8 @@ class _Spinner(threading.Thread):
         ) as live:
             terminal.show_cursor()  # a closed pipe ends the program with no chance to bring it back
             while not self.done.is_set():
-                line = Text.assemble((f"{time.monotonic() - self._start:.0f}s ", "dim"), self._text)
+                seconds = int(time.monotonic() - self._start)
+                line = Text.assemble(self._text, (f" ({seconds} s)" if seconds else "", "dim"))
                 line.truncate(terminal.width - 3, overflow="ellipsis")
                 spinner.update(text=line)
                 live.refresh()
@@ -67,6 +68,27 @@ def waiting(title: str, source: str | None = None) -> Iterator[_Spinner | None]:
     finally:
         spinner.done.set()
         spinner.join()
+
+
+@contextmanager
+def streaming(
+    title: str, source: str | None = None
+) -> Iterator[Callable[[int], AbstractContextManager[object]]]:
+    """For results that are printed batch by batch. Each is worked out in `with batch(strings_so_far)`.
+
+    If they go to a file, one spinner counts them. Elsewhere it would get among them, so a batch has its own.
+    """
+    if source == "-" or sys.stdout.isatty() or not sys.stdout.seekable():
+        yield lambda _: waiting(title)
+        return
+    with waiting(title) as spinner:
+
+        def batch(done: int) -> AbstractContextManager[object]:
+            if spinner and done:
+                spinner.report(f"{done:,} strings so far")
+            return nullcontext()
+
+        yield batch
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import typer
 from rnnwa.alphabet import UNKNOWN, Alphabet, Strings
 from rnnwa.arithmetic.weights import Weights
 from rnnwa.cli import inputs, options, output
-from rnnwa.cli.progress import waiting
+from rnnwa.cli.progress import streaming
 from rnnwa.cli.weights import Columns, json_lines, plain_lines, write_lines
 from rnnwa.errors import InputError
 from rnnwa.evaluate.weights import Scorer
@@ -56,14 +56,15 @@ def command(
     if file == "-" and sys.stdin.isatty():
         output.print_note("Type one string a line, and Ctrl-D to end.", "dim")
     done = 0
-    for texts, encoded in _batches(model.alphabet, strings, file, corpus_format, unknown):
-        with waiting(f"Weighing: {done:,} strings so far" if done else "Weighing"):
-            weights, extras = scorer.weigh(encoded), _extras(model, encoded, exact, symbolic, digits)
-        if trace:
-            _print_traces(model, texts, encoded, weights, extras, as_json)
-        else:
-            _print(texts, weights, extras, as_json, table=not done)
-        done += len(texts)
+    with streaming("Weighing", file) as batch:
+        for texts, encoded in _batches(model.alphabet, strings, file, corpus_format, unknown):
+            with batch(done):
+                weights, extras = scorer.weigh(encoded), _extras(model, encoded, exact, symbolic, digits)
+            if trace:
+                _print_traces(model, texts, encoded, weights, extras, as_json)
+            else:
+                _print(texts, weights, extras, as_json, table=not done)
+            done += len(texts)
 
 
 def _batches(

@@ -7,7 +7,7 @@ import numpy as np
 import typer
 
 from rnnwa.cli import inputs, options, output
-from rnnwa.cli.progress import waiting
+from rnnwa.cli.progress import streaming
 from rnnwa.cli.weights import json_lines, write_lines
 from rnnwa.evaluate.weights import Scorer
 from rnnwa.mass.runs import Samples
@@ -39,28 +39,22 @@ def command(
 
     rule = None if decoder is None else Decoder.parse(decoder)
     model = inputs.load(spec, settings)
-    scorer, unfinished = Scorer(model), 0
-    for samples in _awaited(sample_batches(model, count, np.random.default_rng(seed), max_len, rule), count):
-        texts = samples.texts(model.alphabet)
-        unfinished += int((~samples.finished).sum())
-        write_lines(_json(texts, samples, scorer) if as_json else map(_line, texts, samples.finished))
+    batches = sample_batches(model, count, np.random.default_rng(seed), max_len, rule)
+    scorer, done, unfinished = Scorer(model), 0, 0
+    with streaming("Sampling") as batch:
+        while True:
+            with batch(done):
+                samples = next(batches, None)
+            if samples is None:
+                break
+            texts = samples.texts(model.alphabet)
+            done, unfinished = done + len(texts), unfinished + int((~samples.finished).sum())
+            write_lines(_json(texts, samples, scorer) if as_json else map(_line, texts, samples.finished))
     if unfinished:
         output.print_note(
             f"{unfinished:,} of {count:,} runs had not ended when they were cut off, at length {max_len:,} "
             "(--max-len) or where the state overflowed. `rnnwa consistency` says whether every run ends."
         )
-
-
-def _awaited(batches: Iterator[Samples], count: int) -> Iterator[Samples]:
-    """The same batches, with a spinner while each is drawn and none while it is printed."""
-    done = 0
-    while True:
-        with waiting(f"Sampling: {done:,} of {count:,} strings"):
-            samples = next(batches, None)
-        if samples is None:
-            return
-        done += len(samples.finished)
-        yield samples
 
 
 def _line(text: str, finished: bool) -> str:
