@@ -1,5 +1,6 @@
 """Mistakes on the command line are refused before any work, with a way to mend them."""
 
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -48,3 +49,9 @@ def test_a_time_limit_is_a_number_of_seconds(line, seconds, cli):
     outcome = cli(f"{line} {seconds}")
     assert outcome.status == 2
     assert "number of seconds" in outcome.err
+
+
+def test_verify_shows_the_tolerance_that_a_claim_rests_on(cli):
+    cli("consistency loop.yaml --set q=0.1 --tolerance 0.9 --certificate proof.json")
+    fields = cli("verify loop.yaml proof.json --set q=0.1 --json").json
+    assert (fields["valid"], fields["claim"], fields["tolerance"]) == (True, "consistent", Decimal("0.9"))

@@ -121,7 +121,7 @@ def _facts(report: "Extraction") -> dict[str, Any]:
     if fidelity.median_error is not None:
         facts["relative error"] = f"median {fidelity.median_error:.2g}, largest {fidelity.largest_error:.2g}"
     facts["mass"] = output.between(report.mass.lower, report.mass.upper) or report.mass.verdict
-    facts["negative weights"] = "none found"
+    facts["negative weights"] = f"{fidelity.negative} held out" if fidelity.negative else "none found"
     if report.negative:
         string, weight = report.negative
         facts["negative weights"] = (

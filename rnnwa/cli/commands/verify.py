@@ -18,7 +18,8 @@ def command(
 ) -> None:
     """Check a certificate again, without searching.
 
-    Exits with 0 if it holds for this model, and with 1 if it does not.
+    Exits with 0 if it holds for this model, and with 1 if it does not. A claim of consistency holds only
+    within the tolerance that the certificate names, if it names one.
 
     Example: `rnnwa consistency specs/loop.yaml --certificate c.json && rnnwa verify specs/loop.yaml c.json`
     """
@@ -30,7 +31,12 @@ def command(
     model, envelope = inputs.load(spec, settings), Envelope.read(certificate)
     with waiting("Checking"):
         outcome = verify(model, envelope)
-    fields = {"valid": outcome.valid, "claim": envelope.verdict, "method": envelope.certificate.method}
+    fields = {
+        "valid": outcome.valid,
+        "claim": envelope.verdict,
+        "tolerance": outcome.claim.details.get("tolerance") if outcome.claim else None,
+        "method": envelope.certificate.method,
+    }
     if outcome.claim is not None:
         fields |= claim_fields(outcome.claim)
         del fields["verdict"]
