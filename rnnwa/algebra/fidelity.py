@@ -108,8 +108,11 @@ def read(learnt: Learnt, strings: Strings) -> tuple[Wide, Floats]:
 
 
 def _log_probabilities(odds: Floats, symbols: Indices) -> Floats:
-    odds = np.fmax(odds / np.fmax(odds.sum(axis=1, keepdims=True), _TINY), _FLOOR / odds.shape[1])
-    logs: Floats = np.log(odds[np.arange(len(odds)), symbols] / odds.sum(axis=1))
+    """It works in place, as a large alphabet makes `odds` large. Where they overflow, all count as equal."""
+    floors = np.fmax(odds.sum(axis=1, keepdims=True), _TINY) * (_FLOOR / odds.shape[1])
+    np.fmax(odds, floors, out=odds)
+    shares = odds[np.arange(len(odds)), symbols] / odds.sum(axis=1)
+    logs: Floats = np.log(np.where(shares > 0, shares, 1 / odds.shape[1]))
     return logs
 
 

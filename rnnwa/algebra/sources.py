@@ -133,7 +133,7 @@ def _log_mass(model: LanguageModel, budget: Budget) -> float | None:
         return 0.0
     if not model.useful.any():
         raise InputError("every string weighs 0, so there is nothing to learn; `rnnwa minimize` gives that")
-    mass = None if model.signed else total_mass(model, budget).upper
+    mass = None if model.signed else total_mass(model, budget, digits=9).upper
     return float(mass.ln()) if mass else None
 
 
