@@ -46,8 +46,18 @@ def find_growth(automaton: Automaton, string: String, fixed: int, budget: Budget
                 if automaton.signed
                 else _vector_grows(automaton, doubles, exact, growth)
             ):
-                return growth
+                return _trimmed(growth, fixed)
     return None
+
+
+def _trimmed(growth: Growth, fixed: int) -> Growth:
+    """The same strings, without the turns of the loop that stand in the head and the tail."""
+    head, loop, tail = growth
+    while len(head) >= fixed + len(loop) and head[-len(loop) :] == loop:
+        head = head[: -len(loop)]
+    while tail[: len(loop)] == loop:
+        tail = tail[len(loop) :]
+    return Growth(head, loop, tail)
 
 
 def _guesses(language: SparseLanguage, string: String, fixed: int) -> Iterator[Growth]:
