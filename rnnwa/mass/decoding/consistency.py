@@ -71,9 +71,10 @@ def _decide(model: LanguageModel, decoder: Decoder, budget: Budget, digits: int)
     runs, found = Runs(model, decoder, budget), _Findings(decoder, digits)
     with Balls(), Doubles():
         if not runs.prepared():
-            return found.unknown(None)
-        if isinstance(model, Automaton) and (reason := _always_ends(model, runs, decoder)):
-            return found.consistent("structure", reason)
+            reason = "Time ran out before the masses of the states were found; try a longer `--timeout`."
+            return replace(found.unknown(None), reason=reason)
+        if isinstance(model, Automaton) and (cause := _always_ends(model, runs, decoder)):
+            return found.consistent("structure", cause)
         return _search(runs, found, budget)
 
 
