@@ -101,7 +101,7 @@ def logistic(values: Limbs) -> Limbs:
 
 
 def _logistic_of_two(first: Floats, second: Floats) -> Limbs:
-    """From s at the nearest point of a table: the rest, s (1 - s) m / (1 + s m), is small enough for a double."""
+    """From s at the nearest point of a table: the rest, s (1 - s) m / (1 + s m), fits in a double."""
     steps = np.fmin(np.fmax(first, -_TABLE_END), _TABLE_END) * _TABLE_STEPS
     nearest = np.rint(steps)
     head, tail = (

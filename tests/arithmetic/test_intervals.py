@@ -38,8 +38,12 @@ def test_the_library_functions_are_as_good_as_assumed(function, truth, low, high
 @pytest.mark.parametrize("count", [2, 3, 4, 7, limbs.MOST_LIMBS])
 def test_the_logistic_function_keeps_well_within_its_stated_error(count):
     rng = np.random.default_rng(count)
-    points = np.concatenate([rng.normal(size=150) * scale for scale in (1e-7, 1, 30)] + [[0, 255, -300, 1999]])
-    inputs = limbs.multiply(limbs.from_floats(points, count), limbs.from_floats(rng.uniform(0.9, 1, 1), count))
+    points = np.concatenate(
+        [rng.normal(size=150) * scale for scale in (1e-7, 1, 30)] + [[0, 255, -300, 1999]]
+    )
+    inputs = limbs.multiply(
+        limbs.from_floats(points, count), limbs.from_floats(rng.uniform(0.9, 1, 1), count)
+    )
     outputs = limbs.logistic(inputs)
     with Balls(600):
         for place in range(len(points)):
@@ -53,17 +57,25 @@ def test_every_neuron_and_probability_is_within_its_radius(cell, count):
     rng = random.Random(count)
     for _ in range(4):
         document = random_network(rng, [cell, rng.choice(CELLS)], 4, denominator=rng.choice([7, 1024]))
-        document["layers"][0]["weights"] = [[w * Fraction(3, 2) for w in row] for row in document["layers"][0]["weights"]]
+        document["layers"][0]["weights"] = [
+            [w * Fraction(3, 2) for w in row] for row in document["layers"][0]["weights"]
+        ]
         model, string = model_from(document), np.array(rng.choices([0, 1], k=6))
         with np.errstate(all="ignore"), Balls(600) as balls:
             quick, true = (
                 (language := model.language(arithmetic)).run(language.start(), string)
                 for arithmetic in (Intervals() if count == 1 else LongIntervals(count), balls)
             )
-            pairs = [(a, b) for x, y in zip(quick.memories, true.memories, strict=True) for a, b in zip(x, y, strict=True)]
+            pairs = [
+                (a, b)
+                for x, y in zip(quick.memories, true.memories, strict=True)
+                for a, b in zip(x, y, strict=True)
+            ]
             for interval, values in [*pairs, (quick.log_next, true.log_next)]:
                 for place, value in enumerate(values[0]):
-                    middle = sum(arb(limb[0, place]) for limb in getattr(interval, "limbs", None) or [interval.middle])
+                    middle = sum(
+                        arb(limb[0, place]) for limb in getattr(interval, "limbs", None) or [interval.middle]
+                    )
                     radius = interval.radius[0, place]
                     assert not abs(middle - value) > radius
             if "step" not in str(document) and np.isfinite(pairs[0][0].radius).all():
