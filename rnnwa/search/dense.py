@@ -82,9 +82,9 @@ def _arrays(forward: Forward, language: SparseLanguage, scope: Scope) -> tuple[W
     return start, matrices.transitions, matrices.final
 
 
-def raised(values: Floats, least: float = SMALLEST) -> Floats:
-    """Non-negative values, with those between 0 and `least` moved up to it."""
-    result: Floats = np.maximum(values, (values > 0) * values.dtype.type(least))
+def raised(values: Floats) -> Floats:
+    """Non-negative values, with those between 0 and `SMALLEST` moved up to it."""
+    result: Floats = np.maximum(values, (values > 0) * SMALLEST)
     return result
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rnnwa.arithmetic.intervals import Interval, Intervals
+from rnnwa.arithmetic.limbs import MOST_LIMBS
 from rnnwa.arithmetic.long_intervals import LongInterval, LongIntervals
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.budget import Budget
@@ -20,7 +21,7 @@ from rnnwa.search.tree import Prefixes
 
 _VAGUE = 1e-3
 """The radius of a logarithm beyond which a prefix is run again."""
-_LIMBS = (2, 3, 5, 8, 12)
+_LIMBS = (2, 3, 5, 8, MOST_LIMBS)
 _LONGEST = 128
 """Longer prefixes go straight to balls, which remember their states and need not start from the root."""
 
