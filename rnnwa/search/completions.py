@@ -19,12 +19,14 @@ from rnnwa.indices import Indices, distinct, expand_ranges, offsets_of, run_star
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.graphs import Graph
 from rnnwa.models.lifted import lift_automaton
+from rnnwa.search.backoff import Backoff
 from rnnwa.search.best_path import BestPaths
 from rnnwa.search.logs import SLACK, above, plus_above, sum_runs_above, times_above
 from rnnwa.search.tree import Scope
 from rnnwa.spec.records import EPSILON, FAILURE
 
 _MOST_ENTRIES = 1 << 24
+_DEEPEST_BACKOFF = 30
 
 
 class _LogsAbove(Doubles):
@@ -71,11 +73,16 @@ class Completions:
         """Whether a string can take several paths from one state."""
         silent = self.labels < 0
         self._levels = _by_level(Graph(self.size, self.targets[silent], self.sources[silent]).levels())
-
-    @property
-    def silent_depth(self) -> int:
+        self.silent_depth = len(self._levels) - 1
         """The most epsilon or failure arcs in a row."""
-        return len(self._levels) - 1
+        failures = self.labels == FAILURE
+        self._backoff = None
+        if (self.weights[failures] > 0).any() and self.silent_depth <= _DEEPEST_BACKOFF:
+            self._backoff = Backoff(
+                self.size, self.sources[failures], self.targets[failures], self.weights[failures]
+            )
+            self._levels = [np.arange(self.size)]  # it takes all the states at once
+            self._stops = lifted.final_states, lifted.symbols
 
     def total(self, logs: Floats, starts: Indices) -> Floats:
         """A bound on what each run of paths comes to."""
@@ -85,6 +92,8 @@ class Completions:
 
     def update(self, states: Indices, later: Floats, now: Floats, may_stop: bool = True) -> Floats:
         """Bounds for some states, from those one symbol `later`, and those `now` behind silent arcs."""
+        if self._backoff is not None:
+            return self._backed_off(self._backoff, later, may_stop)[states]
         best = self.final[states] if may_stop else np.full(len(states), -np.inf)
         owners, arcs = expand_ranges(self.offsets[states], self.offsets[states + 1])
         labels, targets = self.labels[arcs], self.targets[arcs]
@@ -97,6 +106,18 @@ class Completions:
             best[owners[epsilon]] = combine(best[owners[epsilon]], sums[epsilon])
         return best
 
+    def _backed_off(self, backoff: Backoff, later: Floats, may_stop: bool) -> Floats:
+        """Stopping is one more label, which a state with a final weight hides from its fallbacks."""
+        (finals, end), arcs = self._stops, np.flatnonzero(self.labels >= 0)
+        finals = finals if may_stop else finals[:0]
+        starts = run_starts(self.sources[arcs] * end + self.labels[arcs])
+        sums = self.total(times_above(self.weights[arcs], later[self.targets[arcs]]), starts)
+        return backoff.best(
+            np.concatenate([self.sources[arcs[starts]], finals]),
+            np.concatenate([self.labels[arcs[starts]], np.full(len(finals), end)]),
+            np.concatenate([sums, self.final[finals]]),
+        )
+
     def back(self, later: Floats, may_stop: bool) -> Floats:
         """The bounds one symbol earlier."""
         now = np.full(self.size, -np.inf)
@@ -108,7 +129,7 @@ class Completions:
         """Bounds that no step raises, so they hold at every length. Infinite where none was found."""
         bounds = np.full(self.size, -np.inf)
         backwards = Graph(self.size, self.targets, self.sources)
-        levels = backwards.levels()
+        levels = backwards.levels() if self._backoff is None else np.full(self.size, -1)
         for states in _by_level(levels):
             budget.check()
             bounds[states] = self.update(states, bounds, bounds)
@@ -127,7 +148,8 @@ class Completions:
             # Sums approach their limit for ever, so overshoot it: by very little at first, then by more.
             bounds[states[rising]] = raised[rising] + (10.0 ** min(turn // 25 - 11, -3) if adding else 0)
             work += len(states)
-            states = distinct(backwards.targets[backwards.arcs_from(states[rising])])
+            if self._backoff is None or not rising.any():  # or a rise may matter several failure arcs away
+                states = distinct(backwards.targets[backwards.arcs_from(states[rising])])
             if not len(states):
                 return bounds
             if work > 100 * self.size + 10**7 * self.size / (len(self.sources) + 1):

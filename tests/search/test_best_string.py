@@ -321,3 +321,10 @@ def test_ties_behind_a_neuron_that_is_surely_off(activation):
         f"- {{activation: {activation}, input: [[-1]], weights: [[0]]}}"
     )
     assert strings(model.best_strings(4, min_len=2)) == ["aa", "ab", "ba", "bb"]
+
+
+def test_a_back_off_weight_above_1_makes_no_false_cycle():
+    """After `x`, the heavy `a` is the state's own, and only the light `b` gets the factor 9."""
+    arcs = "[[s, a, x, 0.9], [s, b, s, 0.05], [x, a, x, 0.1]]"
+    best = sparse(arcs, "{s: 0.05}", extra="failures: [[x, s, 9]]").best_strings(3, timeout=5)
+    assert (strings(best), best.all_lengths) == (["a", "aba", "ababa"], True)

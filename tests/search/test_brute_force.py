@@ -60,6 +60,8 @@ def nudged(document, rng):
     for arc in document["arcs"]:
         if rng.random() < 0.1:
             arc[3] += Fraction(1, 10**25)
+    for arc in document.get("failures", []):
+        arc[2] *= rng.choice([1, 5])  # back-off weights above 1 have a bound of their own
     return document
 
 
