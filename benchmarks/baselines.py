@@ -32,10 +32,10 @@ def sum_bound_a_star(initial, transitions, final, length, top, seconds):
     return found
 
 
-def depth_first_lstm(folder, top):
+def depth_first_lstm(folder, top, beam, longest=30):
     """Depth-first search with one PyTorch call a prefix, after Stahlberg and Byrne.
 
-    A beam search of width `top`, batched, sets the first floor as in the paper.
+    A beam search sets the first floor. The paper's has width 10; a batched one as wide as `top` does better.
     """
     import torch
     from safetensors.torch import load_file
@@ -54,22 +54,24 @@ def depth_first_lstm(folder, top):
 
     def beam_floor():
         symbols, memory, scores, ended = torch.tensor([end]), None, torch.zeros(1), torch.zeros(0)
-        while len(symbols):
+        for _ in range(longest):
             logs, memory = step(symbols, memory)
             table = scores[:, None] + logs
             ended = torch.cat([ended, table[:, end]]).sort(descending=True).values[:top]
-            scores, places = table[:, :end].flatten().topk(min(top, len(symbols) * end))
+            scores, places = table[:, :end].flatten().topk(min(beam, len(symbols) * end))
             kept = scores > (ended[-1] if len(ended) == top else -math.inf)
             scores, symbols = scores[kept], places[kept] % end
             memory = tuple(part[:, places[kept] // end] for part in memory)
-        return float(ended[-1]) - 1e-3
+            if not len(symbols):
+                break
+        return float(ended[-1]) - 1e-3 if len(ended) == top else -math.inf
 
     def visit(prefix, symbol, memory, score):
         logs, memory = step([symbol], memory)
         scores = (score + logs[0]).tolist()
         heapq.heappushpop(best, (scores[end], prefix))
         for child in np.argsort(scores[:end])[::-1].tolist():
-            if scores[child] < best[0][0]:
+            if scores[child] < best[0][0] or len(prefix) == longest:
                 break
             visit(prefix + tokens[child], child, memory, scores[child])
 
@@ -80,5 +82,5 @@ def depth_first_lstm(folder, top):
 
 
 if __name__ == "__main__":
-    for log_weight, string in depth_first_lstm(Path(sys.argv[1]), int(sys.argv[2])):
+    for log_weight, string in depth_first_lstm(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])):
         print(string, math.exp(log_weight), sep="\t")

@@ -1,5 +1,6 @@
 """The best strings, with proof, beside the published exact searches and OpenFst."""
 
+import subprocess
 import sys
 import tempfile
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 import rnnwa
 from benchmarks import hard_automata
 from benchmarks.baselines import sum_bound_a_star
-from benchmarks.harness import RNNWA, Row, installed, output_of, time_call, time_command
+from benchmarks.harness import RNNWA, Row, installed, time_call, time_command
 from rnnwa.models.automaton import Automaton
 
 HARD = [
@@ -47,7 +48,7 @@ def run(data: Path | None) -> Iterator[Row]:
         for title, make, length, top in HARD:
             yield hard_automaton(title, make(), length, top, spec)
         if data:
-            yield drug_names(data / "drug-names", spec)
+            yield from drug_names(data / "drug-names", spec)
             yield from translations(data / "lattices" / "translation.txt", spec)
 
 
@@ -70,21 +71,22 @@ def hard_automaton(title: str, matrices: hard_automata.Matrices, length: int, to
     return Row(job, seconds, "sum-bound A*", peer_seconds, note, peer_unfinished=found is None)
 
 
-def drug_names(folder: Path, spec: Path) -> Row:
+def drug_names(folder: Path, spec: Path) -> Iterator[Row]:
     rnnwa.import_torch(folder / "lstm.safetensors", vocab=folder / "vocab.txt", end="<eos>").save(spec)
     job, ours = "Top 10,000 of the drug-name LSTM", [*RNNWA, "best-string", spec, "--top=10000", "--check"]
+    seconds = time_command(ours)
     if not installed("torch"):
-        return Row(job, time_command(ours))
-    theirs = [sys.executable, Path(__file__).with_name("baselines.py"), folder, "10000"]
-    listed = []
-    seconds, peer_seconds = (
-        time_call(lambda c=command: listed.append(output_of(c))) for command in (ours, theirs)
-    )
-    proved, rounded = (
-        [line.split("\t")[0] for line in text.splitlines()] for text in (listed[0], listed[-1])
-    )
-    moved = sum(first != second for first, second in zip(proved, rounded, strict=True))
-    return Row(job, seconds, "PyTorch, a call a prefix", peer_seconds, f"proved; the peer misplaces {moved}")
+        yield Row(job, seconds)
+        return
+    for beam in (10, 10_000):
+        theirs = [sys.executable, Path(__file__).with_name("baselines.py"), folder, "10000", str(beam)]
+        start, unfinished = time.perf_counter(), False
+        try:
+            subprocess.run(theirs, check=True, stdout=subprocess.DEVNULL, timeout=12 * seconds)
+        except subprocess.TimeoutExpired:
+            unfinished = True
+        peer = f"PyTorch, a call a prefix after a beam of {beam:,}"
+        yield Row(job, seconds, peer, time.perf_counter() - start, "the peer proves nothing", unfinished)
 
 
 def translations(lattice: Path, spec: Path) -> Iterator[Row]:

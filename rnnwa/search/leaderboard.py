@@ -129,9 +129,10 @@ class Leaderboard:
     def _keep(self, keys: list[Key]) -> None:
         kept = {key: self.spans.pop(key) for key in keys}
         self.discard(max((upper for _, upper in self.spans.values()), default=-math.inf))
-        self.spans, self._lowers, self._bytes = kept, [], sum(map(len, kept))
-        for lower, _ in kept.values():
-            self._raise_floor(lower)
+        self.spans, self._bytes = kept, sum(map(len, kept))
+        self._lowers = sorted([lower for lower, _ in kept.values()])[-self.top :]
+        if len(self._lowers) == self.top:
+            self.floor = max(self.floor, self._lowers[0])
 
     def leaders(self) -> list[Key]:
         """The best strings by their lower bounds alone, which takes no time and may miss some."""
@@ -143,12 +144,12 @@ class Leaderboard:
         self.sharpen()
         if self.threshold is not None:
             self._keep([key for key in self.spans if self._reaches(key, self.threshold)])
-        groups: list[list[Key]] = []
-        places = 0
-        for group in overlapping(self.spans):
-            if places < self.top:
-                groups.append(group)
-                places += len(group)
+        groups = self._leading_groups()
+        # One wide span ties up many narrow neighbours, so it is cheaper to narrow it than to judge them all.
+        contested = [key for group in groups if len(group) > 1 for key in group]
+        if wide := [key for key in contested if self.spans[key][1] - self.spans[key][0] > 3e-5]:
+            self._narrow(wide)
+            groups = self._leading_groups()
         # One call for all the close contests lets the judge share its work; their order agrees with ours.
         order, certain = self.judge.order([key for group in groups if len(group) > 1 for key in group])
         self.certain &= certain
@@ -157,12 +158,21 @@ class Leaderboard:
         self._keep(best)
         return best
 
+    def _leading_groups(self) -> list[list[Key]]:
+        groups: list[list[Key]] = []
+        places = 0
+        for group in overlapping(self.spans):
+            if places < self.top:
+                groups.append(group)
+                places += len(group)
+        return groups
+
     def sharpen(self) -> None:
         """Have the judge tighten the bounds of strings that may weigh 0, or whose bounds are wide."""
         self._drop_low()
-        keys = [
-            key for key, (lower, upper) in self.spans.items() if lower == -math.inf or upper - lower > 1e-2
-        ]
+        self._narrow([key for key, (lower, upper) in self.spans.items() if not upper - lower < 1e-2])
+
+    def _narrow(self, keys: list[Key]) -> None:
         keys = [key for key in keys if key not in self._narrowed]
         for key, span in zip(keys, self.judge.narrow(keys), strict=True):
             if span is None:
@@ -170,8 +180,9 @@ class Leaderboard:
                 del self.spans[key]
             else:
                 self.spans[key] = span
-        self._narrowed = set(self.spans)
-        self._drop_low()
+        if keys:
+            self._drop_low()
+            self._narrowed = self._narrowed.union(keys).intersection(self.spans)
 
     def _reaches(self, key: Key, threshold: Fraction) -> bool:
         answer = self.spans[key][0] > self._bar or self.judge.reaches(key, threshold)

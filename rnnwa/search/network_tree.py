@@ -10,6 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from rnnwa.indices import Indices
 from rnnwa.models.network import Network, NetworkState
 from rnnwa.search.logs import SLACK, above
 from rnnwa.search.reruns import Reruns, vague_rows
-from rnnwa.search.sketch import guess_floor
+from rnnwa.search.sketch import sketch
 from rnnwa.search.tree import (
     Candidates,
     Children,
@@ -40,19 +41,22 @@ _LEAK_TRIES = 4
 
 
 def network_stages(network: Network, scope: Scope, top: int, budget: Budget) -> Iterator[Stage]:
-    guess = -math.inf
+    plan = None
     if top > _FEW and network.tame:
         yield Stage(NetworkTree(network, scope, top, budget), 100)  # so an early stop has something to show
-        guess = guess_floor(network, scope, top, budget.portion(budget.remaining / 3))
+        plan = sketch(network, scope, top, budget.portion(budget.remaining / 3))
     for limbs in _LIMBS:
-        tree = NetworkTree(network, scope, top, budget, limbs, gives_way=limbs < _LIMBS[-1])
-        if guess > -math.inf:
+        new_tree = partial(NetworkTree, network, scope, top, budget, limbs, gives_way=limbs < _LIMBS[-1])
+        if plan:
+            tree = new_tree()
+            if limbs < _LIMBS[-1] and not tree.stays_sharp(plan.long_string):
+                continue
             tree.block *= 16
-            yield Stage(tree, math.inf, guess)
+            yield Stage(tree, math.inf, plan.floor)
             if tree.out_of_range:
                 continue
-            guess, tree = -math.inf, NetworkTree(network, scope, top, budget, limbs, limbs < _LIMBS[-1])
-        yield Stage(tree, math.inf)
+            plan = None  # the guess was too high
+        yield Stage(new_tree(), math.inf)
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,9 @@ class NetworkTree(Tree[_Batch]):
             max(self._language.batch // 2, 32), 1024, max(1, (1 << 21) // (self._language.end + 1))
         )
         self._chunk, self.dive = self.block, 32 if top <= _FEW else 0
+
+    def stays_sharp(self, string: Indices) -> bool:
+        return not len(vague_rows(self._language.run(self._language.start(), string), 1e-4))
 
     def root(self) -> _Batch:
         state = self._language.run(self._language.start(), np.array(self._scope.prefix, np.int64))

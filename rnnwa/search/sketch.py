@@ -6,6 +6,7 @@ cannot matter and work in large blocks from the start.
 
 import math
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.indices import Indices
 from rnnwa.models.network import Network, NetworkState
 from rnnwa.search.judge import WeightJudge
-from rnnwa.search.leaderboard import Leaderboard
+from rnnwa.search.leaderboard import Leaderboard, strings_of
 from rnnwa.search.tree import Candidates, Children, Prefixes, Scope, Tree, every_child, last_symbols
 from rnnwa.search.walk import Walk
 
@@ -45,12 +46,20 @@ class _SketchTree(Tree[NetworkState]):
         return int(sum(part.nbytes for memory in state.memories for part in memory) + state.log_next.nbytes)
 
 
-def guess_floor(network: Network, scope: Scope, top: int, budget: Budget) -> float:
-    """Just below the logarithm of the `top`-th best weight. Minus infinity if the sketch does not finish."""
+class Sketch(NamedTuple):
+    floor: float
+    """Just below the logarithm of the k-th best weight."""
+    long_string: Indices
+    """One of the best strings, longer than nine in ten of them."""
+
+
+def sketch(network: Network, scope: Scope, top: int, budget: Budget) -> Sketch | None:
+    """None if the search does not finish."""
     board = Leaderboard(WeightJudge(network, budget), len(network.alphabet), top)
     with suppress(OutOfTimeError):
         walk = Walk(_SketchTree(network, scope), scope, board, budget)
         walk.advance(200 * top)
-        if walk.exhausted:
-            return board.floor - _MARGIN
-    return -math.inf
+        if walk.exhausted and board.floor > -math.inf:
+            keys = sorted(board.leaders(), key=len)
+            return Sketch(board.floor - _MARGIN, strings_of([keys[len(keys) * 9 // 10]]).symbols)
+    return None
