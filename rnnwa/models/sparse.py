@@ -1,5 +1,6 @@
 """The forward algorithm on sparse vectors, in any arithmetic. A step costs the arcs that it takes."""
 
+import heapq
 from bisect import bisect_left
 from dataclasses import dataclass
 from decimal import Decimal
@@ -139,11 +140,36 @@ class SparseLanguage(Language[SparseState]):
 
     def settle(self, entries: Entries, size: int) -> SparseState:
         """A batch of `size` rows from entries in any order, with all that epsilon arcs lead to from them."""
-        parts = [self.merge([entries])]
-        while self._has_epsilons and len(parts[-1]):
-            parts.append(self.merge([self._follow(parts[-1], EPSILON)[0]]))
-        entries = parts[0] if len(parts) <= 2 else self.merge(parts)
+        entries = self.merge(self._closure(entries) if self._has_epsilons and len(entries) else [entries])
         return SparseState(entries, offsets_of(np.bincount(entries.rows, minlength=size)))
+
+    def _closure(self, entries: Entries) -> list[Entries]:
+        """States are taken in topological order, so each passes its weight on once, when it has all of it."""
+        waiting: dict[int, list[Entries]] = {}
+        queue: list[int] = []
+        parts: list[Entries] = []
+        while True:
+            levels = self._epsilon_levels[entries.states]
+            order = np.argsort(levels, kind="stable")
+            for places in np.split(order, run_starts(levels[order])[1:]) if len(order) else []:
+                if (level := int(levels[places[0]])) not in waiting:
+                    heapq.heappush(queue, level)
+                waiting.setdefault(level, []).append(entries[places])
+            if not queue:
+                return parts
+            parts.append(self.merge(waiting.pop(heapq.heappop(queue))))
+            entries, _ = self._follow(parts[-1], EPSILON)
+
+    @cached_property
+    def _epsilon_levels(self) -> Indices:
+        """The states that no epsilon arc leaves share the last level."""
+        automaton = self.automaton
+        sources, targets = (
+            ends[automaton.labels == EPSILON] for ends in (automaton.sources, automaton.targets)
+        )
+        levels = np.full(automaton.size, automaton.size)
+        levels[sources] = Graph(automaton.size, sources, targets).levels()[sources]
+        return levels
 
     def combine(self, weights: WeightArray, starts: Indices) -> WeightArray:
         """What each run of paths into one state comes to."""

@@ -273,3 +273,9 @@ def test_a_step_on_its_threshold_below_a_smooth_layer():
     )
     assert model.weight("") == 0.5
     assert model.best_strings().results == [("", 0.5)]
+
+
+def test_a_long_chain_of_epsilon_arcs():
+    arcs = [[state, symbol, state + 1, "1/2"] for state in range(600) for symbol in ("", "a")]
+    model = Model(model_from({"kind": "wfa", "initial": {0: 1}, "arcs": arcs, "final": {600: 1}}))
+    assert float(model.weight("aaa")) == pytest.approx(math.comb(600, 3) / 2**600, rel=1e-11)
