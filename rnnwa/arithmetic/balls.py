@@ -205,7 +205,10 @@ def star(matrix: ArcMatrix, bits: int) -> list[Enclosure]:
         for extra in (64, 256, 4096):
             with Balls(bits + extra) as balls:
                 weights = balls.weights(matrix.numbers, matrix.scale)
-                entries = arb_mat(matrix.identity_minus(weights)).inv(nonstop=True).entries()
+                # Plain elimination keeps the digits of tiny entries here, which FLINT's default loses.
+                identity = arb_mat(matrix.size, matrix.size, 1)
+                system = arb_mat(matrix.identity_minus(weights))
+                entries = system.solve(identity, nonstop=True, algorithm="lu").entries()
             if all(entry > 0 and entry.rel_accuracy_bits() >= bits for entry in entries):
                 return list(entries)
             if any(entry < 0 for entry in entries):
