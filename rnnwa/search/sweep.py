@@ -95,13 +95,14 @@ class Sweep(Frontier):
             found += self._signatures.of(block.exact, len(block.prefixes))
         alive = np.zeros(len(found), bool)
         self.board.saw_zero |= None in found
+        self._merged += found.count(None)
         contenders = [(place, *entry) for place, entry in enumerate(found) if entry]
         for place, state, factor in sorted(contenders, key=lambda entry: entry[2], reverse=True):
+            self._merged += state in self._factors
             factors = self._factors.setdefault(state, [])
             if len(factors) < self.board.top or factor > factors[0]:
                 alive[place] = True
                 insort(factors, factor)
                 del factors[: -self.board.top]
         self._seen += len(alive)
-        self._merged += len(alive) - int(alive.sum())
         return np.split(alive, np.cumsum([len(block.prefixes) for block in level[:-1]]).astype(int))
