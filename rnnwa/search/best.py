@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from rnnwa import limits
-from rnnwa.arithmetic.doubles import Doubles
-from rnnwa.arithmetic.weights import Weights
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import LimitError
 from rnnwa.evaluate.weights import Scorer
@@ -95,7 +93,10 @@ class _Job:
         join, strings = self.model.alphabet.join, strings_of(keys)
         return BestStrings(
             "proved" if proved else "unproved",
-            [Found(join(strings[place]), weight) for place, weight in enumerate(self._weights(keys))],
+            [
+                Found(join(strings[place]), weight)
+                for place, weight in enumerate(Scorer(self.model).weigh(strings))
+            ],
             weight_above(self._upper_of(keys[0]) if proved and keys else self.search.upper),
             proved and self._holds_for_all_lengths(keys),
             self.board.nodes,
@@ -149,14 +150,6 @@ class _Job:
         except (OutOfTimeError, LimitError):
             self.board.certain = False
             return self.board.leaders()
-
-    def _weights(self, keys: list[Key]) -> Weights:
-        lower, upper = np.array([self.board.spans[key] for key in keys]).reshape(-1, 2).T
-        many = len(keys) > 100 and isinstance(self.model, Network) and self.model.tame
-        if many and (upper - lower < 1e-2).all():
-            # The middle of an interval is the weight in doubles or better, so it need not be computed again.
-            return Weights(Doubles().exp((lower + upper) / 2))
-        return Scorer(self.model).weigh(strings_of(keys))
 
     def _upper_of(self, key: Key) -> float:
         lower, upper = self.board.spans[key]

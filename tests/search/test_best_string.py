@@ -328,3 +328,13 @@ def test_a_back_off_weight_above_1_makes_no_false_cycle():
     arcs = "[[s, a, x, 0.9], [s, b, s, 0.05], [x, a, x, 0.1]]"
     best = sparse(arcs, "{s: 0.05}", extra="failures: [[x, s, 9]]").best_strings(3, timeout=5)
     assert (strings(best), best.all_lengths) == (["a", "aba", "ababa"], True)
+
+
+def test_a_long_list_has_the_weights_that_eval_gives():
+    """Vast biases make the search's own intervals wide, so their middles would not do."""
+    table = {name: [0] * 4 for name in "ab$"}
+    bias = {"a": 10**12 - 20, "b": f"{10**12} - 21.37", "$": 10**12}
+    document = {"kind": "rnn", "alphabet": ["a", "b"], "activation": "tanh", "weights": [[1] * 4] * 4}
+    model = rnnwa.Model(model_from(document | {"input": table, "prediction": table, "prediction_bias": bias}))
+    empty = 1 / (1 + np.exp(-20) + np.exp(-21.37))
+    assert float(model.best_strings(101).results[0].weight) == pytest.approx(empty, rel=1e-11)
