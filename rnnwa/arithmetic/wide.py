@@ -118,9 +118,13 @@ class Wide:
 
     def sum_runs(self, starts: Indices) -> "Wide":
         """The sum of each run of a vector, from one of the increasing `starts` up to the next."""
+        return self.reduce_runs(np.add, starts)
+
+    def reduce_runs(self, operation: np.ufunc, starts: Indices) -> "Wide":
+        """The same for any operation that a common factor passes through, such as the maximum."""
         top = np.maximum.reduceat(self.exponent, starts)
         aligned = self.floats(top.repeat(np.diff(starts, append=len(self))))
-        return Wide.of(np.add.reduceat(aligned, starts), top)
+        return Wide.of(operation.reduceat(aligned, starts), top)
 
     def floats(self, exponent: Floats | float = 0.0) -> Floats:
         """The values divided by 2^exponent, as plain doubles, which may underflow or overflow."""

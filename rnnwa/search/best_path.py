@@ -58,9 +58,7 @@ def _merged(arcs: Arcs) -> Arcs:
 class _BestPathLanguage(SparseLanguage):
     def combine(self, weights: WeightArray, starts: Indices) -> WeightArray:
         if isinstance(weights, Wide):
-            top = np.maximum.reduceat(weights.exponent, starts)
-            aligned = weights.floats(top.repeat(np.diff(starts, append=len(weights))))
-            return Wide.of(np.maximum.reduceat(aligned, starts), top)
+            return weights.reduce_runs(np.maximum, starts)
         return object_array([reduce(_larger, run) for run in np.split(weights, starts[1:]) if len(run)])
 
     def run(self, state: SparseState, symbols: Indices) -> SparseState:

@@ -79,8 +79,7 @@ class AutomatonPlans:
 
     def _dense(self, scope: Scope) -> DenseAutomaton | None:
         """None where the one-vector bound is exact, or the automaton is too large."""
-        several = self.forward.completions.branching or len(self.automaton.spec.initial.states) > 1
-        exact = isinstance(self.automaton, BestPaths) or not several
+        exact = isinstance(self.automaton, BestPaths) or self.forward.deterministic
         return None if exact else DenseAutomaton.of(self.forward, scope)
 
     def _gram_stages(self, dense: DenseAutomaton, scope: Scope, board: Leaderboard) -> Iterator[Stage]:

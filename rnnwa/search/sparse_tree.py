@@ -27,6 +27,8 @@ class Forward:
         self.completions = Completions(automaton)
         self.values = self.sizes = automaton.sparse(Doubles())
         lifted = self.values.automaton
+        self.deterministic = len(lifted.initial_states) <= 1 and not self.completions.branching
+        """Whether no string has more than one path."""
         if automaton.signed:
             absolute = replace(
                 lifted,
@@ -38,7 +40,7 @@ class Forward:
         parts = Wide.concatenate([lifted.initial_weights, lifted.weights, lifted.final_weights])
         widest = 0 if automaton.rational else np.abs(parts.exponent[parts.mantissa != 0]).max(initial=0)
         terms = np.bincount(lifted.targets).max(initial=0)
-        if automaton.has_failures and (self.completions.branching or len(lifted.initial_states) > 1):
+        if automaton.has_failures and not self.deterministic:
             terms *= lifted.size  # every state may fail into the same one
         hops = self.completions.silent_depth + 1
         # On each hop a weight is rounded and multiplied, and the product joins a sum of up to `terms`.
@@ -73,8 +75,7 @@ class SparseTree(Tree[_Batch]):
         self._symbols = forward.values.end
         # How many arcs one prefix may have to follow.
         counts = np.diff(completions.offsets)
-        single = len(forward.values.automaton.initial_states) == 1 and not completions.branching
-        self._deterministic = single
+        single = forward.deterministic
         width = counts.max(initial=0) * (completions.silent_depth + 1) if single else counts.sum()
         most = max(1, (1 << 21) // (int(width) + 1))
         self.block, self.beam = min(1024, most), min(top + top // 8 + (4 if single else 32), 8 * most)
@@ -104,12 +105,12 @@ class SparseTree(Tree[_Batch]):
         )
 
     def branch(self, state: _Batch, prefixes: Prefixes, floor: float) -> Children:
-        keys, paths, skipped = self._paths(state, floor if self._deterministic else -np.inf)
+        keys, paths, skipped = self._paths(state, floor if self._forward.deterministic else -np.inf)
         if not (keys[1:] >= keys[:-1]).all():
             order = np.argsort(keys, kind="stable")
             keys, paths = keys[order], paths[order]
         starts = run_starts(keys)
-        total = np.maximum.reduceat if self._deterministic else self._forward.completions.total
+        total = np.maximum.reduceat if self._forward.deterministic else self._forward.completions.total
         keys, bounds = keys[starts], total(paths, starts)
         if skipped > -np.inf:
             keys, bounds = np.append(0, keys), np.append(skipped, bounds)
