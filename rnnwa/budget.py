@@ -51,3 +51,13 @@ class Budget:
     def report(self, progress: str) -> None:
         if self._listener is not None:
             self._listener(progress)
+
+    def publish(self, result: object) -> None:
+        """Offer a true result, which is the answer if the work has to be killed: see `supervision`.
+
+        It must answer the question that this budget was made for. A portion passes nothing on, so work on
+        another question is given a portion.
+        """
+
+    def finish(self) -> None:
+        """Declare that the rest of the work only assembles the result, so that it must not be killed."""

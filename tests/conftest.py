@@ -1,5 +1,6 @@
 import io
 import json
+import pickle
 import shlex
 import shutil
 import sys
@@ -32,11 +33,17 @@ class Outcome:
         return only
 
 
+def _without_forking(work, budget, fallback):
+    """A child would import its libraries anew in each test. The result must still survive the journey."""
+    return pickle.loads(pickle.dumps(work(budget)))
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
     """Run `cli("eval loop.yaml a")` in this process, in an empty folder with a copy of each bundled spec."""
     shutil.copytree(SPECS, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("rnnwa.cli.progress.supervise", _without_forking)
 
     def call(line, stdin=""):
         content = stdin.encode() if isinstance(stdin, str) else stdin

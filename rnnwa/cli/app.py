@@ -9,6 +9,7 @@ import sys
 import warnings
 
 from rnnwa.errors import InputError, InputWarning
+from rnnwa.signals import on_stop_signals
 
 
 def _print_note(note: str, style: str) -> None:
@@ -58,6 +59,7 @@ def main() -> None:
     sys.set_int_max_str_digits(0)
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
-        sys.exit(run(sys.argv[1:]))
+        with on_stop_signals(signal.default_int_handler):
+            sys.exit(run(sys.argv[1:]))
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,6 +1,6 @@
 """Long work: its progress on standard error, and Ctrl-C as a request to stop with what there is."""
 
-import signal
+import math
 import sys
 import threading
 import time
@@ -9,9 +9,14 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from rnnwa.budget import Budget
 from rnnwa.cli.output import console, escaped
+from rnnwa.signals import on_stop_signals
+from rnnwa.supervision import Result, supervise
 
 _QUIET_SECONDS = 0.4
 """Work that takes less shows nothing."""
+
+_REPEAT_SECONDS = 0.1
+"""Signals this close are one request: `timeout`, for one, signals both a process and its group."""
 
 
 class _Spinner(threading.Thread):
@@ -95,15 +100,23 @@ def streaming(
 def working(title: str, seconds: float | None = None) -> Iterator[Budget]:
     """A budget whose reports show beside a spinner. The first Ctrl-C ends it, and the second the program."""
     with waiting(title) as spinner:
-        budget = Budget(seconds, spinner.report if spinner else None)
+        budget, first_request = Budget(seconds, spinner.report if spinner else None), math.inf
 
         def interrupt(*_: object) -> None:
+            nonlocal first_request
+            if time.monotonic() > first_request + _REPEAT_SECONDS:
+                raise KeyboardInterrupt
+            first_request = min(first_request, time.monotonic())
             budget.interrupt()
             budget.report("stopping; Ctrl-C again to quit at once")
-            signal.signal(signal.SIGINT, signal.default_int_handler)
 
-        previous = signal.signal(signal.SIGINT, interrupt)
-        try:
+        with on_stop_signals(interrupt):
             yield budget
-        finally:
-            signal.signal(signal.SIGINT, previous)
+
+
+def run_within(
+    title: str, seconds: float | None, work: Callable[[Budget], Result], fallback: Result | BaseException
+) -> Result:
+    """As `working`, for work that may be inside a long library call when its time ends: see `supervise`."""
+    with working(title, seconds) as budget:
+        return supervise(work, budget, fallback)

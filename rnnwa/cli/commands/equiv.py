@@ -2,7 +2,7 @@
 
 from rnnwa.budget import DEFAULT_SECONDS
 from rnnwa.cli import inputs, options, output
-from rnnwa.cli.progress import working
+from rnnwa.cli.progress import run_within
 
 
 def command(
@@ -20,11 +20,11 @@ def command(
 
     Example: `rnnwa equiv specs/loop.yaml specs/mixture.yaml`
     """
-    from rnnwa.algebra.equivalence import equivalence
+    from rnnwa.algebra.equivalence import Equivalence, equivalence
 
     models = inputs.load_pair(first, second, settings)
-    with working("Comparing", timeout) as budget:
-        result = equivalence(*models, budget)
+    unknown = Equivalence(None, note="Time ran out with no difference found, and no proof.")
+    result = run_within("Comparing", timeout, lambda budget: equivalence(*models, budget), unknown)
     if as_json:
         fields = {"equivalent": result.equivalent, "witness": result.witness, "weights": result.weights}
         output.print_json(fields | {"note": result.note or None})

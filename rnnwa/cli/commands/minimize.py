@@ -1,7 +1,8 @@
 """`rnnwa minimize`"""
 
 from rnnwa.cli import inputs, options, output
-from rnnwa.cli.progress import working
+from rnnwa.cli.progress import run_within
+from rnnwa.errors import LimitError
 
 
 def command(
@@ -20,8 +21,8 @@ def command(
     from rnnwa.algebra.minimization import minimal
 
     model = inputs.load(spec, settings)
-    with working("Minimising", timeout) as budget:
-        result = minimal(model, budget)
+    stopped = LimitError("stopped before the minimal automaton was found")
+    result = run_within("Minimising", timeout, lambda budget: minimal(model, budget), stopped)
     output.emit_spec(result.spec, target)
     signs = " Some weights are negative." if result.signed else ""
     output.print_note(f"The fewest states that will do: {result.size:,}.{signs}", "dim")
