@@ -31,9 +31,17 @@ def _for_people(facts: Mapping[str, Any]) -> dict[str, Any]:
         if name == "lower":
             shown["total mass"] = mass
         elif name == "estimate":
-            shown["estimated mass"] = f"{value:.4g} (not proved)"
+            if value is not None:
+                shown["estimated mass"] = f"{value:.4g}{_error_of_estimate(facts)} (not proved)"
+        elif name in ("standard_error", "samples"):
+            continue
         elif name == "exact" and "qp(" in str(value):
             shown[name] = f"{value}, where qp(a, q) = (1 - a)(1 - aq)(1 - aq²)..."
         elif name != "upper" and (name, value) not in [("exact", mass), ("method", "none")]:
             shown[name] = output.shortened(value) if isinstance(value, str) and name != "reason" else value
     return shown
+
+
+def _error_of_estimate(facts: Mapping[str, Any]) -> str:
+    error = facts.get("standard_error")
+    return "" if error is None else f" ± {error:.2g}, from {facts['samples']:,} runs"

@@ -13,7 +13,10 @@ class Consistency(Claim):
     certificate: Certificate | None = None
     """What `rnnwa verify` needs to check the claim again."""
     estimate: float | None = None
-    """A guess at the mass, with no proof, where the bounds are far apart."""
+    """An unbiased estimate of the mass from random runs, where the bounds are far apart."""
+    standard_error: float | None = None
+    samples: int | None = None
+    """How many runs the estimate rests on."""
 
     @staticmethod
     def of(claim: Claim, certificate: Certificate) -> "Consistency":
