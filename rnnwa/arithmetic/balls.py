@@ -13,13 +13,23 @@ from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
 
 from rnnwa import limits
 from rnnwa.arithmetic.base import ArcMatrix, Array, Matrix, WeightArray
+from rnnwa.arithmetic.float_star import Approximation, float_star
 from rnnwa.arithmetic.numbers import Floats, Numbers, Objects, Scale, object_array, zero_weights
 from rnnwa.arithmetic.objects import ObjectArithmetic, each
 from rnnwa.arithmetic.weight import Weight
+from rnnwa.arithmetic.wide import Wide
 from rnnwa.errors import InputError
 
 Enclosure: TypeAlias = Any
 """A ball (`arb`) that holds a number, or the number itself as a rational (`fmpq`)."""
+
+_SMALL_CYCLE = 16
+"""The states of a cycle that is summed as quickly in rationals as in any other way."""
+
+_DOUBLE_LENGTH_BITS = 72
+"""The most bits that are worth asking of `float_star`."""
+
+_DIVERGES = "has a weight of 1 or more, so the weights of strings are not finite"
 
 
 class DivergenceError(InputError):
@@ -153,6 +163,9 @@ class Rationals(Balls):
     def step(self, values: Array) -> Array:
         return np.where(values > 0, fmpq(1), self.zero)
 
+    def star(self, matrix: ArcMatrix) -> WeightArray:
+        return object_array(exact_star(matrix)) if matrix.scale == "real" else super().star(matrix)
+
 
 class Mixed(Rationals):
     """Rationals up to the first smooth activation, and balls after it. A step gives rationals again."""
@@ -190,27 +203,85 @@ def _log_sum_exp(values: Objects) -> Enclosure:
 
 
 def star(matrix: ArcMatrix, bits: int) -> list[Enclosure]:
-    """I + M + M² + ... for a strongly connected M, row by row: exact, or good to `bits` bits for costs.
+    """I + M + M² + ... for a strongly connected M, row by row: exact, or good to `bits` bits.
 
     The series must converge absolutely, or the sum over paths would depend on their order. It does
-    just when the inverse of I - |M| has no negative entry.
+    just when the solution of (I - |M|)z = 1 is positive. Doubles are tried first, then balls, then rationals.
     """
-    if matrix.scale == "real":
-        weights = rationals(matrix.numbers)
-        absolute = fmpq_mat(matrix.identity_minus(np.abs(weights)))
-        if absolute.det() != 0 and min((entries := list(absolute.inv().entries())), default=0) >= 0:
-            signed = (matrix.numbers.signs < 0).any()
-            return list(fmpq_mat(matrix.identity_minus(weights)).inv().entries()) if signed else entries
-    else:
-        for extra in (64, 256, 4096):
-            with Balls(bits + extra) as balls:
-                weights = balls.weights(matrix.numbers, matrix.scale)
-                # Plain elimination keeps the digits of tiny entries here, which FLINT's default loses.
-                identity = arb_mat(matrix.size, matrix.size, 1)
-                system = arb_mat(matrix.identity_minus(weights))
-                entries = system.solve(identity, nonstop=True, algorithm="lu").entries()
-            if all(entry > 0 and entry.rel_accuracy_bits() >= bits for entry in entries):
-                return list(entries)
-            if any(entry < 0 for entry in entries):
-                break
-    raise DivergenceError("has a weight of 1 or more, so the weights of strings are not finite")
+    if matrix.scale == "real" and matrix.size <= _SMALL_CYCLE:
+        return exact_star(matrix)
+    if found := _star_in_doubles(matrix, bits):
+        with Balls(128):
+            parts = zip(*(part.ravel().tolist() for part in found), strict=True)
+            return [arb(low, radius) + high for high, low, radius in parts]
+    return _star_by_elimination(matrix, bits)
+
+
+def rounded_star(matrix: ArcMatrix) -> Wide:
+    """The same sum, right to the last bit or two, however near the series is to diverging."""
+    if found := _star_in_doubles(matrix, 56):
+        return Wide.of((found.high + found.low).ravel())
+    return Wide.from_weights([nearest_weight(entry) for entry in _star_by_elimination(matrix, 56)])
+
+
+def exact_star(matrix: ArcMatrix) -> list[Enclosure]:
+    """The same sum in rationals, for weights on the real scale."""
+    entries, size = _entries(matrix, Rationals()), matrix.size
+    try:
+        masses = fmpq_mat(_identity_minus(np.abs(entries))).solve(fmpq_mat(size, 1, [1] * size)).entries()
+    except ZeroDivisionError:
+        raise DivergenceError(_DIVERGES) from None
+    if not all(mass > 0 for mass in masses):
+        raise DivergenceError(_DIVERGES)
+    return list(fmpq_mat(_identity_minus(entries)).inv().entries())
+
+
+def _entries(matrix: ArcMatrix, arithmetic: Balls) -> Objects:
+    """M as an array, whose entries are summed before anything looks at their signs."""
+    entries = np.zeros((matrix.size, matrix.size), object)
+    lifting = Rationals() if matrix.scale == "real" else arithmetic
+    np.add.at(entries, (matrix.rows, matrix.columns), lifting.weights(matrix.numbers, matrix.scale))
+    return entries
+
+
+def _identity_minus(entries: Objects) -> list[list[Enclosure]]:
+    rows: list[list[Enclosure]] = (np.identity(len(entries), object) - entries).tolist()
+    return rows
+
+
+def _star_in_doubles(matrix: ArcMatrix, bits: int) -> Approximation | None:
+    if bits > _DOUBLE_LENGTH_BITS or matrix.size <= _SMALL_CYCLE:
+        return None
+    high, low = np.zeros((2, matrix.size, matrix.size))
+    with Balls(160) as balls:
+        entries = _entries(matrix, balls)
+        present = ~np.asarray(entries == 0, bool)
+        weights = each(arb, entries[present])
+        high[present] = weights.astype(float)
+        low[present] = (weights - high[present].astype(object)).astype(float)
+    return float_star(high, low, bits) if high[present].all() else None
+
+
+def _star_by_elimination(matrix: ArcMatrix, bits: int) -> list[Enclosure]:
+    real, size = matrix.scale == "real", matrix.size
+    if real and size <= _SMALL_CYCLE:
+        return exact_star(matrix)
+    for extra in (64, 256) if real else (64, 256, 4096):
+        with Balls(bits + extra) as balls:
+            entries = _entries(matrix, balls)
+            if signed := real and (matrix.numbers.signs < 0).any():
+                masses = _solved(np.abs(entries), arb_mat(size, 1, [1] * size))
+            sums = _solved(entries, arb_mat(size, size, 1))
+        deciding = masses if signed else sums
+        if any(value < 0 for value in deciding):
+            raise DivergenceError(_DIVERGES)
+        if all(value > 0 for value in deciding) and all(is_tight(entry, bits) for entry in sums):
+            return sums
+    if real:
+        return exact_star(matrix)
+    raise DivergenceError("has a weight of 1 or more, or so near to 1 that it cannot be summed")
+
+
+def _solved(entries: Objects, right: arb_mat) -> list[Enclosure]:
+    # Plain elimination keeps the digits of tiny entries here, which FLINT's default loses.
+    return list(arb_mat(_identity_minus(entries)).solve(right, nonstop=True, algorithm="lu").entries())

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from flint import arb, arb_mat, fmpq, fmpq_mat, fmpq_poly
 
-from rnnwa.arithmetic.balls import Balls, DivergenceError, Enclosure, Rationals, star
+from rnnwa.arithmetic.balls import Balls, DivergenceError, Enclosure, Rationals, exact_star
 from rnnwa.arithmetic.base import ArcMatrix
 from rnnwa.proofs.automata.claims import finite_claim
 from rnnwa.proofs.automata.conditions import require
@@ -55,7 +55,7 @@ def one_letter(graph: PathGraph) -> tuple[fmpq_mat, fmpq_mat]:
     size, is_silent = graph.size, graph.edges.labels == EPSILON
     silent, reading = graph.edges.take(is_silent), graph.edges.take(~is_silent)
     matrix = ArcMatrix(size, silent.sources, silent.targets, graph.numbers[silent.places], "real")
-    closure = fmpq_mat(size, size, star(matrix, 0))
+    closure = fmpq_mat(size, size, exact_star(matrix))
     step, end = fmpq_mat(size, size), fmpq_mat(size, 1)
     weights = graph.weights(Rationals())[~is_silent]
     for source, target, weight in zip(reading.sources, reading.targets, weights, strict=True):
