@@ -111,7 +111,6 @@ def _sigmoid(value):
 
 _ACTIVATIONS = {
     "relu": lambda x: max(x, 0),
-    "leaky-relu": lambda x: x if x > 0 else x * Fraction(1, 100),
     "linear": lambda x: x,
     "step": lambda x: int(x > 0),
     "tanh": lambda x: mpmath.tanh(_real(x)),
@@ -137,22 +136,34 @@ def _layer_step(layer, feed, state, cell):
         return [
             (1 - _sigmoid(total[n + i])) * new[i] + _sigmoid(total[n + i]) * state[i] for i in range(n)
         ], None
+    if layer["activation"] == "leaky-relu":
+        slope = layer.get("slope", Fraction(1, 100))
+        return [value if value > 0 else value * slope for value in total], None
     return [_ACTIVATIONS[layer["activation"]](value) for value in total], None
+
+
+def network_step(document, memories, symbol):
+    """The memories after a symbol, and the logits of the next. The start is `None` and the symbol `$`."""
+    memories = memories or [(layer["initial"], layer.get("initial_cell")) for layer in document["layers"]]
+    feed, later = document["embedding"][symbol] if "embedding" in document else symbol, []
+    for layer, memory in zip(document["layers"], memories, strict=True):
+        later.append(_layer_step(layer, feed, *memory))
+        feed = later[-1][0]
+    bias = document["prediction_bias"]
+    return later, {name: _dot(row, feed) + bias[name] for name, row in document["prediction"].items()}
+
+
+def softmax(logits):
+    highest = max(logits.values())
+    odds = {name: mpmath.exp(_real(logit - highest)) for name, logit in logits.items()}
+    return {name: value / sum(odds.values()) for name, value in odds.items()}
 
 
 def network_weight(document, string):
     """The weight of a string on a spec from `random_network`, neuron by neuron, to about 60 digits."""
-    memories = [(layer["initial"], layer.get("initial_cell")) for layer in document["layers"]]
     with mpmath.workdps(60):
-        weight = mpmath.mpf(1)
+        weight, memories = mpmath.mpf(1), None
         for symbol, following in zip(["$", *string], [*string, "$"], strict=True):
-            feed = document["embedding"][symbol] if "embedding" in document else symbol
-            for number, layer in enumerate(document["layers"]):
-                memories[number] = _layer_step(layer, feed, *memories[number])
-                feed = memories[number][0]
-            odds = {
-                name: mpmath.exp(_real(_dot(row, feed) + document["prediction_bias"][name]))
-                for name, row in document["prediction"].items()
-            }
-            weight *= odds[following] / sum(odds.values())
+            memories, logits = network_step(document, memories, symbol)
+            weight *= softmax(logits)[following]
         return weight
