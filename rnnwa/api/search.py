@@ -4,13 +4,18 @@ from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
+from rnnwa import limits
 from rnnwa.budget import Budget
+from rnnwa.errors import InputError
 from rnnwa.models.loading import LanguageModel
 from rnnwa.search.best import best_strings
 from rnnwa.search.best_path import BestPaths
-from rnnwa.search.results import BestStrings
+from rnnwa.search.results import BestStrings, Rival
 from rnnwa.search.tree import Scope
 from rnnwa.spec.expressions import parse_fraction
+
+_EXACT_SHARE = 0.7
+"""The most of the time that the exact search takes, when inexact ones follow it."""
 
 
 def search(
@@ -31,7 +36,11 @@ def search(
     searched = BestPaths.of(model) if best_path else model
     if beam is None:
         return best_strings(searched, scope, budget, top, bar)
-    from rnnwa.search.compare import rivals
+    from rnnwa.search.compare import OUT_OF_TIME, methods, rivals
 
-    others = rivals(model, scope, beam, budget.portion(budget.remaining / 2))
-    return replace(best_strings(searched, scope, budget, top, bar), rivals=others)
+    if not 1 <= beam <= limits.RESULTS:
+        raise InputError(f"--beam must be from 1 to {limits.RESULTS:,}")
+    best = best_strings(searched, scope, budget.portion(budget.remaining * _EXACT_SHARE), top, bar)
+    late = [Rival(method, None, None, OUT_OF_TIME) for method in methods(model, beam)]
+    budget.publish(replace(best, rivals=late))
+    return replace(best, rivals=rivals(model, scope, beam, budget))

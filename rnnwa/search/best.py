@@ -1,39 +1,37 @@
-"""The best strings of a model, with proof, or else with a true bound on what was missed."""
+"""The best strings of a model, with proof, or else the best known and a true bound on what was missed.
+
+A long list is found in rounds. Each round proves several times as many leading strings as the one before,
+so the least proved weight falls from round to round, and the last round takes most of the time. A search
+that is stopped keeps what its rounds have proved, and fills the list with the heaviest other strings met.
+"""
 
 import math
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
 from rnnwa import limits
+from rnnwa.arithmetic.weight import Weight
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import LimitError
-from rnnwa.evaluate.weights import Scorer
 from rnnwa.models.loading import LanguageModel
-from rnnwa.models.network import Network
-from rnnwa.search.driver import Search
-from rnnwa.search.judge import WeightJudge
-from rnnwa.search.leaderboard import Key, Leaderboard, strings_of
 from rnnwa.search.logs import weight_above
-from rnnwa.search.results import BestStrings, Found, Unbounded
-from rnnwa.search.signatures import Signatures
-from rnnwa.search.tree import Scope, Stage
+from rnnwa.search.results import STOPPED, BestStrings, Unbounded
+from rnnwa.search.rounds import Round, Searcher
+from rnnwa.search.tree import Key, Scope
 
-if TYPE_CHECKING:
-    from rnnwa.search.growth import Growth
-    from rnnwa.search.plans import AutomatonPlans
-
-_LONGER_NODES = 300
-"""Prefixes to spend on showing that the results hold beyond `max_len` too."""
-_EXTRA_NODES = 2000
-"""Prefixes within which a threshold's witnesses are still improved on."""
-_GRACE_SECONDS = 1.0
-"""Time to rank the strings found, once the search itself has been stopped."""
+_ONE_ROUND = 32
+"""A list of up to this many strings costs about as much as its first, so it is found in one round."""
+_FIRST_ROUND, _LEAST_LATER_ROUND, _ROUND_RATIO = 16, 200, 8
+_GRACE_SECONDS = 0.3
+"""The time to rank the strings found, and again to weigh them, once the search has been stopped."""
+_RANKED_IN_HASTE = 20_000
+"""The most strings that can be ranked in that time."""
+_SECONDS_PER_RESULT = 8e-6
+"""The time that a round leaves for sorting and printing each of its strings."""
 
 
 def best_strings(
@@ -43,156 +41,135 @@ def best_strings(
     if not 1 <= top <= limits.RESULTS:
         raise LimitError(f"--top must be from 1 to {limits.RESULTS:,}")
     with np.errstate(all="ignore"):
-        return _Job(model, scope, top, threshold, budget).run()
+        return _Job(Searcher(model, scope, top, threshold, budget), budget).run()
+
+
+def round_sizes(top: int) -> list[int]:
+    """How many strings each round looks for."""
+    sizes = [top]
+    while sizes[0] // _ROUND_RATIO >= _LEAST_LATER_ROUND:
+        sizes.insert(0, sizes[0] // _ROUND_RATIO)
+    return sizes if top <= _ONE_ROUND else [_FIRST_ROUND, *sizes]
 
 
 class _Job:
-    def __init__(
-        self, model: LanguageModel, scope: Scope, top: int, threshold: Fraction | None, budget: Budget
-    ) -> None:
-        self.model, self.scope, self.budget = model, scope, budget
-        self.judge = WeightJudge(model, budget)
-        self.board = Leaderboard(self.judge, len(model.alphabet), top, threshold)
-        self.signatures = cache(partial(Signatures, model, budget))
-        self.search = self._search(scope, self.board, budget)
-        self.growth: Growth | None = None
+    """Runs the rounds, and keeps what they have shown."""
 
-    @cached_property
-    def plans(self) -> "AutomatonPlans":
-        from rnnwa.search.plans import AutomatonPlans
-
-        assert not isinstance(self.model, Network)
-        return AutomatonPlans(self.model, self.budget)
-
-    def _stages(self, scope: Scope, board: Leaderboard, budget: Budget) -> Iterator[Stage]:
-        if isinstance(self.model, Network):
-            from rnnwa.search.network_tree import network_stages
-
-            yield from network_stages(self.model, scope, board.top, budget)
-        else:
-            yield from self.plans.stages(scope, board)
-
-    def _search(self, scope: Scope, board: Leaderboard, budget: Budget) -> Search:
-        return Search(self._stages(scope, board, budget), scope, board, budget, self.signatures)
+    def __init__(self, searcher: Searcher, budget: Budget) -> None:
+        self._searcher, self._budget = searcher, budget
+        self._keys: list[Key] = []
+        """The best strings of the last round that was ranked, in order."""
+        self._proved = 0
+        """How many of them are proved to lead."""
+        self._upper = math.inf
+        self._nodes = 0
+        self._saw_zero = False
 
     def run(self) -> BestStrings:
-        reason = "the search ran out of memory before it had a proof"
-        try:
-            self._explore()
-            keys = self.board.ranked()
-        except (OutOfTimeError, LimitError) as error:
-            reason = getattr(error, "message", "the search was stopped before it had a proof")
-            keys = self._ranked_in_haste()
-        proved = self.search.proof is not None and self.board.certain
-        if self.search.proof and not proved:
-            reason = "two weights could be neither told apart nor proved equal"
-        if self.growth:
+        searcher, last = self._searcher, None
+        for size in round_sizes(searcher.top):
+            budget = self._budget.portion(self._budget.remaining - size * _SECONDS_PER_RESULT)
+            if last and budget.spent:
+                return self._unproved(STOPPED)
+            last = Round(searcher, size, budget, last and last.board)
+            try:
+                last.explore()
+                self._record(last, last.board.ranked())
+            except (OutOfTimeError, LimitError) as error:
+                self._record(last, self._ranked_in_haste(last))
+                return self._unproved(getattr(error, "message", STOPPED))
+            if not last.search.proof and not (searcher.growth and searcher.threshold is not None):
+                break
+            try:
+                searcher.weigher.weigh(sorted(self._keys), budget)
+            except OutOfTimeError:
+                return self._unproved(STOPPED)
+            if len(self._keys) < size or size == searcher.top:
+                break
+            self._budget.publish(self._result(self._keys, STOPPED))
+        assert last is not None
+        return self._finished(last) if last.proved else self._unproved(last.obstacle, self._budget)
+
+    def _record(self, last: Round, ranking: list[Key] | None) -> None:
+        """Take in what a round has shown. `ranking` is None if its strings could not be put in order."""
+        self._nodes += last.board.nodes
+        self._saw_zero |= last.board.saw_zero
+        proved = last.proved_lead(ranking) if ranking else 0
+        if proved and not self._proved:
+            assert ranking is not None
+            self._upper = min(self._upper, last.upper_of(ranking[0]))
+        elif not self._proved:
+            self._upper = min(self._upper, last.search.upper)
+        if ranking is None:
+            ranking = last.board.leaders() if len(last.board.spans) <= _RANKED_IN_HASTE else self._keys
+        if proved < self._proved:
+            ranking = list(dict.fromkeys(self._keys[: self._proved] + ranking))
+        self._keys, self._proved = ranking, max(proved, self._proved)
+
+    def _ranked_in_haste(self, last: Round) -> list[Key] | None:
+        self._searcher.judge.budget = Budget(_GRACE_SECONDS)
+        with suppress(OutOfTimeError, LimitError):
+            return last.board.ranked() if len(last.board.spans) <= _RANKED_IN_HASTE else None
+        return None
+
+    def _finished(self, last: Round) -> BestStrings:
+        result = self._result(self._keys)
+        if self._searcher.scope.max_len is not None:
+            self._budget.publish(result)
+        result = replace(result, all_lengths=last.holds_for_all_lengths(self._keys))
+        self._budget.finish()
+        return result
+
+    def _unproved(self, reason: str, budget: Budget | None = None) -> BestStrings:
+        """The proved strings, and then the heaviest of all others that can be weighed in time."""
+        searcher, found = self._searcher, self._searcher.weigher.found
+        proved, shortlist = self._keys[: self._proved], searcher.shortlist.best()
+        spare = budget.remaining - len(shortlist) * _SECONDS_PER_RESULT if budget else 0
+        with suppress(OutOfTimeError):
+            time = budget.portion(spare) if budget and spare > _GRACE_SECONDS else Budget(_GRACE_SECONDS)
+            searcher.weigher.weigh(dict.fromkeys(proved + shortlist + self._keys), time)
+        self._budget.finish()
+        self._proved = next((place for place, key in enumerate(proved) if key not in found), len(proved))
+        # The shortlist's weights were estimates, so only now can they be held against the threshold.
+        bar = _order(Weight.from_ratio(*max(searcher.threshold or 0, 0).as_integer_ratio()))
+        extras = [key for key in shortlist if key in found and _order(found[key].weight) > bar]
+        others = [key for key in list(dict.fromkeys(self._keys + extras))[self._proved :] if key in found]
+        others.sort(key=lambda key: _order(found[key].weight), reverse=True)
+        return self._result((proved[: self._proved] + others)[: searcher.top], reason)
+
+    def _result(self, keys: list[Key], reason: str = "") -> BestStrings:
+        """With no reason against it, the whole list is proved."""
+        searcher, alphabet = self._searcher, self._searcher.model.alphabet
+        unbounded = None
+        if searcher.growth:
+            parts = searcher.growth._asdict()
+            symbols = {name: tuple(alphabet.symbols[place] for place in part) for name, part in parts.items()}
+            head, loop, tail = map(alphabet.join, searcher.growth)
+            unbounded = Unbounded(head, loop, tail, symbols)
             reason = "no string is best: weights grow without bound"
-        elif self.board.threshold is not None and keys and not self.search.proof and not self.budget.spent:
-            reason = "the search ended at strings that reach the threshold; heavier ones may exist"
-        join, strings = self.model.alphabet.join, strings_of(keys)
         return BestStrings(
-            "proved" if proved else "unproved",
-            [
-                Found(join(strings[place]), weight)
-                for place, weight in enumerate(Scorer(self.model).weigh(strings))
-            ],
-            weight_above(self._upper_of(keys[0]) if proved and keys else self.search.upper),
-            proved and self._holds_for_all_lengths(keys),
-            self.board.nodes,
-            self._answer(keys, proved),
-            Unbounded(*map(join, self.growth)) if self.growth else None,
-            "" if proved else reason,
+            status="unproved" if reason else "proved",
+            results=[searcher.weigher.found[key] for key in keys],
+            upper_bound=weight_above(self._upper),
+            all_lengths=False,
+            nodes=self._nodes,
+            answer=self._answer(complete=not reason),
+            unbounded=unbounded,
+            reason=reason,
+            proved_results=self._proved,
+            prefix=alphabet.join(searcher.scope.prefix),
         )
 
-    def _explore(self) -> None:
-        endless = self.scope.max_len is None and not isinstance(self.model, Network)
-        probes = self._probes() if endless and not self.plans.bounded(self.scope) else iter(())
-        for _ in self.search.slices():
-            self._report()
-            if self.search.proof:
-                continue
-            if self.search.upper == math.inf:
-                next(probes, None)
-            if self._answered:
-                return
-
-    @property
-    def _answered(self) -> bool:
-        """Whether the question is settled, though no string has been proved best."""
-        board = self.board
-        if board.threshold is None:
-            return self.growth is not None
-        return len(board.leaders()) == board.top and (self.growth is not None or board.nodes > _EXTRA_NODES)
-
-    def _probes(self) -> Iterator[None]:
-        """With no bound to guide the search, try ever longer strings: they may be heavy, or show growth."""
-        from rnnwa.search.growth import find_growth
-
-        assert not isinstance(self.model, Network)
-        length = self.scope.min_len + 16
-        while length < limits.SEARCHED_LENGTH:
-            scope = replace(self.scope, min_len=max(self.scope.min_len, length // 2), max_len=length)
-            board = Leaderboard(self.judge, self.board.symbols, 1)
-            for _ in self._search(scope, board, self.budget).slices():
-                if board.leaders() or board.nodes > 40 * length:
-                    break
-            self.board.adopt(board)
-            for key in [] if self.growth else board.leaders():
-                self.growth = find_growth(self.model, strings_of([key])[0], len(scope.prefix), self.budget)
-            yield
-            length *= 2
-
-    def _ranked_in_haste(self) -> list[Key]:
-        self.judge.budget = Budget(_GRACE_SECONDS)
-        try:
-            return self.board.ranked()
-        except (OutOfTimeError, LimitError):
-            self.board.certain = False
-            return self.board.leaders()
-
-    def _upper_of(self, key: Key) -> float:
-        lower, upper = self.board.spans[key]
-        with suppress(OutOfTimeError):
-            for span in self.judge.narrow([key] if upper - lower > 1e-9 else []):
-                upper = min(upper, span[1]) if span else upper
-        return upper
-
-    def _holds_for_all_lengths(self, keys: list[Key]) -> bool:
-        """Search the longer strings for a short while, for one that would get on the leaderboard."""
-        if self.scope.max_len is None or not self.board.symbols:
-            return True
-        if self.search.proof and self.search.proof.beyond < self.board.floor:
-            return True
-        # Each length before `min_len` costs a step, and looking at shorter strings again does no harm.
-        scope = Scope(self.scope.prefix, min(self.scope.max_len + 1, self.scope.min_len + 100))
-        board = Leaderboard(self.judge, self.board.symbols, self.board.top, self.board.threshold)
-        board.adopt(self.board)
-        with suppress(OutOfTimeError, LimitError):
-            search = self._search(scope, board, self.budget)
-            for _ in search.slices():
-                rivals = board.leaders() if board.floor > -math.inf else board.spans
-                hopeless = search.upper == math.inf or not set(rivals) <= set(self.board.spans)
-                if hopeless or board.nodes > _LONGER_NODES:
-                    break
-            return search.proof is not None and board.ranked() == keys and board.certain
-        return False
-
-    def _answer(self, keys: list[Key], proved: bool) -> Literal["yes", "no", "unknown"] | None:
-        threshold = self.board.threshold
+    def _answer(self, complete: bool) -> Literal["yes", "no", "unknown"] | None:
+        threshold = self._searcher.threshold
         if threshold is None:
             return None
-        if keys or self.growth or (threshold <= 0 and self.board.saw_zero):
+        if self._keys or self._searcher.growth or (threshold <= 0 and self._saw_zero):
             return "yes"
-        return "no" if proved else "unknown"
+        return "no" if complete else "unknown"
 
-    def _report(self) -> None:
-        if not self.budget.watched:
-            return
-        progress = f"{self.board.nodes:,} prefixes"
-        for key in self.board.leaders()[:1]:
-            gap = self.search.upper - self.board.spans[key][0]
-            string = self.model.alphabet.join(strings_of([key])[0])
-            progress += f", gap {math.exp(gap):.3g}x" if gap < 700 else ", no bound yet"
-            progress += f", best {string or 'ε'}"
-        self.budget.report(progress)
+
+def _order(weight: Weight) -> tuple[int, int, float]:
+    """A key that sorts as the weights do, and many times faster."""
+    sign = (weight.mantissa > 0) - (weight.mantissa < 0)
+    return sign, sign * weight.exponent, weight.mantissa

@@ -1,72 +1,124 @@
 """What the usual inexact searches return, to set beside the true best string."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from rnnwa.alphabet import String, Strings
+from rnnwa.alphabet import String
 from rnnwa.arithmetic.doubles import Doubles
+from rnnwa.arithmetic.numbers import Floats
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import InputError
-from rnnwa.evaluate.weights import Scorer
-from rnnwa.mass.predictors import predictor
+from rnnwa.indices import Indices
+from rnnwa.mass.predictors import Predictor, predictor
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
 from rnnwa.search.best import best_strings
 from rnnwa.search.best_path import BestPaths
 from rnnwa.search.results import Rival
-from rnnwa.search.tree import Scope, extended, root_prefixes
+from rnnwa.search.tree import SYMBOL, Prefixes, Scope, extended, root_prefixes
+from rnnwa.search.weigher import Weigher
 
+OUT_OF_TIME = "out of time"
 _PATIENCE = 2000
 """Symbols past the least length after which a beam is taken never to end."""
+_BLOCK_ROWS, _BLOCK_ENTRIES = 1024, 1 << 20
+"""The most prefixes, and ways to go on from them, between two looks at the budget."""
+
+
+def methods(model: LanguageModel, beam: int) -> dict[str, int]:
+    """The name of each inexact search, with the width of its beam. The best path has none."""
+    return {"greedy": 1, f"beam {beam}": beam} | ({"best path": 0} if isinstance(model, Automaton) else {})
 
 
 def rivals(model: LanguageModel, scope: Scope, beam: int, budget: Budget) -> list[Rival]:
     """Greedy search, a beam search of the given width, and for an automaton the best path."""
-    if beam < 1:
-        raise InputError("--beam must be at least 1")
-    methods = {"greedy": 1, f"beam {beam}": beam} | ({"best path": 0} if isinstance(model, Automaton) else {})
-    found = []
-    for method, width in methods.items():
+    found, widths, weigher = [], methods(model, beam), Weigher(model)
+    for done, (method, width) in enumerate(widths.items()):
+        share = budget.portion(budget.remaining / (len(widths) - done))
         try:
-            string = beam_search(model, scope, width, budget) if width else _best_path(model, scope, budget)
+            share.check()
+            string = beam_search(model, scope, width, share) if width else _best_path(model, scope, share)
+            key = np.array(string, SYMBOL).tobytes()
+            weigher.weigh([key], budget)
         except (InputError, OutOfTimeError) as error:
-            found.append(Rival(method, None, None, getattr(error, "message", "out of time")))
-            continue
-        weight = Scorer(model).weigh(Strings.of([string]))[0]
-        found.append(Rival(method, model.alphabet.join(string), weight))
+            found.append(Rival(method, None, None, getattr(error, "message", OUT_OF_TIME)))
+        else:
+            result = weigher.found[key]
+            found.append(Rival(method, result.string, result.weight, symbols=result.symbols))
     return found
+
+
+class _Block(NamedTuple):
+    """A part of a beam, with the log-probability of each prefix."""
+
+    state: Any
+    prefixes: Prefixes
+    scores: Floats
 
 
 def beam_search(model: LanguageModel, scope: Scope, width: int, budget: Budget) -> String:
     """At each step keep the `width` likeliest ways to go on or stop, with no correction for length."""
     with Doubles() as doubles:
         source = predictor(model, doubles)
-        language, prefixes, scores = source.language, root_prefixes(scope), np.zeros(1)
-        state = language.run(language.start(), prefixes[0].astype(np.int64))
-        best: tuple[float, String | None] = (-np.inf, None)
-        for length in range(len(scope.prefix), scope.min_len + _PATIENCE):
-            budget.check()
-            table = np.fmax(scores[:, None] + source.probabilities(state).log(), -np.inf)
-            if length < scope.min_len:
-                table[:, source.end] = -np.inf
-            if length == scope.max_len:
-                table[:, : source.end] = -np.inf
-            table = np.roll(table, 1, axis=1)  # stopping comes first, so that it wins ties
-            kept = np.argsort(-table, axis=None, kind="stable")[:width]
-            rows, columns = np.unravel_index(kept, table.shape)
-            for row in rows[columns == 0][:1]:
-                best = max(best, (table[row, 0], tuple(prefixes[row].tolist())), key=lambda pair: pair[0])
-            going = (columns > 0) & (table[rows, columns] > best[0])
-            rows, symbols, scores = rows[going], columns[going] - 1, table[rows, columns][going]
-            if not len(rows):
+        language, prefixes = source.language, root_prefixes(scope)
+        beam = [_Block(language.run(language.start(), prefixes[0].astype(np.int64)), prefixes, np.zeros(1))]
+        best_score, best = -np.inf, None
+        size = max(1, min(_BLOCK_ROWS, _BLOCK_ENTRIES // (source.end + 1)))
+        for _ in range(len(scope.prefix), scope.min_len + _PATIENCE):
+            places, scores = _likeliest(source, beam, scope, width, budget)
+            rows, columns = np.divmod(places, source.end + 1)
+            starts = np.cumsum([0, *(len(block.scores) for block in beam)])
+            owners = starts.searchsorted(rows, "right") - 1
+            rows -= starts[owners]
+            for place in np.flatnonzero((columns == 0) & (scores > best_score))[:1]:
+                best_score, best = scores[place], tuple(beam[owners[place]].prefixes[rows[place]].tolist())
+            going = np.flatnonzero((columns > 0) & (scores > best_score))
+            going = going[np.argsort(owners[going], kind="stable")]
+            edges, following = owners[going].searchsorted(np.arange(len(beam) + 1)), []
+            for block, start, end in zip(beam, edges, edges[1:], strict=False):
+                for first in range(start, end, size):
+                    budget.check()
+                    part = going[first : min(first + size, end)]
+                    step = rows[part], columns[part] - 1
+                    state = language.step(block.state, *step)
+                    following.append(_Block(state, extended(block.prefixes, *step), scores[part]))
+            if not (beam := following):
                 break
-            state, prefixes = language.step(state, rows, symbols), extended(prefixes, rows, symbols)
-    if best[1] is None:
-        raise InputError(f"still going after {prefixes.shape[1]:,} symbols" if len(rows) else "a dead end")
-    return best[1]
+    if best is None:
+        raise InputError(f"still going after {beam[0].prefixes.shape[1]:,} symbols" if beam else "a dead end")
+    return best
+
+
+def _likeliest(
+    source: Predictor, beam: list[_Block], scope: Scope, width: int, budget: Budget
+) -> tuple[Indices, Floats]:
+    """The `width` best ways on from a beam, best first: their places in its table, and their scores.
+
+    The table has a row for each prefix. Its first column is for stopping, which therefore wins ties.
+    """
+    places, scores, offset, floor = [], [], 0, -np.inf
+    for block in beam:
+        budget.check()
+        table = block.scores[:, None] + np.roll(source.probabilities(block.state).log(), 1, axis=1)
+        if block.prefixes.shape[1] < scope.min_len:
+            table[:, 0] = -np.inf
+        if block.prefixes.shape[1] == scope.max_len:
+            table[:, 1:] = -np.inf
+        live = np.flatnonzero(table > floor)
+        places.append(live + offset)
+        scores.append(table.ravel()[live])
+        offset += table.size
+        if block is beam[-1] or sum(map(len, scores)) > 2 * width:
+            together = np.concatenate(scores)
+            kept = np.argsort(-together, kind="stable")[:width]
+            places, scores = [np.concatenate(places)[kept]], [together[kept]]
+            floor = scores[0][-1] if len(kept) == width else floor
+    return places[0], scores[0]
 
 
 def _best_path(model: LanguageModel, scope: Scope, budget: Budget) -> String:
     best = best_strings(BestPaths.of(model), scope, budget)
     if best.status != "proved" or not best.results:
         raise InputError(best.reason or "there is no path")
-    return model.alphabet.parse(best.results[0].string)
+    return tuple(model.alphabet.index[symbol] for symbol in best.results[0].symbols)

@@ -34,21 +34,28 @@ class Search:
         self._upper = math.inf
         self.proof: Frontier | None = None
         """The search that ran to its end, if one has."""
+        self.gave_up = False
+        """Whether the last stage ended with no proof, having abandoned prefixes to save memory."""
+
+    @property
+    def open_bound(self) -> float:
+        """The logarithm of a bound on every string that the leaderboard neither holds nor has ruled out."""
+        return -math.inf if self.proof else min(self._upper, self._walk.upper if self._walk else math.inf)
 
     @property
     def upper(self) -> float:
         """The logarithm of a bound on every string in scope."""
-        open_bound = (
-            -math.inf if self.proof else min(self._upper, self._walk.upper if self._walk else math.inf)
+        return max(
+            self.open_bound, self._board.discarded, *(upper for _, upper in self._board.spans.values())
         )
-        return max(open_bound, self._board.discarded, *(upper for _, upper in self._board.spans.values()))
 
     def slices(self) -> Iterator[None]:
         """Do the search, pausing now and then. It ends with `proof` set, unless it had to give up."""
         for stage in self._stages:
             yield from self._try(stage)
             if self.proof or (stage.nodes == math.inf and stage.guess == -math.inf and self._walk):
-                return
+                break
+        self.gave_up = not self.proof
 
     def _try(self, stage: Stage) -> Iterator[None]:
         try:

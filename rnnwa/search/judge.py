@@ -25,6 +25,7 @@ from rnnwa.search.logs import log_bounds
 _BITS = (128, 512, 4096, 32768)
 """The precisions that are tried in turn. After the first, whatever is rational is kept exact."""
 _LIMBS = (3, 6)
+_MOST_UNSMOOTH_NEURONS = 512
 _NARROW = 1e-4
 
 
@@ -32,7 +33,7 @@ class WeightJudge:
     def __init__(self, model: LanguageModel, budget: Budget) -> None:
         self.model, self.budget = model, budget
         self._languages: dict[Hashable, Language[Any]] = {}
-        self._limbs = _LIMBS if isinstance(model, Network) and model.tame else ()
+        self._limbs = _LIMBS if isinstance(model, Network) and _suits_limbs(model) else ()
 
     def narrow(self, keys: list[Key]) -> list[tuple[float, float] | None]:
         spans: dict[Key, tuple[float, float] | None] = {}
@@ -116,6 +117,11 @@ class WeightJudge:
     @cached_property
     def _excerpts(self) -> Excerpts | None:
         return Excerpts(self.model) if isinstance(self.model, Automaton) and self.model.size > 2000 else None
+
+
+def _suits_limbs(network: Network) -> bool:
+    """Limbs are sound on any network, but a compiled machine's matrices are too large and sparse for them."""
+    return network.smooth or network.neurons <= _MOST_UNSMOOTH_NEURONS
 
 
 def _is_narrow(value: Any) -> bool:

@@ -13,10 +13,10 @@ from rnnwa.alphabet import Strings
 from rnnwa.errors import LimitError
 from rnnwa.indices import offsets_of
 from rnnwa.search.logs import SLACK, above, below
-from rnnwa.search.tree import SYMBOL, Candidates, Prefixes
+from rnnwa.search.shortlist import Shortlist
+from rnnwa.search.tree import SYMBOL, Candidates, Prefixes, keys_of
+from rnnwa.search.tree import Key as Key
 
-Key = bytes
-"""A string, as the bytes of its row of `Prefixes`."""
 Span = tuple[Any, Any]
 """A lower and an upper bound, of any type that compares exactly. They are equal only for an exact value."""
 
@@ -57,7 +57,16 @@ def overlapping(spans: dict[Key, Span]) -> Iterator[list[Key]]:
 class Leaderboard:
     """Keeps every string that may be among the `top` best of those that weigh at least `threshold`."""
 
-    def __init__(self, judge: Judge, symbols: int, top: int, threshold: Fraction | None = None) -> None:
+    def __init__(
+        self,
+        judge: Judge,
+        symbols: int,
+        top: int,
+        threshold: Fraction | None = None,
+        shortlist: Shortlist | None = None,
+    ) -> None:
+        """The `shortlist` sees every string that surely reaches the threshold, among the best or not."""
+        self.shortlist = shortlist
         self.judge, self.symbols, self.top, self.threshold = judge, symbols, top, threshold
         self.spans: dict[Key, tuple[float, float]] = {}
         self.nodes = 0
@@ -89,17 +98,21 @@ class Leaderboard:
     def offer(self, prefixes: Prefixes, candidates: Candidates) -> None:
         rows, lower, upper = candidates
         lower, upper = np.fmax(lower, -np.inf), np.fmin(upper, np.inf)  # NaN says nothing
+        if self.shortlist:
+            sure = lower > self._bar
+            self.shortlist.add(prefixes[rows[sure]], lower[sure])
         if len(rows) > self.top:
             self.floor = max(self.floor, float(np.partition(lower, -self.top)[-self.top]))
         low = upper < self.floor
         self.discard(float(upper[low].max(initial=-np.inf)))
-        for row, *span in zip(rows[~low].tolist(), lower[~low].tolist(), upper[~low].tolist(), strict=True):
-            self._add(prefixes[row].tobytes(), *span)
+        keys = keys_of(prefixes[rows[~low]])
+        for key, *span in zip(keys, lower[~low].tolist(), upper[~low].tolist(), strict=True):
+            self._add(key, *span)
         if self._bytes > limits.RESULT_SYMBOLS * SYMBOL.itemsize:
             self._drop_low()
             if self._bytes > limits.RESULT_SYMBOLS * SYMBOL.itemsize * 0.9:
                 raise LimitError(
-                    f"the best strings are past the limit of {limits.RESULT_SYMBOLS:,} symbols in all"
+                    f"the strings in contention are past the limit of {limits.RESULT_SYMBOLS:,} symbols in all"
                 )
         if len(self.spans) > 2 * self._settled + self.top + 64:
             self._drop_low()

@@ -20,7 +20,7 @@ from rnnwa.indices import Indices
 from rnnwa.models.network import Network, NetworkState
 from rnnwa.search.logs import SLACK, above
 from rnnwa.search.reruns import Reruns, vague_rows
-from rnnwa.search.sketch import sketch
+from rnnwa.search.sketch import Sketch
 from rnnwa.search.tree import (
     Candidates,
     Children,
@@ -40,11 +40,10 @@ _LEAK_DEPTH = 16
 _LEAK_TRIES = 4
 
 
-def network_stages(network: Network, scope: Scope, top: int, budget: Budget) -> Iterator[Stage]:
-    plan = None
-    if top > _FEW and network.tame:
-        yield Stage(NetworkTree(network, scope, top, budget), 100)  # so an early stop has something to show
-        plan = sketch(network, scope, top, budget.portion(budget.remaining / 3))
+def network_stages(
+    network: Network, scope: Scope, top: int, budget: Budget, plan: Sketch | None = None
+) -> Iterator[Stage]:
+    """Trees of ever more limbs. With a `plan`, they first skip whatever is below its floor."""
     for limbs in _LIMBS:
         new_tree = partial(NetworkTree, network, scope, top, budget, limbs, gives_way=limbs < _LIMBS[-1])
         if plan:

@@ -8,7 +8,8 @@ state, which makes the search polynomial on deterministic automata whatever thei
 
 import time
 from bisect import insort
-from collections.abc import Hashable, Iterator
+from collections import deque
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,8 +41,12 @@ class Sweep(Frontier):
         """For each state, the largest factors that have gone on from it, in rising order."""
         self._entries = self._seen = self._merged = 0
         self._overrun = 0.0
-        self._work = self._run()
-        self.proved = False
+        self._level: deque[tuple[_Block, Any]] = deque()
+        """The blocks of the present length that are yet to be expanded, and which of their rows may go on."""
+        self._waiting: deque[tuple[_Block, Children]] = deque()
+        self._following: list[_Block] = []
+        """The blocks of the next length."""
+        self.proved = self._gave_up = False
 
     @property
     def merging(self) -> bool:
@@ -52,28 +57,33 @@ class Sweep(Frontier):
         """Work for that long, less any earlier overrun. It does nothing once it has had to give up."""
         deadline = time.perf_counter() + seconds - self._overrun
         try:
-            while time.perf_counter() < deadline and not self.proved and next(self._work, False):
-                pass
+            while time.perf_counter() < deadline and not self.proved and not self._gave_up:
+                self.budget.check()
+                self._take_step()
         except OverflowError:
-            self._factors.clear()
+            self._gave_up = True
+            self._factors, self._level, self._waiting, self._following = {}, deque(), deque(), []
         self._overrun = max(0.0, time.perf_counter() - deadline)
 
-    def _run(self) -> Iterator[bool]:
-        language = self._signatures.language
-        exact = language.run(language.start(), np.array(self.scope.prefix, np.int64))
-        level = [_Block(self.tree.root(), exact, root_prefixes(self.scope))]
-        width = min(self.tree.block, 64)
-        while level:
-            following = []
-            for block, alive in zip(level, self._survivors(level), strict=True):
-                children = self.expand(block.state, block.prefixes)
-                children = chosen(children, alive[children.rows])
-                for first in range(0, len(children.rows), width):
-                    self.budget.check()
-                    following.append(self._step(block, chosen(children, slice(first, first + width))))
-                    yield True
-            level = following
-        self.proved = True
+    def _take_step(self) -> None:
+        """Step some waiting children, or else expand the next block, or else go on to the next length."""
+        if self._waiting:
+            self._following.append(self._step(*self._waiting.popleft()))
+        elif self._level:
+            block, alive = self._level.popleft()
+            children = self.expand(block.state, block.prefixes)
+            children, width = chosen(children, alive[children.rows]), min(self.tree.block, 64)
+            for first in range(0, len(children.rows), width):
+                self._waiting.append((block, chosen(children, slice(first, first + width))))
+        elif self._following:
+            self._level = deque(zip(self._following, self._survivors(self._following), strict=True))
+            self._following = []
+        elif self._seen:
+            self.proved = True
+        else:
+            language = self._signatures.language
+            exact = language.run(language.start(), np.array(self.scope.prefix, np.int64))
+            self._following = [_Block(self.tree.root(), exact, root_prefixes(self.scope))]
 
     def _step(self, block: _Block, children: Children) -> _Block:
         rows, symbols, _ = children

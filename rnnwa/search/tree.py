@@ -22,6 +22,8 @@ Prefixes = NDArray[np.uint32]
 """(batch, length). Big-endian, so that the bytes of a row compare in the alphabet's order."""
 
 SYMBOL = np.dtype(">u4")
+Key = bytes
+"""A string, as the bytes of its row of `Prefixes`."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,11 @@ def extended(prefixes: Prefixes, rows: Indices, symbols: Indices) -> Prefixes:
     longer = np.empty((len(rows), prefixes.shape[1] + 1), SYMBOL)
     longer[:, :-1], longer[:, -1] = prefixes[rows], symbols
     return longer
+
+
+def keys_of(prefixes: Prefixes) -> list[Key]:
+    content, width = prefixes.tobytes(), prefixes.shape[1] * SYMBOL.itemsize
+    return [content[row * width : (row + 1) * width] for row in range(len(prefixes))]
 
 
 def last_symbols(prefixes: Prefixes) -> Indices:

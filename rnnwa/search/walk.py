@@ -19,6 +19,7 @@ from rnnwa.search.tree import Children, Prefixes, Scope, Tree, extended, root_pr
 
 _BEST_FIRST_BYTES = 150 << 20
 _MOST_BYTES = 400 << 20
+_LEAST_BLOCK = 32
 _CLOSE = 1e-10
 
 
@@ -88,7 +89,7 @@ class Walk(Frontier):
         self._stack: list[Pending] = []
         self._ticket = count(0, -1)  # among equal bounds, the newest goes first
         self._held = 0
-        self._abandoned = guess
+        self._abandoned = -math.inf
         self._blocks = self._taken = self._twins = 0
         self._fruitful_length = scope.min_len
         """The greatest length at which the floor has risen."""
@@ -133,7 +134,7 @@ class Walk(Frontier):
             self.budget.check()
             dive = self._diving is not None
             pending = self._diving or (self._stack[-1] if self._stack else self._heap[0][2])
-            width = self.tree.beam if dive else self.tree.block
+            width = self.tree.beam if dive else min(self.tree.block, self._room(pending))
             width = max(1, min(width, (1 << 22) // (pending.prefixes.shape[1] + 1)))
             live = self.promising(pending.children)
             found = self._descend(pending, chosen(live, slice(width)))
@@ -145,6 +146,11 @@ class Walk(Frontier):
                 self._diving = found
             elif found:
                 self._put(found)
+
+    def _room(self, pending: Pending) -> int:
+        """How many children to take at once, so that the blocks of a deep descent fit in memory together."""
+        free = (_MOST_BYTES - self._held) // 8
+        return max(_LEAST_BLOCK, free * len(pending.prefixes) // pending.size)
 
     def _descend(self, pending: Pending, taken: Children) -> Pending | None:
         if not len(taken.rows):
@@ -165,7 +171,9 @@ class Walk(Frontier):
             self._fruitful_length = max(self._fruitful_length, prefixes.shape[1])
         children = children._replace(bounds=np.fmin(children.bounds, np.inf))
         if self._guess > self.board.floor:
-            children = chosen(children, np.flatnonzero(children.bounds >= self._guess))
+            low = children.bounds < self._guess
+            self._abandoned = max(self._abandoned, float(children.bounds[low].max(initial=-np.inf)))
+            children = chosen(children, np.flatnonzero(~low))
         if not len(children.rows):
             return None
         size = self.tree.bytes_held(state) + prefixes.nbytes + 24 * len(children.rows) + 2000

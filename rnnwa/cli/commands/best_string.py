@@ -1,15 +1,15 @@
 """`rnnwa best-string`"""
 
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated, Any, Literal
 
 import typer
 
-from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.weight import Weight
 from rnnwa.budget import DEFAULT_SECONDS
 from rnnwa.cli import inputs, options, output
-from rnnwa.cli.progress import working
-from rnnwa.search.results import BestStrings, Rival
+from rnnwa.cli.progress import run_within
+from rnnwa.search.results import STOPPED, BestStrings, Rival
 
 _BEAM = 5
 
@@ -51,25 +51,28 @@ def command(
     from rnnwa.api.search import search
 
     model = inputs.load(spec, settings)
-    with working("Searching", timeout) as budget:
-        best = search(
-            model,
-            budget,
-            top=top,
-            min_len=min_len,
-            max_len=max_len,
-            prefix=prefix,
-            threshold=threshold,
-            best_path=best_path,
-            beam=_BEAM if compare and beam is None else beam,
-        )
+    work = partial(
+        search,
+        model,
+        top=top,
+        min_len=min_len,
+        max_len=max_len,
+        prefix=prefix,
+        threshold=threshold,
+        best_path=best_path,
+        beam=_BEAM if compare and beam is None else beam,
+    )
+    answer: Literal["unknown"] | None = None if threshold is None else "unknown"
+    text = model.alphabet.join(model.alphabet.parse(prefix))
+    nothing = BestStrings("unproved", [], None, False, 0, answer, reason=STOPPED, prefix=text)
+    best = run_within("Searching", timeout, work, nothing)
     if as_json:
         output.print_json(_fields(best))
     else:
         if compare or beam:
             _print_comparison(best)
         else:
-            _print_results(best, model.alphabet)
+            _print_results(best)
         _print_status(best, max_len, threshold)
     if check:
         answers = {"yes": True, "proved": True, "no": False}
@@ -79,14 +82,16 @@ def command(
 def _fields(best: BestStrings) -> dict[str, Any]:
     fields: dict[str, Any] = {
         "status": best.status,
-        "results": [output.weight_fields(*found) for found in best.results],
+        "results": [output.weight_fields(*found) | {"symbols": found.symbols} for found in best.results],
+        "proved_results": best.proved_results,
+        "prefix": best.prefix,
         "upper_bound": best.upper_bound,
         "all_lengths": best.all_lengths,
         "nodes": best.nodes,
     }
     extras: dict[str, Any] = {
         "answer": best.answer,
-        "unbounded": best.unbounded and best.unbounded._asdict(),
+        "unbounded": best.unbounded and best.unbounded._asdict() | {"symbols": best.unbounded.symbols},
         "reason": best.reason,
     }
     extras["compare"] = [_rival_fields(rival) for rival in best.rivals]
@@ -100,31 +105,35 @@ def _rival_fields(rival: Rival) -> dict[str, Any]:
             "string": None,
             "weight": None,
             "log_weight": None,
+            "symbols": None,
             "note": rival.note,
         }
-    return {"method": rival.method} | output.weight_fields(rival.string, rival.weight)
+    return (
+        {"method": rival.method}
+        | output.weight_fields(rival.string, rival.weight)
+        | {"symbols": rival.symbols}
+    )
 
 
-def _print_results(best: BestStrings, alphabet: Alphabet) -> None:
+def _print_results(best: BestStrings) -> None:
     """A terminal also gets each string's length, and its log weight, which is minus its cost in a lattice."""
     if not output.on_terminal():
         output.print_table([], best.results)
     elif best.results:
-        lengths = alphabet.encode([text for text, _ in best.results], "zero").lengths
         rows = [
-            (output.shown(text), length, weight, f"{weight.log:.6g}")
-            for (text, weight), length in zip(best.results, lengths, strict=True)
+            (output.shown(found.string), len(found.symbols), found.weight, f"{found.weight.log:.6g}")
+            for found in best.results
         ]
         output.print_table(["string", "length", "weight", "log weight"], rows)
 
 
 def _print_comparison(best: BestStrings) -> None:
     rows: list[tuple[Any, ...]] = [("exact", output.shown(text), weight, "") for text, weight in best.results]
-    for method, text, weight, note in best.rivals:
+    for method, text, weight, note, symbols in best.rivals:
         if weight is not None and best.results:
-            top_text, top = best.results[0]
+            top = best.results[0].weight
             share = Weight.of(weight.mantissa / top.mantissa, weight.exponent - top.exponent)
-            note = "the best" if text == top_text else f"{share.text(3)} of the best"
+            note = "the best" if symbols == best.results[0].symbols else f"{share.text(3)} of the best"
         rows.append((method, None if text is None else output.shown(text), weight, note))
     output.print_table(["search", "string", "weight", ""], rows)
 
@@ -150,7 +159,8 @@ def _print_status(best: BestStrings, max_len: int | None, threshold: str | None)
             if best.upper_bound is None
             else f"no string weighs more than {output.cell(best.upper_bound)}"
         )
-        output.print_note(f"unproved: {best.reason}; {bound}", "yellow")
+        lead = f"{best.proved_results:,} of {len(best.results):,} results are proved, from the top"
+        output.print_note(f"unproved: {best.reason}; {lead}; {bound}", "yellow")
     elif not best.results and not best.answer:
         output.print_note("proved: every string within the limits weighs 0")
     elif output.on_terminal():

@@ -1,0 +1,49 @@
+"""Turns the strings of a search into results, with the weights that `eval` gives.
+
+It works in batches that take a fraction of a second, so that a long list can be stopped.
+"""
+
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import pairwise
+
+from rnnwa.budget import Budget
+from rnnwa.evaluate.weights import Scorer
+from rnnwa.models.loading import LanguageModel
+from rnnwa.models.network import Network
+from rnnwa.search.leaderboard import strings_of
+from rnnwa.search.results import Found
+from rnnwa.search.tree import Key
+
+_MOST_STRINGS = 8192
+_PRODUCTS = 500_000_000
+"""The strings of one batch, times the weights of a network."""
+
+
+class Weigher:
+    def __init__(self, model: LanguageModel) -> None:
+        self._model = model
+        self._batch = _MOST_STRINGS
+        if isinstance(model, Network):
+            layers = sum(layer.weights.size + layer.input.size for layer in model.spec.layers)
+            self._batch = min(self._batch, max(16, _PRODUCTS // (layers + model.spec.prediction.size)))
+        self.found: dict[Key, Found] = {}
+        """Every string that has been weighed."""
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self._model)
+
+    def weigh(self, keys: Iterable[Key], budget: Budget) -> None:
+        """Add strings to `found`, in the order given. In sorted order they share the most steps."""
+        new = [key for key in keys if key not in self.found]
+        alphabet = self._model.alphabet
+        for first in range(0, len(new), self._batch):
+            budget.check()
+            batch = new[first : first + self._batch]
+            strings = strings_of(batch)
+            names = tuple(map(alphabet.symbols.__getitem__, strings.symbols.tolist()))
+            ranges = pairwise(strings.offsets.tolist())
+            for key, weight, (start, end) in zip(batch, self._scorer.weigh(strings), ranges, strict=True):
+                symbols = names[start:end]
+                self.found[key] = Found(alphabet.separator.join(symbols), weight, symbols)
