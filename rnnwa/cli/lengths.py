@@ -24,7 +24,7 @@ def lengths_fields(lengths: Lengths) -> dict[str, Any]:
 
 
 def print_lengths(lengths: Lengths) -> None:
-    """In a pipe, each line is a name, the two proved bounds, and an estimate or `-`."""
+    """In a pipe, each line is a name, the two bounds, and an estimate, its error and its samples, or `-`."""
     last = len(lengths.masses) - 1
     if not output.on_terminal():
         named = {f"length {length}": mass for length, mass in enumerate(lengths.masses)}
@@ -39,13 +39,19 @@ def print_lengths(lengths: Lengths) -> None:
     if all(_is_sharp(mass) for _, mass in groups[:-1]):
         columns, cells = ["mass"], [[_bounds_text(mass)] for _, mass in groups]
     else:
-        columns, cells = ["at least", "at most", "estimate"], [_texts(mass) for _, mass in groups]
+        columns, cells = (
+            ["at least", "at most", "estimate ± standard error"],
+            [_texts(mass) for _, mass in groups],
+        )
     rows = [[name, *texts, picture] for (name, _), texts, picture in zip(groups, cells, bars, strict=True)]
     output.console().print()
     output.print_table(["length", *columns, ""], rows)
-    if lengths.expected is not None:
+    facts = {} if lengths.expected is None else {"expected length": _sentence(lengths.expected)}
+    if lengths.runs is not None:
+        facts["random runs"] = str(lengths.runs)
+    if facts:
         output.console().print()
-        output.print_facts({"expected length": _sentence(lengths.expected)})
+        output.print_facts(facts)
 
 
 def plot_lengths(lengths: Lengths, path: Path) -> None:
@@ -59,15 +65,16 @@ def plot_lengths(lengths: Lengths, path: Path) -> None:
     )
     lower, upper = ([_share(getattr(mass, end), unit) for _, mass in groups] for end in ("lower", "upper"))
     guesses = [
-        (place, _share(mass.estimate, unit))
+        (place, _share(mass.estimate, unit), _share(mass.standard_error, unit))
         for place, (_, mass) in zip(places, groups, strict=True)
-        if mass.estimate is not None
+        if mass.estimate is not None and mass.standard_error is not None
     ]
     with figure(path) as drawing:
         axes = drawing.subplots()
         if guesses:
             axes.bar(places, upper, widths, color="#d3e0ee", label="at most (proved)")
-            axes.plot(*zip(*guesses, strict=True), "o", color="#d9541e", markersize=4, label="estimate")
+            x, y, errors = zip(*guesses, strict=True)
+            axes.errorbar(x, y, errors, fmt="o", color="#d9541e", ms=4, label="estimate ± standard error")
             axes.set_ylim(0, min(2.5 * _share(top, unit), 1.05 * max(upper)))
         axes.bar(places, lower, widths, color="#2f6aa5", label="at least (proved)" if guesses else "proved")
         axes.set_xlabel("length" + (f", in groups of {len(groups[0][0])}" if len(groups[0][0]) > 1 else ""))
@@ -91,8 +98,11 @@ def _number(value: Decimal) -> str:
 
 
 def _texts(value: Bounded) -> list[str]:
-    """The two bounds, rounded outward, and the estimate."""
-    guess = "" if value.estimate is None else _number(Context(_DIGITS - 1).normalize(value.estimate))
+    """The two bounds, rounded outward, and the estimate with its standard error."""
+    guess = ""
+    if value.estimate is not None and value.standard_error is not None:
+        estimate, error = Context(_DIGITS - 1).plus(value.estimate), Context(2).plus(value.standard_error)
+        guess = f"{_number(estimate)} ± {_number(error)}"
     return [_number(round_down(value.lower, _DIGITS)), _number(round_up(value.upper, _DIGITS)), guess]
 
 
@@ -114,4 +124,4 @@ def _bounds_text(value: Bounded) -> str:
 
 def _sentence(value: Bounded) -> str:
     guess = _texts(value)[2]
-    return f"{_bounds_text(value)} (proved)" + (f"; about {guess} (estimate)" if guess else "")
+    return f"{_bounds_text(value)} (proved)" + (f"; {guess} (estimate)" if guess else "")

@@ -1,67 +1,91 @@
-"""The Kullback-Leibler divergence of one model from another, estimated from samples. Nothing is proved."""
+"""The Kullback-Leibler divergence of one model from another, estimated from samples. Nothing is proved.
+
+With each model divided by its mass, it is the mean of log A(x) - log B(x) over strings x drawn from A.
+"""
 
 import math
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 
 import numpy as np
 
 from rnnwa.algebra.union import Pair, translated
-from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.arithmetic.numbers import Floats
+from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.evaluate.weights import Scorer
+from rnnwa.mass.estimates import Estimate, measured_runs
+from rnnwa.mass.lengths.sampled import sampled_lengths
 from rnnwa.mass.result import Consistency
-from rnnwa.mass.sampling import sample
+from rnnwa.mass.runs import Samples
+from rnnwa.mass.sampling import MAX_LENGTH
 from rnnwa.models.automaton import Automaton
+from rnnwa.models.loading import LanguageModel
 
-_LONGEST = 2_000
-_FIRST_BATCH = 64
+_CLOSE = Decimal("1e-6")
+"""Bounds on the logarithm of a mass that agree this well stand for it."""
 
 
 @dataclass(frozen=True)
 class Divergence:
     estimate: float | None
-    """In nats a string, over the samples that are not `missed`. None if those are fewer than two."""
+    """In nats a string. None if a sample was `missed` or `unfinished`, or if there is only one."""
     standard_error: float | None
     samples: int
     missed: int
     """Samples that get no positive weight from the second model. Even one makes the divergence infinite."""
+    unfinished: int = 0
+    """Samples that were cut off at the length limit. The others alone would give a biased estimate."""
+    without_missed: Estimate | None = None
+    """If some samples were missed, the mean over the strings to which the second model gives weight."""
 
 
 def divergence(
     pair: Pair, masses: list[Consistency], samples: int, seed: int, budget: Budget
 ) -> Divergence | None:
-    """Between the two models, each divided by its mass. None if the first cannot be sampled."""
+    """None if the first model cannot be sampled, a mass is not known, or there is no time for one batch."""
     first, second = pair.models
-    log_masses = [
-        _log_mass(mass, isinstance(model, Automaton)) for model, mass in zip(pair.models, masses, strict=True)
-    ]
-    if log_masses[0] is None or log_masses[1] is None or (isinstance(first, Automaton) and first.signed):
+    if not samples or (isinstance(first, Automaton) and first.signed):
         return None
-    rng, scorers, gaps, drawn, finished = (
-        np.random.default_rng(seed),
-        (Scorer(first), Scorer(second)),
-        [],
-        0,
-        0,
-    )
-    with suppress(OutOfTimeError, InputError):
-        while drawn < samples:
-            runs = sample(first, min(max(drawn, _FIRST_BATCH), samples - drawn), rng, _LONGEST, budget=budget)
+    own, other = (_log_mass(model, mass, budget) for model, mass in zip(pair.models, masses, strict=True))
+    if own is None or other is None:
+        return None
+    scorers = Scorer(first), Scorer(second)
+
+    def log_ratios(runs: Samples) -> Floats:
+        """NaN for a run that was cut off, and infinity for a string that the second model misses."""
+        ratios = np.full(len(runs.finished), np.nan)
+        if runs.finished.any():
             strings = runs.strings.take(np.flatnonzero(runs.finished))
-            own = scorers[0].weigh(strings)
-            other = scorers[1].weigh(translated(strings, first.alphabet, second.alphabet))
-            positive = other.wide.mantissa > 0
-            gaps += (own.logs()[positive] - other.logs()[positive] - log_masses[0] + log_masses[1]).tolist()
-            drawn, finished = drawn + len(runs.strings), finished + len(strings)
-    if len(gaps) < 2:
-        return Divergence(None, None, finished, finished - len(gaps)) if finished else None
-    error = float(np.std(gaps, ddof=1)) / math.sqrt(len(gaps))
-    return Divergence(float(np.mean(gaps)), error, finished, finished - len(gaps))
+            weights = scorers[1].weigh(translated(strings, first.alphabet, second.alphabet))
+            logs = np.where(weights.wide.mantissa > 0, weights.logs(), -np.inf)
+            ratios[runs.finished] = scorers[0].weigh(strings).logs() - logs - own[0] + other[0]
+        return ratios
+
+    try:
+        ratios = measured_runs(
+            first, log_ratios, samples, np.random.default_rng(seed), MAX_LENGTH, None, budget
+        )
+    except InputError:
+        return None
+    return _summary(ratios, math.hypot(own[1], other[1])) if len(ratios) else None
 
 
-def _log_mass(mass: Consistency, automaton: bool) -> float | None:
-    """A network whose mass is in doubt is taken at its word, as is an automaton that was learnt from one."""
-    if mass.verdict == "unknown" and (not automaton or mass.upper is None):
-        return 0.0
-    return float(mass.upper.ln()) if mass.upper is not None and mass.upper > 0 else None
+def _summary(ratios: Floats, error_of_masses: float) -> Divergence:
+    missed, unfinished = int(np.isinf(ratios).sum()), int(np.isnan(ratios).sum())
+    mean = Estimate.mean(ratios[~np.isinf(ratios)])
+    mean = mean and replace(mean, standard_error=math.hypot(mean.standard_error, error_of_masses))
+    if mean is None or missed:
+        return Divergence(None, None, len(ratios), missed, unfinished, mean)
+    return Divergence(mean.estimate, mean.standard_error, len(ratios), 0)
+
+
+def _log_mass(model: LanguageModel, mass: Consistency, budget: Budget) -> tuple[float, float] | None:
+    """The logarithm of a mass and its standard error, from close bounds or from runs that all end."""
+    if mass.lower and mass.upper and mass.lower > 0 and mass.upper.ln() - mass.lower.ln() <= _CLOSE:
+        return float(mass.upper.ln()), 0.0
+    if isinstance(model, Automaton):
+        return None
+    sampled = sampled_lengths(model, None, budget.portion(budget.remaining / 3))
+    total = sampled and sampled.total
+    return None if total is None else (math.log(total.estimate), total.standard_error)

@@ -30,7 +30,7 @@ class Distance:
     """A string whose weights differ by at least `lower`. None if no string was found to differ."""
     total_variation: Bounds
     kl_divergence: Divergence | None
-    """A sampled estimate. None if the models are no distributions."""
+    """A sampled estimate. None if the models are no distributions, or time ran out."""
 
 
 def distance(
@@ -53,7 +53,7 @@ def distance(
     budget.report("summing the weights")
     masses = [total_mass(model, _portion(budget, 0.1)) for model in pair.models]
     budget.report("sampling")
-    sampled = divergence(pair, masses, samples, seed, _portion(budget, 0.2))
+    sampled = divergence(pair, masses, samples, seed, _portion(budget, 0.5))
     variation = total_variation(pair, masses, budget)
     half = Context(DIGITS, ROUND_FLOOR, MIN_EMIN, MAX_EMAX).divide(largest.lower, 2)
     variation = replace(variation, lower=max(variation.lower, half))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
-from rnnwa.budget import DEFAULT_SECONDS
+from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import working
 from rnnwa.cli.verdicts import claim_fields, print_fields
@@ -53,17 +53,22 @@ def command(
         raise InputError("--certificate names the spec itself; name another file")
     model = inputs.load(spec, settings)
     with working("Summing all strings", timeout) as budget:
-        result = question.answer(model, budget)
-    out_of_time = budget.spent
+        for_verdict = budget
+        if lengths or plot:
+            from rnnwa.mass.lengths.profile import verdict_budget
+
+            for_verdict = verdict_budget(budget)
+        result = question.answer(model, for_verdict)
+        out_of_time = for_verdict.spent
+        # That a bounded network is consistent says little: its users want to know how soon it stops.
+        if lengths is None:
+            lengths = plot is not None or (result.method == "bounded" and not check)
+        table = _lengths(question, model, result, budget) if lengths or plot else None
     if certificate is not None and result.certificate is None:
         output.print_note(f"{certificate} was not written, as no certificate was found.")
     fields = claim_fields(result) | {"method": result.method, "reason": result.reason, **result.details}
     if result.estimate is not None:
-        fields["estimate"] = result.estimate
-    # That a bounded network is consistent says little: what its users want to know is how soon it stops.
-    if lengths is None:
-        lengths = plot is not None or (result.method == "bounded" and not check)
-    table = _lengths(question, model, result, timeout) if lengths or plot else None
+        fields |= {name: getattr(result, name) for name in ("estimate", "standard_error", "samples")}
     if table is None:
         print_fields(fields, as_json)
     else:
@@ -75,13 +80,13 @@ def command(
 
 
 def _lengths(
-    question: Question, model: LanguageModel, result: Consistency, timeout: float
+    question: Question, model: LanguageModel, result: Consistency, budget: Budget
 ) -> "Lengths | None":
     from rnnwa.arithmetic.balls import DivergenceError
 
+    budget.report("by length")
     try:
-        with working("Summing by length", timeout) as budget:
-            return question.lengths(model, result, budget)
+        return question.lengths(model, result, budget)
     except DivergenceError:
         output.print_note(
             "There is no mass by length, as epsilon cycles leave single strings with no weight."

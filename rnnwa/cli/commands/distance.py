@@ -58,13 +58,13 @@ def command(
 def _estimate(divergence: "Divergence | None") -> str | None:
     if divergence is None:
         return None
-    value = (
-        None
-        if divergence.estimate is None
-        else f"{divergence.estimate:.3g} ± {divergence.standard_error:.2g} nats"
-    )
-    if not divergence.missed:
-        return value and f"{value}, from {divergence.samples:,} samples"
-    rest = f"; {value} on the rest" if value else ""
-    share = f"{divergence.missed:,} of {divergence.samples:,} samples"
-    return f"infinite, as B has no positive weight for {share}{rest}"
+    total = f"{divergence.samples:,} samples"
+    if divergence.missed:
+        rest = divergence.without_missed
+        others = f"; {rest.estimate:.3g} ± {rest.standard_error:.2g} nats on the rest" if rest else ""
+        return f"infinite, as B has no positive weight for {divergence.missed:,} of {total}{others}"
+    if divergence.unfinished:
+        return f"none, as {divergence.unfinished:,} of {total} had not ended at the length limit"
+    if divergence.estimate is None:
+        return None
+    return f"{divergence.estimate:.3g} ± {divergence.standard_error:.2g} nats, from {total}"

@@ -4,6 +4,7 @@ Each method builds a graph that holds every run, and `graphs` says what that pro
 ever more time, until one of them gives a verdict.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
@@ -16,13 +17,16 @@ from rnnwa.arithmetic.bounds import DEFAULT_DIGITS, round_down, round_up
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.errors import InputError
 from rnnwa.mass.consistency import consistency
 from rnnwa.mass.decoders import Decoder
 from rnnwa.mass.decoding.graphs import END, ROOT, Loop, RunGraph
 from rnnwa.mass.decoding.methods import Method, methods_for
 from rnnwa.mass.decoding.runs import Runs
-from rnnwa.mass.lengths.particles import Estimates
+from rnnwa.mass.estimates import batch_size
+from rnnwa.mass.lengths.sampled import SampledLengths, sampled_lengths
 from rnnwa.mass.result import Consistency
+from rnnwa.mass.sampling import sample
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.graphs import Graph
 from rnnwa.models.loading import LanguageModel
@@ -72,27 +76,40 @@ def _decide(model: LanguageModel, decoder: Decoder, budget: Budget, digits: int)
     with Balls(), Doubles():
         if not runs.prepared():
             reason = "Time ran out before the masses of the states were found; try a longer `--timeout`."
-            return replace(found.unknown(None), reason=reason)
+            return replace(found.unknown(), reason=reason)
         if isinstance(model, Automaton) and (cause := _always_ends(model, runs, decoder)):
             return found.consistent("structure", cause)
         return _search(runs, found, budget)
 
 
 def _search(runs: Runs, found: "_Findings", budget: Budget) -> Decoded:
-    guess = runs.estimates(_GUIDE, _glance(budget, 0.5))
-    if not runs.narrow:
-        beam = runs.beam(_beam_lengths(guess), _glance(budget, 0.5), effort=0.3)
+    guide = () if runs.narrow else _longest_run(runs, _glance(budget, 0.5))
+    if not runs.narrow and not budget.spent:
+        # If all random runs ended, the tree of all runs may be finite, so the beam goes well past them.
+        lengths = len(guide) + (8 if len(guide) == _GUIDE else _GUIDE)
+        beam = runs.beam(lengths, _glance(budget, 0.5), effort=0.3)
         found.lower = beam.mass
         if not beam.dropped.any():
             return found.consistent("tree", f"Every run ends, after at most {len(beam.lower) - 1:,} symbols.")
-    if (result := _take_turns(methods_for(runs, found.decoder, guess.survivor), found, budget)) is not None:
+    if (result := _take_turns(runs, methods_for(runs, found.decoder, guide), found, budget)) is not None:
         return result
     if not budget.spent:
-        further = runs.estimates(16 * _GUIDE, _glance(budget, 2))
-        guess = further if len(further.masses) > len(guess.masses) else guess
-        beam = runs.beam(_beam_lengths(guess), budget.portion(10), effort=16)
-        found.lower = max(found.lower, beam.mass)
-    return found.unknown(float(guess.masses.sum()))
+        lengths = 8 + (_GUIDE if found.sampled is None else found.sampled.horizon)
+        found.lower = max(found.lower, runs.beam(lengths, budget.portion(10), effort=16).mass)
+    return found.unknown()
+
+
+def _longest_run(runs: Runs, budget: Budget) -> String:
+    """The longest of some random runs, which may lead into a loop. It is empty if they cannot be drawn."""
+    count, rng = batch_size(runs.model, runs.decoder), np.random.default_rng(0)
+    longest: String = ()
+    with suppress(OutOfTimeError, InputError):
+        for size in (count // 64, count, 4 * count):
+            strings = sample(runs.model, size, rng, _GUIDE, runs.decoder, budget).strings
+            longest = max(longest, strings[int(strings.lengths.argmax())], key=len)
+            if len(longest) == _GUIDE:
+                break
+    return longest
 
 
 def _glance(budget: Budget, seconds: float) -> Budget:
@@ -100,15 +117,15 @@ def _glance(budget: Budget, seconds: float) -> Budget:
     return budget.portion(min(seconds, budget.remaining / 8))
 
 
-def _beam_lengths(guess: Estimates) -> int:
-    """Some more than random runs took. If they all ended at once, the tree of all runs may be finite."""
-    return len(guess.masses) + (8 if guess.running else _GUIDE)
-
-
-def _take_turns(methods: dict[str, Method], found: "_Findings", budget: Budget) -> Decoded | None:
+def _take_turns(runs: Runs, methods: dict[str, Method], found: "_Findings", budget: Budget) -> Decoded | None:
     leak = None  # a verdict that has no loop to show, which another method may soon find
     for seconds in _TURNS:
+        if seconds == _TURNS[-1] and leak is None:  # the last round may leave no time for an estimate
+            budget.report("sampling")
+            found.sampled = sampled_lengths(runs.model, runs.decoder, budget.portion(0.6 * budget.remaining))
         for name, method in list(methods.items()):
+            if budget.spent:
+                return leak
             budget.report(name)
             turn = budget.portion(min(seconds, budget.remaining * 0.8 / len(methods)))
             if (result := found.attempt(name, method, turn)) is not None:
@@ -140,6 +157,7 @@ class _Findings:
     digits: int
     lower: float = 0.0
     """The best lower bound on the mass so far."""
+    sampled: SampledLengths | None = None
 
     def attempt(self, name: str, method: Method, budget: Budget) -> Decoded | None:
         """The verdict, if the method gives one in time."""
@@ -154,9 +172,9 @@ class _Findings:
                 reason = "Wherever a run may get to, the decoder keeps a way to the end."
             return replace(self.consistent(name, reason), string=graph.only_string)
         self.lower = max(self.lower, graph.chance(np.arange(graph.size) == END))
-        return self._inconsistent(name, graph) if graph.leaks else None
+        return self._inconsistent(name, graph, budget) if graph.leaks else None
 
-    def _inconsistent(self, method: str, graph: RunGraph) -> Decoded:
+    def _inconsistent(self, method: str, graph: RunGraph, budget: Budget) -> Decoded:
         loop = graph.loop
         lower = round_down(self.lower, self.digits)
         upper = round_up(1 - Fraction(graph.chance(graph.endless)), self.digits)
@@ -165,7 +183,7 @@ class _Findings:
         if graph.endless[ROOT]:
             exact, reason = "0", "No run ends: the decoder never keeps the end marker."
         elif graph.closed and graph.edges.exact is not None:
-            mass = consistency(_automaton_of(graph), Budget(_SHARPENING), self.digits)
+            mass = consistency(_automaton_of(graph), budget.portion(_SHARPENING), self.digits)
             lower, upper, exact = max(lower, mass.lower or lower), min(upper, mass.upper or upper), mass.exact
         if loop is None:
             reason += " The bounds do not show which symbols it takes, so no loop is given."
@@ -178,13 +196,11 @@ class _Findings:
     def consistent(self, method: str, reason: str) -> Decoded:
         return Decoded("consistent", Decimal(1), Decimal(1), "1", reason, method=method, decoder=self.decoder)
 
-    def unknown(self, estimate: float | None) -> Decoded:
+    def unknown(self) -> Decoded:
         reason = "No proof was found that every run ends, nor any loop that a run cannot leave."
         lower = round_down(self.lower, self.digits)
-        estimate = None if estimate is None else min(max(estimate, self.lower), 1.0)
-        return Decoded(
-            "unknown", lower, Decimal(1), None, reason, method="beam", estimate=estimate, decoder=self.decoder
-        )
+        result = Decoded("unknown", lower, Decimal(1), None, reason, method="beam", decoder=self.decoder)
+        return result if self.sampled is None else self.sampled.added_to(result)
 
 
 def _automaton_of(graph: RunGraph) -> Automaton:

@@ -1,7 +1,7 @@
 """The ways to build a graph of a decoded model's runs, and which of them suit which model."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 
 from rnnwa.alphabet import String
 from rnnwa.budget import Budget
@@ -33,11 +33,12 @@ def methods_for(runs: Runs, decoder: Decoder, guide: String) -> dict[str, Method
 
 def _for_automaton(automaton: Automaton, runs: Runs, guide: String) -> Iterator[tuple[str, Method]]:
     if automaton.rational:
-        yield "states", partial(merged_graph, ExactAutomaton(automaton, runs.masses, runs.decoder), batch=8)
+        exact = cache(lambda: ExactAutomaton(automaton, runs.masses, runs.decoder))
+        yield "states", lambda budget: merged_graph(exact(), budget, batch=8)
     if not automaton.signed:
-        yield "rounded states", partial(merged_graph, runs.rounded)
+        yield "rounded states", lambda budget: merged_graph(runs.rounded, budget)
         if automaton.size <= _CONTEXT_STATES:
-            yield "contexts", partial(_by_contexts, runs.rounded)
+            yield "contexts", lambda budget: _by_contexts(runs.rounded, budget)
     if len(automaton.alphabet) * automaton.size**2 <= DENSE_ENTRIES:
 
         def follow(budget: Budget) -> RunGraph:
@@ -50,7 +51,8 @@ def _for_automaton(automaton: Automaton, runs: Runs, guide: String) -> Iterator[
 def _for_network(network: Network, decoder: Decoder, guide: String) -> Iterator[tuple[str, Method]]:
     flow = NetworkFlow(network, decoder)
     if network.rational:
-        yield "states", partial(merged_graph, ExactNetwork(network, decoder), batch=8)
+        exact = cache(lambda: ExactNetwork(network, decoder))
+        yield "states", lambda budget: merged_graph(exact(), budget, batch=8)
     if piecewise_linear := all(map(is_piecewise_linear, network.spec.layers)):
         yield "trend", partial(trending_graph, network, decoder, guide)
     yield "cycle", partial(followed_graph, flow, guide)

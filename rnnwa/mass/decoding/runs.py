@@ -1,4 +1,4 @@
-"""The runs of a model: the view that suits them, and beams and estimates of a fitting size."""
+"""The runs of a model: the view that suits them, and beams of a fitting size."""
 
 from functools import cached_property
 
@@ -13,18 +13,18 @@ from rnnwa.mass.decoders import Decoder
 from rnnwa.mass.decoding.flows import NetworkFlow
 from rnnwa.mass.decoding.views import ExactAutomaton, ExactNetwork, RoundedAutomaton, View
 from rnnwa.mass.lengths.beams import Beam, beam
-from rnnwa.mass.lengths.particles import NEGLIGIBLE, Estimates, estimate
-from rnnwa.mass.predictors import NetworkPredictor
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
 
 _WORK = 10**9
 """Multiplications that take about half a second."""
 _EXACT_WEIGHTS = 20_000
+_NEGLIGIBLE = 1e-4
+"""A beam that holds the only run ends once less mass than this is still running."""
 
 
 class Runs:
-    """The runs of one model under one decoder, or under none. Use it as its views are used."""
+    """The runs of one model under one decoder, or under none. Use it inside `with Balls(), Doubles():`."""
 
     def __init__(self, model: LanguageModel, decoder: Decoder | None, budget: Budget) -> None:
         self.model, self.decoder, self._budget = model, decoder, budget
@@ -70,11 +70,6 @@ class Runs:
         exact = model.signed or (self.narrow and model.rational)
         return ExactAutomaton(model, self.masses, self.decoder) if exact else self.rounded
 
-    def estimates(self, max_length: int, budget: Budget) -> Estimates:
-        model, count = self.model, int(np.clip(_WORK // (5 * self._row_work), 100, 2000))
-        source = self.rounded.predictor if isinstance(model, Automaton) else NetworkPredictor(model.doubles)
-        return estimate(source, self.decoder, count, max_length, budget)
-
     def beam(self, lengths: int, budget: Budget, effort: float = 1) -> Beam:
         """A beam as wide as takes about `effort` half seconds over so many lengths."""
         width = int(
@@ -82,7 +77,7 @@ class Runs:
                 effort * _WORK // (lengths * (self._row_work + 10_000)), 1, 2**22 // (self.view.end + 200)
             )
         )
-        return beam(self.view, width, lengths - 1, budget, NEGLIGIBLE if self.narrow else 0)
+        return beam(self.view, width, lengths - 1, budget, _NEGLIGIBLE if self.narrow else 0)
 
     @cached_property
     def _row_work(self) -> int:

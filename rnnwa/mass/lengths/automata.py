@@ -39,6 +39,9 @@ def automaton_lengths(automaton: Automaton, total: Claim, max_length: int, budge
         -INFINITY if total.lower is None else total.lower,
         INFINITY if total.upper is None else total.upper,
     )
+    if budget.spent:
+        any_mass = Bounded(-INFINITY, INFINITY) if automaton.signed else Bounded(Decimal(0), high)
+        return Lengths([any_mass], any_mass, None, False)
     # This goes first, as a long table can use up any amount of time.
     expected = _expected(automaton, low, high, budget.portion(0.75 * budget.remaining)) if finite else None
     masses, rest = [], Bounded(low, high)

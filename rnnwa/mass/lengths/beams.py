@@ -5,6 +5,7 @@ any later length, so it is added to the upper bounds.
 Cost: one row of options for each prefix in the beam.
 """
 
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,9 @@ from rnnwa.budget import Budget
 from rnnwa.mass.decoding.graphs import onward
 from rnnwa.mass.decoding.options import above, below
 from rnnwa.mass.decoding.views import View
+
+_STEP_SECONDS = 0.5
+"""The beam narrows so that a step takes no longer, since the budget is looked at only between steps."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,7 @@ def beam(view: View, width: int, max_length: int, budget: Budget, negligible: fl
     """All that is still running is dropped at `max_length`, when time is up, or once it is negligible."""
     state, least, most = view.start(), np.ones(1), np.ones(1)
     rows_of_beam: list[tuple[Floats, Floats, Floats]] = []
+    began = time.thread_time()
     for length in range(max_length + 1):
         options = view.options(state)
         lower, upper = least[:, None] * options.lower, most[:, None] * options.upper
@@ -41,11 +46,13 @@ def beam(view: View, width: int, max_length: int, budget: Budget, negligible: fl
         least, most = below(lower[rows, symbols]), above(upper[rows, symbols])
         last = length == max_length or budget.spent or least.sum() <= negligible
         kept = np.zeros(len(rows), bool)
-        kept[np.argsort(-least)[: 0 if last else width]] = True
+        affordable = int(_STEP_SECONDS * len(lower) / max(time.thread_time() - began, 1e-6)) + 1
+        kept[np.argsort(-least)[: 0 if last else min(width, affordable)]] = True
         ended = above(upper[:, -1].sum(), len(upper)) * options.possibly[:, -1].any()
         dropped = above(most[~kept].sum(), len(most)) * (not kept.all())
         rows_of_beam.append((below(lower[:, -1].sum(), len(lower)), ended, dropped))
         if not kept.any():
             break
+        began = time.thread_time()
         state, least, most = view.step(state, rows[kept], symbols[kept]), least[kept], most[kept]
     return Beam(*np.minimum(np.array(rows_of_beam), 1).T)

@@ -73,10 +73,10 @@ class _Portfolio:
             result = max([result, *others], key=lambda each: each.details["leak_at_least"])
         elif result is not _UNKNOWN:
             return result
-        lower, estimate = self._interval.lower, self._interval.estimate
-        if estimate is not None:
-            estimate = min(max(estimate, float(lower)), float(result.upper or 1))
-        return replace(result, lower=lower, estimate=estimate)
+        result, sampled = replace(result, lower=self._interval.lower), self._interval.sampled
+        # If a leak is proved, runs that all ended have only missed it.
+        missed = result.verdict == "inconsistent" and sampled is not None and sampled.total is not None
+        return result if sampled is None or missed else sampled.added_to(result)
 
     def _stages(self) -> Iterator[list[_Finder]]:
         core, exact, symbols = self._core, self._exact, self._network.end
