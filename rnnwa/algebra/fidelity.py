@@ -10,6 +10,7 @@ from rnnwa.alphabet import Strings
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.arithmetic.wide import Wide
 from rnnwa.indices import Indices
+from rnnwa.mass.estimates import Estimate
 
 _FLOOR = 1e-6
 _TINY = 1e-300
@@ -23,11 +24,15 @@ class Fidelity:
     negative: int
     """How many of them get a negative weight."""
     perplexity: float | None = None
-    """Per symbol, end markers included. None if the source is no distribution."""
+    """Per symbol, end markers included. None if the source is no distribution, or has `unfinished` runs."""
     source_perplexity: float | None = None
     median_error: float | None = None
     """Relative to the source's weight, like `largest_error`. None for a corpus."""
     largest_error: float | None = None
+    standard_error: float | None = None
+    """Of `perplexity`, with the `strings` as its samples."""
+    unfinished: int = 0
+    """Runs of the source that were cut off at the length limit, so that the strings are no fair sample."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +42,7 @@ class HeldOut:
     """The source's, if it is a model. They are not 0."""
     log_mass: float | None = 0.0
     """Of the source, if the strings were drawn from its distribution."""
+    unfinished: int = 0
 
     @property
     def _symbols(self) -> int:
@@ -69,18 +75,25 @@ class HeldOut:
             return np.abs((weights / self.weights).floats() - 1)
 
     def _fidelity(self, weights: Wide, logs: Floats) -> Fidelity:
-        fidelity = Fidelity(len(self.strings), int((weights.mantissa < 0).sum()))
-        if self.log_mass is not None:
-            fidelity = replace(fidelity, perplexity=self._perplexity(logs))
+        fidelity = Fidelity(len(self.strings), int((weights.mantissa < 0).sum()), unfinished=self.unfinished)
+        log_mass = None if self.unfinished else self.log_mass
+        if log_mass is not None:
+            fidelity = replace(fidelity, perplexity=self._perplexity(logs), standard_error=self._error(logs))
         if self.weights is None:
             return fidelity
         errors = self._errors(weights)
-        own = None if self.log_mass is None else self._perplexity(self.weights.log() - self.log_mass)
+        own = None if log_mass is None else self._perplexity(self.weights.log() - log_mass)
         median, largest = float(np.median(errors)), float(errors.max())
         return replace(fidelity, source_perplexity=own, median_error=median, largest_error=largest)
 
     def _perplexity(self, logs: Floats) -> float:
         return math.exp(-logs.sum() / self._symbols)
+
+    def _error(self, logs: Floats) -> float | None:
+        """The standard error of the perplexity, by the delta method for a ratio of two means."""
+        sizes = self.strings.lengths + 1
+        residual = Estimate.mean((logs - sizes * logs.sum() / self._symbols) / sizes.mean())
+        return None if residual is None else self._perplexity(logs) * residual.standard_error
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -72,7 +72,8 @@ class ModelSource:
                 f"no sampled string of up to {_LONGEST_SAMPLE:,} symbols has any weight, so there is nothing "
                 "to learn from; `rnnwa consistency` shows where the mass goes"
             )
-        self.held_out = self._weighed(_first(strings.take(np.arange(1, len(strings), 2))), self._mass)
+        held_out = self._weighed(_first(strings.take(np.arange(1, len(strings), 2))), self._mass)
+        self.held_out = replace(held_out, unfinished=0 if self._mass is None else int((~runs.finished).sum()))
         self._sample = [strings[number] for number in range(0, len(strings), 2)]
         if walker is not self._drawn_from and is_small_automaton(
             model

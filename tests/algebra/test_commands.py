@@ -1,10 +1,14 @@
 """The five commands, as they are typed."""
 
+import math
+import re
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
 
 import pytest
+
+import rnnwa
 
 COSTS = "kind: wfa\nweights: neglog\ninitial: {s: 0}\narcs: [[s, a, s, 1]]\nfinal: {s: 0.5}\n"
 NOTHING = "kind: wfa\ninitial: [1, -1]\ntransitions: {a: [[2, 0], [0, 2]]}\nfinal: [1, 1]\n"
@@ -107,4 +111,10 @@ def test_distance_encloses_the_known_values(cli):
     for bounds in (answer, answer["total_variation"]):
         assert bounds["lower"] <= Fraction(1, 12) <= bounds["upper"] < bounds["lower"] + Decimal("1e-8")
     assert answer["witness"] == ""
-    assert "KL divergence (estimate)\t0.01" in cli("distance loop.yaml mixture.yaml").out
+    line = cli("distance loop.yaml mixture.yaml").out.splitlines()[-1]
+    printed = re.fullmatch(r"KL divergence \(estimate\)\t(\S+) ± (\S+) nats, from 10,000 samples", line)
+    loop, mixture = (rnnwa.load(name) for name in ("loop.yaml", "mixture.yaml"))
+    weights = [(float(loop.weight("a" * n)), float(mixture.weight("a" * n))) for n in range(60)]
+    assert (
+        abs(float(printed[1]) - sum(p * math.log(p / q) for p, q in weights)) < 4 * float(printed[2]) < 0.01
+    )

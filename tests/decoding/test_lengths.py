@@ -83,7 +83,7 @@ def test_the_expected_length_of_a_network_with_no_memory():
     document["prediction_bias"] = {"a": 0, "b": 0, "$": 0}
     result = lengths_of(model_from(document))
     assert holds(result.expected, 2, 0.2)
-    assert float(result.expected.estimate) == pytest.approx(2, rel=0.01)
+    assert float(result.expected.estimate) == pytest.approx(2, abs=4 * float(result.expected.standard_error))
     assert holds(result.longer, Fraction(2, 3) ** len(result.masses))
     assert all(holds(mass, sum(2**n / 3 ** (n + 1) for n in span)) for span, mass in result.grouped(4))
 
@@ -104,7 +104,7 @@ def test_lengths_under_a_decoder(cli):
 def test_the_table_the_lines_and_the_picture(cli, capsys, monkeypatch, tmp_path):
     result = lengths_of(load_model("loop.yaml"))
     printing.print_lengths(result)
-    assert capsys.readouterr().out.splitlines()[1] == "length 1\t0.25\t0.25\t-"
+    assert capsys.readouterr().out.splitlines()[1] == "length 1\t0.25\t0.25\t-\t-\t-"
     assert printing.lengths_fields(result)["expected_length"]["upper"] == Decimal(1)
     monkeypatch.setattr(output, "on_terminal", lambda: True)
     printing.print_lengths(result)

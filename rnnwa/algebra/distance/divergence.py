@@ -87,5 +87,5 @@ def _log_mass(model: LanguageModel, mass: Consistency, budget: Budget) -> tuple[
     if isinstance(model, Automaton):
         return None
     sampled = sampled_lengths(model, None, budget.portion(budget.remaining / 3))
-    total = sampled and sampled.total
+    total = None if sampled is None else sampled.total
     return None if total is None else (math.log(total.estimate), total.standard_error)

@@ -33,6 +33,9 @@ class Distance:
     """A sampled estimate. None if the models are no distributions, or time ran out."""
 
 
+NOTHING_PROVED = Distance(Decimal(0), None, None, Bounds(Decimal(0), None), None)
+
+
 def distance(
     first: LanguageModel, second: LanguageModel, budget: Budget, samples: int, seed: int
 ) -> Distance:
@@ -50,14 +53,16 @@ def distance(
     largest = largest_difference(
         pair, small, known.string if known else None, budget.portion(budget.remaining / 2)
     )
+    half = Context(DIGITS, ROUND_FLOOR, MIN_EMIN, MAX_EMAX).divide(largest.lower, 2)
+    result = Distance(largest.lower, largest.upper, largest.witness, Bounds(half, None), None)
+    budget.publish(result)
     budget.report("summing the weights")
     masses = [total_mass(model, _portion(budget, 0.1)) for model in pair.models]
     budget.report("sampling")
-    sampled = divergence(pair, masses, samples, seed, _portion(budget, 0.5))
+    result = replace(result, kl_divergence=divergence(pair, masses, samples, seed, _portion(budget, 0.5)))
+    budget.publish(result)
     variation = total_variation(pair, masses, budget)
-    half = Context(DIGITS, ROUND_FLOOR, MIN_EMIN, MAX_EMAX).divide(largest.lower, 2)
-    variation = replace(variation, lower=max(variation.lower, half))
-    return Distance(largest.lower, largest.upper, largest.witness, variation, sampled)
+    return replace(result, total_variation=replace(variation, lower=max(variation.lower, half)))
 
 
 def _portion(budget: Budget, share: float) -> Budget:

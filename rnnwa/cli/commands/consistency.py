@@ -1,18 +1,19 @@
 """`rnnwa consistency`"""
 
+from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.cli import inputs, options, output
-from rnnwa.cli.progress import working
+from rnnwa.cli.progress import run_within
 from rnnwa.cli.verdicts import claim_fields, print_fields
-from rnnwa.errors import InputError
 from rnnwa.mass.questions import Question
 from rnnwa.mass.result import Consistency
+from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
 
 if TYPE_CHECKING:
@@ -49,34 +50,58 @@ def command(
     Example: `rnnwa consistency specs/never-halts.yaml`
     """
     question = Question.of(tolerance, digits, decoder, certificate)
-    if certificate and spec and certificate.exists() and Path(spec).exists() and certificate.samefile(spec):
-        raise InputError("--certificate names the spec itself; name another file")
     model = inputs.load(spec, settings)
-    with working("Summing all strings", timeout) as budget:
-        for_verdict = budget
-        if lengths or plot:
-            from rnnwa.mass.lengths.profile import verdict_budget
-
-            for_verdict = verdict_budget(budget)
-        result = question.answer(model, for_verdict)
-        out_of_time = for_verdict.spent
-        # That a bounded network is consistent says little: its users want to know how soon it stops.
-        if lengths is None:
-            lengths = plot is not None or (result.method == "bounded" and not check)
-        table = _lengths(question, model, result, budget) if lengths or plot else None
+    wanted = True if plot else False if check and lengths is None else lengths
+    result, out_of_time, table = run_within(
+        "Summing all strings",
+        timeout,
+        lambda budget: _answer(question, model, wanted, budget),
+        _Answer(_nothing_proved(question, model), out_of_time=True),
+    )
     if certificate is not None and result.certificate is None:
         output.print_note(f"{certificate} was not written, as no certificate was found.")
     fields = claim_fields(result) | {"method": result.method, "reason": result.reason, **result.details}
     if result.estimate is not None:
         fields |= {name: getattr(result, name) for name in ("estimate", "standard_error", "samples")}
     if table is None:
+        if wanted and out_of_time:
+            output.print_note("There is no mass by length, as time ran out; try a longer --timeout.")
         print_fields(fields, as_json)
     else:
-        _report_with_lengths(fields, table, lengths, plot, as_json)
+        _report_with_lengths(fields, table, lengths is not False, plot, as_json)
     if result.verdict == "unknown" and out_of_time and output.on_terminal():
         output.print_note("The search for a proof was cut short; a longer --timeout may decide.", "dim")
     if check:
         options.exit_with_answer(None if result.verdict == "unknown" else result.verdict == "consistent")
+
+
+class _Answer(NamedTuple):
+    result: Consistency
+    out_of_time: bool
+    table: "Lengths | None" = None
+
+
+def _nothing_proved(question: Question, model: LanguageModel) -> Consistency:
+    probability = question.decoder is not None or not isinstance(model, Automaton)
+    lower = None if isinstance(model, Automaton) and model.signed and not probability else Decimal(0)
+    reason = "Time ran out before anything was proved; try a longer `--timeout`."
+    return Consistency("unknown", lower, Decimal(1) if probability else None, reason=reason, method="none")
+
+
+def _answer(question: Question, model: LanguageModel, lengths: bool | None, budget: Budget) -> _Answer:
+    """The verdict and the lengths, within one budget. If `lengths` is None, a bounded network gets them."""
+    for_verdict = budget
+    if lengths:
+        from rnnwa.mass.lengths.profile import verdict_budget
+
+        for_verdict = verdict_budget(budget)
+    result = question.answer(model, for_verdict)
+    out_of_time = for_verdict.spent
+    # That a bounded network is consistent says little: what its users want to know is how soon it stops.
+    if not (result.method == "bounded" if lengths is None else lengths):
+        return _Answer(result, out_of_time)
+    budget.publish(_Answer(result, out_of_time=True))
+    return _Answer(result, out_of_time, _lengths(question, model, result, budget))
 
 
 def _lengths(

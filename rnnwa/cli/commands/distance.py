@@ -8,7 +8,7 @@ import typer
 from rnnwa.algebra.distance import DEFAULT_SAMPLES
 from rnnwa.budget import DEFAULT_SECONDS
 from rnnwa.cli import inputs, options, output
-from rnnwa.cli.progress import working
+from rnnwa.cli.progress import run_within
 
 if TYPE_CHECKING:
     from rnnwa.algebra.distance.divergence import Divergence
@@ -32,11 +32,12 @@ def command(
 
     Example: `rnnwa distance specs/loop.yaml specs/mixture.yaml`
     """
-    from rnnwa.algebra.distance.report import distance
+    from rnnwa.algebra.distance.report import NOTHING_PROVED, distance
 
     models = inputs.load_pair(first, second, settings)
-    with working("Measuring", timeout) as budget:
-        result = distance(*models, budget, samples, seed)
+    result = run_within(
+        "Measuring", timeout, lambda budget: distance(*models, budget, samples, seed), NOTHING_PROVED
+    )
     if as_json:
         output.print_json(asdict(result))
         return

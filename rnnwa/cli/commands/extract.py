@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rnnwa.api.model import Model
+from rnnwa.budget import Budget
 from rnnwa.cli import inputs, options, output, plots
-from rnnwa.cli.progress import working
+from rnnwa.cli.progress import run_within
 from rnnwa.errors import InputError, Location
 from rnnwa.files import display_name, read_lines
 from rnnwa.formats.corpus import CorpusFormat
@@ -63,10 +64,13 @@ def command(
     origin = source if as_corpus else _read(source, as_corpus is False, settings)
     if settings and not isinstance(origin, Model):
         raise InputError("--set changes a spec's parameters, but this source is read as a corpus")
-    with working("Extracting") as budget:
-        _, report = extract(
+
+    def learn(budget: Budget) -> "Extraction":
+        return extract(
             origin, states, tokens=tokens, corpus_format=corpus_format, seed=seed, budget=budget
-        )
+        ).report
+
+    report = run_within("Extracting", None, learn, KeyboardInterrupt())
     output.emit_spec(report.automaton.spec, target)
     if plot:
         _plot(report, plot)
@@ -99,7 +103,7 @@ def _fields(report: "Extraction") -> dict[str, Any]:
         "learnt_from": report.learnt_from,
         "basis": report.basis,
         "singular_values": report.singular_values,
-        "held_out": asdict(report.fidelity),
+        "held_out": asdict(report.fidelity) | {"samples": report.fidelity.strings},
         "mass": {"lower": report.mass.lower, "upper": report.mass.upper},
         "negative": report.negative and output.weight_fields(*report.negative),
     }
@@ -117,7 +121,10 @@ def _facts(report: "Extraction") -> dict[str, Any]:
     }
     if fidelity.perplexity is not None:
         source = f" (the source's is {fidelity.source_perplexity:.5g})" if fidelity.source_perplexity else ""
-        facts["perplexity"] = f"{fidelity.perplexity:.5g}{source}"
+        error = "" if fidelity.standard_error is None else f" ± {fidelity.standard_error:.2g}"
+        facts["perplexity"] = f"{fidelity.perplexity:.5g}{error}{source}"
+    elif fidelity.unfinished:
+        facts["perplexity"] = f"none, as {fidelity.unfinished:,} runs had not ended at the length limit"
     if fidelity.median_error is not None:
         facts["relative error"] = f"median {fidelity.median_error:.2g}, largest {fidelity.largest_error:.2g}"
     facts["mass"] = output.between(report.mass.lower, report.mass.upper) or report.mass.verdict

@@ -129,8 +129,9 @@ def _take_turns(runs: Runs, methods: dict[str, Method], found: "_Findings", budg
             budget.report(name)
             turn = budget.portion(min(seconds, budget.remaining * 0.8 / len(methods)))
             if (result := found.attempt(name, method, turn)) is not None:
-                cut_short = turn.spent and result.exact is None and seconds < _SHARPENING
-                result = (cut_short and found.attempt(name, method, budget.portion(_SHARPENING))) or result
+                if turn.spent and result.exact is None and seconds < _SHARPENING:
+                    sharper = found.attempt(name, method, budget.portion(_SHARPENING))
+                    result = result if sharper is None else sharper
                 if result.verdict == "consistent" or result.loop is not None:
                     return result
                 leak, budget = result, budget.portion(_SHARPENING)
