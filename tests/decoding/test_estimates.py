@@ -30,11 +30,12 @@ def coin_document(stop, words=40):
     """A network with no memory that stops with a fixed probability; its words are all less likely."""
     symbols = [f"w{number}" for number in range(words)]
     bias = {symbol: math.log((1 - stop) / words) for symbol in symbols} | {"$": math.log(stop)}
+    zeros = {symbol: [0] for symbol in bias}
     return {
         "kind": "rnn",
         "alphabet": symbols,
-        "layers": [{"activation": "tanh", "weights": [[0]], "input": {"$": [0]}}],
-        "prediction": {"$": [0]},
+        "layers": [{"activation": "tanh", "weights": [[0]], "input": zeros}],
+        "prediction": zeros,
         "prediction_bias": bias,
     }
 
