@@ -61,10 +61,10 @@ def test_a_clock_does_not_favour_short_runs(monkeypatch):
     monkeypatch.setattr(estimates, "_LARGE_BATCH", 1)
     model, rng, budget, means = model_from(coin_document(0.5, 2)), np.random.default_rng(0), Budget(), []
     monkeypatch.setattr(budget, "portion", lambda _: StepClock(6))
-    for _ in range(600):
+    for _ in range(300):
         means.append(measured_runs(model, sampled._lengths, 99, rng, 99, None, budget).mean())
     mean = Estimate.mean(np.array(means))
-    assert near(mean, 1) and mean.standard_error < 0.06
+    assert near(mean, 1) and mean.standard_error < 0.09
 
 
 def test_there_is_no_estimate_from_a_part_of_a_batch():

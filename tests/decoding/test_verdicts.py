@@ -1,5 +1,6 @@
 """Verdicts under decoders, held to plain runs in exact or high-precision numbers."""
 
+import math
 import random
 from decimal import Decimal
 
@@ -115,16 +116,19 @@ def test_a_limit_that_differs_in_its_last_digit(nudge, verdict):
     assert decide(unary([["1/2"]], [1], [1], [1], f"-(2 {nudge})"), "greedy").verdict == verdict
 
 
-def test_a_slow_drift_is_not_taken_for_a_cycle():
+@pytest.mark.parametrize("activation", ["relu", "linear"])
+def test_a_slow_drift_is_left_unknown_and_not_taken_for_a_cycle(activation):
     # The state moves by 1e-9 a step, and so looks at rest. Stopping wins after some billion steps.
-    for activation in ("relu", "linear"):
-        model = unary([[1]], [0], ["1e-9"], [1], -5, activation=activation)
-        assert decide(model, "greedy", 0.3).verdict != "inconsistent"
-    # This one leaves an unstable point of rest.
-    assert (
-        decide(unary([[2]], ["1e-20"], [0], [10], -5, activation="tanh"), "greedy", 0.5).verdict
-        != "inconsistent"
-    )
+    result = decide(unary([[1]], [0], ["1e-9"], [1], -5, activation=activation), "greedy", 0.3)
+    assert (result.verdict, result.lower, result.upper, result.estimate) == ("unknown", 0, 1, None)
+
+
+def test_a_run_leaves_an_unstable_point_of_rest():
+    result = decide(unary([[2]], ["1e-20"], [0], [10], -5, activation="tanh"), "greedy")
+    state, length = math.tanh(2e-20), 0
+    while 10 * state < 5:
+        state, length = math.tanh(2 * state), length + 1
+    assert (result.verdict, len(result.string)) == ("consistent", length)
 
 
 def test_an_exploding_state_loops_along_its_ray():
@@ -157,7 +161,7 @@ def test_greedy_loops_of_random_networks_are_real(cell):
 @pytest.mark.parametrize("rule", ["top-k:2", "nucleus:0.7"])
 @pytest.mark.parametrize("kind", ["sigmoid", "step", "lstm", "automaton"])
 def test_bounds_hold_the_share_of_runs_that_end(rule, kind):
-    rng = random.Random(5)
+    rng, widths = random.Random(5), []
     for _ in range(3):
         if kind == "automaton":
             document = random_automaton(rng, states=2, symbols="abc", costs=True)
@@ -166,8 +170,13 @@ def test_bounds_hold_the_share_of_runs_that_end(rule, kind):
         else:
             document = random_network(rng, [kind], units=2, symbols="abc")
         model = model_from(document)
-        result, share = decide(model, rule, 0.1), ended_share(model, rule)
+        result, share = (
+            decide(model, rule, 0.1 if min(widths, default=1) < 0.2 else 2),
+            ended_share(model, rule),
+        )
         assert float(result.lower) - 0.1 <= share <= float(result.upper) + 0.1
+        widths.append(result.upper - result.lower)
+    assert min(widths) < 0.2
 
 
 @pytest.mark.parametrize("cell", ["lstm", "gru", "relu", "leaky-relu"])
