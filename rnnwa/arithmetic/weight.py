@@ -1,9 +1,16 @@
 """One floating-point weight of any size, and its text."""
 
 import math
+import operator
+import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import MAX_EMAX, Context, Decimal
-from functools import cache, total_ordering
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+from rnnwa.arithmetic.scaled import Scaled, compare, scaled
 
 PLAIN_DIGITS = 12
 """Digits in plain output: few enough to hide the rounding of a long product."""
@@ -16,12 +23,77 @@ def _log10_of_2(digits: int) -> Decimal:
     return Context(prec=digits).log10(2)
 
 
-@total_ordering
+Number = int | float | Fraction | Decimal
+"""NumPy's scalars are accepted too."""
+
+_NEGLIGIBLE_BITS = 64
+"""A term that is smaller than another by so many bits cannot change their rounded sum."""
+
+
+def _comparison(holds: Callable[[float, float], bool]) -> Callable[["Weight", object], bool]:
+    def method(weight: "Weight", other: object) -> bool:
+        if isinstance(other, Weight):
+            sign = _sign_of_difference(weight, other)
+        elif isinstance(number := scaled(other), Scaled):
+            sign = compare(weight._scaled, number)
+        elif number is None:
+            return NotImplemented  # type: ignore[no-any-return]
+        else:
+            sign = -number  # an infinity or NaN
+        return holds(sign, 0)
+
+    return method
+
+
+def _sign_of_difference(one: "Weight", other: "Weight") -> float:
+    if one.exponent == other.exponent or one.mantissa * other.mantissa <= 0:
+        return one.mantissa - other.mantissa
+    return one.mantissa if one.exponent > other.exponent else -other.mantissa
+
+
+def _operation(
+    apply: Callable[["Weight", "Weight"], "Weight"], on_floats: Callable[[float, float], float]
+) -> tuple[Callable[["Weight", "Weight | Number"], "Weight"], ...]:
+    """An operator's method and its reflection. With an infinity or NaN they give what a float would."""
+
+    def either(weight: "Weight", other: object, order: int) -> Any:
+        if not isinstance(other, Weight):
+            if (number := scaled(other)) is None:
+                return NotImplemented
+            if not isinstance(number, Scaled):
+                return on_floats(*(weight.mantissa, number)[::order])
+            other = Weight.from_ratio(*number.nearly_binary())
+        return apply(*(weight, other)[::order])
+
+    return lambda weight, other: either(weight, other, 1), lambda weight, other: either(weight, other, -1)
+
+
+def _sum(one: "Weight", other: "Weight") -> "Weight":
+    if not (one and other):
+        return one or other
+    small, large = (one, other) if one.exponent < other.exponent else (other, one)
+    shift = max(small.exponent - large.exponent, -_NEGLIGIBLE_BITS)
+    return Weight.of(large.mantissa + math.ldexp(small.mantissa, shift), large.exponent)
+
+
+def _difference(one: "Weight", other: "Weight") -> "Weight":
+    return _sum(one, -other)
+
+
+def _product(one: "Weight", other: "Weight") -> "Weight":
+    return Weight.of(one.mantissa * other.mantissa, one.exponent + other.exponent)
+
+
+def _quotient(one: "Weight", other: "Weight") -> "Weight":
+    return Weight.of(one.mantissa / other.mantissa, one.exponent - other.exponent)
+
+
 @dataclass(frozen=True, eq=False)
 class Weight:
     """`mantissa * 2^exponent`, with |mantissa| in [1/2, 1) or 0. It never underflows or overflows.
 
     `float(weight)` gives the nearest double, `weight.log` the logarithm and `str(weight)` the digits.
+    It compares exactly with other numbers. Arithmetic gives a `Weight`, rounded as a double would be.
     """
 
     mantissa: float
@@ -46,20 +118,34 @@ class Weight:
     def __bool__(self) -> bool:
         return self.mantissa != 0
 
-    def __eq__(self, other: object) -> bool:
-        other = Weight.of(other) if isinstance(other, int | float) else other
-        return self._order == other._order if isinstance(other, Weight) else NotImplemented
+    __eq__ = _comparison(operator.eq)
+    __lt__ = _comparison(operator.lt)
+    __le__ = _comparison(operator.le)
+    __gt__ = _comparison(operator.gt)
+    __ge__ = _comparison(operator.ge)
 
-    def __lt__(self, other: "Weight | float") -> bool:
-        return self._order < (other if isinstance(other, Weight) else Weight.of(other))._order
+    __add__, __radd__ = _operation(_sum, operator.add)
+    __sub__, __rsub__ = _operation(_difference, operator.sub)
+    __mul__, __rmul__ = _operation(_product, operator.mul)
+    __truediv__, __rtruediv__ = _operation(_quotient, operator.truediv)
+
+    def __neg__(self) -> "Weight":
+        return Weight(0.0 - self.mantissa, self.exponent)
+
+    def __pos__(self) -> "Weight":
+        return self
+
+    def __abs__(self) -> "Weight":
+        return Weight(abs(self.mantissa), self.exponent)
 
     def __hash__(self) -> int:
-        return hash(float(self))
+        """Python hashes every rational number by its residue modulo one prime."""
+        number = self._scaled
+        return hash(number.numerator * pow(2, number.twos, sys.hash_info.modulus))
 
     @property
-    def _order(self) -> tuple[int, int, float]:
-        sign = (self.mantissa > 0) - (self.mantissa < 0)
-        return sign, sign * self.exponent, self.mantissa
+    def _scaled(self) -> Scaled:
+        return Scaled(int(self.mantissa * 2**53), twos=self.exponent - 53)
 
     @property
     def log(self) -> float:
@@ -92,4 +178,8 @@ class Weight:
         return self.text(JSON_DIGITS)
 
     def __format__(self, layout: str) -> str:
-        return format(float(self), layout) if layout else str(self)
+        if abs(self.exponent) < 1000 and layout:
+            return format(float(self), layout)
+        if abs(self.exponent) < MAX_EMAX and layout:
+            return format(Decimal(self.text(JSON_DIGITS)), layout)
+        return str(self)
