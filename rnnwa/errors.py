@@ -1,5 +1,6 @@
 """The errors that bad input causes."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -8,6 +9,9 @@ from unicodedata import normalize
 
 _SUGGESTIONS = 50_000
 """Options that are searched for a near miss, which takes a second for so many."""
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+"""Control characters, and the stand-ins for bytes of a file's name that are not UTF-8."""
 
 
 class Location(NamedTuple):
@@ -24,8 +28,8 @@ class InputError(ValueError):
     """Input that cannot be used. The message says what is wrong and how to mend it."""
 
     def __init__(self, message: str, location: Location | None = None) -> None:
-        super().__init__(message if location is None else f"{location}: {message}")
-        self.message = message
+        super().__init__(escaped(message if location is None else f"{location}: {message}"))
+        self.message = escaped(message)
         self.location = location
 
     def at(self, location: Location | None) -> "InputError":
@@ -48,6 +52,11 @@ def locating(location: Location) -> Iterator[None]:
         yield
     except InputError as error:
         raise error.at(location) from None
+
+
+def escaped(text: str) -> str:
+    """Text with its tabs, line ends and other control characters spelt out, so that it stays one field."""
+    return text if text.isprintable() else _UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def quoted(text: str) -> str:

@@ -1,10 +1,12 @@
 """Reading users' files. The path `-` is standard input. Any input may be gzipped."""
 
 import codecs
+import errno
 import gzip
 import io
 import os
 import select
+import stat
 import sys
 import zlib
 from collections.abc import Iterator
@@ -20,6 +22,12 @@ PathLike = str | os.PathLike[str]
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _BLOCK_BYTES = 2**20
 
+FOREIGN = "file"
+"""The kind of a file that is given no other: another tool's, or a certificate."""
+
+_input_kinds: dict[tuple[int, ...], str] = {}
+"""What each file was read as. `saving` refuses to replace one by a file of another kind."""
+
 
 class NotTextError(InputError):
     """A file that should be text is binary, or in another encoding."""
@@ -27,6 +35,30 @@ class NotTextError(InputError):
 
 def display_name(path: PathLike) -> str:
     return "<stdin>" if str(path) == "-" else str(path)
+
+
+def note_input(path: PathLike, kind: str = FOREIGN) -> None:
+    """Remember that a file is an input, and of which kind, such as "corpus". The reading functions do so."""
+    if (identity := _identity(path)) and (kind != FOREIGN or identity not in _input_kinds):
+        _input_kinds[identity] = kind
+
+
+def input_kind(path: PathLike) -> str | None:
+    """The kind of an input, by whichever path or link it is named. None if the file is no input."""
+    return _input_kinds.get(_identity(path) or ())
+
+
+def forget_inputs() -> None:
+    _input_kinds.clear()
+
+
+def _identity(path: PathLike) -> tuple[int, ...] | None:
+    """A regular file's place on its disk, with what tells it from a later file in that place."""
+    with suppress(OSError, ValueError):
+        status = os.fstat(0) if display_name(path) == display_name("-") else Path(path).stat()
+        if stat.S_ISREG(status.st_mode):
+            return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+    return None
 
 
 @contextmanager
@@ -37,7 +69,8 @@ def reporting(action: str, name: str) -> Iterator[None]:
     except InputError as error:
         raise error.at(Location(name)) from None
     except (OSError, EOFError, ValueError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
+        closed = getattr(error, "errno", None) == errno.EBADF
+        reason = "it is closed" if closed else getattr(error, "strerror", None) or error
         raise InputError(f"cannot {action} it: {reason}", Location(name)) from None
 
 
@@ -96,6 +129,7 @@ def check_size(size: int, compressed: int, limit: int = limits.FILE_BYTES) -> No
 
 
 def read_bytes(path: PathLike) -> bytes:
+    note_input(path)
     content = io.BytesIO()
     content.writelines(stream_bytes(path, limits.FILE_BYTES))
     return content.getvalue()
@@ -105,6 +139,7 @@ def _stream_text(path: PathLike, limit: int | None) -> Iterator[tuple[int, str]]
     """Pieces of a UTF-8 file with `\\n` ending its lines, and the line on which each piece starts."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")(), translate=True)
     line = 1
+    note_input(path)
     try:
         for block in stream_bytes(path, limit):
             yield line, (text := decoder.decode(block))

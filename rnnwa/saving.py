@@ -4,13 +4,17 @@ import gzip
 import os
 import shutil
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from rnnwa.errors import InputError, Location
-from rnnwa.files import PathLike, reporting
+from rnnwa.files import FOREIGN, PathLike, input_kind, reporting
+from rnnwa.signals import uninterrupted
 
+_LOCK_SECONDS = 20
+"""How long a writer waits for a folder's lock, which some other program may be holding for good."""
 _STANDARD_OUTPUT = ("-", "/dev/stdout")
 _DESCRIPTOR_FOLDERS = ("/dev/fd", "/proc/self/fd")
 
@@ -39,19 +43,31 @@ def check_writable(path: PathLike) -> None:
             raise OSError("it or its folder is read-only")
 
 
-def write_atomically(path: PathLike, content: str | bytes) -> None:
+def check_replaceable(path: PathLike, kind: str) -> None:
+    """Refuse to put a file of this kind in the place of an input of another."""
+    if not is_stream(path) and (old := input_kind(path)) not in (None, kind):
+        raise InputError(
+            f"this {old} is an input, and an output of another kind would replace it; name another file",
+            Location(str(path)),
+        )
+
+
+def write_atomically(path: PathLike, content: str | bytes, kind: str = FOREIGN) -> None:
     """Write a file so that a failure or an interruption leaves the old one whole. `.gz` means gzipped."""
-    write_together([(path, content)])
+    write_together([(path, content)], kind)
 
 
-def write_together(files: Sequence[tuple[PathLike, str | bytes]]) -> None:
+def write_together(files: Sequence[tuple[PathLike, str | bytes]], kind: str = FOREIGN) -> None:
     """Write files that must match. None is replaced until all of them are safely on the disk."""
     if len({os.path.realpath(path) for path, _ in files}) < len(files):
         raise InputError("two outputs have this name; give each its own", Location(str(files[0][0])))
+    for path, _ in files:
+        check_writable(path)
+        check_replaceable(path, kind)
     drafts: dict[PathLike, Path] = {}
     try:
-        for path, content in files:
-            check_writable(path)
+        # Streams come first, since a closed pipe ends the program with no chance to remove a draft.
+        for path, content in sorted(files, key=lambda file: not is_stream(file[0])):
             with reporting("write", str(path)):
                 data = content.encode() if isinstance(content, str) else content
                 data = gzip.compress(data, compresslevel=6, mtime=0) if str(path).endswith(".gz") else data
@@ -60,18 +76,40 @@ def write_together(files: Sequence[tuple[PathLike, str | bytes]]) -> None:
                 else:
                     drafts[path] = Path(os.path.realpath(path)).with_name(f".rnnwa-{os.urandom(8).hex()}.tmp")
                     _write_draft(drafts[path], Path(path), data)
-        for path, draft in drafts.items():
-            with reporting("write", str(path)):
-                draft.replace(os.path.realpath(path))
+        with uninterrupted():
+            for path, draft in drafts.items():
+                with reporting("write", str(path)):
+                    draft.replace(os.path.realpath(path))
     finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+        with uninterrupted():
+            for draft in drafts.values():
+                draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def folder_lock(folder: Path) -> Iterator[bool]:
+    """Keep other writers that take this lock out of a folder. It gives False where no lock can be had."""
+    with ExitStack() as held:
+        locked = False
+        with suppress(ImportError, OSError):
+            import fcntl
+
+            held.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            deadline = time.monotonic() + _LOCK_SECONDS
+            while not locked and time.monotonic() < deadline:
+                try:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    locked = True
+                except BlockingIOError:
+                    time.sleep(0.005)
+        yield locked
 
 
 def _write_stream(path: PathLike, data: bytes) -> None:
     if str(path) in _STANDARD_OUTPUT:
         sys.stdout.flush()
         sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
     else:
         with Path(path).open("ab") as file:
             file.write(data)

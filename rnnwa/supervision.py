@@ -21,11 +21,12 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from enum import IntEnum, auto
 from typing import BinaryIO, NoReturn, TypeVar, cast
 
 from rnnwa.budget import Budget
-from rnnwa.signals import on_stop_signals
+from rnnwa.signals import STOP_SIGNALS, on_stop_signals
 
 Result = TypeVar("Result")
 
@@ -56,20 +57,22 @@ def supervise(work: Callable[[Budget], Result], budget: Budget, fallback: Result
     parent, (source, sink) = os.getpid(), os.pipe()
     with open(source, "rb", buffering=0) as messages, open(sink, "wb") as pipe:  # noqa: PTH123
         child_budget = _ChildBudget(budget, pipe, type(fallback))
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # until each process is ready for them
         try:
             child = os.fork()
         except OSError:  # the system has no process to spare
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             return work(budget)
         if child == 0:
             _run_child(work, child_budget, parent)
         try:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             pipe.close()
             outcome = _listen(messages, child, budget, fallback)
         finally:
-            os.kill(child, signal.SIGKILL)
-            _, status = os.waitpid(child, 0)
+            code = _end(child)
     if isinstance(outcome, _ChildDiedError):
-        _report_death(os.waitstatus_to_exitcode(status))
+        _report_death(code)
     if isinstance(outcome, BaseException):
         raise outcome
     return cast(Result, outcome)
@@ -114,6 +117,14 @@ def _read(messages: BinaryIO, size: int) -> bytearray:
     return content
 
 
+def _end(child: int) -> int:
+    """Kill the child if it still runs, and give its exit code."""
+    with suppress(ProcessLookupError, ChildProcessError):  # where SIGCHLD is ignored, a child leaves no trace
+        os.kill(child, signal.SIGKILL)
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    return 1
+
+
 def _report_death(code: int) -> NoReturn:
     if code == -signal.SIGPIPE:  # the child printed to a closed pipe, which would have ended this process
         signal.raise_signal(signal.SIGPIPE)
@@ -151,6 +162,7 @@ def _run_child(work: Callable[[Budget], object], budget: _ChildBudget, parent: i
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         if os.getppid() == parent:  # or else it died before the line above
             with on_stop_signals(lambda *_: budget.interrupt()):
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
                 _work_and_send(work, budget)
     finally:
         os._exit(1)  # the parent's stack and exit handlers are not the child's to run
@@ -171,4 +183,5 @@ def _work_and_send(work: Callable[[Budget], object], budget: _ChildBudget) -> No
 
 def _flush() -> None:
     sys.stdout.flush()
-    sys.stderr.flush()
+    with suppress(OSError):  # messages are lost with their terminal, but results are not
+        sys.stderr.flush()

@@ -3,12 +3,16 @@
 Typer and NumPy are loaded only once `main` has begun, so that a Ctrl-C while they load is quiet too.
 """
 
+import errno
 import gc
+import os
 import signal
 import sys
 import warnings
+from contextlib import suppress
 
 from rnnwa.errors import InputError, InputWarning
+from rnnwa.files import forget_inputs
 from rnnwa.signals import on_stop_signals
 
 
@@ -26,6 +30,7 @@ def run(arguments: list[str]) -> int:
     """Run one command line, and give its exit status."""
     from rnnwa.cli.program import build_app
 
+    forget_inputs()
     try:
         with warnings.catch_warnings(action="default", category=InputWarning):
             warnings.showwarning = _print_warning
@@ -40,6 +45,8 @@ def run(arguments: list[str]) -> int:
     except MemoryError:
         return _fail("rnnwa: out of memory; this job needs a smaller input or a larger machine")
     except OSError as error:
+        if error.errno == errno.EBADF:
+            return _fail("rnnwa: standard output is closed")
         return _fail(f"{error.filename or 'rnnwa'}: {error.strerror or error}")
     return 0
 
@@ -49,7 +56,29 @@ def _fail(message: str) -> int:
     return 2
 
 
+def _fill_closed_streams() -> None:
+    """Open each closed standard stream on the null device, so that no file takes its descriptor.
+
+    Input and output are opened the wrong way round, so that using them is an error. Messages are dropped.
+    """
+    streams = [("stdin", os.O_WRONLY, "r"), ("stdout", os.O_RDONLY, "w"), ("stderr", os.O_WRONLY, "w")]
+    for name, flags, mode in streams:
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode, encoding="utf-8"))
+
+
+def _drop_unwritable_output() -> None:
+    """Python would otherwise try to write it once more as it exits, and print a traceback."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            with suppress(OSError):
+                stream.close()
+
+
 def main() -> None:
+    _fill_closed_streams()
     if hasattr(signal, "SIGPIPE"):
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # a closed pipe ends the command quietly
     if not sys.warnoptions:
@@ -63,3 +92,5 @@ def main() -> None:
             sys.exit(run(sys.argv[1:]))
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        _drop_unwritable_output()

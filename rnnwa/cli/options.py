@@ -1,5 +1,6 @@
 """Arguments and options that several commands share, so that each is spelt one way."""
 
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,9 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from rnnwa.cli.plots import check_plot
-from rnnwa.errors import InputError
+from rnnwa.errors import InputError, Location
 from rnnwa.formats.corpus import CorpusFormat
-from rnnwa.saving import check_writable
+from rnnwa.saving import check_writable, is_stream
 from rnnwa.spec.expressions import parse_fraction
 
 
@@ -18,10 +19,20 @@ def completing(choices: Iterable[str]) -> Callable[[], list[str]]:
     return lambda: list(choices)
 
 
-def _writable(path: Path | None) -> Path | None:
+def _writable(context: typer.Context, path: Path | None) -> Path | None:
     if path is not None:
         check_writable(path)
+        outputs = context.meta.setdefault("outputs", set())
+        if os.path.realpath(path) in outputs and not is_stream(path):
+            raise InputError("two outputs have this name; give each its own", Location(str(path)))
+        outputs.add(os.path.realpath(path))
     return path
+
+
+def _drawable(context: typer.Context, path: Path | None) -> Path | None:
+    if path is not None:
+        check_plot(path)
+    return _writable(context, path)
 
 
 def file_option(help: str, *names: str) -> Any:
@@ -77,7 +88,7 @@ OutputOption = Annotated[
 ]
 PlotOption = Annotated[
     Path | None,
-    typer.Option("--plot", metavar="FILE", help="Draw a picture: .png, .svg or .pdf.", callback=check_plot),
+    typer.Option("--plot", metavar="FILE", help="Draw a picture: .png, .svg or .pdf.", callback=_drawable),
 ]
 TimeoutOption = Annotated[float, seconds_option("Stop then with the best result so far, as Ctrl-C does.")]
 GiveUpOption = Annotated[float | None, seconds_option("Give up then. By default there is no limit.")]

@@ -2,9 +2,9 @@
 
 import json
 import math
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any
 from rnnwa.alphabet import EMPTY_SIGN
 from rnnwa.arithmetic.numbers import exact_text
 from rnnwa.arithmetic.weight import JSON_DIGITS, PLAIN_DIGITS, Weight
+from rnnwa.errors import escaped as escaped
 from rnnwa.spec.records import Spec
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _TABLE_ROWS = 1000
 """Rich takes a millisecond a row, so a terminal gets a longer table as plain lines."""
 _LONGEST = 240
@@ -39,11 +39,6 @@ def console(stderr: bool = False) -> "Console":
     from rich.console import Console
 
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-
-
-def escaped(text: str) -> str:
-    """Text with its tabs, line ends and other control characters spelt out, so that it stays one field."""
-    return text if text.isprintable() else _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def cell(value: Any) -> str:
@@ -162,10 +157,11 @@ def print_facts(facts: Mapping[str, Any]) -> None:
 
 def print_note(note: str, style: str = "") -> None:
     """A remark for the person, which goes to standard error so that a pipe carries only results."""
-    if sys.stderr.isatty():
-        console(stderr=True).print(note, style=style)
-    else:
-        print(note, file=sys.stderr)
+    with suppress(OSError):  # the terminal may have hung up, which must not keep a result from being saved
+        if sys.stderr.isatty():
+            console(stderr=True).print(escaped(note), style=style)
+        else:
+            print(escaped(note), file=sys.stderr)
 
 
 def is_standard_output(target: Path | None) -> bool:
@@ -179,4 +175,4 @@ def emit_spec(spec: Spec, target: Path | None) -> None:
 
     write_spec(spec, target or "-")
     if sys.stderr.isatty() and not is_standard_output(target):
-        print_note(f"Wrote {escaped(str(target))}.", "dim")
+        print_note(f"Wrote {target}.", "dim")

@@ -8,21 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from rnnwa.errors import InputError, Location
-from rnnwa.saving import check_writable, write_atomically
+from rnnwa.saving import write_atomically
+
+PICTURE = "picture"
+"""The kind of file, for `saving`."""
 
 _FORMATS = ("png", "svg", "pdf")
 
 
-def check_plot(path: Path | None) -> Path | None:
+def check_plot(path: Path) -> None:
     """Refuse a picture that cannot be made before the work that it would show is done."""
-    if path is None:
-        return None
     if path.suffix[1:].lower() not in _FORMATS:
         raise InputError("a picture's name must end in .png, .svg or .pdf", Location(str(path)))
-    check_writable(path)
     if find_spec("matplotlib") is None:
         raise InputError("--plot needs Matplotlib; install it with `pip install matplotlib`")
-    return path
 
 
 @contextmanager
@@ -36,7 +35,7 @@ def figure(path: Path, size: tuple[float, float] = (7.0, 4.5)) -> Iterator[Any]:
         yield drawing
         picture = io.BytesIO()
         drawing.savefig(picture, format=path.suffix[1:].lower())
-    write_atomically(path, picture.getvalue())
+    write_atomically(path, picture.getvalue(), PICTURE)
 
 
 def use_log_scale(axes: Any) -> None:

@@ -8,7 +8,11 @@ import typer
 
 from rnnwa.cli.options import completing
 from rnnwa.cli.output import is_standard_output
+from rnnwa.cli.plots import PICTURE
 from rnnwa.errors import InputError, quoted
+from rnnwa.files import note_input
+from rnnwa.saving import check_replaceable
+from rnnwa.spec.kinds import file_kind
 from rnnwa.training.optimizers import RULES, SCHEDULES
 from rnnwa.training.settings import FULL_BATCH
 
@@ -86,6 +90,15 @@ def check_outputs(output: Path | None, reports: bool, as_json: bool) -> None:
     """Refuse what cannot be written before the training, not after it."""
     if is_standard_output(output) and ((as_json and not reports) or (reports and output)):
         raise InputError("the spec and a report cannot both go to standard output; add -o FILE")
+
+
+def check_inputs_kept(data: str, data_kind: str, output: Path | None, kind: str, plot: Path | None) -> None:
+    """Refuse an output that would replace an input before the training, not after it."""
+    note_input(data, data_kind)
+    if output:
+        check_replaceable(output, file_kind(kind))
+    if plot:
+        check_replaceable(plot, PICTURE)
 
 
 def planned_epochs(epochs: int | None, output: Path | None, explain: bool, others: bool) -> int | None:

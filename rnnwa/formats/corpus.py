@@ -8,7 +8,7 @@ from itertools import chain
 
 from rnnwa.alphabet import Alphabet, Strings, UnknownSymbolError
 from rnnwa.errors import InputError, Location, quoted, suggestion
-from rnnwa.files import PathLike, display_name, stream_lines
+from rnnwa.files import PathLike, display_name, note_input, stream_lines
 
 
 class CorpusFormat(StrEnum):
@@ -70,6 +70,7 @@ def _parts(path: PathLike, format: str, limited: bool) -> Iterator[Corpus]:
     if format not in list(CorpusFormat):
         advice = suggestion(format, map(str, CorpusFormat))
         raise InputError(f"there is no corpus format {quoted(format)}; {advice}")
+    note_input(path, "corpus")
     parts = _lines(path, limited)
     return _samples(parts, display_name(path)) if format == CorpusFormat.PAUTOMAC else parts
 

@@ -20,7 +20,7 @@ import numpy as np
 
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.errors import InputError, Location, quoted
-from rnnwa.files import PathLike, display_name, read_lines
+from rnnwa.files import PathLike, display_name, note_input, read_lines
 from rnnwa.formats import table_layout
 from rnnwa.formats.numerals import DECIMAL_MARKS, is_number, read_number
 from rnnwa.formats.table_layout import Row
@@ -136,6 +136,7 @@ def read_table(path: PathLike, header: bool | None = None, decimal: str | None =
     """Find the layout of a table. `header` and `decimal` settle what would otherwise be guessed."""
     if decimal not in (None, *DECIMAL_MARKS):
         raise InputError(f"--decimal must be . or , not {decimal!r}")
+    note_input(path, "table")
     source, lines = display_name(path), [line + "\n" for line in read_lines(path)]
     separator = table_layout.find_separator(lines)
     rows = table_layout.sample_rows(source, lines, separator)

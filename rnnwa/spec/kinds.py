@@ -9,6 +9,8 @@ from types import ModuleType
 FORMAT = 1
 """The version of the spec format that is written, and the highest that is read."""
 
+ARRAY_FILE = "array file"
+
 MODULES = {
     "wfa": "automata",
     "rnn": "networks",
@@ -20,3 +22,8 @@ MODULES = {
 
 def module_for(kind: str) -> ModuleType:
     return import_module(f"rnnwa.spec.{MODULES[kind]}")
+
+
+def file_kind(kind: str) -> str:
+    """What `files.note_input` and `saving` call a spec of this kind."""
+    return f"`kind: {kind}` spec"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rnnwa.arithmetic.numbers import Exact
 from rnnwa.errors import InputError, Location, nearest, quoted, suggestion
-from rnnwa.files import PathLike, display_name, read_bytes, read_text
+from rnnwa.files import PathLike, display_name, note_input, read_bytes, read_text
 from rnnwa.spec import kinds
 from rnnwa.spec.arrays import ArrayReader
 from rnnwa.spec.expressions import NAME, parse_fraction
@@ -45,6 +45,7 @@ def read_root(root: Node, overrides: Overrides | None = None, folder: Path = Pat
         advice = f"is {quoted(near)} misspelt?" if near else suggestion("", kinds.MODULES)
         raise (fields[near] if near else root).error(f"the spec lacks the key 'kind'; {advice}")
     kind = fields["kind"].choice(kinds.MODULES)
+    note_input(root.document.file, kinds.file_kind(kind))
     _read_parameters(root, fields.get("parameters"), overrides or {})
     if "arrays" in fields:
         root.document.arrays = _read_arrays(fields["arrays"], folder)
@@ -77,6 +78,7 @@ def _read_arrays(node: Node, folder: Path) -> ArrayReader:
             file = folder.absolute() / text
             if not file.is_file():
                 raise InputError(f"there is no file {file}; keep it beside the spec")
+            note_input(file, kinds.ARRAY_FILE)
             return ArrayReader(read_bytes(file))
         return ArrayReader(base64.b64decode(text))
     except (OSError, ValueError) as error:

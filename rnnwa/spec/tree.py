@@ -43,6 +43,22 @@ class Raw:
     """The quote or block sign of a scalar."""
 
 
+class _PythonLoader(yaml.BaseLoader):
+    """For a PyYAML that was built without libyaml. It is slower, and is made to refuse the same escapes."""
+
+    def scan_flow_scalar(self, style: str) -> Any:
+        try:
+            token = super().scan_flow_scalar(style)
+            token.value.encode()
+        except (ValueError, OverflowError):
+            problem = "found invalid Unicode character escape code"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark()) from None
+        return token
+
+
+_Loader = getattr(yaml, "CBaseLoader", _PythonLoader)
+
+
 def compose(text: str, file: str, first_line: int) -> Raw:
     """The one document in `text`, which starts on `first_line` of `file`."""
 
@@ -51,7 +67,7 @@ def compose(text: str, file: str, first_line: int) -> Raw:
 
     builder = _Builder()
     try:
-        documents = builder.build(yaml.CBaseLoader(_json_as_yaml(text)))
+        documents = builder.build(_Loader(_json_as_yaml(text)))
     except InputError as error:
         raise error.at(at(builder.line)) from None
     except yaml.MarkedYAMLError as error:
@@ -62,7 +78,10 @@ def compose(text: str, file: str, first_line: int) -> Raw:
             problem += f" (see also line {at(error.context_mark.line).line})"
         raise InputError(f"this is not valid YAML: {problem}{_advice(text, line)}", at(line)) from None
     except yaml.reader.ReaderError as error:
-        line = text.encode().count(b"\n", 0, error.position)
+        before = (
+            text[: error.position].encode() if _Loader is _PythonLoader else text.encode()[: error.position]
+        )
+        line = before.count(b"\n")
         raise InputError(f"this is not valid YAML: {error.reason}", at(line)) from None
     except UnicodeError:
         raise InputError("this is not valid Unicode text", Location(file, first_line)) from None
@@ -109,7 +128,9 @@ class _Builder:
                 if line == parent.line and not event.style and not event.anchor:
                     parent.value.append(shared.setdefault(event.value, event.value))
                 else:
-                    parent.value.append(self._anchored(event, Raw(TEXT, event.value, line, event.style)))
+                    parent.value.append(
+                        self._anchored(event, Raw(TEXT, event.value, line, event.style or ""))
+                    )
             elif kind in _OPENERS:
                 self.line = event.start_mark.line
                 if len(parents) == limits.YAML_DEPTH:

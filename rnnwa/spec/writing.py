@@ -13,8 +13,9 @@ from typing import Any
 import yaml
 
 from rnnwa.errors import InputError
-from rnnwa.files import PathLike, stream_bytes
-from rnnwa.saving import check_writable, is_stream, write_atomically
+from rnnwa.files import PathLike, input_kind, stream_bytes
+from rnnwa.saving import check_replaceable, check_writable, folder_lock, is_stream, write_atomically
+from rnnwa.signals import uninterrupted
 from rnnwa.spec import kinds
 from rnnwa.spec.arrays import ArrayWriter, PlainText
 from rnnwa.spec.records import Spec
@@ -25,8 +26,16 @@ INLINE_SCALARS = 20_000
 _HASH_DIGITS = 12
 
 
-class _Dumper(yaml.CSafeDumper):
-    def represent_plain(self, text: PlainText) -> yaml.Node:
+_SafeDumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+class _Dumper(_SafeDumper):  # type: ignore[misc]
+    def represent_text(self, text: str) -> Any:
+        """Without libyaml, only double quotes keep the line ends that Unicode adds."""
+        style = '"' if not text.isascii() and not text.isprintable() else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+    def represent_plain(self, text: PlainText) -> Any:
         tag = self.resolve(yaml.ScalarNode, text, (True, False))
         return self.represent_scalar(tag, str(text))
 
@@ -34,6 +43,7 @@ class _Dumper(yaml.CSafeDumper):
         return True
 
 
+_Dumper.add_representer(str, _Dumper.represent_text)
 _Dumper.add_representer(PlainText, _Dumper.represent_plain)
 
 
@@ -46,32 +56,41 @@ def write_spec(spec: Spec, path: PathLike) -> None:
     """Write a spec, and beside it a safetensors file if it is large.
 
     The array file is named after its content and written first, so whenever the writing stops, the spec
-    that is there has its own arrays.
+    that is there has its own arrays. Writers take turns, so that none removes arrays that another needs.
     """
     if is_stream(path):
         write_atomically(path, spec_text(spec))
         return
     check_writable(path)
+    check_replaceable(path, kind := kinds.file_kind(spec.kind))
     target = Path(os.path.realpath(path))
-    array_files = _array_files(target)
+    arrays: dict[Path, bytes] = {}
 
     def store(content: bytes) -> str:
-        file = target.with_suffix(f".{hashlib.sha256(content).hexdigest()[:_HASH_DIGITS]}.safetensors")
-        if not file.exists():
-            array_files.append(file)
-        write_atomically(file, content)
-        return file.name
+        name = f"{_stem(target)}.{hashlib.sha256(content).hexdigest()[:_HASH_DIGITS]}.safetensors"
+        arrays[target.with_name(name)] = content
+        return name
 
-    try:
-        write_atomically(path, _text(spec, store))
-    finally:
-        with suppress(OSError, InputError):  # when in doubt, a file is kept
-            _remove_unused(array_files, target)
+    text = _text(spec, store)
+    with folder_lock(target.parent) as locked:
+        removable = [*_array_files(target), *(file for file in arrays if not file.exists())]
+        try:
+            for file, content in arrays.items():
+                write_atomically(file, content, kinds.ARRAY_FILE)
+            write_atomically(path, text, kind)
+        finally:
+            with uninterrupted(), suppress(OSError, InputError):  # when in doubt, a file is kept
+                _remove_unused(removable if locked else [], target)
+
+
+def _stem(spec: Path) -> str:
+    """How the names of a spec's array files begin. They stand in the spec, so they must be UTF-8."""
+    return os.fsencode(spec.stem)[:200].decode(errors="ignore")
 
 
 def _array_files(spec: Path) -> list[Path]:
     """Those that were written for the spec that is there now."""
-    pattern = f"{glob.escape(spec.stem)}.{'[0-9a-f]' * _HASH_DIGITS}.safetensors"
+    pattern = f"{glob.escape(_stem(spec))}.{'[0-9a-f]' * _HASH_DIGITS}.safetensors"
     with suppress(InputError):
         return [file for file in spec.parent.glob(pattern) if _mentions(spec, file)]
     return []
@@ -81,13 +100,15 @@ def _remove_unused(array_files: list[Path], spec: Path) -> None:
     """A copy of the old spec may still need its arrays, so every file in the folder is asked."""
     for array_file in array_files:
         neighbours = chain([spec], spec.parent.iterdir())
-        if not any(_mentions(file, array_file) for file in neighbours if file.is_file()):
-            array_file.unlink()
+        if input_kind(array_file) in (None, kinds.ARRAY_FILE) and not any(
+            _mentions(file, array_file) for file in neighbours if file.is_file()
+        ):
+            array_file.unlink(missing_ok=True)
 
 
 def _mentions(file: Path, array_file: Path) -> bool:
     """Whether the array file's hash stands in the first block of a file, where `_text` puts it."""
-    return array_file.suffixes[-2].encode() + b".safetensors" in next(stream_bytes(file), b"")
+    return f".{array_file.name.split('.')[-2]}.safetensors".encode() in next(stream_bytes(file), b"")
 
 
 def _text(spec: Spec, store: Callable[[bytes], Any]) -> str:

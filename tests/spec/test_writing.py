@@ -2,6 +2,7 @@ import math
 import os
 import random
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -130,3 +131,11 @@ def test_stored_files_of_format_1_keep_their_meaning():
     assert read_spec(STORED / "network.yaml").neurons == ("count",)
     # The neuron counts 1/2 and then 3/4, and the marker's logit is the neuron less 1/2.
     assert float(load(STORED / "network.yaml").weight("a")) == pytest.approx(0.5 / (1 + math.exp(-0.25)))
+
+
+def test_concurrent_writers_leave_one_spec_with_its_arrays(folder):
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(25):
+            list(pool.map(lambda weight: write_spec(loop(weight), "m.yaml"), [2, 3, 2, 3]))
+            assert load("m.yaml").weight("a") in (2, 3)
+            assert len(list(folder.iterdir())) == 2

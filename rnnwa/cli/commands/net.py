@@ -94,6 +94,7 @@ def fit(
     shared.check_start(start, settings)
     shared.check_outputs(file, explain or gradients, as_json)
     network = _load(start, settings) if start else None
+    shared.check_inputs_kept(data, "table", file, "network", plot)
     with working("Training") as budget:
         training = feedforward.fit(
             data,

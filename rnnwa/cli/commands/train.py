@@ -70,6 +70,7 @@ def command(
     shared.check_start(start, settings)
     shared.check_outputs(file, explain or gradients, as_json)
     model = Model(inputs.load(start, settings)) if start else None
+    shared.check_inputs_kept(corpus, "corpus", file, "rnn", plot)
     with working("Training") as budget:
         training = train(
             corpus,
@@ -104,7 +105,7 @@ def command(
         held_out = training.kept.validation_loss if training.kept else None
         if held_out is not None and held_out < 700 and average == "symbols":
             facts["validation_perplexity"] = math.exp(held_out)
-        if training.consistency:
+        if training.consistency is not None:
             facts |= {"verdict": training.consistency.verdict, "reason": training.consistency.reason}
     assert isinstance(training.model.core, Network)
     finish(training, training.model.core.spec, facts, file, plot, as_json)
