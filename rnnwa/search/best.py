@@ -71,7 +71,7 @@ class _Job:
             budget = self._budget.portion(self._budget.remaining - size * _SECONDS_PER_RESULT)
             if last and budget.spent:
                 return self._unproved(STOPPED)
-            last = Round(searcher, size, budget, last and last.board)
+            last = Round(searcher, size, budget, last.board if last else None)
             try:
                 last.explore()
                 self._record(last, last.board.ranked())
