@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,6 +27,8 @@ class Sample:
     string: str
     finished: bool
     """False if the run was cut off at the greatest length, so that `string` is only its beginning."""
+    symbols: tuple[str, ...] = field(repr=False)
+    """The symbols that were drawn, which `string` may not tell apart."""
 
     def __str__(self) -> str:
         return self.string
@@ -38,26 +40,28 @@ def _symbols(model: Model, text: str, unknown: str | None) -> Any:
     return model.core.alphabet.encode([text], unknown).symbols
 
 
-def next_symbols(model: Model, prefix: str = "", *, unknown: str | None = None) -> dict[str, Weight]:
+def next_symbols(model: Model, prefix: str = "", *, unknown: str | None = None, float32: bool = False) -> dict[str, Weight]:
     """The probability of each symbol that can follow `prefix`, the likeliest first. `$` is stopping."""
     from rnnwa.mass.predictors import marker, next_probabilities
 
-    probabilities = next_probabilities(model.core, _symbols(model, prefix, unknown))
+    probabilities = next_probabilities(model.core, _symbols(model, prefix, unknown), float32)
     *symbols, end = zip([*model.symbols, marker(model.core)], probabilities, strict=True)
     ranked = sorted([end, *symbols], key=lambda pair: pair[1], reverse=True)
     return {symbol: probability for symbol, probability in ranked if probability}
 
 
 def sample(
-    model: Model, n: int = 1, *, seed: int | None = None, max_len: int = 10_000, decoder: str | None = None
+    model: Model, n: int = 1, *, seed: int | None = None, max_len: int = 10_000, decoder: str | None = None, float32: bool = False
 ) -> list[Sample]:
     """`n` random strings. `decoder` is `"greedy"`, `"top-k:K"` or `"nucleus:P"`."""
     from rnnwa.mass import sampling
     from rnnwa.mass.decoders import Decoder
 
     rule = None if decoder is None else Decoder.parse(decoder)
-    samples = sampling.sample(model.core, n, np.random.default_rng(seed), max_len, rule)
-    return list(map(Sample, samples.texts(model.core.alphabet), samples.finished.tolist()))
+    samples = sampling.sample(model.core, n, np.random.default_rng(seed), max_len, rule, float32=float32)
+    alphabet = model.core.alphabet
+    symbols = map(tuple, samples.symbols(alphabet))
+    return list(map(Sample, samples.texts(alphabet), samples.finished.tolist(), symbols))
 
 
 def perplexity(
@@ -66,20 +70,21 @@ def perplexity(
     *,
     corpus_format: str = "lines",
     unknown: str | None = None,
+    float32: bool = False,
 ) -> Perplexity:
     """The perplexity of a corpus, which is the path of a file or a list of strings."""
-    alphabet, scorer = model.core.alphabet, Scorer(model.core)
+    alphabet, scorer = model.core.alphabet, Scorer(model.core, float32)
     if isinstance(corpus, str | os.PathLike):
         parts = stream_corpus(corpus, corpus_format)
         return corpus_perplexity(scorer, (part.encode(alphabet, unknown) for part in parts))
     return corpus_perplexity(scorer, [alphabet.encode(list(corpus), unknown)])
 
 
-def trace(model: Model, string: str, *, unknown: str | None = None) -> "list[Step]":
+def trace(model: Model, string: str, *, unknown: str | None = None, float32: bool = False) -> "list[Step]":
     """The state and the next-symbol probabilities after each prefix of a string."""
     from rnnwa.mass import traces
 
-    return traces.trace(model.core, _symbols(model, string, unknown))
+    return traces.trace(model.core, _symbols(model, string, unknown), float32)
 
 
 def mass_by_length(

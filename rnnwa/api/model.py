@@ -26,7 +26,7 @@ class Model:
 
     def __init__(self, core: LanguageModel) -> None:
         self.core = core
-        self._scorer = Scorer(core)
+        self._scorer, self._float32_scorer = Scorer(core), Scorer(core, float32=True)
 
     def __repr__(self) -> str:
         return f"<rnnwa.Model {self.kind} over {len(self.symbols)} symbols>"
@@ -45,12 +45,16 @@ class Model:
             raise InputError("give a list of strings here, and not one string")
         return self.core.alphabet.encode(list(strings), unknown)
 
-    def weight(self, string: str, *, unknown: str | None = None) -> Weight:
-        return self.weights([string], unknown=unknown)[0]
+    def weight(self, string: str, *, unknown: str | None = None, float32: bool = False) -> Weight:
+        return self.weights([string], unknown=unknown, float32=float32)[0]
 
-    def weights(self, strings: Iterable[str], *, unknown: str | None = None) -> Weights:
-        """Weigh many strings at once. `unknown` is `"zero"`, or a substitute for unknown symbols."""
-        return self._scorer.weigh(self._encode(strings, unknown))
+    def weights(self, strings: Iterable[str], *, unknown: str | None = None, float32: bool = False) -> Weights:
+        """Weigh many strings at once. `unknown` is `"zero"`, or a substitute for unknown symbols.
+
+        With `float32`, a network runs in single precision and its rounding errors are not checked.
+        """
+        scorer = self._float32_scorer if float32 else self._scorer
+        return scorer.weigh(self._encode(strings, unknown))
 
     def exact_weight(self, string: str, *, symbolic: bool = False) -> Any:
         """A Fraction, or else a SymPy expression. With `symbolic`, the spec's parameters stay unknowns."""

@@ -73,6 +73,10 @@ class Arithmetic(ABC):
     @abstractmethod
     def sigmoid(self, values: Array) -> Array: ...
 
+    def interpolate(self, gate: Array, old: Array, new: Array) -> Array:
+        """z * old + (1 - z) * new, where z = sigmoid(gate). Certificates of GRUs rest on this formula."""
+        return new + self.sigmoid(gate) * (old - new)
+
     @abstractmethod
     def log_softmax(self, logits: Array) -> Array:
         """Log-probabilities, row by row."""

@@ -121,6 +121,10 @@ class Tape:
         y = np.tanh(x.value)
         return self.record(y, lambda gradient: x.receive(gradient * (_ONE - y * y)))
 
+    def interpolate(self, gate: Node, old: Node, new: Node) -> Node:
+        """z * old + (1 - z) * new, where z = sigmoid(gate)."""
+        return new + self.sigmoid(gate) * (old - new)
+
     def relu(self, x: Node) -> Node:
         y = np.maximum(x.value, 0)
         return self.record(y, lambda gradient: x.receive(gradient * (y > 0)))

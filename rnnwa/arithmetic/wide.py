@@ -20,6 +20,8 @@ _BITS_PER_UNIT = {
 }
 _LARGE_LOG = 1000
 """Past this size, rounding a logarithm to a double would change the printed digits of its weight."""
+_LARGE_CANCELLING_LOG = 40
+"""The same size for logarithms of both signs, which may cancel along a path while their errors add up."""
 
 
 def shifted(mantissa: Floats, bits: Any) -> Floats:
@@ -65,7 +67,8 @@ class Wide:
             zero = zero_weights(numbers, scale)
             logs = np.where(zero, 0.0, numbers.floats)
             wide = Wide.exp2(logs * float(_BITS_PER_UNIT[scale]))
-            if (large := np.abs(logs) > _LARGE_LOG).any():
+            cancelling = min(logs.max(initial=0), -logs.min(initial=0)) > _LARGE_CANCELLING_LOG
+            if (large := np.abs(logs) > (_LARGE_CANCELLING_LOG if cancelling else _LARGE_LOG)).any():
                 powers = numbers[large].fractions() * _BITS_PER_UNIT[scale]
                 wide[large] = Wide.of(np.exp2((powers % 1).astype(float)), (powers // 1).astype(float))
             wide[zero] = Wide.zeros(1)

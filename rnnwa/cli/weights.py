@@ -3,13 +3,19 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from json.encoder import encode_basestring
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+import typer
 
 from rnnwa.arithmetic.weight import JSON_DIGITS
 from rnnwa.arithmetic.weights import Weights
 from rnnwa.cli import output
+
+Float32Option = Annotated[
+    bool,
+    typer.Option("--float32", help="Run a network in single precision, as PyTorch does, with no check."),
+]
 
 Columns = Mapping[str, Sequence[Any]]
 """Further fields by name, with a value for each string."""

@@ -12,14 +12,25 @@ from rnnwa.alphabet import Strings
 from rnnwa.arithmetic.balls import Balls, Enclosure, Mixed, Rationals, is_tight, nearest_weight, precisions
 from rnnwa.arithmetic.bounds import check_digits, round_down, round_up
 from rnnwa.arithmetic.weight import Weight
-from rnnwa.budget import Budget
+from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import LimitError
 from rnnwa.evaluate.forward import forward
+from rnnwa.evaluate.time_limit import TimeLimit
+from rnnwa.indices import Indices
 from rnnwa.models.automaton import Automaton
+from rnnwa.models.language import FIRST_ROW
 from rnnwa.models.loading import LanguageModel
+from rnnwa.models.network import NetworkState
 
 _SHORT = 200
 """On strings up to this length, an automaton's exact weights cost no more than balls."""
+
+_LONG = 1000
+_FEW = 4
+"""Long strings, and batches of so few, are weighed one by one, which finds out soonest if time runs short."""
+
+WEIGHT_BITS = 56
+"""The accuracy that fills a double."""
 
 
 def rigorous_arithmetics(model: LanguageModel, bits: int, length: int) -> Iterator[Balls]:
@@ -69,7 +80,33 @@ def too_much_precision() -> LimitError:
 
 
 def precise_weights(model: LanguageModel, strings: Strings) -> list[Weight]:
-    return [nearest_weight(value) for value in enclose(model, strings, 56)]
+    """Each weight to the last bit of a double. A string that would take too long is a `LimitError`."""
+    alone = (strings.lengths >= _LONG) | (len(strings) <= _FEW)
+    values = {number: _enclose_one(model, strings.symbols_of(number)) for number in np.flatnonzero(alone)}
+    if len(others := np.flatnonzero(~alone)):
+        limit = TimeLimit(model, strings.lengths[others].max())
+        budget = Budget(limits.WEIGHT_SECONDS * len(others))
+        try:
+            values |= zip(others, enclose(model, strings.take(others), WEIGHT_BITS, budget), strict=True)
+        except OutOfTimeError:
+            raise limit.error() from None
+    return [nearest_weight(values[number]) for number in np.arange(len(strings))]
+
+
+def _enclose_one(model: LanguageModel, symbols: Indices) -> Enclosure:
+    limit = TimeLimit(model, len(symbols))
+    for arithmetic in rigorous_arithmetics(model, WEIGHT_BITS, len(symbols)):
+        with arithmetic:
+            language = model.language(arithmetic)
+            state = language.start()
+            for piece in limit.pieces(symbols):
+                state = language.run(state, piece)
+                if isinstance(state, NetworkState) and not is_tight(state.weight[0], WEIGHT_BITS):
+                    break  # a product never regains the accuracy that a factor has lost
+            else:
+                if is_tight(value := language.stop(state, FIRST_ROW)[0], WEIGHT_BITS):
+                    return value
+    raise limit.error()
 
 
 def weight_bounds(model: LanguageModel, strings: Strings, digits: int) -> list[tuple[Decimal, Decimal]]:

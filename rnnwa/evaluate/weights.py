@@ -1,19 +1,27 @@
-"""The default evaluation: doubles, and higher precision for just those strings on which doubles mislead."""
+"""The default evaluation: doubles with a rounding check of every string, and more precision where it fails.
 
-from collections.abc import Callable
+An automaton with no negative weight needs no check, since nothing cancels in it. For a signed one, the error
+is at most the number of roundings times the unit roundoff times the weight under absolute values (Higham,
+Accuracy and Stability of Numerical Algorithms, section 3.5). That proved bound grows too fast where the
+matrices rotate vectors, so the strings that it leaves open go on to two independent perturbed runs.
+`network_checks` has the checks of networks.
+"""
+
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from rnnwa.alphabet import Strings
-from rnnwa.arithmetic.doubles import Doubles, Shaken
+from rnnwa.arithmetic.doubles import Doubles, Magnitudes
+from rnnwa.arithmetic.perturbed import Perturbed, PerturbedRuns
 from rnnwa.arithmetic.weights import Weights
 from rnnwa.arithmetic.wide import Wide
-from rnnwa.evaluate import guard
 from rnnwa.evaluate.forward import forward
-from rnnwa.evaluate.stretches import LONG, weigh_in_stretches
-from rnnwa.indices import Indices
+from rnnwa.evaluate.network_checks import network_language
+from rnnwa.evaluate.precision import float_arithmetics, overflow_error
+from rnnwa.evaluate.tolerance import ROUNDOFF, agreed, agrees, allowed_error
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.dense import CompressedLanguage
 from rnnwa.models.language import FIRST_ROW, Language
@@ -21,48 +29,77 @@ from rnnwa.models.loading import LanguageModel
 from rnnwa.models.network import Network
 from rnnwa.models.sparse import SparseLanguage
 
-_PROBES = 128
+Method = Callable[[Strings], Wide]
+"""A way to weigh strings in floating point. It gives NaN for a weight that fails its check."""
 
 
 class Scorer:
-    """Weighs batch after batch of strings on one model. A string with an `UNKNOWN` symbol weighs 0."""
+    """Weighs batch after batch of strings on one model. A string with an `UNKNOWN` symbol weighs 0.
 
-    def __init__(self, model: LanguageModel) -> None:
-        self.model = model
-        self._doubles = _AutomatonDoubles(model) if isinstance(model, Automaton) else _NetworkDoubles(model)
+    With `float32` nothing is checked, and a network runs in single precision.
+    """
+
+    def __init__(self, model: LanguageModel, float32: bool = False) -> None:
+        self.model, self._float32 = model, float32
+
+    @cached_property
+    def _methods(self) -> Sequence[Method]:
+        """The quickest comes first."""
+        model = self.model
+        if isinstance(model, Network):
+            return [_NetworkRun(model, each).weigh for each in float_arithmetics(model, self._float32)]
+        checked = model.signed and not self._float32
+        return [_SignedRun(model).weigh if checked else _AutomatonRun(model, Doubles).weigh]
 
     def weigh(self, strings: Strings) -> Weights:
-        known = strings.known()
-        strings, size = (strings if len(known) == len(strings) else strings.take(known)), len(strings)
+        values, pending = Wide.zeros(len(strings)), strings.known()
         with np.errstate(all="ignore"):
-            values = self._doubles.weigh(strings)
-        refined = {}
-        if len(doubted := np.flatnonzero(~np.isfinite(values.mantissa))):
-            from rnnwa.evaluate.enclosures import precise_weights
+            for method in self._methods:
+                if len(pending):
+                    values[pending] = method(strings if len(pending) == len(strings) else strings.take(pending))
+                    pending = pending[~np.isfinite(values.mantissa[pending])]
+        if not len(pending):
+            return Weights(values)
+        if self._float32:
+            raise overflow_error()
+        from rnnwa.evaluate.enclosures import precise_weights
 
-            precise = precise_weights(self.model, strings.take(doubted))
-            values[doubted] = Wide.from_weights(precise)
-            refined = dict(zip(known[doubted].tolist(), precise, strict=True))
-        wide = Wide.zeros(size)
-        wide[known] = values
-        return Weights(wide, refined)
+        precise = precise_weights(self.model, strings.take(pending))
+        values[pending] = Wide.from_weights(precise)
+        return Weights(values, dict(zip(pending.tolist(), precise, strict=True)))
 
 
-class _AutomatonDoubles:
-    def __init__(self, automaton: Automaton) -> None:
-        self._automaton = automaton
-        self._plain = _Languages(automaton, Doubles)
-        self._shaken = _Languages(automaton, partial(Shaken, 1))
+class _NetworkRun:
+    def __init__(self, network: Network, arithmetic: Doubles) -> None:
+        self._network, self._arithmetic = network, arithmetic
+
+    @cached_property
+    def _language(self) -> Language[Any]:
+        return network_language(self._network, self._arithmetic)
 
     def weigh(self, strings: Strings) -> Wide:
-        """NaN where a weight cannot be trusted."""
-        values = self._plain.weigh(strings)
-        if self._automaton.signed:
-            values.mantissa[~guard.steady(values, self._shaken.weigh(strings), strings.lengths)] = np.nan
+        values: Wide = forward(self._language, strings)
+        return agreed(values, strings.lengths) if isinstance(self._arithmetic, PerturbedRuns) else values
+
+
+class _SignedRun:
+    def __init__(self, automaton: Automaton) -> None:
+        self._plain, self._magnitudes = _AutomatonRun(automaton, Doubles), _AutomatonRun(automaton, Magnitudes)
+        self._perturbed = [_AutomatonRun(automaton, partial(Perturbed, seed)) for seed in (0, 1)]
+        self._step_roundings = automaton.sparse(Magnitudes()).roundings()
+
+    def weigh(self, strings: Strings) -> Wide:
+        values, magnitudes = self._plain.weigh(strings), self._magnitudes.weigh(strings)
+        bound = (strings.lengths + 2) * self._step_roundings * ROUNDOFF * abs(magnitudes / values).floats()
+        proved = (values.mantissa != 0) & (bound <= allowed_error(values, strings.lengths))
+        if len(rest := np.flatnonzero(~proved & (magnitudes.mantissa != 0))):
+            others = strings.take(rest)
+            checks = [agrees(values[rest], run.weigh(others), others.lengths) for run in self._perturbed]
+            values.mantissa[rest[~np.all(checks, axis=0)]] = np.nan
         return values
 
 
-class _Languages:
+class _AutomatonRun:
     """An automaton in one kind of doubles, run in the way that suits each batch."""
 
     def __init__(self, automaton: Automaton, arithmetic: Callable[[], Doubles]) -> None:
@@ -100,48 +137,3 @@ class _Languages:
             state = language.step(state, FIRST_ROW, np.array([symbol]))
             entries += len(state.entries)
         return entries / len(trial) > max(automaton.size / 40, 16)
-
-
-class _NetworkDoubles:
-    def __init__(self, network: Network) -> None:
-        self._network = network
-
-    @cached_property
-    def _twinned(self) -> Language[Any]:
-        return self._network.language(guard.twinned(self._network))
-
-    def weigh(self, strings: Strings) -> Wide:
-        """NaN where a weight cannot be trusted."""
-        values, rest = Wide.zeros(len(strings)), np.ones(len(strings), bool)
-        long = np.flatnonzero(strings.lengths >= LONG)
-        for number in long.tolist() if len(long) and self._network.tame else ():
-            symbols = strings.symbols_of(number)
-            if (weight := weigh_in_stretches(self._network.doubles, symbols)) is not None:
-                values[[number]], rest[number] = weight, False
-        if rest.all():
-            return self._guarded(strings)
-        values[rest] = self._guarded(strings.take(np.flatnonzero(rest)))
-        return values
-
-    def _guarded(self, strings: Strings) -> Wide:
-        if len(strings) > 4 * _PROBES and self._network.tame:
-            # Such a network treats all strings much alike, so a calm sample vouches for the rest.
-            probes = forward(self._twinned, strings.take(_probes(strings)))
-            if not np.isnan(guard.agreed(probes, tolerance=guard.TOLERANCE / 30).mantissa).any():
-                values: Wide = forward(self._network.doubles, strings)
-                return values
-        values = guard.agreed(forward(self._twinned, strings), strings.lengths)
-        drifted = np.flatnonzero(np.isnan(values.mantissa))
-        if len(drifted):
-            drifted = drifted[guard.out_of_reach(self._network, strings.lengths[drifted])]
-        if len(drifted):
-            values[drifted] = forward(self._network.doubles, strings.take(drifted))
-            if np.isfinite(values.mantissa[drifted]).any():
-                guard.warn_of_drift(strings.lengths[drifted].max())
-        return values
-
-
-def _probes(strings: Strings) -> Indices:
-    """The longest strings, and as many spread over the other lengths."""
-    order = np.argsort(strings.lengths)
-    return np.concatenate([order[-_PROBES // 2 :], order[:: len(order) // (_PROBES // 2)]])

@@ -6,7 +6,7 @@ That needs a finite total mass, and one linear solve for the whole automaton.
 """
 
 from abc import ABC, abstractmethod
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.weights import Weights
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, quoted
-from rnnwa.evaluate import guard
+from rnnwa.evaluate.network_checks import network_language
+from rnnwa.evaluate.precision import Pieces, checked_values
 from rnnwa.indices import Indices, run_starts
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.language import Language
@@ -69,7 +70,7 @@ class AutomatonPredictor(Predictor):
 
 def predictor(model: LanguageModel, arithmetic: Arithmetic) -> Predictor:
     if not isinstance(model, Automaton):
-        return NetworkPredictor(model.language(arithmetic))
+        return NetworkPredictor(network_language(model, arithmetic))
     if isinstance(arithmetic, Doubles):
         return automaton_predictor(model)
     from rnnwa.arithmetic.balls import Balls
@@ -88,14 +89,14 @@ def automaton_predictor(automaton: Automaton) -> AutomatonPredictor:
         return AutomatonPredictor(automaton.sparse(doubles), rounded_masses(automaton, Budget()))
 
 
-def next_probabilities(model: LanguageModel, prefix: Indices) -> Weights:
+def next_probabilities(model: LanguageModel, prefix: Indices, float32: bool = False) -> Weights:
     """The probability of each symbol after a prefix, and last of stopping."""
 
-    def compute(arithmetic: Arithmetic) -> WeightArray:
+    def compute(arithmetic: Arithmetic, pieces: Pieces) -> WeightArray:
         source = predictor(model, arithmetic)
-        return source.probabilities(source.language.run(source.language.start(), prefix))[0]
+        return source.probabilities(reduce(source.language.run, pieces, source.language.start()))[0]
 
-    probabilities = guard.trusted(model, compute, len(prefix))
+    probabilities = checked_values(model, compute, prefix, float32)
     if not probabilities.wide.mantissa.any():
         text = quoted(model.alphabet.join(prefix))
         raise InputError(

@@ -19,12 +19,12 @@ class Samples:
     finished: Mask
     """False where a run was cut off, so that its string is only a prefix."""
 
+    def symbols(self, alphabet: Alphabet) -> list[list[str]]:
+        names = np.array(alphabet.symbols, object)[self.strings.symbols].tolist()
+        return [names[first:end] for first, end in pairwise(self.strings.offsets.tolist())]
+
     def texts(self, alphabet: Alphabet) -> list[str]:
-        symbols = np.array(alphabet.symbols, object)[self.strings.symbols].tolist()
-        return [
-            alphabet.separator.join(symbols[first:end])
-            for first, end in pairwise(self.strings.offsets.tolist())
-        ]
+        return list(map(alphabet.separator.join, self.symbols(alphabet)))
 
     @staticmethod
     def concatenate(parts: Sequence["Samples"]) -> "Samples":

@@ -3,21 +3,25 @@
 A network is run as it stands, so one that leaks has runs that never end; they are cut off at a length and
 marked. An automaton gives each string its share of the total mass, which must be finite.
 
-Runs with the same prefix share their steps. Where doubles cannot be trusted with a distribution, the run
-goes on from there in higher precision. A trained network stays in doubles, where rounding can only turn one
-typical run into another; if its state overflows, the run is cut off there.
+Runs with the same prefix share their steps. Every distribution passes the rounding check. Where one fails it,
+or where rounding could change which symbols a decoder keeps, the run goes on from there in higher precision.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
-from rnnwa.arithmetic.doubles import Doubles, Twinned
+from rnnwa.arithmetic.doubles import Doubles
+from rnnwa.arithmetic.perturbed import PerturbedRuns
 from rnnwa.arithmetic.numbers import Floats
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
-from rnnwa.evaluate import guard
+from rnnwa.evaluate.precision import finer_arithmetics, float_arithmetics
+from rnnwa.evaluate.time_limit import TimeLimit
+from rnnwa.evaluate.tolerance import TOLERANCE, absolute_error
 from rnnwa.indices import Indices, Mask
 from rnnwa.mass.decoders import Decoder
 from rnnwa.mass.paths import PathSampler
@@ -25,12 +29,14 @@ from rnnwa.mass.predictors import Predictor, automaton_predictor, predictor
 from rnnwa.mass.runs import Lottery, Recorder, Samples
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
-from rnnwa.models.network import Network
 
 MAX_LENGTH = 10_000
 
 _ERROR = 1e-9
 """The absolute error that is let through in a probability."""
+
+_NEGLIGIBLE = 1e-30
+"""No run draws a symbol of this probability, so it does not matter whether a decoder keeps it."""
 
 _BATCH_NUMBERS = 2**24
 """Bounds a batch's symbols, even if every run is cut off, and its probabilities at one step."""
@@ -43,9 +49,13 @@ def sample(
     max_length: int = MAX_LENGTH,
     decoder: Decoder | None = None,
     budget: Budget | None = None,
+    float32: bool = False,
 ) -> Samples:
-    """`count` independent runs. Raises `OutOfTimeError` if the budget is spent."""
-    return Samples.concatenate(list(sample_batches(model, count, rng, max_length, decoder, budget)))
+    """`count` independent runs. Raises `OutOfTimeError` if the budget is spent.
+
+    With `float32` nothing is checked, and a run is cut off where a network's state overflows.
+    """
+    return Samples.concatenate(list(sample_batches(model, count, rng, max_length, decoder, budget, float32)))
 
 
 def sample_batches(
@@ -55,6 +65,7 @@ def sample_batches(
     max_length: int = MAX_LENGTH,
     decoder: Decoder | None = None,
     budget: Budget | None = None,
+    float32: bool = False,
 ) -> Iterator[Samples]:
     """The same, in bounded memory."""
     if count < 0 or max_length < 0:
@@ -69,93 +80,98 @@ def sample_batches(
         if paths:
             yield paths.sample(size, rng, max_length, budget)
         else:
-            yield _sample_prefixes(model, size, rng, max_length, decoder, budget)
+            yield _PrefixSampler(model, rng, max_length, decoder, budget, float32).sample(size)
 
 
-def _sample_prefixes(
-    model: LanguageModel,
-    count: int,
-    rng: np.random.Generator,
-    max_length: int,
-    decoder: Decoder | None,
-    budget: Budget,
-) -> Samples:
-    recorder, pending = Recorder(count), np.arange(count)
-    trained = isinstance(model, Network) and model.tame
-    for arithmetic in [Doubles()] if trained else guard.arithmetics(model, 0):
+@dataclass(frozen=True)
+class _PrefixSampler:
+    """Draws each symbol from the distribution that follows the prefix so far."""
+
+    model: LanguageModel
+    rng: np.random.Generator
+    max_length: int
+    decoder: Decoder | None
+    budget: Budget
+    float32: bool
+
+    def sample(self, count: int) -> Samples:
+        recorder, pending = Recorder(count), np.arange(count)
+        for arithmetic in float_arithmetics(self.model, self.float32):
+            if len(pending):
+                pending = self._extend(arithmetic, recorder, pending)
+        if len(pending) and not self.float32:
+            limit = TimeLimit(self.model, recorder.lengths[pending].max(), extra_seconds=len(pending) - 1)
+            finer = finer_arithmetics(self.model, 0, limit)
+            while len(pending):
+                pending = self._extend(next(finer), recorder, pending, limit)
+        return recorder.samples()
+
+    def _extend(
+        self, arithmetic: Arithmetic, recorder: Recorder, runs: Indices, limit: TimeLimit | None = None
+    ) -> Indices:
+        """Replay some runs and draw the rest of them. Gives those that need a finer arithmetic."""
         with arithmetic:
-            source = predictor(model, arithmetic)
-            pending = _extend(source, recorder, pending, rng, max_length, decoder, budget)
-        if not len(pending):
-            break
-    return recorder.samples()
+            source = predictor(self.model, arithmetic)
+            language, past, width = source.language, recorder.samples().strings, source.end + 1
+            state, rows, doubted = language.start(), np.zeros(len(runs), np.int64), []
+            for length in range(self.max_length + 1):
+                self.budget.check()
+                if limit is not None:
+                    limit.check()
+                replayed = past.lengths[runs] > length
+                symbols = np.full(len(runs), -1)
+                if not replayed.all():
+                    symbols[~replayed] = self._draw(source, state, rows[~replayed], length)
+                symbols[replayed] = past.symbols[past.offsets[runs[replayed]] + length]
+                doubted.append(runs[symbols < 0])
+                recorder.finished[runs[symbols == width - 1]] = True
+                going: Mask = (symbols >= 0) & (symbols < width - 1)
+                if length == self.max_length or not going.any():
+                    break
+                recorder.add(runs[going & ~replayed], symbols[going & ~replayed])
+                keys, rows = np.unique(rows[going] * width + symbols[going], return_inverse=True)
+                state, runs = language.step(state, *np.divmod(keys, width)), runs[going]
+        return np.concatenate(doubted)
 
+    def _draw(self, source: Predictor, state: Any, rows: Indices, length: int) -> Indices:
+        """A symbol or the end for each run, given its row of the state; -1 where that is in doubt."""
+        arithmetic, values = source.language.arithmetic, source.probabilities(state)
+        odds, errors = _floats(arithmetic, values, length)
+        known = (errors <= _ERROR).all(axis=1)
+        odds[~known], errors[~known] = 1, 0
+        if (odds < -_ERROR).any():
+            raise InputError("this automaton gives some strings a negative weight, so it cannot be sampled")
+        odds = odds.clip(0)
+        if not odds.any(axis=1).all():
+            raise InputError("the weights of this automaton sum to 0, so it cannot be sampled")
+        if self.decoder is not None and self.float32:
+            odds *= self.decoder.keeps(odds)
+        elif self.decoder is not None:
+            kept, possibly = self.decoder.keeps_within((odds - errors).clip(0), odds + errors)
+            doubted = known & (possibly & ~kept & (odds + errors > _NEGLIGIBLE)).any(axis=1)
+            if not isinstance(arithmetic, Doubles):
+                from rnnwa.mass.ties import kept_symbols
 
-def _extend(
-    source: Predictor,
-    recorder: Recorder,
-    runs: Indices,
-    rng: np.random.Generator,
-    max_length: int,
-    decoder: Decoder | None,
-    budget: Budget,
-) -> Indices:
-    """Replay some runs and draw the rest of them. Gives those that need a finer arithmetic."""
-    language, past = source.language, recorder.samples().strings
-    width = source.end + 1
-    state, rows, doubted = language.start(), np.zeros(len(runs), np.int64), []
-    for length in range(max_length + 1):
-        budget.check()
-        replayed = past.lengths[runs] > length
-        symbols = _draw_next(source, state, rows, ~replayed, decoder, rng)
-        symbols[replayed] = past.symbols[past.offsets[runs[replayed]] + length]
-        doubted.append(runs[symbols < 0])
-        recorder.finished[runs[symbols == width - 1]] = True
-        going: Mask = (symbols >= 0) & (symbols < width - 1)
-        if length == max_length or not going.any():
-            break
-        recorder.add(runs[going & ~replayed], symbols[going & ~replayed])
-        keys, rows = np.unique(rows[going] * width + symbols[going], return_inverse=True)
-        state, runs = language.step(state, *np.divmod(keys, width)), runs[going]
-    return np.concatenate(doubted)
-
-
-def _draw_next(
-    source: Predictor,
-    state: object,
-    rows: Indices,
-    wanted: Mask,
-    decoder: Decoder | None,
-    rng: np.random.Generator,
-) -> Indices:
-    """A symbol or the end for each wanted run, given its row of the state; -1 where that is in doubt."""
-    symbols = np.full(len(rows), -1)
-    if not wanted.any():
+                for row in np.flatnonzero(doubted).tolist():
+                    if (exact := kept_symbols(self.decoder, source, state, row, values[row])) is not None:
+                        kept[row, exact], doubted[row] = True, False
+            known &= ~doubted
+            odds[known] *= kept[known]
+        symbols, ready = np.full(len(rows), -1), known[rows]
+        symbols[ready] = Lottery.of_table(odds).draw(rows[ready], self.rng)
         return symbols
-    probabilities = _floats(source.language.arithmetic, source.probabilities(state))
-    known = np.isfinite(probabilities.sum(axis=1))
-    probabilities[~known] = 1
-    if (probabilities < -_ERROR).any():
-        raise InputError("this automaton gives some strings a negative weight, so it cannot be sampled")
-    probabilities = probabilities.clip(0)
-    if not probabilities.any(axis=1).all():
-        raise InputError("the weights of this automaton sum to 0, so it cannot be sampled")
-    if decoder is not None:
-        probabilities *= decoder.keeps(probabilities)
-    wanted = wanted & known[rows]
-    symbols[wanted] = Lottery.of_table(probabilities).draw(rows[wanted], rng)
-    return symbols
 
 
-def _floats(arithmetic: Arithmetic, probabilities: WeightArray) -> Floats:
-    """As doubles, with NaN where the error may be too large."""
+def _floats(arithmetic: Arithmetic, probabilities: WeightArray, length: int) -> tuple[Floats, Floats]:
+    """The probabilities after prefixes of some length as doubles, and their absolute errors."""
     if isinstance(arithmetic, Doubles):
         values: Floats = probabilities.floats()
-        if not isinstance(arithmetic, Twinned):
-            return values
-        return np.where(guard.near(values, _ERROR), values[..., 0], np.nan)
+        relative = min(TOLERANCE * max(1, length / 1000), _ERROR / 2)
+        if isinstance(arithmetic, PerturbedRuns):
+            return values[..., 0].copy(), absolute_error(values) + relative * values[..., 0]
+        return values, relative * np.abs(values)
     from rnnwa.arithmetic.balls import float_bounds
 
     lower, upper = float_bounds(probabilities)
     with np.errstate(invalid="ignore"):
-        return np.where(upper - lower <= _ERROR, (lower + upper) / 2, np.nan)
+        return (lower + upper) / 2, 2 * (upper - lower)

@@ -11,7 +11,9 @@ from rnnwa.arithmetic.base import Arithmetic, WeightArray
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.weight import Weight
 from rnnwa.errors import InputError, LimitError
-from rnnwa.evaluate import guard
+from rnnwa.evaluate.network_checks import network_language
+from rnnwa.evaluate.precision import Pieces, checked_values
+from rnnwa.evaluate.time_limit import TooSlowError
 from rnnwa.indices import Indices
 from rnnwa.mass.predictors import marker, predictor
 from rnnwa.models.automaton import Automaton
@@ -33,16 +35,16 @@ class Step:
     """The probabilities other than 0, with stopping last. An automaton whose mass diverges has none."""
 
 
-def trace(model: LanguageModel, string: Indices) -> list[Step]:
+def trace(model: LanguageModel, string: Indices, float32: bool = False) -> list[Step]:
     """One step for each prefix, from the empty one to the whole string."""
     names = [*model.alphabet.symbols, marker(model)]
     _check_size(len(string), len(names))
     if isinstance(model, Automaton):
-        states = _forward_weights(model, string)
+        states = _forward_weights(model, string, float32)
     else:
-        states = _neuron_values(model, string)
+        states = _neuron_values(model, string, float32)
     read = [names[-1], *(names[symbol] for symbol in string)]
-    return list(map(Step, read, states, _distributions(model, string, names)))
+    return list(map(Step, read, states, _distributions(model, string, names, float32)))
 
 
 def neuron_names(network: Network) -> list[str]:
@@ -65,23 +67,24 @@ def _check_size(length: int, width: int) -> None:
         )
 
 
-def _prefixes(language: Language[Any], string: Indices) -> Iterator[Any]:
+def _prefixes(language: Language[Any], pieces: Pieces) -> Iterator[Any]:
     yield (state := language.start())
-    for position in range(len(string)):
-        yield (state := language.step(state, FIRST_ROW, string[position : position + 1]))
+    for piece in pieces:
+        for symbol in piece[:, None]:
+            yield (state := language.step(state, FIRST_ROW, symbol))
 
 
-def _distributions(model: LanguageModel, string: Indices, names: Sequence[str]) -> list[dict[str, Weight]]:
-    def compute(arithmetic: Arithmetic) -> WeightArray:
+def _distributions(model: LanguageModel, string: Indices, names: Sequence[str], float32: bool) -> list[dict[str, Weight]]:
+    def compute(arithmetic: Arithmetic, pieces: Pieces) -> WeightArray:
         source = predictor(model, arithmetic)
-        states = _prefixes(source.language, string)
+        states = _prefixes(source.language, pieces)
         return arithmetic.concatenate([source.probabilities(state)[0] for state in states])
 
     distributions: list[dict[str, Weight]] = [{} for _ in range(len(string) + 1)]
     try:
-        probabilities = guard.trusted(model, compute, len(string))
-    except InputError:
-        if not isinstance(model, Automaton):
+        probabilities = checked_values(model, compute, string, float32)
+    except InputError as error:
+        if not isinstance(model, Automaton) or isinstance(error, TooSlowError):
             raise
         return distributions
     for place in np.flatnonzero(probabilities.wide.mantissa).tolist():
@@ -89,22 +92,22 @@ def _distributions(model: LanguageModel, string: Indices, names: Sequence[str]) 
     return distributions
 
 
-def _neuron_values(network: Network, string: Indices) -> list[dict[str, Weight]]:
-    def compute(arithmetic: Arithmetic) -> WeightArray:
-        states = _prefixes(network.language(arithmetic), string)
+def _neuron_values(network: Network, string: Indices, float32: bool) -> list[dict[str, Weight]]:
+    def compute(arithmetic: Arithmetic, pieces: Pieces) -> WeightArray:
+        states = _prefixes(network_language(network, arithmetic), pieces)
         parts = [part[0] for state in states for memory in state.memories for part in memory]
         return arithmetic.as_weights(np.concatenate(parts))
 
     names = neuron_names(network)
     _check_size(len(string), len(names))
-    values = guard.trusted(network, compute, len(string), 0 if network.rational else _NEURON_ERROR)
+    values = checked_values(network, compute, string, float32, 0 if network.rational else _NEURON_ERROR)
     firsts = range(0, len(values), len(names))
     return [dict(zip(names, values[first : first + len(names)], strict=True)) for first in firsts]
 
 
-def _forward_weights(automaton: Automaton, string: Indices) -> list[dict[str, Weight]]:
-    def compute(arithmetic: Arithmetic) -> WeightArray:
-        states = _prefixes(automaton.sparse(arithmetic), string)
+def _forward_weights(automaton: Automaton, string: Indices, float32: bool) -> list[dict[str, Weight]]:
+    def compute(arithmetic: Arithmetic, pieces: Pieces) -> WeightArray:
+        states = _prefixes(automaton.sparse(arithmetic), pieces)
         return arithmetic.concatenate([state.entries.weights for state in states])
 
     # Which states are reached does not depend on the arithmetic.
@@ -113,10 +116,10 @@ def _forward_weights(automaton: Automaton, string: Indices) -> list[dict[str, We
         origins = np.full(language.automaton.size, -1)
         origins[language.automaton.exits] = np.arange(automaton.size)
         count = 0
-        for state in _prefixes(language, string):
+        for state in _prefixes(language, [string]):
             reached.append(origins[state.entries.states].tolist())
             _check_size(0, count := count + len(reached[-1]))
-    weights, names = iter(guard.trusted(automaton, compute, len(string))), automaton.spec.states
+    weights, names = iter(checked_values(automaton, compute, string, float32)), automaton.spec.states
     return [
         {
             str(names[state]): weight

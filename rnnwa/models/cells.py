@@ -1,7 +1,8 @@
 """Activations and recurrent cells, each written once for every arithmetic.
 
-A cell takes `drive`, the input's share with its bias, and `echo`, the state's share with its bias, both
-(batch, gates * units). It turns the old `memory` into the new: `(state,)`, or `(state, cell)` for an LSTM.
+A cell takes the input projection `inputs` and the recurrent projection `recurrent`, each with its bias and of
+shape (batch, gates * units). It turns the old `memory` into the new: `(state,)`, or `(state, cell)` for an
+LSTM.
 """
 
 from collections.abc import Callable
@@ -19,6 +20,7 @@ class CellArithmetic(Protocol):
     def step(self, values: Array, /) -> Array: ...
     def tanh(self, values: Array, /) -> Array: ...
     def sigmoid(self, values: Array, /) -> Array: ...
+    def interpolate(self, gate: Array, old: Array, new: Array, /) -> Array: ...
     def split(self, values: Array, parts: int, /) -> list[Array]: ...
 
 
@@ -45,28 +47,28 @@ def activate(arithmetic: CellArithmetic, activation: Activation, values: Array, 
 
 def plain(
     arithmetic: CellArithmetic,
-    drive: Array,
-    echo: Array,
+    inputs: Array,
+    recurrent: Array,
     memory: Memory,
     activation: Activation,
     slope: Array,
 ) -> Memory:
-    return (activate(arithmetic, activation, drive + echo, slope),)
+    return (activate(arithmetic, activation, inputs + recurrent, slope),)
 
 
-def lstm(arithmetic: CellArithmetic, drive: Array, echo: Array, memory: Memory) -> Memory:
-    write, keep, candidate, show = arithmetic.split(drive + echo, 4)
-    cell = arithmetic.sigmoid(keep) * memory[1] + arithmetic.sigmoid(write) * arithmetic.tanh(candidate)
-    return arithmetic.sigmoid(show) * arithmetic.tanh(cell), cell
+def lstm(arithmetic: CellArithmetic, inputs: Array, recurrent: Array, memory: Memory) -> Memory:
+    input_gate, forget_gate, candidate, output_gate = arithmetic.split(inputs + recurrent, 4)
+    kept = arithmetic.sigmoid(forget_gate) * memory[1]
+    cell = kept + arithmetic.sigmoid(input_gate) * arithmetic.tanh(candidate)
+    return arithmetic.sigmoid(output_gate) * arithmetic.tanh(cell), cell
 
 
-def gru(arithmetic: CellArithmetic, drive: Array, echo: Array, memory: Memory) -> Memory:
-    drive_reset, drive_keep, drive_candidate = arithmetic.split(drive, 3)
-    echo_reset, echo_keep, echo_candidate = arithmetic.split(echo, 3)
-    reset = arithmetic.sigmoid(drive_reset + echo_reset)
-    keep = arithmetic.sigmoid(drive_keep + echo_keep)
-    candidate = arithmetic.tanh(drive_candidate + reset * echo_candidate)
-    return (candidate + keep * (memory[0] - candidate),)
+def gru(arithmetic: CellArithmetic, inputs: Array, recurrent: Array, memory: Memory) -> Memory:
+    input_reset, input_update, input_candidate = arithmetic.split(inputs, 3)
+    recurrent_reset, recurrent_update, recurrent_candidate = arithmetic.split(recurrent, 3)
+    reset_gate = arithmetic.sigmoid(input_reset + recurrent_reset)
+    candidate = arithmetic.tanh(input_candidate + reset_gate * recurrent_candidate)
+    return (arithmetic.interpolate(input_update + recurrent_update, memory[0], candidate),)
 
 
 def cell_function(cell: Cell, activation: Activation, slope: Array = None) -> CellFunction:

@@ -11,16 +11,15 @@ import numpy as np
 
 from rnnwa.alphabet import Alphabet
 from rnnwa.arithmetic.base import Arithmetic, Array, WeightArray
-from rnnwa.arithmetic.doubles import Doubles, Twinned
+from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.indices import Indices, starts_run
 from rnnwa.models.cells import Memory, cell_function
 from rnnwa.models.language import FIRST_ROW, Language
 from rnnwa.spec.records import Layer, NetworkSpec
 
-_RUN_STEPS = 256
-_PARTED = 1e-4
-"""How far a neuron may be from its shaken twin, as a share of its size plus 1."""
+RUN_STEPS = 256
+"""How many symbols of one long string are projected at once."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +65,7 @@ class Network:
         )
 
     def language(self, arithmetic: Arithmetic) -> "NetworkLanguage":
-        kind = TwinnedLanguage if isinstance(arithmetic, Twinned) else NetworkLanguage
-        return kind(self.spec, arithmetic)
+        return NetworkLanguage(self.spec, arithmetic)
 
     @cached_property
     def doubles(self) -> "NetworkLanguage":
@@ -113,22 +111,24 @@ class LiftedLayer:
     def _any(self, numbers: Numbers) -> bool:
         return bool(self.arithmetic.nonzero(numbers, "real").any())
 
-    def drive(self, inputs: Array) -> Array:
-        """The input's share: of symbols if the layer is one-hot, and otherwise of (batch, inputs) values."""
+    def input_projection(self, inputs: Array) -> Array:
+        """The inputs are symbols if the layer is one-hot, and otherwise (batch, inputs) values."""
         if self._one_hot:
             return self._input[inputs]
-        drive = self.arithmetic.matmul(inputs, self._input)
-        drive += self._bias
-        return drive
+        projection = self.arithmetic.matmul(inputs, self._input)
+        projection += self._bias
+        return projection
 
-    def echo(self, state: Array) -> Array:
-        echo = self.arithmetic.matmul(state, self._weights)
+    def recurrent_projection(self, state: Array) -> Array:
+        projection = self.arithmetic.matmul(state, self._weights)
         if self._recurrent_bias is not None:
-            echo += self._recurrent_bias
-        return echo
+            projection += self._recurrent_bias
+        return projection
 
 
-class NetworkLanguage(Language[NetworkState]):
+class Recurrence:
+    """A network's embedding and recurrent layers in one arithmetic, without its output layer."""
+
     def __init__(self, spec: NetworkSpec, arithmetic: Arithmetic) -> None:
         self.arithmetic = arithmetic
         self.end = len(spec.alphabet)
@@ -137,23 +137,10 @@ class NetworkLanguage(Language[NetworkState]):
             for number, layer in enumerate(spec.layers)
         ]
         self._embedding = None if spec.embedding is None else arithmetic.lift(spec.embedding)
-        self._prediction = arithmetic.matrix(spec.prediction)
-        self._prediction_bias = arithmetic.lift(spec.prediction_bias)
-        widest = max(self.end + 1, *(len(layer.weights) for layer in spec.layers))
-        self.batch = min(max(2**18 // widest, 128), 8192)
 
-    def start(self) -> NetworkState:
-        memories = self.advance(
-            tuple(layer.initial for layer in self.layers), FIRST_ROW, np.array([self.end])
-        )
-        return self._state(memories, self.arithmetic.weights(Numbers(np.ones(1))))
-
-    def step(self, state: NetworkState, rows: Indices, symbols: Indices) -> NetworkState:
-        weight = state.weight[rows] * self.arithmetic.exp(state.log_next[rows, symbols])
-        return self._state(self.advance(state.memories, rows, symbols), weight)
-
-    def stop(self, state: NetworkState, rows: Indices) -> WeightArray:
-        return state.weight[rows] * self.arithmetic.exp(state.log_next[rows, self.end])
+    def first_memories(self) -> tuple[Memory, ...]:
+        """The memories after the marker has been read."""
+        return self.advance(tuple(layer.initial for layer in self.layers), FIRST_ROW, np.array([self.end]))
 
     def advance(self, memories: tuple[Memory, ...], rows: Indices, symbols: Indices) -> tuple[Memory, ...]:
         """The memories after some rows read a symbol each. Siblings share their recurrent product."""
@@ -162,60 +149,73 @@ class NetworkLanguage(Language[NetworkState]):
         inputs = self.embed(symbols)
         advanced = []
         for layer, memory in zip(self.layers, memories, strict=True):
-            echo = layer.echo(memory[0][parents])
-            echo = echo if siblings is None else echo[siblings]
+            recurrent = layer.recurrent_projection(memory[0][parents])
+            recurrent = recurrent if siblings is None else recurrent[siblings]
             old = tuple(part[rows] for part in memory)
-            advanced.append(layer.cell(self.arithmetic, layer.drive(inputs), echo, old))
+            advanced.append(layer.cell(self.arithmetic, layer.input_projection(inputs), recurrent, old))
             inputs = self._emit(advanced[-1][0])
         return tuple(advanced)
+
+    def unroll(self, memories: tuple[Memory, ...], symbols: Indices) -> tuple[tuple[Memory, ...], list[Array]]:
+        """The memories after a batch of one reads some symbols, and each layer's (symbols, units) outputs.
+
+        Only the recurrent projection must go step by step; the rest is done for all steps at once.
+        """
+        outputs, advanced = [self.embed(symbols)], []
+        for layer, memory in zip(self.layers, memories, strict=True):
+            inputs, states = layer.input_projection(outputs[-1]), []
+            for time in range(len(symbols)):
+                recurrent = layer.recurrent_projection(memory[0])
+                memory = layer.cell(self.arithmetic, inputs[time : time + 1], recurrent, memory)
+                states.append(memory[0])
+            outputs.append(self._emit(self.arithmetic.stack(states)))
+            advanced.append(memory)
+        return tuple(advanced), outputs[1:]
+
+    def embed(self, symbols: Indices) -> Array:
+        """What the first layer's `input_projection` takes."""
+        return symbols if self._embedding is None else self._embedding[symbols]
+
+    def _emit(self, outputs: Array) -> Array:
+        """A layer's (batch, units) outputs on their way to the next layer or the softmax."""
+        return outputs
+
+
+class NetworkLanguage(Recurrence, Language[NetworkState]):
+    def __init__(self, spec: NetworkSpec, arithmetic: Arithmetic) -> None:
+        super().__init__(spec, arithmetic)
+        self._prediction = arithmetic.matrix(spec.prediction)
+        self._prediction_bias = arithmetic.lift(spec.prediction_bias)
+        widest = max(self.end + 1, *(len(layer.weights) for layer in spec.layers))
+        self.batch = min(max(2**18 // widest, 128), 8192)
+
+    def start(self) -> NetworkState:
+        return self._state(self.first_memories(), self.arithmetic.weights(Numbers(np.ones(1))))
+
+    def step(self, state: NetworkState, rows: Indices, symbols: Indices) -> NetworkState:
+        weight = state.weight[rows] * self.arithmetic.exp(state.log_next[rows, symbols])
+        return self._state(self.advance(state.memories, rows, symbols), weight)
+
+    def stop(self, state: NetworkState, rows: Indices) -> WeightArray:
+        return state.weight[rows] * self.arithmetic.exp(state.log_next[rows, self.end])
 
     def logits(self, outputs: Array) -> Array:
         """(batch, symbols + 1), from the last layer's states."""
         return self.arithmetic.matmul(outputs, self._prediction) + self._prediction_bias
 
     def run(self, state: NetworkState, symbols: Indices) -> NetworkState:
-        """Only the recurrent product must go step by step; the rest is done for many steps at once."""
-        for first in range(0, len(symbols), _RUN_STEPS):
-            piece = symbols[first : first + _RUN_STEPS]
-            inputs, memories = self.embed(piece), []
-            for layer, memory in zip(self.layers, state.memories, strict=True):
-                drives, outputs = layer.drive(inputs), []
-                for time in range(len(piece)):
-                    memory = layer.cell(
-                        self.arithmetic, drives[time : time + 1], layer.echo(memory[0]), memory
-                    )
-                    outputs.append(memory[0])
-                inputs = self._emit(self.arithmetic.stack(outputs))
-                memories.append(memory)
-            log_next = self.arithmetic.stack(
-                [state.log_next, self.arithmetic.log_softmax(self.logits(inputs))]
-            )
-            total = log_next[np.arange(len(piece)), piece].sum(axis=0, keepdims=True)
-            state = NetworkState(tuple(memories), log_next[-1:], state.weight * self.arithmetic.exp(total))
+        for first in range(0, len(symbols), RUN_STEPS):
+            state = self.run_piece(state, symbols[first : first + RUN_STEPS])[0]
         return state
 
-    def _emit(self, outputs: Array) -> Array:
-        """A layer's (batch, units) outputs on their way to the next layer or the softmax."""
-        return outputs
-
-    def embed(self, symbols: Indices) -> Array:
-        """What the first layer's `drive` takes."""
-        return symbols if self._embedding is None else self._embedding[symbols]
+    def run_piece(self, state: NetworkState, symbols: Indices) -> tuple[NetworkState, list[Array]]:
+        """The state after a few symbols, and each layer's outputs along the way."""
+        memories, outputs = self.unroll(state.memories, symbols)
+        log_next = self.arithmetic.stack(
+            [state.log_next, self.arithmetic.log_softmax(self.logits(outputs[-1]))]
+        )
+        total = log_next[np.arange(len(symbols)), symbols].sum(axis=0, keepdims=True)
+        return NetworkState(memories, log_next[-1:], state.weight * self.arithmetic.exp(total)), outputs
 
     def _state(self, memories: tuple[Memory, ...], weight: WeightArray) -> NetworkState:
         return NetworkState(memories, self.arithmetic.log_softmax(self.logits(memories[-1][0])), weight)
-
-
-class TwinnedLanguage(NetworkLanguage):
-    """A network beside its shaken twins. Where their neurons part, its weights become NaN from then on.
-
-    Comparing weights alone would not do: two runs that have both lost their way may go wrong alike.
-    """
-
-    def _emit(self, outputs: Array) -> Array:
-        own = outputs[..., :1]
-        outputs[np.abs(outputs - own) > _PARTED * (1 + np.abs(own))] = np.nan
-        return outputs
-
-    def run(self, state: NetworkState, symbols: Indices) -> NetworkState:
-        return state if np.isnan(state.weight.mantissa).any() else super().run(state, symbols)

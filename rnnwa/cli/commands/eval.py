@@ -10,7 +10,7 @@ from rnnwa.alphabet import UNKNOWN, Alphabet, Strings
 from rnnwa.arithmetic.weights import Weights
 from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import streaming
-from rnnwa.cli.weights import Columns, json_lines, plain_lines, write_lines
+from rnnwa.cli.weights import Columns, Float32Option, json_lines, plain_lines, write_lines
 from rnnwa.errors import InputError
 from rnnwa.evaluate.weights import Scorer
 from rnnwa.formats.corpus import CorpusFormat, stream_corpus
@@ -38,6 +38,7 @@ def command(
     ] = False,
     corpus_format: options.CorpusFormatOption = CorpusFormat.LINES,
     unknown: options.UnknownOption = None,
+    float32: Float32Option = False,
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -52,7 +53,7 @@ def command(
     if spec == file == "-":
         raise InputError("the spec comes from standard input, so give the strings as arguments or by --file")
     model = inputs.load(spec, settings)
-    scorer = Scorer(model)
+    scorer = Scorer(model, float32)
     if file == "-" and sys.stdin.isatty():
         output.print_note("Type one string a line, and Ctrl-D to end.", "dim")
     done = 0
@@ -61,7 +62,7 @@ def command(
             with batch(done):
                 weights, extras = scorer.weigh(encoded), _extras(model, encoded, exact, symbolic, digits)
             if trace:
-                _print_traces(model, texts, encoded, weights, extras, as_json)
+                _print_traces(model, texts, encoded, weights, extras, as_json, float32)
             else:
                 _print(texts, weights, extras, as_json, table=not done)
             done += len(texts)
@@ -109,7 +110,7 @@ def _print(texts: Sequence[str], weights: Weights, extras: Columns, as_json: boo
 
 
 def _print_traces(
-    model: LanguageModel, texts: list[str], strings: Strings, weights: Weights, extras: Columns, as_json: bool
+    model: LanguageModel, texts: list[str], strings: Strings, weights: Weights, extras: Columns, as_json: bool, float32: bool
 ) -> None:
     """Each string's steps and then its weight. A trace ends before a symbol that `--unknown zero` let in."""
     from rnnwa.cli.traces import print_trace, trace_fields
@@ -117,7 +118,7 @@ def _print_traces(
 
     for number, text in enumerate(texts):
         known = [*strings[number], UNKNOWN].index(UNKNOWN)
-        steps = trace(model, strings.symbols[strings.offsets[number] :][:known])
+        steps = trace(model, strings.symbols[strings.offsets[number] :][:known], float32)
         fields = {name: [column[number]] for name, column in extras.items()}
         if as_json:
             fields["trace"] = [trace_fields(steps)]

@@ -1,6 +1,5 @@
 """`rnnwa next`"""
 
-from itertools import islice
 from typing import Annotated
 
 import typer
@@ -8,6 +7,7 @@ import typer
 from rnnwa.cli import inputs, options, output
 from rnnwa.cli.charts import bar
 from rnnwa.cli.progress import waiting
+from rnnwa.cli.weights import Float32Option
 
 _ROWS = 20
 _BAR = 30
@@ -23,6 +23,7 @@ def command(
         typer.Option(min=1, metavar="K", help=f"Only the K likeliest. A terminal shows {_ROWS} by default."),
     ] = None,
     unknown: options.SubstituteOption = None,
+    float32: Float32Option = False,
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -39,9 +40,9 @@ def command(
 
     model = Model(inputs.load(spec, settings))
     with waiting("Predicting"):
-        distribution = next_symbols(model, prefix, unknown=unknown)
+        distribution = next_symbols(model, prefix, unknown=unknown, float32=float32)
     table = output.on_terminal() and not as_json
-    chosen = dict(islice(distribution.items(), top or (_ROWS if table else None)))
+    chosen = dict(list(distribution.items())[: top or (_ROWS if table else None)])
     if as_json:
         output.print_json({"prefix": prefix, "marker": marker(model.core), "next": chosen})
     elif table:

@@ -2,6 +2,7 @@
 
 from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import waiting
+from rnnwa.cli.weights import Float32Option
 from rnnwa.formats.corpus import CorpusFormat
 
 
@@ -10,6 +11,7 @@ def command(
     corpus: options.CorpusArgument,
     corpus_format: options.CorpusFormatOption = CorpusFormat.LINES,
     unknown: options.UnknownOption = None,
+    float32: Float32Option = False,
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -25,7 +27,7 @@ def command(
     inputs.check_one_pipe(spec=spec, corpus=corpus)
     model = Model(inputs.load(spec, settings))
     with waiting(f"Weighing {corpus}", corpus):
-        result = perplexity(model, corpus, corpus_format=corpus_format, unknown=unknown)
+        result = perplexity(model, corpus, corpus_format=corpus_format, unknown=unknown, float32=float32)
     facts = {
         "strings": result.strings,
         "symbols": result.symbols,

@@ -8,7 +8,7 @@ import typer
 
 from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import streaming
-from rnnwa.cli.weights import json_lines, write_lines
+from rnnwa.cli.weights import Columns, Float32Option, json_lines, write_lines
 from rnnwa.evaluate.weights import Scorer
 from rnnwa.mass.runs import Samples
 
@@ -24,6 +24,7 @@ def command(
         int, typer.Option(min=0, metavar="N", help="Cut off a run that goes past this length, and mark it.")
     ] = 10_000,
     decoder: options.DecoderOption = None,
+    float32: Float32Option = False,
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -39,8 +40,8 @@ def command(
 
     rule = None if decoder is None else Decoder.parse(decoder)
     model = inputs.load(spec, settings)
-    batches = sample_batches(model, count, np.random.default_rng(seed), max_len, rule)
-    scorer, done, unfinished = Scorer(model), 0, 0
+    batches = sample_batches(model, count, np.random.default_rng(seed), max_len, rule, float32=float32)
+    scorer, done, unfinished = Scorer(model, float32), 0, 0
     with streaming("Sampling") as batch:
         while True:
             with batch(done):
@@ -51,9 +52,10 @@ def command(
             done, unfinished = done + len(texts), unfinished + int((~samples.finished).sum())
             write_lines(_json(texts, samples, scorer) if as_json else map(_line, texts, samples.finished))
     if unfinished:
+        overflow = " or where the state overflowed" if float32 else ""
         output.print_note(
             f"{unfinished:,} of {count:,} runs had not ended when they were cut off, at length {max_len:,} "
-            "(--max-len) or where the state overflowed. `rnnwa consistency` says whether every run ends."
+            f"(--max-len){overflow}. `rnnwa consistency` says whether every run ends."
         )
 
 
@@ -69,7 +71,9 @@ def _json(texts: list[str], samples: Samples, scorer: Scorer) -> Iterator[str]:
     """A run that was cut off has no weight."""
     ended = np.flatnonzero(samples.finished)
     weights = scorer.weigh(samples.strings.take(ended))
-    lines = json_lines([texts[number] for number in ended], weights, {"finished": [True] * len(ended)})
-    for text, finished in zip(texts, samples.finished, strict=True):
-        cut = {"string": text, "weight": None, "log_weight": None, "finished": False}
+    symbols = samples.symbols(scorer.model.alphabet)
+    extras: Columns = {"finished": [True] * len(ended), "symbols": [symbols[number] for number in ended]}
+    lines = json_lines([texts[number] for number in ended], weights, extras)
+    for text, finished, names in zip(texts, samples.finished, symbols, strict=True):
+        cut = {"string": text, "weight": None, "log_weight": None, "finished": False, "symbols": names}
         yield next(lines) if finished else output.to_json(cut)
