@@ -58,6 +58,9 @@ EPSILON_CYCLE_STATES = 500
 PRECISION_BITS = 2**18
 """The working precision of ball arithmetic."""
 
+WEIGHT_SECONDS = 60
+"""Processor time in higher precision for one string that fails the rounding check."""
+
 DIGITS = 10_000
 """Digits that `--digits` may ask for."""
 

@@ -40,7 +40,9 @@ def _symbols(model: Model, text: str, unknown: str | None) -> Any:
     return model.core.alphabet.encode([text], unknown).symbols
 
 
-def next_symbols(model: Model, prefix: str = "", *, unknown: str | None = None, float32: bool = False) -> dict[str, Weight]:
+def next_symbols(
+    model: Model, prefix: str = "", *, unknown: str | None = None, float32: bool = False
+) -> dict[str, Weight]:
     """The probability of each symbol that can follow `prefix`, the likeliest first. `$` is stopping."""
     from rnnwa.mass.predictors import marker, next_probabilities
 
@@ -51,7 +53,13 @@ def next_symbols(model: Model, prefix: str = "", *, unknown: str | None = None, 
 
 
 def sample(
-    model: Model, n: int = 1, *, seed: int | None = None, max_len: int = 10_000, decoder: str | None = None, float32: bool = False
+    model: Model,
+    n: int = 1,
+    *,
+    seed: int | None = None,
+    max_len: int = 10_000,
+    decoder: str | None = None,
+    float32: bool = False,
 ) -> list[Sample]:
     """`n` random strings. `decoder` is `"greedy"`, `"top-k:K"` or `"nucleus:P"`."""
     from rnnwa.mass import sampling

@@ -48,7 +48,9 @@ class Model:
     def weight(self, string: str, *, unknown: str | None = None, float32: bool = False) -> Weight:
         return self.weights([string], unknown=unknown, float32=float32)[0]
 
-    def weights(self, strings: Iterable[str], *, unknown: str | None = None, float32: bool = False) -> Weights:
+    def weights(
+        self, strings: Iterable[str], *, unknown: str | None = None, float32: bool = False
+    ) -> Weights:
         """Weigh many strings at once. `unknown` is `"zero"`, or a substitute for unknown symbols.
 
         With `float32`, a network runs in single precision and its rounding errors are not checked.

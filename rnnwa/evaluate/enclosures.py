@@ -79,27 +79,32 @@ def too_much_precision() -> LimitError:
     )
 
 
-def precise_weights(model: LanguageModel, strings: Strings) -> list[Weight]:
+def precise_weights(model: LanguageModel, strings: Strings, budget: Budget | None = None) -> list[Weight]:
     """Each weight to the last bit of a double. A string that would take too long is a `LimitError`."""
+    budget = budget or Budget()
     alone = (strings.lengths >= _LONG) | (len(strings) <= _FEW)
-    values = {number: _enclose_one(model, strings.symbols_of(number)) for number in np.flatnonzero(alone)}
+    values = {
+        number: _enclose_one(model, strings.symbols_of(number), budget) for number in np.flatnonzero(alone)
+    }
     if len(others := np.flatnonzero(~alone)):
         limit = TimeLimit(model, strings.lengths[others].max())
-        budget = Budget(limits.WEIGHT_SECONDS * len(others))
+        portion = budget.portion(limits.WEIGHT_SECONDS * len(others))
         try:
-            values |= zip(others, enclose(model, strings.take(others), WEIGHT_BITS, budget), strict=True)
+            values |= zip(others, enclose(model, strings.take(others), WEIGHT_BITS, portion), strict=True)
         except OutOfTimeError:
+            budget.check()
             raise limit.error() from None
     return [nearest_weight(values[number]) for number in np.arange(len(strings))]
 
 
-def _enclose_one(model: LanguageModel, symbols: Indices) -> Enclosure:
+def _enclose_one(model: LanguageModel, symbols: Indices, budget: Budget) -> Enclosure:
     limit = TimeLimit(model, len(symbols))
     for arithmetic in rigorous_arithmetics(model, WEIGHT_BITS, len(symbols)):
         with arithmetic:
             language = model.language(arithmetic)
             state = language.start()
             for piece in limit.pieces(symbols):
+                budget.check()
                 state = language.run(state, piece)
                 if isinstance(state, NetworkState) and not is_tight(state.weight[0], WEIGHT_BITS):
                     break  # a product never regains the accuracy that a factor has lost

@@ -97,7 +97,9 @@ class _QuickCheckLanguage(NetworkLanguage):
     def step(self, state: NetworkState, rows: Indices, symbols: Indices) -> NetworkState:
         assert isinstance(state, _QuickCheckState)
         singles = self._singles.advance(state.singles, rows, symbols)
-        return self._after_step(super().step(state, rows, symbols), singles, state.error[rows], state.length + 1)
+        return self._after_step(
+            super().step(state, rows, symbols), singles, state.error[rows], state.length + 1
+        )
 
     def stop(self, state: NetworkState, rows: Indices) -> Wide:
         assert isinstance(state, _QuickCheckState)
@@ -122,7 +124,9 @@ class _QuickCheckLanguage(NetworkLanguage):
 
     def _errors(self, outputs: list[Array], second_outputs: list[Array]) -> Floats:
         """The error of each row's log-probabilities, from each layer's outputs; NaN if it is too large."""
-        deviations = [own.astype(np.float32) - other for own, other in zip(outputs, second_outputs, strict=True)]
+        deviations = [
+            own.astype(np.float32) - other for own, other in zip(outputs, second_outputs, strict=True)
+        ]
         state_errors = _norms(deviations[-1]) / PerturbedSingles.GAIN + ROUNDOFF * _norms(outputs[-1])
         errors: Floats = 2 * (self._row_norm * state_errors + ROUNDOFF * self._bias)
         passed = errors <= TOLERANCE
@@ -131,7 +135,9 @@ class _QuickCheckLanguage(NetworkLanguage):
         return np.where(passed, errors, np.nan)
 
     @staticmethod
-    def _checked(state: NetworkState, singles: tuple[Memory, ...], error: Floats, length: int) -> NetworkState:
+    def _checked(
+        state: NetworkState, singles: tuple[Memory, ...], error: Floats, length: int
+    ) -> NetworkState:
         failed = np.isnan(error)
         state.log_next[failed] = state.memories[-1][0][failed] = np.nan
         return _QuickCheckState(state.memories, state.log_next, state.weight, singles, error, length)

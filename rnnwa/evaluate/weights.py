@@ -18,6 +18,7 @@ from rnnwa.arithmetic.doubles import Doubles, Magnitudes
 from rnnwa.arithmetic.perturbed import Perturbed, PerturbedRuns
 from rnnwa.arithmetic.weights import Weights
 from rnnwa.arithmetic.wide import Wide
+from rnnwa.budget import Budget
 from rnnwa.evaluate.forward import forward
 from rnnwa.evaluate.network_checks import network_language
 from rnnwa.evaluate.precision import float_arithmetics, overflow_error
@@ -29,7 +30,7 @@ from rnnwa.models.loading import LanguageModel
 from rnnwa.models.network import Network
 from rnnwa.models.sparse import SparseLanguage
 
-Method = Callable[[Strings], Wide]
+Method = Callable[[Strings, Budget | None], Wide]
 """A way to weigh strings in floating point. It gives NaN for a weight that fails its check."""
 
 
@@ -51,12 +52,14 @@ class Scorer:
         checked = model.signed and not self._float32
         return [_SignedRun(model).weigh if checked else _AutomatonRun(model, Doubles).weigh]
 
-    def weigh(self, strings: Strings) -> Weights:
+    def weigh(self, strings: Strings, budget: Budget | None = None) -> Weights:
+        """Raises `OutOfTimeError` if the budget is spent."""
         values, pending = Wide.zeros(len(strings)), strings.known()
         with np.errstate(all="ignore"):
             for method in self._methods:
                 if len(pending):
-                    values[pending] = method(strings if len(pending) == len(strings) else strings.take(pending))
+                    batch = strings if len(pending) == len(strings) else strings.take(pending)
+                    values[pending] = method(batch, budget)
                     pending = pending[~np.isfinite(values.mantissa[pending])]
         if not len(pending):
             return Weights(values)
@@ -64,7 +67,7 @@ class Scorer:
             raise overflow_error()
         from rnnwa.evaluate.enclosures import precise_weights
 
-        precise = precise_weights(self.model, strings.take(pending))
+        precise = precise_weights(self.model, strings.take(pending), budget)
         values[pending] = Wide.from_weights(precise)
         return Weights(values, dict(zip(pending.tolist(), precise, strict=True)))
 
@@ -77,24 +80,29 @@ class _NetworkRun:
     def _language(self) -> Language[Any]:
         return network_language(self._network, self._arithmetic)
 
-    def weigh(self, strings: Strings) -> Wide:
-        values: Wide = forward(self._language, strings)
+    def weigh(self, strings: Strings, budget: Budget | None) -> Wide:
+        values: Wide = forward(self._language, strings, budget)
         return agreed(values, strings.lengths) if isinstance(self._arithmetic, PerturbedRuns) else values
 
 
 class _SignedRun:
     def __init__(self, automaton: Automaton) -> None:
-        self._plain, self._magnitudes = _AutomatonRun(automaton, Doubles), _AutomatonRun(automaton, Magnitudes)
+        self._plain, self._magnitudes = (
+            _AutomatonRun(automaton, Doubles),
+            _AutomatonRun(automaton, Magnitudes),
+        )
         self._perturbed = [_AutomatonRun(automaton, partial(Perturbed, seed)) for seed in (0, 1)]
         self._step_roundings = automaton.sparse(Magnitudes()).roundings()
 
-    def weigh(self, strings: Strings) -> Wide:
-        values, magnitudes = self._plain.weigh(strings), self._magnitudes.weigh(strings)
+    def weigh(self, strings: Strings, budget: Budget | None) -> Wide:
+        values, magnitudes = self._plain.weigh(strings, budget), self._magnitudes.weigh(strings, budget)
         bound = (strings.lengths + 2) * self._step_roundings * ROUNDOFF * abs(magnitudes / values).floats()
         proved = (values.mantissa != 0) & (bound <= allowed_error(values, strings.lengths))
         if len(rest := np.flatnonzero(~proved & (magnitudes.mantissa != 0))):
             others = strings.take(rest)
-            checks = [agrees(values[rest], run.weigh(others), others.lengths) for run in self._perturbed]
+            checks = [
+                agrees(values[rest], run.weigh(others, budget), others.lengths) for run in self._perturbed
+            ]
             values.mantissa[rest[~np.all(checks, axis=0)]] = np.nan
         return values
 
@@ -105,11 +113,11 @@ class _AutomatonRun:
     def __init__(self, automaton: Automaton, arithmetic: Callable[[], Doubles]) -> None:
         self._automaton, self._arithmetic = automaton, arithmetic
 
-    def weigh(self, strings: Strings) -> Wide:
-        values: Wide = forward((self._spreads(strings) and self._compressed) or self._usual, strings)
+    def weigh(self, strings: Strings, budget: Budget | None) -> Wide:
+        values: Wide = forward((self._spreads(strings) and self._compressed) or self._usual, strings, budget)
         # Dense vectors give up when their entries lie far apart. Sparse ones never do.
         if len(lost := np.flatnonzero(np.isnan(values.mantissa))):
-            values[lost] = forward(self._sparse, strings.take(lost))
+            values[lost] = forward(self._sparse, strings.take(lost), budget)
         return values
 
     @cached_property

@@ -15,8 +15,8 @@ import numpy as np
 
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
 from rnnwa.arithmetic.doubles import Doubles
-from rnnwa.arithmetic.perturbed import PerturbedRuns
 from rnnwa.arithmetic.numbers import Floats
+from rnnwa.arithmetic.perturbed import PerturbedRuns
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.evaluate.precision import finer_arithmetics, float_arithmetics

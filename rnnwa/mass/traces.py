@@ -74,7 +74,9 @@ def _prefixes(language: Language[Any], pieces: Pieces) -> Iterator[Any]:
             yield (state := language.step(state, FIRST_ROW, symbol))
 
 
-def _distributions(model: LanguageModel, string: Indices, names: Sequence[str], float32: bool) -> list[dict[str, Weight]]:
+def _distributions(
+    model: LanguageModel, string: Indices, names: Sequence[str], float32: bool
+) -> list[dict[str, Weight]]:
     def compute(arithmetic: Arithmetic, pieces: Pieces) -> WeightArray:
         source = predictor(model, arithmetic)
         states = _prefixes(source.language, pieces)

@@ -1,6 +1,6 @@
 """Weighted automata. A string weighs the sum of its paths, and a path the product of its weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from rnnwa.indices import Mask
 from rnnwa.models.dense import DenseLanguage
 from rnnwa.models.language import Language
 from rnnwa.models.lifted import lift_automaton, useful_states
+from rnnwa.models.parallel_arcs import summed_parallel_arcs
 from rnnwa.models.products import ProductLanguage
 from rnnwa.models.sparse import SparseLanguage
 from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec
@@ -21,6 +22,12 @@ from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec
 @dataclass(frozen=True, eq=False)
 class Automaton:
     spec: AutomatonSpec
+    written: AutomatonSpec = field(init=False)
+    """The spec as it was given. In `spec`, parallel arcs that may cancel are added up."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "written", self.spec)
+        object.__setattr__(self, "spec", summed_parallel_arcs(self.spec))
 
     @property
     def alphabet(self) -> Alphabet:

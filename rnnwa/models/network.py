@@ -156,7 +156,9 @@ class Recurrence:
             inputs = self._emit(advanced[-1][0])
         return tuple(advanced)
 
-    def unroll(self, memories: tuple[Memory, ...], symbols: Indices) -> tuple[tuple[Memory, ...], list[Array]]:
+    def unroll(
+        self, memories: tuple[Memory, ...], symbols: Indices
+    ) -> tuple[tuple[Memory, ...], list[Array]]:
         """The memories after a batch of one reads some symbols, and each layer's (symbols, units) outputs.
 
         Only the recurrent projection must go step by step; the rest is done for all steps at once.

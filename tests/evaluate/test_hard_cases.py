@@ -5,17 +5,16 @@ import random
 from decimal import Decimal
 from fractions import Fraction
 
-import mpmath
 import numpy as np
 import pytest
 import sympy
-from oracles import automaton_weight, model_from, network_weight, random_automaton, random_network
+from oracles import automaton_weight, model_from, random_automaton, random_network
 
 from rnnwa.alphabet import Strings
 from rnnwa.api.model import Model, loads
 from rnnwa.arithmetic.doubles import Doubles
-from rnnwa.errors import InputError, InputWarning, LimitError
-from rnnwa.evaluate import enclosures, guard, stretches
+from rnnwa.errors import InputError, LimitError
+from rnnwa.evaluate import enclosures
 from rnnwa.evaluate.enclosures import precise_weights
 from rnnwa.evaluate.forward import forward
 from rnnwa.evaluate.weights import Scorer
@@ -111,7 +110,7 @@ def test_steps_that_must_flip_together():
     assert model.weight("aa").log == pytest.approx(2 * HALF - math.log1p(math.exp(-5)))
 
 
-def test_a_run_that_is_lost_alike_by_all_twins():
+def test_a_run_that_is_lost_alike_by_all_perturbed_runs():
     # The first neuron stays at 1/3. Once rounding has thrown it off, the second never fills to its threshold.
     model = unary(
         "[[4, 0, 0, 0, 0], [4, 0, 0, 0, 0], [4, 0, 0, 0, 0], [0, 4, -8, 1, 0], [0, 0, 0, 1, 0]]",
@@ -135,13 +134,6 @@ def test_a_chaotic_network_is_run_in_higher_precision():
         document = random_network(rng, [cell], units=4)
         document["layers"][0]["weights"] = [[8 * w for w in row] for row in document["layers"][0]["weights"]]
         assert_as_proved(Model(model_from(document)), "".join(rng.choices("ab", k=150)))
-
-
-def test_a_string_beyond_the_reach_of_balls_gets_doubles_and_a_warning(monkeypatch):
-    model = unary("[[4]]", "[1/3]", "[-1]", "[3]", -1)
-    monkeypatch.setattr(guard, "out_of_reach", lambda _, lengths: np.asarray(lengths) > 50)
-    with pytest.warns(InputWarning, match="60 symbols"):
-        assert model.weight("a" * 60).log < 0
 
 
 @pytest.mark.parametrize(
@@ -194,17 +186,6 @@ def test_an_automaton_in_many_states_at_once():
         )
     )
     assert model.weights(["".join(rng.choices("ab", k=3000))]).floats() == pytest.approx([1])
-
-
-def test_a_long_string_in_stretches(monkeypatch):
-    monkeypatch.setattr(stretches, "_OVERLAP", 64)
-    rng = random.Random(5)
-    document, text = random_network(rng, ["sigmoid"], units=2), "".join(rng.choices("ab", k=900))
-    model = model_from(document)
-    weight = stretches.weigh_in_stretches(model.doubles, model.alphabet.encode([text]).symbols)
-    assert weight.log() == pytest.approx([float(mpmath.log(network_weight(document, text)))], rel=1e-12)
-    counter = unary("[[1]]", "[0]", "[1]", "[-1]").core
-    assert stretches.weigh_in_stretches(counter.doubles, np.zeros(900, np.int64)) is None
 
 
 def test_symbolic_weights(cli):

@@ -110,7 +110,13 @@ def _print(texts: Sequence[str], weights: Weights, extras: Columns, as_json: boo
 
 
 def _print_traces(
-    model: LanguageModel, texts: list[str], strings: Strings, weights: Weights, extras: Columns, as_json: bool, float32: bool
+    model: LanguageModel,
+    texts: list[str],
+    strings: Strings,
+    weights: Weights,
+    extras: Columns,
+    as_json: bool,
+    float32: bool,
 ) -> None:
     """Each string's steps and then its weight. A trace ends before a symbol that `--unknown zero` let in."""
     from rnnwa.cli.traces import print_trace, trace_fields

@@ -48,7 +48,10 @@ class RayFlow(Flow):
         below, self._layers = language.embed(np.arange(network.end)), []
         for layer, lifted in zip(Core(network, boxes).layers, language.layers, strict=True):
             rest = point(np.zeros((network.end, layer.spec.units)))
-            inputs, below = (lifted.input_projection(below) + lifted.recurrent_projection(rest)) * _PER_K, rest
+            inputs, below = (
+                (lifted.input_projection(below) + lifted.recurrent_projection(rest)) * _PER_K,
+                rest,
+            )
             matrices = boxes.matrix(layer.spec.weights), boxes.matrix(layer.spec.input)
             self._layers.append(_Layer(layer, *matrices, inputs))
         self._prediction, self._bias = boxes.matrix(spec.prediction), boxes.lift(spec.prediction_bias)
