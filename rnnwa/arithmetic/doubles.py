@@ -82,9 +82,9 @@ class Doubles(Arithmetic):
 
     def star(self, matrix: ArcMatrix) -> Wide:
         """Right to the last bit or two, however near the series is to diverging."""
-        from rnnwa.arithmetic.balls import nearest_weight, star
+        from rnnwa.arithmetic.balls import rounded_star
 
-        return Wide.from_weights([nearest_weight(entry) for entry in star(matrix, 64)])
+        return rounded_star(matrix)
 
 
 class Singles(Doubles):

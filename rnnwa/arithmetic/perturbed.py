@@ -32,7 +32,7 @@ def _noise(first: int, shape: tuple[int, ...]) -> Floats:
 class Perturbed(Doubles):
     """Doubles on a model whose every number is moved by up to `GAIN` roundings.
 
-    Different seeds move the numbers independently, and the two directions of one seed move them opposite ways.
+    Different seeds move the numbers independently. The two directions of one seed move them opposite ways.
     """
 
     GAIN = 2**16

@@ -83,18 +83,19 @@ def precise_weights(model: LanguageModel, strings: Strings, budget: Budget | Non
     """Each weight to the last bit of a double. A string that would take too long is a `LimitError`."""
     budget = budget or Budget()
     alone = (strings.lengths >= _LONG) | (len(strings) <= _FEW)
-    values = {
-        number: _enclose_one(model, strings.symbols_of(number), budget) for number in np.flatnonzero(alone)
-    }
+    values: dict[int, Enclosure] = {}
+    for number in np.flatnonzero(alone).tolist():
+        values[number] = _enclose_one(model, strings.symbols_of(number), budget)
     if len(others := np.flatnonzero(~alone)):
         limit = TimeLimit(model, strings.lengths[others].max())
         portion = budget.portion(limits.WEIGHT_SECONDS * len(others))
         try:
-            values |= zip(others, enclose(model, strings.take(others), WEIGHT_BITS, portion), strict=True)
+            enclosures = enclose(model, strings.take(others), WEIGHT_BITS, portion)
         except OutOfTimeError:
             budget.check()
             raise limit.error() from None
-    return [nearest_weight(values[number]) for number in np.arange(len(strings))]
+        values.update(zip(others.tolist(), enclosures, strict=True))
+    return [nearest_weight(values[number]) for number in range(len(strings))]
 
 
 def _enclose_one(model: LanguageModel, symbols: Indices, budget: Budget) -> Enclosure:

@@ -49,7 +49,7 @@ class TimeLimit:
 
     def error(self) -> TooSlowError:
         return TooSlowError(
-            f"doubles cannot give a sure result after {self._length:,} symbols, and higher precision would pass "
-            f"the limit of {limits.WEIGHT_SECONDS} seconds or {limits.PRECISION_BITS:,} bits; "
+            f"doubles cannot give a sure result after {self._length:,} symbols, and higher precision "
+            f"would pass the limit of {limits.WEIGHT_SECONDS} seconds or {limits.PRECISION_BITS:,} bits; "
             "`--float32` gives an unchecked result, which may be far off"
         )

@@ -25,8 +25,9 @@ def allowed_error(values: Wide, lengths: Indices | int) -> Floats:
 def agrees(values: Wide, perturbed: Wide, lengths: Indices | int) -> Mask:
     """Where a perturbed run is so close that the error is within the tolerance. A 0 never passes."""
     ratio = perturbed / values
-    close: Mask = np.abs(ratio.log()) * _ERROR_PER_DEVIATION <= allowed_error(values, lengths)
-    return close & (ratio.mantissa > 0) & (values.mantissa != 0)
+    close = np.abs(ratio.log()) * _ERROR_PER_DEVIATION <= allowed_error(values, lengths)
+    passed: Mask = close & (ratio.mantissa > 0) & (values.mantissa != 0)
+    return passed
 
 
 def agreed(runs: Wide, lengths: Indices | int = 0) -> Wide:

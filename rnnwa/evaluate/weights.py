@@ -30,6 +30,10 @@ from rnnwa.models.loading import LanguageModel
 from rnnwa.models.network import Network
 from rnnwa.models.sparse import SparseLanguage
 
+_MANY = 256
+_MUCH_WORK = 2**21
+"""A second thread pays from so many strings, and so many values of neurons."""
+
 Method = Callable[[Strings, Budget | None], Wide]
 """A way to weigh strings in floating point. It gives NaN for a weight that fails its check."""
 
@@ -81,7 +85,12 @@ class _NetworkRun:
         return network_language(self._network, self._arithmetic)
 
     def weigh(self, strings: Strings, budget: Budget | None) -> Wide:
-        values: Wide = forward(self._language, strings, budget)
+        if len(strings) >= _MANY and len(strings.symbols) * self._network.neurons >= _MUCH_WORK:
+            from rnnwa.evaluate.threads import forward_in_halves
+
+            values: Wide = forward_in_halves(self._language, strings, budget)
+        else:
+            values = forward(self._language, strings, budget)
         return agreed(values, strings.lengths) if isinstance(self._arithmetic, PerturbedRuns) else values
 
 

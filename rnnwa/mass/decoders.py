@@ -19,6 +19,9 @@ from rnnwa.errors import InputError, quoted
 from rnnwa.indices import Indices, Mask
 from rnnwa.spec.expressions import parse_fraction
 
+_NEGLIGIBLE = 1e-30
+"""No run draws a symbol of this probability, so it does not matter to sampling whether it is kept."""
+
 _USAGE = "use greedy, top-k:K with a whole K from 1 up, or nucleus:P with P above 0 and at most 1"
 
 
@@ -61,6 +64,23 @@ class Decoder:
             kept[:, 1:] &= ranked.cumsum(axis=1)[:, :-1] < float(self.share)
         np.put_along_axis(kept, order, kept.copy(), axis=1)
         return kept
+
+    def keeps_despite(self, probabilities: Floats, errors: Floats) -> tuple[Mask, Mask]:
+        """What is kept, and the rows in which absolute errors of the given sizes could change that."""
+        rows, width = np.arange(len(probabilities)), probabilities.shape[1]
+        ranked = np.sort(probabilities, axis=1)[:, ::-1]
+        counts, doubted = np.full(len(rows), min(self.count, width)), np.zeros(len(rows), bool)
+        if self.share < 1:
+            above = ranked.cumsum(axis=1)[:, :-1]
+            slack = errors.sum(axis=1, keepdims=True) + (width + 2) * 2.0**-53
+            fewest, most = ((above < float(self.share) + shift).sum(axis=1) + 1 for shift in (-slack, slack))
+            counts, doubted = np.minimum(counts, most), np.minimum(counts, fewest) < np.minimum(counts, most)
+        kept = probabilities >= ranked[rows, counts - 1, None]
+        weakest = (probabilities - errors).min(axis=1, where=kept, initial=np.inf)
+        strongest = (probabilities + errors).max(axis=1, where=~kept, initial=0)
+        tied = (kept.sum(axis=1) > counts) & (ranked[rows, counts - 1] > _NEGLIGIBLE)
+        doubted |= tied | ((strongest >= weakest) & (strongest > _NEGLIGIBLE))
+        return kept & (probabilities > 0), doubted
 
     def keeps_within(self, lower: Floats, upper: Floats) -> tuple[Mask, Mask]:
         """What is surely kept and what is possibly kept, given bounds on probabilities that sum to 1."""

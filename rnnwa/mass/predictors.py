@@ -6,7 +6,7 @@ That needs a finite total mass, and one linear solve for the whole automaton.
 """
 
 from abc import ABC, abstractmethod
-from functools import lru_cache, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,8 @@ class Predictor(ABC):
 
 
 class NetworkPredictor(Predictor):
+    language: NetworkLanguage
+
     def __init__(self, language: NetworkLanguage) -> None:
         self.language, self.end = language, language.end
 
@@ -68,25 +70,33 @@ class AutomatonPredictor(Predictor):
         return table.reshape(batch, width)
 
 
-def predictor(model: LanguageModel, arithmetic: Arithmetic) -> Predictor:
+def predictor(model: LanguageModel, arithmetic: Arithmetic, budget: Budget | None = None) -> Predictor:
     if not isinstance(model, Automaton):
         return NetworkPredictor(network_language(model, arithmetic))
     if isinstance(arithmetic, Doubles):
-        return automaton_predictor(model)
+        return automaton_predictor(model, budget)
     from rnnwa.arithmetic.balls import Balls
     from rnnwa.mass.completions import state_masses
 
     bits = arithmetic.bits if isinstance(arithmetic, Balls) else 128
-    return AutomatonPredictor(model.sparse(arithmetic), state_masses(model, bits))
+    return AutomatonPredictor(model.sparse(arithmetic), state_masses(model, bits, budget))
 
 
-@lru_cache(maxsize=1)
-def automaton_predictor(automaton: Automaton) -> AutomatonPredictor:
+_last_predictor: dict[Automaton, AutomatonPredictor] = {}
+
+
+def automaton_predictor(automaton: Automaton, budget: Budget | None = None) -> AutomatonPredictor:
     """In doubles. The last one is kept, as solving for the masses costs far more than a prediction."""
     from rnnwa.mass.automata.states import rounded_masses
 
-    with Doubles() as doubles:
-        return AutomatonPredictor(automaton.sparse(doubles), rounded_masses(automaton, Budget()))
+    if (found := _last_predictor.get(automaton)) is None:
+        with Doubles() as doubles:
+            found = AutomatonPredictor(
+                automaton.sparse(doubles), rounded_masses(automaton, budget or Budget())
+            )
+        _last_predictor.clear()
+        _last_predictor[automaton] = found
+    return found
 
 
 def next_probabilities(model: LanguageModel, prefix: Indices, float32: bool = False) -> Weights:

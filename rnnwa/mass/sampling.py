@@ -35,9 +35,6 @@ MAX_LENGTH = 10_000
 _ERROR = 1e-9
 """The absolute error that is let through in a probability."""
 
-_NEGLIGIBLE = 1e-30
-"""No run draws a symbol of this probability, so it does not matter whether a decoder keeps it."""
-
 _BATCH_NUMBERS = 2**24
 """Bounds a batch's symbols, even if every run is cut off, and its probabilities at one step."""
 
@@ -72,8 +69,8 @@ def sample_batches(
         raise InputError("the number of samples and their greatest length cannot be negative")
     budget, paths = budget or Budget(), None
     if isinstance(model, Automaton) and not model.signed and decoder is None:
-        paths = PathSampler.of(automaton_predictor(model))
-    widest = max_length + 1 if paths else max(max_length + 1, 16 * (len(model.alphabet) + 1))
+        paths = PathSampler.of(automaton_predictor(model, budget))
+    widest = max_length + 1 if paths else max(max_length + 1, 4 * (len(model.alphabet) + 1))
     batch = min(max(_BATCH_NUMBERS // widest, 16), 2**15)
     for first in range(0, count, batch):
         size = min(batch, count - first)
@@ -111,7 +108,7 @@ class _PrefixSampler:
     ) -> Indices:
         """Replay some runs and draw the rest of them. Gives those that need a finer arithmetic."""
         with arithmetic:
-            source = predictor(self.model, arithmetic)
+            source = predictor(self.model, arithmetic, self.budget)
             language, past, width = source.language, recorder.samples().strings, source.end + 1
             state, rows, doubted = language.start(), np.zeros(len(runs), np.int64), []
             for length in range(self.max_length + 1):
@@ -137,29 +134,36 @@ class _PrefixSampler:
         """A symbol or the end for each run, given its row of the state; -1 where that is in doubt."""
         arithmetic, values = source.language.arithmetic, source.probabilities(state)
         odds, errors = _floats(arithmetic, values, length)
-        known = (errors <= _ERROR).all(axis=1)
+        known: Mask = errors.max(axis=1) <= _ERROR
         odds[~known], errors[~known] = 1, 0
         if (odds < -_ERROR).any():
             raise InputError("this automaton gives some strings a negative weight, so it cannot be sampled")
         odds = odds.clip(0)
         if not odds.any(axis=1).all():
             raise InputError("the weights of this automaton sum to 0, so it cannot be sampled")
-        if self.decoder is not None and self.float32:
-            odds *= self.decoder.keeps(odds)
-        elif self.decoder is not None:
-            kept, possibly = self.decoder.keeps_within((odds - errors).clip(0), odds + errors)
-            doubted = known & (possibly & ~kept & (odds + errors > _NEGLIGIBLE)).any(axis=1)
-            if not isinstance(arithmetic, Doubles):
-                from rnnwa.mass.ties import kept_symbols
-
-                for row in np.flatnonzero(doubted).tolist():
-                    if (exact := kept_symbols(self.decoder, source, state, row, values[row])) is not None:
-                        kept[row, exact], doubted[row] = True, False
-            known &= ~doubted
-            odds[known] *= kept[known]
+        if self.decoder is not None:
+            kept, doubted = self.decoder.keeps_despite(odds, errors)
+            if self.float32:
+                kept[doubted] = self.decoder.keeps(odds[doubted])
+            else:
+                for row in np.flatnonzero(known & doubted).tolist():
+                    exact = _kept_exactly(self.decoder, source, state, row, values)
+                    known[row] = exact is not None
+                    kept[row] = True if exact is None else np.isin(np.arange(source.end + 1), exact)
+            odds *= kept
         symbols, ready = np.full(len(rows), -1), known[rows]
         symbols[ready] = Lottery.of_table(odds).draw(rows[ready], self.rng)
         return symbols
+
+
+def _kept_exactly(
+    decoder: Decoder, source: Predictor, state: Any, row: int, probabilities: WeightArray
+) -> list[int] | None:
+    if isinstance(source.language.arithmetic, Doubles):
+        return None
+    from rnnwa.mass.ties import kept_symbols
+
+    return kept_symbols(decoder, source, state, row, probabilities[row])
 
 
 def _floats(arithmetic: Arithmetic, probabilities: WeightArray, length: int) -> tuple[Floats, Floats]:
