@@ -99,10 +99,12 @@ def mass_by_length(
     model: Model, *, decoder: str | None = None, timeout: float | None = DEFAULT_SECONDS
 ) -> "Lengths":
     """The total weight of the strings of each length, and the expected length, with proved bounds."""
+    from rnnwa.mass.lengths.profile import verdict_budget
     from rnnwa.mass.questions import Question
 
     question = Question.of(None, DEFAULT_DIGITS, decoder, None)
-    return question.lengths(model.core, question.answer(model.core, Budget(timeout)), Budget(timeout))
+    budget = Budget(timeout)
+    return question.lengths(model.core, question.answer(model.core, verdict_budget(budget)), budget)
 
 
 def describe(model: Model) -> dict[str, Any]:

@@ -49,21 +49,6 @@ class Network:
         """Whether no layer has a kink, a step or an unbounded output."""
         return all(is_smooth(layer) for layer in self.spec.layers)
 
-    @cached_property
-    def tame(self) -> bool:
-        """Whether the weights look trained, and not like a hand-made circuit: modest, and hardly any 0."""
-        layers = self.spec.layers
-        arrays = [
-            self.spec.prediction,
-            *(array for layer in layers for array in (layer.weights, layer.input)),
-        ]
-        return (
-            self.neurons >= 4
-            and all(np.abs(array.floats).max() < 30 for array in arrays)
-            and all(np.count_nonzero(layer.weights.floats) > 0.9 * layer.weights.size for layer in layers)
-            and not any(layer.cell == "plain" and layer.activation == "step" for layer in layers)
-        )
-
     def language(self, arithmetic: Arithmetic) -> "NetworkLanguage":
         return NetworkLanguage(self.spec, arithmetic)
 
