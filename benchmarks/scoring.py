@@ -211,10 +211,11 @@ def _long(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
         "60 dense states": ("dense.yaml", "long.txt"),
         "5,000 sparse states": ("sparse.yaml", "sparse-long.txt"),
         "a ReLU network of 5 neurons": (SPECS / "halts.yaml", "a.txt"),
-        "an LSTM of 2 × 128": ("lstm.yaml", "long.txt"),
+        # The LSTM magnifies rounding errors on so long a random string, which then has no checked weight.
+        "an LSTM of 2 × 128, `--float32`": ("lstm.yaml", "long.txt", "--float32"),
     }
-    for name, (spec, strings) in jobs.items():
-        seconds = time_command([*RNNWA, "eval", spec, "--file", strings], folder, repeats=1)
+    for name, (spec, strings, *flags) in jobs.items():
+        seconds = time_command([*RNNWA, "eval", spec, "--file", strings, *flags], folder, repeats=1)
         yield Row(f"One string of a million symbols, {name}", seconds)
     (folder / "many.txt").write_text("aaab\nab\n" * 5_000_000)
     many = [*RNNWA, "eval", SPECS / "a-star-b.yaml", "--file", "many.txt"]
