@@ -54,7 +54,7 @@ def test_the_logistic_function_keeps_well_within_its_stated_error(count):
 @pytest.mark.parametrize("cell", CELLS)
 @pytest.mark.parametrize("count", [1, 2, 3, 6])
 def test_every_neuron_and_probability_is_within_its_radius(cell, count):
-    rng = random.Random(count)
+    rng, bounded = random.Random(count), 0
     for _ in range(4):
         document = random_network(rng, [cell, rng.choice(CELLS)], 4, denominator=rng.choice([7, 1024]))
         document["layers"][0]["weights"] = [
@@ -77,6 +77,8 @@ def test_every_neuron_and_probability_is_within_its_radius(cell, count):
                         arb(limb[0, place]) for limb in getattr(interval, "limbs", None) or [interval.middle]
                     )
                     radius = interval.radius[0, place]
-                    assert not abs(middle - value) > radius
-            if "step" not in str(document) and np.isfinite(pairs[0][0].radius).all():
-                assert pairs[0][0].radius.max() < 1e-7 * limbs.grid(count - 2)
+                    assert not np.isfinite(radius) or abs(middle - value) <= arb(radius) + 2 * value.rad()
+            if np.isfinite(quick.log_next.radius).all():
+                bounded += 1
+                assert "step" in str(document) or pairs[0][0].radius.max() < 1e-7 * limbs.grid(count - 2)
+    assert bounded >= 3  # a radius that is infinite or NaN says nothing

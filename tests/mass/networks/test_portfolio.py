@@ -3,7 +3,6 @@
 import random
 from decimal import Decimal
 from fractions import Fraction
-from itertools import islice
 
 import mpmath
 import pytest
@@ -32,6 +31,13 @@ def unary_mass(leads):
 def assert_encloses(result, value, width):
     assert mpmath.mpf(str(result.lower)) <= value <= mpmath.mpf(str(result.upper))
     assert result.upper - result.lower <= Decimal(width)
+
+
+def assert_undecided(model):
+    """No finder reaches this network, and rounding tempts none into a verdict."""
+    result = decided(model, seconds=0.2)
+    assert (result.verdict, result.upper, result.certificate) == ("unknown", 1, None)
+    return result
 
 
 @pytest.fixture(autouse=True)
@@ -153,7 +159,7 @@ def test_counters_that_flip_in_their_last_digit(symbols, weight, step, gap, verd
 def test_a_counter_that_levels_off_beyond_doubles():
     weights, inputs = [[1 - LAST_DIGIT]], {"a": [1], "b": [1]}
     assert decided(network(weights, {"a": [1]}, {"a": [1]})).verdict == "consistent"
-    assert decided(network(weights, inputs, {"a": [1], "b": [0]}), seconds=0.3).verdict != "inconsistent"
+    assert_undecided(network(weights, inputs, {"a": [1], "b": [0]}))
 
 
 def test_a_way_back_to_stopping_does_not_prevent_a_leak():
@@ -190,9 +196,7 @@ def test_unknown():
     document = random_network(random.Random(0), ["linear"], units=2)
     document["layers"][0]["weights"] = [[1, Fraction(-1, 2)], [Fraction(1, 2), 1]]
     document["prediction"] = {"a": [1, 0], "b": [0, 1], "$": [0, 0]}
-    result = decided(model_from(document), seconds=0.5)
-    assert (result.verdict, result.upper, result.certificate) == ("unknown", 1, None)
-    assert 0 <= result.lower <= 1
+    assert 0 <= assert_undecided(model_from(document)).lower <= 1
 
 
 def test_the_lower_bound_and_the_estimate_where_only_short_strings_end():
@@ -200,10 +204,14 @@ def test_the_lower_bound_and_the_estimate_where_only_short_strings_end():
     document["layers"][0] |= {"weights": [[1, 1], [1, 0]], "bias": [1, 1]}
     document["prediction"] = {"a": [1, 0], "b": [0, 1], "$": [0, 0]}
     result = Interval(model_from(document), 17)
-    list(islice(result.narrow(Budget()), 2))
+    for turn, _ in enumerate(result.narrow(Budget())):
+        if turn and result.sampled:
+            break
     short = sum(network_weight(document, string) for string in all_strings("ab", 7))
     assert short * (1 - 1e-9) < mpmath.mpf(str(result.lower)) < short * (1 + 1e-6)
-    assert abs(result.estimate - short) < 0.01
+    ended = result.sampled.within(range(8))
+    assert abs(ended.estimate - short) < 4 * ended.standard_error
+    assert result.sampled.total is None  # a run that is cut off leaves no estimate of the total
 
 
 def test_a_spent_budget_gives_unknown():
@@ -211,17 +219,31 @@ def test_a_spent_budget_gives_unknown():
     assert (result.verdict, result.lower, result.upper) == ("unknown", 0, 1)
 
 
+@pytest.mark.parametrize(
+    ("weight", "step", "gap", "verdict"),
+    [
+        ("1e400", 1, 1, "inconsistent"),
+        ("1e200", 1, 1, "inconsistent"),
+        ("1e-400", 1, 1, "consistent"),
+        (1, "1e400", "1e-400", "inconsistent"),
+        (1, "1e-400", "1e400", "inconsistent"),
+        (1, "1e400", "-1e400", "consistent"),
+    ],
+)
+def test_numbers_beyond_doubles_get_the_right_verdict(weight, step, gap, verdict):
+    model = network([[weight, 0], [0, 0.3]], {"a": [step, 1]}, {"a": [gap, 0]})
+    assert decided(model).verdict == verdict
+
+
 @pytest.mark.parametrize("size", ["1e400", "1e-400", "1e200"])
-@pytest.mark.parametrize("place", range(3))
-def test_numbers_beyond_doubles_never_give_a_wrong_verdict(size, place):
-    weight, step, gap = (size if place == number else 1 for number in range(3))
-    model = network([[weight, 0], [0, 0.3]], {"a": [step, 1], "b": [step, 0]}, {"a": [gap, 0], "b": [0, 1]})
-    wrong = "inconsistent" if (size, place) == ("1e-400", 0) else "consistent"
-    assert decided(model, seconds=0.2).verdict != wrong
+def test_a_counter_beyond_doubles_with_a_rival_symbol_is_left_open(size):
+    assert_undecided(
+        network([[1, 0], [0, 0.3]], {"a": [size, 1], "b": [size, 0]}, {"a": [1, 0], "b": [0, 1]})
+    )
 
 
 def test_a_lead_that_turns_very_late_is_judged_by_where_it_ends():
     # The first neuron counts the steps, and the second adds up the first.
     weights, inputs = [[1, 0], [1, 1]], {"a": [1, 0]}
     assert decided(network(weights, inputs, {"a": [1, -LAST_DIGIT]})).verdict == "consistent"
-    assert decided(network(weights, inputs, {"a": [-1, LAST_DIGIT]}), seconds=0.3).verdict != "consistent"
+    assert_undecided(network(weights, inputs, {"a": [-1, LAST_DIGIT]}))

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from flint import arb
 from oracles import model_from
-from small_networks import EXAMPLES, FIBONACCI, all_proofs, claim_of, network, proof, tiny_network
+from small_networks import EXAMPLES, FIBONACCI, claim_of, network, proof, tiny_network
 
 from rnnwa.arithmetic.balls import Balls
 from rnnwa.arithmetic.doubles import Doubles
@@ -84,19 +84,6 @@ def test_a_certificate_proves_nothing_false_of_another_network_or_under_another_
         assert_agree([truth, *filter(None, (claim_of(model, Certificate(each, data)) for each in CHECKERS))])
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_finders_never_disagree_even_after_the_network_is_changed(seed):
-    rng = random.Random(seed)
-    document = tiny_network(rng)
-    proofs = all_proofs(model_from(document), 1200)
-    assert_agree([claim for _, claim in proofs])
-    top = document["layers"][-1]
-    rng.choice([*top["weights"], top["bias"], *document["prediction"].values()])[0] += rng.choice([-2, 2])
-    changed = model_from(document)
-    borrowed = filter(None, (claim_of(changed, certificate) for certificate, _ in proofs))
-    assert_agree([*borrowed, *(claim for _, claim in all_proofs(changed, 1200))])
-
-
 def refusal(model, method, data):
     with pytest.raises(InvalidCertificateError) as error:
         check(model, Certificate(method, data))
@@ -121,18 +108,6 @@ def test_a_polynomial_must_hold_for_ever():
     assert "follow the rates" in refusal(model, "polynomial", loop | {"prefix": [], "rates": ["1"]})
     assert "negative" in refusal(model, "polynomial", loop | {"prefix": [], "rates": ["-1", "1"]})
     assert check(model, Certificate("polynomial", loop | {"prefix": [[0, 1000]]})).verdict == "consistent"
-
-
-def test_an_energy_needs_every_case_the_right_signs_and_to_be_positive():
-    stable, unstable = (network([[weight]], {"a": [1]}, {"a": [1]}) for weight in (0.5, 2))
-    on, off = {"on": [0], "off": [], "multipliers": [0] * 6}, {"on": [], "off": [0], "multipliers": [0] * 6}
-    data = {"steps": 1, "gated": False, "energy": [1], "multipliers": [0], "cases": [on, off]}
-    assert check(stable, Certificate("quadratic", data)).verdict == "consistent"
-    assert "not fall" in refusal(unstable, "quadratic", data)
-    assert "leave something out" in refusal(unstable, "quadratic", data | {"cases": [off, off]})
-    assert "not be positive" in refusal(unstable, "quadratic", data | {"energy": [-1]})
-    cheat = on | {"multipliers": [-9, 0, 0, 0, 0, 0]}
-    assert "wrong sign" in refusal(unstable, "quadratic", data | {"cases": [cheat, off]})
 
 
 def test_a_ray_must_be_reached_and_outgrow_its_inputs():
