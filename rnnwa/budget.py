@@ -18,10 +18,13 @@ class Budget:
         self._deadline = math.inf if seconds is None else time.monotonic() + seconds
         self._listener = listener
         self._parent: Budget | None = None
+        self.consulted = False
+        """Whether the work has looked at the time yet. Before it does, it has no result to stop with."""
 
     @property
     def remaining(self) -> float:
         """Seconds left, which may be infinite."""
+        self.consulted = True
         own = max(0.0, self._deadline - time.monotonic())
         return own if self._parent is None else min(own, self._parent.remaining)
 
@@ -60,4 +63,4 @@ class Budget:
         """
 
     def finish(self) -> None:
-        """Declare that the rest of the work only assembles the result, so that it must not be killed."""
+        """Declare that the work must not be killed: only short steps and assembling a result remain."""

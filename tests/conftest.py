@@ -43,7 +43,8 @@ def cli(tmp_path, monkeypatch, capsys):
     """Run `cli("eval loop.yaml a")` in this process, in an empty folder with a copy of each bundled spec."""
     shutil.copytree(SPECS, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("rnnwa.cli.progress.supervise", _without_forking)
+    for module in ("cli.progress", "api.training"):
+        monkeypatch.setattr(f"rnnwa.{module}.supervise", _without_forking)
 
     def call(line, stdin=""):
         content = stdin.encode() if isinstance(stdin, str) else stdin

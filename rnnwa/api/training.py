@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from rnnwa.files import PathLike
 from rnnwa.formats.corpus import Corpus, as_corpus
 from rnnwa.models.network import Network, is_smooth
 from rnnwa.spec.records import NetworkSpec
+from rnnwa.supervision import supervise
 from rnnwa.training.parameters import Parameters
 from rnnwa.training.recurrent import RecurrentObjective, segments_of
 from rnnwa.training.recurrent_weights import RecurrentShape, fresh_network, parameters_of, with_parameters
@@ -83,10 +85,14 @@ def _repair_for(objective: RecurrentObjective) -> Callable[[Parameters], Network
 
 
 def _with_verdict(training: Training[Model], budget: Budget) -> Training[Model]:
+    """The search is supervised, so that a proof that overruns cannot keep the model from being saved."""
     from rnnwa.mass.consistency import consistency
+    from rnnwa.mass.result import Consistency
 
     budget.report("is it consistent?")
-    result = consistency(training.model.core, budget)
+    reason = "Time ran out before anything was proved."
+    unknown = Consistency("unknown", Decimal(0), Decimal(1), reason=reason, method="none")
+    result = supervise(partial(consistency, training.model.core), budget, unknown)
     notes = [*training.notes, *_ADVICE.get(result.verdict, [])]
     return replace(training, consistency=result, notes=notes)
 

@@ -150,7 +150,9 @@ class Weight:
     @property
     def log(self) -> float:
         """The natural logarithm of the absolute value; minus infinity for 0."""
-        return float(self.decimal_log) if self else -math.inf
+        if not self:
+            return -math.inf
+        return math.log(abs(float(self))) if abs(self.exponent) < 1000 else float(self.decimal_log)
 
     @property
     def decimal_log(self) -> Decimal:

@@ -98,13 +98,16 @@ def streaming(
 
 @contextmanager
 def working(title: str, seconds: float | None = None) -> Iterator[Budget]:
-    """A budget whose reports show beside a spinner. The first Ctrl-C ends it, and the second the program."""
+    """A budget whose reports show beside a spinner. The first Ctrl-C ends it, and the second the program.
+
+    While the work is still reading its input, the first ends the program, so that no file is replaced.
+    """
     with waiting(title) as spinner:
         budget, first_request = Budget(seconds, spinner.report if spinner else None), math.inf
 
         def interrupt(*_: object) -> None:
             nonlocal first_request
-            if time.monotonic() > first_request + _REPEAT_SECONDS:
+            if not budget.consulted or time.monotonic() > first_request + _REPEAT_SECONDS:
                 raise KeyboardInterrupt
             first_request = min(first_request, time.monotonic())
             budget.interrupt()

@@ -102,6 +102,7 @@ def simulate_machine(
     """Run until the machine halts, `max_steps` are taken or the budget is spent."""
     compiled = compile_machine(machine)
     run, expected, sampler = _Run(compiled), interpret(machine), _Sampler()
+    budget.finish()
     while True:
         snapshot = run.snapshot
         if on_step:

@@ -97,3 +97,13 @@ for bad in ['"\\ud800"', '"\\UFFFFFFFF"', "\x01", "[", "\ud800"]:
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("2 True\n" * 5, "")
+
+
+def test_a_signal_before_training_begins_keeps_the_old_model(tmp_path):
+    (tmp_path / "m.yaml").write_text("old")
+    os.mkfifo(tmp_path / "corpus")
+    line = [sys.executable, "-c", MAIN, "train", "corpus", "-o", "m.yaml"]
+    with subprocess.Popen(line, cwd=tmp_path) as process, (tmp_path / "corpus").open("w"):
+        process.terminate()
+        assert process.wait(30) == 130
+    assert (tmp_path / "m.yaml").read_text() == "old"

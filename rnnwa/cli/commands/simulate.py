@@ -4,10 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from rnnwa.budget import DEFAULT_SECONDS
+from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.cli import inputs, options, output
 from rnnwa.cli.machines import InputOption, Trace, counters_text
-from rnnwa.cli.progress import working
+from rnnwa.cli.progress import run_within
+from rnnwa.errors import LimitError
 from rnnwa.formats.problems import read_machine
 from rnnwa.reductions.simulation import DEFAULT_STEPS, Simulation, simulate_machine
 
@@ -58,9 +59,14 @@ def command(
     if max_steps is None:
         max_steps = TRACED_STEPS if traced else DEFAULT_STEPS
         timeout = DEFAULT_SECONDS if timeout is None else timeout
-    trace = Trace(machine, as_json) if traced else None
-    with working("Simulating", timeout) as budget:
+
+    def work(budget: Budget) -> tuple[Simulation, Trace | None]:
+        trace = Trace(machine, as_json) if traced else None
         run = simulate_machine(machine, max_steps, budget, check=check, sample=bool(plot), on_step=trace)
+        return run, trace
+
+    stopped = LimitError("stopped before the machine was compiled; a larger --timeout runs on")
+    run, trace = run_within("Simulating", timeout, work, stopped)
     _report(run, trace, as_json)
     if plot:
         from rnnwa.cli.space_time import draw_run
