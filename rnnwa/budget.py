@@ -63,4 +63,4 @@ class Budget:
         """
 
     def finish(self) -> None:
-        """Declare that the work must not be killed: only short steps and assembling a result remain."""
+        """Spare the work from being killed until it publishes or returns: it is assembling a result."""

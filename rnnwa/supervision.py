@@ -100,7 +100,7 @@ def _listen(messages: BinaryIO, child: int, budget: Budget, fallback: object) ->
             case _Message.PROGRESS:
                 budget.report(pickle.loads(content))
             case _Message.PUBLISHED:
-                published = content
+                published, finishing = content, False
             case _Message.FINISHING:
                 finishing = True
             case _Message.ENDED:

@@ -33,6 +33,7 @@ def ended_by_first_report():
 def test_stuck_work_gives_its_last_published_result_and_leaves_no_process():
     def work(budget):
         budget.publish([])
+        budget.finish()
         budget.publish([os.getpid()])
         budget.publish("of another type")
         budget.portion(1).publish(["of another question"])
