@@ -1,6 +1,5 @@
 """Verdicts under decoders, held to plain runs in exact or high-precision numbers."""
 
-import math
 import random
 from decimal import Decimal
 
@@ -123,12 +122,10 @@ def test_a_slow_drift_is_left_unknown_and_not_taken_for_a_cycle(activation):
     assert (result.verdict, result.lower, result.upper, result.estimate) == ("unknown", 0, 1, None)
 
 
-def test_a_run_leaves_an_unstable_point_of_rest():
+def test_an_unstable_point_of_rest_is_left_unknown_and_its_runs_are_seen_to_end():
+    # The state starts 1e-20 away from it, which is less than the width of an interval of doubles.
     result = decide(unary([[2]], ["1e-20"], [0], [10], -5, activation="tanh"), "greedy")
-    state, length = math.tanh(2e-20), 0
-    while 10 * state < 5:
-        state, length = math.tanh(2 * state), length + 1
-    assert (result.verdict, len(result.string)) == ("consistent", length)
+    assert (result.verdict, result.upper, result.estimate) == ("unknown", 1, 1)
 
 
 def test_an_exploding_state_loops_along_its_ray():

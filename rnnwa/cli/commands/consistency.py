@@ -11,11 +11,12 @@ from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import run_within
 from rnnwa.cli.verdicts import claim_fields, print_fields
-from rnnwa.errors import InputError
+from rnnwa.files import FOREIGN
 from rnnwa.mass.questions import Question
 from rnnwa.mass.result import Consistency
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
+from rnnwa.saving import check_replaceable
 
 if TYPE_CHECKING:
     from rnnwa.mass.lengths.result import Lengths
@@ -51,9 +52,9 @@ def command(
     Example: `rnnwa consistency specs/never-halts.yaml`
     """
     question = Question.of(tolerance, digits, decoder, certificate)
-    if certificate and spec and certificate.exists() and Path(spec).exists() and certificate.samefile(spec):
-        raise InputError("--certificate names the spec itself; name another file")
     model = inputs.load(spec, settings)
+    if certificate:
+        check_replaceable(certificate, FOREIGN)
     wanted = True if plot else False if check and lengths is None else lengths
     result, out_of_time, table = run_within(
         "Summing all strings",

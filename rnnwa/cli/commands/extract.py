@@ -13,9 +13,11 @@ from rnnwa.budget import Budget
 from rnnwa.cli import inputs, options, output, plots
 from rnnwa.cli.progress import run_within
 from rnnwa.errors import InputError, Location
-from rnnwa.files import display_name, read_lines
+from rnnwa.files import display_name, note_input, read_lines
 from rnnwa.formats.corpus import CorpusFormat
 from rnnwa.models.loading import model_of
+from rnnwa.saving import check_replaceable
+from rnnwa.spec.kinds import file_kind
 from rnnwa.spec.reading import parse_spec
 
 if TYPE_CHECKING:
@@ -64,6 +66,10 @@ def command(
     origin = source if as_corpus else _read(source, as_corpus is False, settings)
     if settings and not isinstance(origin, Model):
         raise InputError("--set changes a spec's parameters, but this source is read as a corpus")
+    if not isinstance(origin, Model):
+        note_input(source, "corpus")
+    if target:
+        check_replaceable(target, file_kind("wfa"))
 
     def learn(budget: Budget) -> "Extraction":
         return extract(

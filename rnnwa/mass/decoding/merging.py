@@ -9,7 +9,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from rnnwa.budget import Budget
+from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.mass.decoding.graphs import ROOT, Edges, RunGraph, onward
 from rnnwa.mass.decoding.views import MergingView
 
@@ -26,7 +26,10 @@ def merged_graph(view: MergingView, budget: Budget, batch: int = 256) -> RunGrap
     waiting = deque([(start, np.array([ROOT]))])
     while waiting and count < _EDGES and not budget.spent:
         state, nodes = waiting.popleft()
-        options = view.options(state)
+        try:
+            options = view.options(state)
+        except OutOfTimeError:
+            break
         rows, symbols = onward(options)
         targets = np.zeros(len(rows), np.int64)
         for first in range(0, len(rows), batch):

@@ -15,7 +15,7 @@ from rnnwa.mass.decoding.merging import merged_graph
 from rnnwa.mass.decoding.rays import RayFlow
 from rnnwa.mass.decoding.runs import Runs
 from rnnwa.mass.decoding.trends import trending_graph
-from rnnwa.mass.decoding.views import Contexts, ExactAutomaton, ExactNetwork, RoundedAutomaton
+from rnnwa.mass.decoding.views import Contexts, ExactAutomaton, ExactNetwork
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.network import Network
 from rnnwa.proofs.networks.core import is_piecewise_linear
@@ -32,13 +32,13 @@ def methods_for(runs: Runs, decoder: Decoder, guide: String) -> dict[str, Method
 
 
 def _for_automaton(automaton: Automaton, runs: Runs, guide: String) -> Iterator[tuple[str, Method]]:
-    if automaton.rational:
-        exact = cache(lambda: ExactAutomaton(automaton, runs.masses, runs.decoder))
+    exact = cache(lambda: ExactAutomaton(automaton, runs.masses, runs.decoder))
+    if automaton.rational and not runs.dense:
         yield "states", lambda budget: merged_graph(exact(), budget, batch=8)
     if not automaton.signed:
-        yield "rounded states", lambda budget: merged_graph(runs.rounded, budget)
+        yield "rounded states", lambda budget: merged_graph(runs.rounded, budget, min(runs.batch, 256))
         if automaton.size <= _CONTEXT_STATES:
-            yield "contexts", lambda budget: _by_contexts(runs.rounded, budget)
+            yield "contexts", partial(_by_contexts, runs)
     if len(automaton.alphabet) * automaton.size**2 <= DENSE_ENTRIES:
 
         def follow(budget: Budget) -> RunGraph:
@@ -46,6 +46,8 @@ def _for_automaton(automaton: Automaton, runs: Runs, guide: String) -> Iterator[
             return followed_graph(flow, guide, budget)
 
         yield "cycle", follow
+    if automaton.rational and runs.dense:
+        yield "states", lambda budget: merged_graph(exact(), budget, batch=1)
 
 
 def _for_network(network: Network, decoder: Decoder, guide: String) -> Iterator[tuple[str, Method]]:
@@ -61,10 +63,10 @@ def _for_network(network: Network, decoder: Decoder, guide: String) -> Iterator[
     yield "boxes", partial(_by_boxes, flow)
 
 
-def _by_contexts(rounded: RoundedAutomaton, budget: Budget) -> RunGraph:
+def _by_contexts(runs: Runs, budget: Budget) -> RunGraph:
     def graphs() -> Iterator[RunGraph]:
         for depth in (0, 1, 2, 4, 8, 16, 32):
-            yield (graph := merged_graph(Contexts(rounded, depth), budget, batch=1))
+            yield (graph := merged_graph(Contexts(runs.rounded, depth, runs.batch, budget), budget, batch=1))
             if not graph.closed:
                 return
 

@@ -3,9 +3,11 @@
 from functools import cached_property
 
 import numpy as np
+from flint import arb, fmpq
 
 from rnnwa.arithmetic.balls import Balls, Rationals
 from rnnwa.arithmetic.numbers import Objects
+from rnnwa.arithmetic.objects import each
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.mass.completions import state_masses
@@ -18,7 +20,10 @@ from rnnwa.models.loading import LanguageModel
 
 _WORK = 10**9
 """Multiplications that take about half a second."""
+_BATCH_NUMBERS = 2**22
 _EXACT_WEIGHTS = 20_000
+_EXACT_BITS = 10**8
+"""The most arcs times bits in a state's mass for which exact probabilities take under a second."""
 _NEGLIGIBLE = 1e-4
 """A beam that holds the only run ends once less mass than this is still running."""
 
@@ -40,14 +45,15 @@ class Runs:
 
     @cached_property
     def masses(self) -> Objects:
-        """Of an automaton's states."""
+        """Of an automaton's states: rationals if those are short enough to compute with, and else balls."""
         assert isinstance(self.model, Automaton)
         masses, spec = state_masses(self.model, 64, self._budget), self.model.spec
         arithmetic = Rationals() if self.model.rational else Balls()
         total = (arithmetic.weights(spec.initial.weights, spec.scale) * masses[spec.initial.states]).sum()
         if not (total > 0 or total < 0):
             raise InputError("this automaton's weights sum to 0, so it has no next-symbol probabilities")
-        return masses
+        bits = max(mass.height_bits() if isinstance(mass, fmpq) else 0 for mass in masses)
+        return each(arb, masses) if bits * len(spec.arcs) > _EXACT_BITS else masses
 
     @cached_property
     def rounded(self) -> RoundedAutomaton:
@@ -60,6 +66,20 @@ class Runs:
         """Whether there is only one way to go on from each prefix."""
         return len(self.model.alphabet) <= 1 or (self.decoder is not None and self.decoder.count == 1)
 
+    @property
+    def dense(self) -> bool:
+        """Whether one step of an automaton may take too long in rationals."""
+        assert isinstance(self.model, Automaton)
+        arcs = len(self.model.spec.arcs)
+        return arcs > _EXACT_WEIGHTS and arcs > 4 * self.model.size * (len(self.model.alphabet) + 1)
+
+    @property
+    def batch(self) -> int:
+        """The most prefixes to step at once. In a dense automaton, each may use every arc."""
+        if isinstance(self.model, Automaton) and self.dense:
+            return max(_BATCH_NUMBERS // len(self.model.spec.arcs), 1)
+        return _BATCH_NUMBERS // (len(self.model.alphabet) + 200) + 1
+
     @cached_property
     def view(self) -> View:
         """The quickest view, unless the runs are few enough for an exact one."""
@@ -67,16 +87,12 @@ class Runs:
         if not isinstance(model, Automaton):
             exact = self.narrow and model.rational and self._row_work < _EXACT_WEIGHTS
             return (ExactNetwork if exact else NetworkFlow)(model, self.decoder)
-        exact = model.signed or (self.narrow and model.rational)
+        exact = model.signed or (self.narrow and model.rational and not self.dense)
         return ExactAutomaton(model, self.masses, self.decoder) if exact else self.rounded
 
     def beam(self, lengths: int, budget: Budget, effort: float = 1) -> Beam:
         """A beam as wide as takes about `effort` half seconds over so many lengths."""
-        width = int(
-            np.clip(
-                effort * _WORK // (lengths * (self._row_work + 10_000)), 1, 2**22 // (self.view.end + 200)
-            )
-        )
+        width = int(np.clip(effort * _WORK // (lengths * (self._row_work + 10_000)), 1, self.batch))
         return beam(self.view, width, lengths - 1, budget, _NEGLIGIBLE if self.narrow else 0)
 
     @cached_property

@@ -15,6 +15,7 @@ from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Floats, Numbers, Objects
 from rnnwa.arithmetic.objects import each
 from rnnwa.arithmetic.wide import Wide
+from rnnwa.budget import Budget
 from rnnwa.indices import Indices
 from rnnwa.mass.decoders import Decoder
 from rnnwa.mass.decoding.options import Options, above, below
@@ -184,8 +185,10 @@ class Contexts(MergingView):
     one that is shorter than `depth` is a whole prefix.
     """
 
-    def __init__(self, rounded: RoundedAutomaton, depth: int) -> None:
+    def __init__(self, rounded: RoundedAutomaton, depth: int, batch: int, budget: Budget) -> None:
+        """Single states are stepped `batch` at a time. `options` may raise `OutOfTimeError`."""
         self.end, self._rounded, self._depth = rounded.end, rounded, depth
+        self._batch, self._budget = batch, budget
 
     def start(self) -> list[String]:
         return [()]
@@ -202,13 +205,18 @@ class Contexts(MergingView):
         return state
 
     def _bounds(self, context: String) -> tuple[Floats, Floats]:
-        rounded, rows = self._rounded, FIRST_ROW
-        state = rounded.start()
+        rounded, size = self._rounded, self._rounded.predictor.language.automaton.size
+        starts = [(rounded.start(), FIRST_ROW)]
         if len(context) == self._depth:
-            rows = np.arange(rounded.predictor.language.automaton.size)
-            state = rounded.units(rows)
-        for symbol in context:
-            state = rounded.step(state, rows, np.full(len(rows), symbol))
-        lower, upper = rounded.bounds(state)
+            pieces = np.array_split(np.arange(size), -(-size // self._batch))
+            starts = [(rounded.units(states), np.arange(len(states))) for states in pieces]
+        parts = [self._after(state, rows, context) for state, rows in starts]
+        lower, upper = map(np.concatenate, zip(*parts, strict=True))
         live = upper.max(axis=1) > 0
         return lower[live].min(axis=0, initial=1), upper.max(axis=0)
+
+    def _after(self, state: _Rounded, rows: Indices, context: String) -> tuple[Floats, Floats]:
+        for symbol in context:
+            self._budget.check()
+            state = self._rounded.step(state, rows, np.full(len(rows), symbol))
+        return self._rounded.bounds(state)

@@ -82,7 +82,7 @@ def sampled_lengths(
         lengths = measured_runs(model, _lengths, _RUNS, rng, limit, decoder, budget, _SECONDS)
     except (OutOfTimeError, InputError):
         return None
-    return SampledLengths(lengths, limit, min(3 * longest // 2, limit)) if len(lengths) else None
+    return SampledLengths(lengths, limit, min(2 * longest, limit)) if len(lengths) else None
 
 
 def _longest_trial(
