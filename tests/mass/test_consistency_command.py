@@ -39,7 +39,7 @@ def test_a_pipe_gets_a_name_and_a_value_on_each_line(cli):
         ("--tolerance much", "tolerance"),
         ("--digits 0", "digits"),
         ("--certificate nowhere/c.json", "folder"),
-        ("--certificate loop.yaml", "the spec itself"),
+        ("--certificate loop.yaml", "is an input"),
         ("--certificate c.json --decoder greedy", "no certificate"),
         ("--plot picture.gif", ".png"),
     ],
