@@ -40,7 +40,7 @@ def print_lengths(lengths: Lengths) -> None:
         columns, cells = ["mass"], [[_bounds_text(mass)] for _, mass in groups]
     else:
         columns, cells = (
-            ["at least", "at most", "estimate ± standard error"],
+            ["at least", "at most", "estimate ± s.e."],
             [_texts(mass) for _, mass in groups],
         )
     rows = [[name, *texts, picture] for (name, _), texts, picture in zip(groups, cells, bars, strict=True)]
