@@ -89,6 +89,9 @@ FAILURE_PAIRS = 20_000_000
 HELD_BITS = 2**32
 """The precision of an automaton's mass, times its arcs."""
 
+CHECKED_BITS = 2**33
+"""The numbers that a network's certificate may make its checker hold at once."""
+
 TOLERANCE_PLACES = 1_000
 """How many places after the point `--tolerance` may begin."""
 

@@ -48,8 +48,10 @@ class Equivalence:
     """What is known when the answer is not, or why the witness may not be a shortest one."""
 
     def __bool__(self) -> bool:
-        """True only if the models are proved equivalent."""
-        return self.equivalent is True
+        """The proved answer. An unknown one has no truth value."""
+        if self.equivalent is None:
+            raise TypeError("the answer is unknown, so it is neither true nor false; look at `equivalent`")
+        return self.equivalent
 
 
 class Nonzero(NamedTuple):

@@ -2,20 +2,21 @@
 
 With z(q) the total weight of the completions from a state, an arc from q to r is multiplied by z(r) / z(q).
 The factors cancel along every path, and each state's arcs and final weight then sum to 1. The total mass
-must be finite and not 0. The cost is that of one linear solve.
+must be finite and not 0. The cost is that of one linear solve, and of one more to check rounded weights.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from decimal import Decimal
 
 import numpy as np
-from flint import arb, fmpq
+from flint import fmpq
 
 from rnnwa import limits
 from rnnwa.algebra.linear import with_rational_weights
-from rnnwa.arithmetic.balls import Balls, Rationals, as_fraction
-from rnnwa.arithmetic.bounds import round_down
-from rnnwa.arithmetic.numbers import Numbers, Objects, Scale
+from rnnwa.algebra.rounding import with_mass_one
+from rnnwa.arithmetic.balls import Balls, Enclosure, Rationals, as_fraction
+from rnnwa.arithmetic.decimals import Rounding
+from rnnwa.arithmetic.numbers import Exact, Numbers, Objects
 from rnnwa.arithmetic.objects import each
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
@@ -41,11 +42,16 @@ def normalized(model: LanguageModel, budget: Budget, rounded: bool = False) -> N
             "this is a network, whose every step is normalised already; `rnnwa consistency` gives its mass"
         )
     rational = None if rounded else with_rational_weights(model)
-    automaton, exact = rational or model, rational is not None
-    masses = _exact_masses(automaton, budget) if exact else state_masses(automaton, 96, budget)
-    with (Rationals if exact else Balls)(96) as arithmetic:
-        spec = _pushed(automaton, masses, arithmetic)
-    return Normalized(Automaton(spec), exact)
+    if rational is not None:
+        spec = _pushed(rational, _exact_masses(rational, budget), Rationals(), as_fraction)
+        return Normalized(Automaton(spec), exact=True)
+
+    def write(rounding: Rounding) -> AutomatonSpec:
+        masses = state_masses(model, rounding.bits, budget)
+        with rounding.balls() as balls:
+            return _pushed(model, masses, balls, lambda weight: rounding.number(weight, model.spec.scale))
+
+    return Normalized(Automaton(with_mass_one(write, model.signed, budget)), exact=False)
 
 
 def _exact_masses(automaton: Automaton, budget: Budget) -> Objects:
@@ -61,7 +67,9 @@ def _exact_masses(automaton: Automaton, budget: Budget) -> Objects:
     return masses
 
 
-def _pushed(automaton: Automaton, masses: Objects, arithmetic: Balls) -> AutomatonSpec:
+def _pushed(
+    automaton: Automaton, masses: Objects, arithmetic: Balls, number: Callable[[Enclosure], Exact]
+) -> AutomatonSpec:
     spec = automaton.spec
     initial, weights, final = (
         arithmetic.weights(part.weights, spec.scale) for part in (spec.initial, spec.arcs, spec.final)
@@ -80,8 +88,7 @@ def _pushed(automaton: Automaton, masses: Objects, arithmetic: Balls) -> Automat
     gains = np.where(spec.arcs.labels == FAILURE, divisors[spec.arcs.targets], masses[spec.arcs.targets])
 
     def numbers(values: Objects) -> Numbers:
-        exact = isinstance(arithmetic, Rationals)
-        return Numbers(each(as_fraction if exact else lambda value: _rounded(value, spec.scale), values))
+        return Numbers(each(number, values))
 
     pushed = replace(
         spec,
@@ -93,15 +100,6 @@ def _pushed(automaton: Automaton, masses: Objects, arithmetic: Balls) -> Automat
     )
     # Where there are failure arcs, an arc of weight 0 still blocks them, so none may go.
     return pushed if automaton.has_failures else _restricted(pushed, automaton.useful)
-
-
-def _rounded(weight: arb, scale: Scale) -> object:
-    if scale == "real":
-        return round_down(arb(weight).mid())
-    if weight == 0:
-        return Decimal("Infinity" if scale == "neglog" else "-Infinity")
-    logarithm = -weight.log() if scale == "neglog" else weight.log() / arb.const_log10()
-    return 0 if logarithm.contains(0) else round_down(logarithm.mid())
 
 
 def _restricted(spec: AutomatonSpec, kept: Mask) -> AutomatonSpec:

@@ -1,5 +1,6 @@
 """Models to and from other tools' files."""
 
+from functools import partial
 from typing import Literal
 
 from rnnwa.api.model import Model
@@ -68,18 +69,31 @@ def export_att(
     weights: Literal["neglog", "real"] = "neglog",
 ) -> None:
     """Write an automaton in OpenFst's text format, and its symbol table to the file `symbols`."""
+    from rnnwa.algebra.rounding import exported
     from rnnwa.formats.att_writer import att_text, symbol_table_text
+    from rnnwa.formats.rescaling import is_written_exactly, rescaled
 
-    spec = _automaton(model, "OpenFst's format").spec
+    automaton = _automaton(model, "OpenFst's format")
+    spec = automaton.spec
+    if automaton.signed and weights != "real":
+        raise InputError("a negative weight has no cost; add --weights real")
     table = [] if symbols is None else [(symbols, symbol_table_text(spec))]
-    write_together([*table, (path, att_text(spec, weights))])
+    if not is_written_exactly(spec, weights):
+        spec = exported(automaton, partial(rescaled, spec, weights), lambda written: written)
+    write_together([*table, (path, att_text(spec))])
 
 
 def export_pautomac(model: Model, path: PathLike) -> None:
     """Write an automaton with non-negative weights as a PAutomaC model."""
-    from rnnwa.formats.pautomac_writer import pautomac_text
+    from rnnwa.algebra.rounding import exported
+    from rnnwa.formats.pautomac import spec_of_tables
+    from rnnwa.formats.pautomac_writer import pautomac_tables, pautomac_text, symbol_numbers
 
-    write_atomically(path, pautomac_text(_automaton(model, "PAutomaC's format")))
+    automaton = _automaton(model, "PAutomaC's format")
+    if automaton.signed:
+        raise InputError("this automaton has negative weights, but a PAutomaC model holds probabilities")
+    write = partial(pautomac_tables, automaton, symbol_numbers(automaton.alphabet))
+    write_atomically(path, pautomac_text(exported(automaton, write, spec_of_tables)))
 
 
 def export_torch(model: Model, path: PathLike, *, vocab: PathLike | None = None) -> None:

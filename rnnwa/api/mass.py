@@ -4,10 +4,11 @@ from rnnwa.api.model import Model
 from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.files import PathLike
-from rnnwa.mass.questions import Question, Tolerance
+from rnnwa.mass.questions import Question
 from rnnwa.mass.result import Consistency
 from rnnwa.proofs import verification
 from rnnwa.proofs.envelope import Envelope
+from rnnwa.proofs.tolerance import Tolerance, read_tolerance
 from rnnwa.proofs.verification import Verification
 
 
@@ -28,6 +29,18 @@ def consistency(
     return Question.of(tolerance, digits, decoder, certificate).answer(model.core, Budget(timeout))
 
 
-def verify(model: Model, certificate: PathLike) -> Verification:
-    """Check a certificate file again, without searching. The result is true if it holds for this model."""
-    return verification.verify(model.core, Envelope.read(certificate))
+def verify(
+    model: Model,
+    certificate: PathLike,
+    *,
+    tolerance: Tolerance = None,
+    digits: int | None = None,
+    timeout: float | None = DEFAULT_SECONDS,
+) -> Verification:
+    """Check a certificate file again, without searching. The result is true if it holds for this model.
+
+    A certificate that rests on a tolerance holds only if `tolerance` is at least as large. If time runs
+    out, the result's `valid` is None.
+    """
+    granted = read_tolerance(tolerance)
+    return verification.verify(model.core, Envelope.read(certificate), Budget(timeout), granted, digits)

@@ -2,15 +2,13 @@
 
 import re
 from dataclasses import replace
-from decimal import Decimal
 
 import numpy as np
 
 from rnnwa.arithmetic.numbers import Numbers, Scale, zero_weights
-from rnnwa.arithmetic.wide import Wide
 from rnnwa.errors import InputError, quoted
 from rnnwa.formats.att_labels import EPSILON_NAMES, ESCAPES, FAILURE_NAME, unescaped
-from rnnwa.formats.text import as_decimal, decimal_text, decimal_weight, is_index
+from rnnwa.formats.text import is_index
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
 
 _LARGEST_LABEL = 2**31 - 2
@@ -18,16 +16,16 @@ _UNESCAPABLE = re.compile(r"[\v\f\x1c-\x1f]")
 """White space that parts fields, and has no spelling inside a label."""
 
 
-def att_text(spec: AutomatonSpec, scale: Scale = "neglog") -> str:
-    """`scale` is how weights are written: as costs, or as themselves."""
+def att_text(spec: AutomatonSpec) -> str:
+    """The weights must be on the real scale, or be costs in decimals, as `rescaled` gives them."""
     spec = _with_one_start(spec)
     start, labels = int(spec.initial.states[0]), _labels(spec)
     if FAILURE in spec.arcs.labels:
         blocked = spec.final.states[zero_weights(spec.final.weights, spec.scale)]
         if np.isin(blocked, spec.arcs.sources[spec.arcs.labels == FAILURE]).any():
             raise InputError("OpenFst cannot say that a final weight of 0 keeps a state from backing off")
-    zero = "0" if scale == "real" else "Infinity"
-    arcs = replace(spec.arcs, weights=Numbers(np.array(_texts(spec.arcs.weights, spec.scale, scale), object)))
+    zero = "0" if spec.scale == "real" else "Infinity"
+    arcs = replace(spec.arcs, weights=Numbers(np.array(_texts(spec.arcs.weights, spec.scale), object)))
     # Arcs of weight 0 keep unused symbols in the alphabet, and `<eps>` tells a reader that 0 is a symbol.
     mentioned = [*range(len(spec.alphabet)), *([EPSILON] if "0" in spec.alphabet.index else [])]
     unused = [
@@ -38,7 +36,7 @@ def att_text(spec: AutomatonSpec, scale: Scale = "neglog") -> str:
         for source, label, target, weight in [*arcs.rows(), *unused]
     ]
     finals = {start: zero} if all(source != start for source, _ in lines) else {}
-    finals |= zip(spec.final.states.tolist(), _texts(spec.final.weights, spec.scale, scale), strict=True)
+    finals |= zip(spec.final.states.tolist(), _texts(spec.final.weights, spec.scale), strict=True)
     lines += [(state, f"{state}\t{weight}\n") for state, weight in finals.items()]
     return "".join(line for _, line in sorted(lines, key=lambda line: -1 if line[0] == start else line[0]))
 
@@ -88,19 +86,5 @@ def _with_one_start(spec: AutomatonSpec) -> AutomatonSpec:
     return replace(spec, states=range(start + 1), initial=StateWeights.of({start: one}), arcs=arcs)
 
 
-def _texts(numbers: Numbers, given: Scale, wanted: Scale) -> list[str]:
-    """Exact where the scale stays, except that a cost is never a fraction; otherwise to 17 digits."""
-    if wanted == "real":
-        if given == "real":
-            return numbers.texts()
-        return [decimal_text(decimal_weight(number, given)) for number in numbers.values.tolist()]
-    if given == "neglog":
-        return [_cost_text(number) for number in numbers.values.tolist()]
-    if given == "real" and (numbers.signs < 0).any():
-        raise InputError("a negative weight has no cost; add --weights real")
-    costs = -np.log(10) * numbers.floats if given == "log10" else -Wide.from_numbers(numbers).log()
-    return [repr(cost).replace("inf", "Infinity") for cost in (costs + 0.0).tolist()]
-
-
-def _cost_text(cost: Decimal | float) -> str:
-    return str(cost) if isinstance(cost, Decimal) else decimal_text(as_decimal(cost))
+def _texts(numbers: Numbers, scale: Scale) -> list[str]:
+    return numbers.texts() if scale == "real" else list(map(str, numbers.values.tolist()))

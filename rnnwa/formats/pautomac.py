@@ -25,7 +25,10 @@ _ENTRY = re.compile(r"\(((?: ?[0-9]{1,18} ?,){0,2} ?[0-9]{1,18} ?)\) ?(\S+)")
 
 
 def read_pautomac(path: PathLike) -> AutomatonSpec:
-    tables = _read_tables(path)
+    return spec_of_tables(_read_tables(path))
+
+
+def spec_of_tables(tables: Tables) -> AutomatonSpec:
     numbers = {key[0] for table in tables.values() for key in table} | {key[2] for key in tables["T"]}
     states = {number: position for position, number in enumerate(sorted(numbers))}
     symbols = 1 + max((key[1] for section in "ST" for key in tables[section]), default=-1)

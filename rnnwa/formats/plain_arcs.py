@@ -3,38 +3,36 @@
 import numpy as np
 
 from rnnwa import limits
-from rnnwa.arithmetic.doubles import Doubles
-from rnnwa.arithmetic.numbers import Numbers
-from rnnwa.arithmetic.wide import Wide
+from rnnwa.arithmetic.decimals import Rounding
+from rnnwa.arithmetic.numbers import Numbers, Objects
+from rnnwa.arithmetic.objects import each
 from rnnwa.errors import LimitError
+from rnnwa.formats.rescaling import rescaled
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.matrices import dense_matrices
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 
 
-def with_plain_arcs(automaton: Automaton) -> AutomatonSpec:
-    """Needs non-negative weights. Those that must be computed are costs in double precision."""
+def with_plain_arcs(automaton: Automaton, rounding: Rounding) -> AutomatonSpec:
+    """The weights must not be negative. They become decimals on the real scale."""
     if not (automaton.has_epsilons or automaton.has_failures):
-        return automaton.spec
+        return rescaled(automaton.spec, "real", rounding)
     if (len(automaton.alphabet) + 1) * automaton.size**2 > limits.DENSE_ENTRIES:
         raise LimitError(
             "this format has no epsilon or failure arcs, and removing them could take more than the limit "
             f"of {limits.DENSE_ENTRIES:,} arcs; `rnnwa export att` keeps them"
         )
-    with np.errstate(all="ignore"):
-        matrices = dense_matrices(automaton.sparse(Doubles()))
-    labels, sources, targets = places = np.nonzero(matrices.transitions.mantissa)
-    arcs = Arcs(sources, labels, targets, _costs(matrices.transitions[places]))
-    states = range(len(matrices.initial))
-    return AutomatonSpec(
-        automaton.alphabet, states, _ends(matrices.initial), arcs, _ends(matrices.final), "neglog"
-    )
 
+    def decimals(weights: Objects) -> Numbers:
+        return Numbers(each(lambda weight: rounding.number(weight, "real"), weights))
 
-def _costs(weights: Wide) -> Numbers:
-    return Numbers(-weights.log())
+    def ends(vector: Objects) -> StateWeights:
+        states = np.flatnonzero(balls.may_be_nonzero(vector))
+        return StateWeights(states, decimals(vector[states]))
 
-
-def _ends(vector: Wide) -> StateWeights:
-    states = np.flatnonzero(vector.mantissa)
-    return StateWeights(states, _costs(vector[states]))
+    with rounding.balls() as balls:
+        matrices = dense_matrices(automaton.sparse(balls))
+        labels, sources, targets = places = np.nonzero(balls.may_be_nonzero(matrices.transitions))
+        arcs = Arcs(sources, labels, targets, decimals(matrices.transitions[places]))
+        initial, final = ends(matrices.initial), ends(matrices.final)
+    return AutomatonSpec(automaton.alphabet, range(len(matrices.initial)), initial, arcs, final)

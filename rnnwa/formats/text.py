@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from itertools import chain
 
 from rnnwa.alphabet import WORD, Alphabet
@@ -15,12 +15,8 @@ from rnnwa.spec.logarithms import on_scale
 Row = tuple[int, Sequence[str]]
 """The number of a line, and its fields."""
 
-WORKING = Context(prec=40, Emin=MIN_EMIN, Emax=MAX_EMAX)
-"""For computing the numbers that are written."""
-
-WRITTEN = Context(prec=17, Emin=MIN_EMIN, Emax=MAX_EMAX)
-"""The digits that tell any two doubles apart."""
-
+_WORKING = Context(prec=40, Emin=MIN_EMIN, Emax=MAX_EMAX)
+_UNROUNDED = Context(prec=MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
 _INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 
 
@@ -49,20 +45,13 @@ def weight_parser(scale: Scale) -> Parse:
 
 
 def as_decimal(number: Exact | float) -> Decimal:
-    """Other tools read no fractions, so those are rounded to the working precision."""
+    """A fraction is rounded to 40 digits."""
     if isinstance(number, Decimal | int | float):
         return Decimal(number)
-    return WORKING.divide(number.numerator, number.denominator)
-
-
-def decimal_weight(number: Exact | float, scale: Scale) -> Decimal:
-    """The weight that a number stands for."""
-    value = as_decimal(number)
-    if scale == "real":
-        return value
-    return WORKING.exp(WORKING.minus(value)) if scale == "neglog" else WORKING.power(10, value)
+    return _WORKING.divide(number.numerator, number.denominator)
 
 
 def decimal_text(number: Decimal) -> str:
-    rounded = WRITTEN.normalize(number)
-    return f"{rounded:f}" if -7 < rounded.adjusted() < 17 else f"{rounded:e}"
+    """All the digits of a decimal, less its trailing zeros."""
+    short = number.normalize(_UNROUNDED)
+    return f"{short:f}" if -7 < short.adjusted() < 17 else f"{short:e}"

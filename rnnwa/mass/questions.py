@@ -1,7 +1,6 @@
 """The options of `rnnwa consistency`, checked before any work is done, and the work that they ask for."""
 
 from dataclasses import dataclass
-from decimal import Decimal
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
@@ -12,16 +11,13 @@ from rnnwa.mass.consistency import consistency
 from rnnwa.mass.decoders import Decoder
 from rnnwa.mass.result import Consistency
 from rnnwa.models.loading import LanguageModel
-from rnnwa.proofs.digest import digest
+from rnnwa.proofs.digest import model_digest
 from rnnwa.proofs.envelope import Envelope
-from rnnwa.proofs.tolerance import working_digits
+from rnnwa.proofs.tolerance import Tolerance, read_tolerance, working_digits
 from rnnwa.saving import check_writable
-from rnnwa.spec.expressions import parse_fraction
 
 if TYPE_CHECKING:
     from rnnwa.mass.lengths.result import Lengths
-
-Tolerance = str | float | Decimal | Fraction | None
 
 
 @dataclass(frozen=True)
@@ -36,10 +32,7 @@ class Question:
     def of(
         tolerance: Tolerance, digits: int, decoder: str | None, certificate: PathLike | None
     ) -> "Question":
-        try:
-            allowed = None if tolerance is None else parse_fraction(tolerance)
-        except InputError as error:
-            raise InputError(f"the tolerance cannot be read: {error.message}") from None
+        allowed = read_tolerance(tolerance)
         if certificate is not None and decoder is not None:
             raise InputError("a verdict under a decoder has no certificate; ask for one or the other")
         if certificate is not None:
@@ -56,7 +49,7 @@ class Question:
         result = consistency(model, budget, self.digits, self.tolerance)
         if self.certificate is not None and result.certificate is not None:
             envelope = Envelope(
-                digest(model.spec), result.verdict, self.digits, self.tolerance, result.certificate
+                model_digest(model), result.verdict, self.digits, self.tolerance, result.certificate
             )
             envelope.write(self.certificate)
         return result

@@ -18,6 +18,12 @@ class Consistency(Claim):
     samples: int | None = None
     """How many runs the estimate rests on."""
 
+    def __bool__(self) -> bool:
+        """Whether the model is consistent. An unknown verdict has no truth value."""
+        if self.verdict == "unknown":
+            raise TypeError("the verdict is unknown, so it is neither true nor false; look at `verdict`")
+        return self.verdict == "consistent"
+
     @staticmethod
     def of(claim: Claim, certificate: Certificate) -> "Consistency":
         return Consistency(**vars(claim), method=certificate.method, certificate=certificate)

@@ -5,11 +5,25 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
 
+from rnnwa import limits
+
 Verdict = Literal["consistent", "inconsistent", "divergent", "unknown"]
 
 
 class InvalidCertificateError(Exception):
     """A certificate that is malformed, or whose condition could not be shown to hold."""
+
+
+_OBJECT_BITS = 512
+"""About what one number takes besides its digits."""
+
+
+def require_room(numbers: int, bits: int) -> None:
+    """Refuse a check that would hold so many numbers of so many bits, if that is past the limit."""
+    if numbers * (bits + _OBJECT_BITS) > limits.CHECKED_BITS:
+        raise InvalidCertificateError(
+            f"checking it would hold more numbers than the limit of {limits.CHECKED_BITS:,} bits"
+        )
 
 
 @dataclass(frozen=True)

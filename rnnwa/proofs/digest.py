@@ -9,9 +9,15 @@ from typing import Any
 import numpy as np
 
 from rnnwa.arithmetic.numbers import Numbers
+from rnnwa.models.automaton import Automaton
+from rnnwa.models.loading import LanguageModel
 from rnnwa.spec.records import AutomatonSpec, NetworkSpec
 
 _NAMES = ("name", "description", "neurons", "separator", "marker")
+
+
+def model_digest(model: LanguageModel) -> str:
+    return digest(model.written if isinstance(model, Automaton) else model.spec)
 
 
 def digest(spec: AutomatonSpec | NetworkSpec) -> str:

@@ -9,8 +9,17 @@ from rnnwa import limits
 from rnnwa.arithmetic.bounds import check_digits, round_up
 from rnnwa.errors import InputError
 from rnnwa.proofs.claims import Claim
+from rnnwa.spec.expressions import parse_fraction
 
 Result = TypeVar("Result", bound=Claim)
+Tolerance = str | float | Decimal | Fraction | None
+
+
+def read_tolerance(tolerance: Tolerance) -> Fraction | None:
+    try:
+        return None if tolerance is None else parse_fraction(tolerance)
+    except InputError as error:
+        raise InputError(f"the tolerance cannot be read: {error.message}") from None
 
 
 def working_digits(digits: int, tolerance: Fraction | None) -> int:

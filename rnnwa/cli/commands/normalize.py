@@ -5,14 +5,16 @@ from typing import Annotated
 import typer
 
 from rnnwa.cli import inputs, options, output
-from rnnwa.cli.progress import working
+from rnnwa.cli.progress import run_within
+from rnnwa.errors import LimitError
 
 
 def command(
     spec: options.PipedSpecArgument = None,
     target: options.OutputOption = None,
     rounded: Annotated[
-        bool, typer.Option("--round", help="Write weights of 17 digits, in place of exact fractions.")
+        bool,
+        typer.Option("--round", help="Write decimals of 17 digits or more, in place of exact fractions."),
     ] = False,
     timeout: options.GiveUpOption = None,
     settings: options.SetOption = None,
@@ -26,12 +28,12 @@ def command(
     from rnnwa.algebra.normalization import normalized
 
     model = inputs.load(spec, settings)
-    with working("Normalising", timeout) as budget:
-        result = normalized(model, budget, rounded)
+    stopped = LimitError("stopped before the automaton was normalised")
+    result = run_within("Normalising", timeout, lambda budget: normalized(model, budget, rounded), stopped)
     output.emit_spec(result.automaton.spec, target)
     if not (result.exact or rounded):
         output.print_note(
-            "The weights are not rational, so they were rounded to 17 digits; "
+            "The weights are not rational, so they were rounded; "
             "check the result with `rnnwa consistency --tolerance 1e-9`.",
             "dim",
         )

@@ -16,7 +16,7 @@ from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.arithmetic.numbers import Objects, object_array
 from rnnwa.models.automaton import Automaton
 from rnnwa.proofs.automata.conditions import check_enclosure, check_growth, check_solution, require
-from rnnwa.proofs.automata.paths import path_graph
+from rnnwa.proofs.automata.paths import PathGraph, path_graph
 from rnnwa.proofs.automata.series import check_series
 from rnnwa.proofs.claims import Certificate, Claim, InvalidCertificateError
 
@@ -47,16 +47,26 @@ def _text(number: Enclosure) -> str:
 
 def check(automaton: Automaton, certificate: Certificate, digits: int = DEFAULT_DIGITS) -> Claim:
     """What the certificate proves of the automaton. Raises `InvalidCertificateError` if it does not hold."""
-    graph, data = path_graph(automaton.spec).trimmed(), certificate.data
+    try:
+        return _check(path_graph(automaton.spec).trimmed(), certificate, digits)
+    except InvalidCertificateError:
+        if automaton.written is automaton.spec or certificate.method not in ("solution", "enclosure"):
+            raise
+    # Absolute convergence with parallel arcs kept apart is a stronger condition, and proves the same mass.
+    return _check(path_graph(automaton.written).trimmed(), certificate, digits)
+
+
+def _check(graph: PathGraph, certificate: Certificate, digits: int) -> Claim:
+    data = certificate.data
     match certificate.method:
         case "solution":
             absolute = _fractions(data, "absolute") if "absolute" in data else None
             return check_solution(graph, _fractions(data, "masses"), absolute, digits)
         case "enclosure":
             masses, margins = _dyadics(data, "masses"), _dyadics(data, "margins")
-            return check_enclosure(graph, masses, margins, _bits(data), digits)
+            return check_enclosure(graph, masses, margins, _bits(data, graph), digits)
         case "growth" if "bits" in data:
-            return check_growth(graph, _nodes(data), _dyadics(data, "amounts"), _bits(data))
+            return check_growth(graph, _nodes(data), _dyadics(data, "amounts"), _bits(data, graph))
         case "growth":
             return check_growth(graph, _nodes(data), _fractions(data, "amounts"), 64)
         case "series":
@@ -81,10 +91,11 @@ def _dyadics(data: Mapping[str, Any], name: str) -> Objects:
     return object_array([arb(parts) for parts in _parts(data, name, _DYADIC)])
 
 
-def _bits(data: Mapping[str, Any]) -> int:
+def _bits(data: Mapping[str, Any], graph: PathGraph) -> int:
     bits = data.get("bits")
     if type(bits) is not int or not 2 <= bits <= limits.PRECISION_BITS:
         raise InvalidCertificateError("`bits` is not a precision within the limit")
+    require(bits * len(graph.edges.sources) <= limits.HELD_BITS, "`bits` is too large for so many arcs")
     return bits
 
 

@@ -17,7 +17,7 @@ from rnnwa.arithmetic.base import Arithmetic, Array, Matrix
 from rnnwa.arithmetic.numbers import Floats, Numbers
 from rnnwa.indices import Indices
 from rnnwa.models.network import Network, NetworkLanguage, NetworkState
-from rnnwa.proofs.claims import InvalidCertificateError
+from rnnwa.proofs.claims import InvalidCertificateError, require_room
 from rnnwa.proofs.networks.circuits import Circuit
 from rnnwa.proofs.networks.core import Core, Relu
 from rnnwa.proofs.networks.fields import Data, read_float, read_floats, read_indices, read_list, require
@@ -116,6 +116,9 @@ class Round(Circuit):
 
 def check_round(cone: Cone, step: Map, balls: Balls) -> Round:
     """Prove that a round leads from the cone into the cone, with its growth and margin."""
+    size = len(cone.frame)
+    variables = size + sum(len(set(relus)) for relus in cone.unsettled)
+    require_room(variables * (variables + size * len(cone.unsettled)), balls.bits)
     frame = cone.lifted_frame(balls)
     walk = Round(step, frame, cone.unsettled, balls)
     require(all((walk.lowest(forms) >= 0).all() for forms in walk.settled), "a neuron may change sides")

@@ -11,6 +11,7 @@ from rnnwa.arithmetic.numbers import Objects, object_array
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices
 from rnnwa.models.exact_relu import ExactState, ExactStepper
+from rnnwa.proofs.claims import require_room
 from rnnwa.proofs.networks.core import Core
 from rnnwa.proofs.networks.fields import require
 
@@ -82,8 +83,13 @@ class ExactRun:
             positive: Objects = core.arithmetic.relu(values)
             return positive
 
-        for symbol in word:
+        width = 2 * core.size + 2 * core.network.end
+        require_room(len(word) * width, 0)
+        for step, symbol in enumerate(word):
             budget.check()
+            if step % _PIECE == 0:  # fractions may grow with every step
+                bits = sum(fmpq(value).height_bits() for value in states[-1][0]) // core.size
+                require_room(min(step + _PIECE, len(word)) * width, bits)
             states.append(core.step(states[-1], core.inputs[symbol], relu))
         before = np.concatenate(states)[:-1]
         kinks = object_array(preactivations, (len(word), len(preactivations) // max(len(word), 1)))

@@ -68,7 +68,9 @@ def read_word(value: Any, name: str, symbols: int) -> Indices:
     labels = [read_integer(label, name, 0, symbols - 1) for label, _ in runs]
     counts = [read_integer(count, name, 1, LONGEST_WORD) for _, count in runs]
     require(sum(counts) <= LONGEST_WORD, f"`{name}` is longer than {LONGEST_WORD:,} symbols")
-    return np.repeat(np.array(labels, np.int64), counts)
+    if len(runs) == 1:  # a view, which takes no memory however long the run is
+        return np.broadcast_to(np.int64(labels[0]), counts)
+    return np.repeat(np.array(labels, np.min_scalar_type(-symbols - 1)), counts)
 
 
 def write_word(word: Indices) -> list[list[int]]:

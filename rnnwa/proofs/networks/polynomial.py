@@ -22,7 +22,7 @@ from rnnwa.arithmetic.numbers import Objects, object_array
 from rnnwa.arithmetic.objects import each
 from rnnwa.indices import Indices
 from rnnwa.models.network import Network
-from rnnwa.proofs.claims import Claim
+from rnnwa.proofs.claims import Claim, require_room
 from rnnwa.proofs.networks.closed_form import closed_form
 from rnnwa.proofs.networks.core import Core
 from rnnwa.proofs.networks.exact_runs import ExactRun, Trace
@@ -51,6 +51,7 @@ def check(network: Network, data: Data, request: Request) -> Claim | Leak:
     loop = read_word(data.get("loop"), "loop", network.end)
     rates = _read_rates(data.get("rates"))
     require(len(loop), "the loop is empty")
+    require_room(len(loop) * (len(rates) + 1), 0)
     with Rationals(request.bits + 64) as exact:
         start = ExactRun.start(Core(network, exact))
         trace = start.after(prefix, request.budget).trace(np.tile(loop, len(rates) + 1), request.budget)

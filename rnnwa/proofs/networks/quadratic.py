@@ -15,6 +15,7 @@ import numpy as np
 from rnnwa.arithmetic.balls import Balls
 from rnnwa.arithmetic.base import Array
 from rnnwa.arithmetic.numbers import Numbers
+from rnnwa.budget import Budget
 from rnnwa.models.network import Network
 from rnnwa.proofs.claims import Claim
 from rnnwa.proofs.networks.circuits import Circuit
@@ -82,7 +83,7 @@ def check(network: Network, data: Data, request: Request) -> Claim:
         core = Core(network, balls)
         items = read_list(data.get("cases"), "cases")
         cases = [_read_case(item, relu_count(core, steps, bool(gated))) for item in items]
-        require(_exhaustive(cases), "the cases leave something out")
+        require(_exhaustive(cases, request.budget), "the cases leave something out")
         window = Window(core, steps - 1, bool(gated), {})
         size = steps * window.moments[0].shape[1]
         matrix = balls.lift(Numbers(read_symmetric(data.get("energy"), "energy", size)))
@@ -113,11 +114,12 @@ def _read_case(item: Any, relus: int) -> Case:
     return dict.fromkeys(on, True) | dict.fromkeys(off, False)
 
 
-def _exhaustive(cases: list[Case]) -> bool:
+def _exhaustive(cases: list[Case], budget: Budget) -> bool:
     """Whether merging cases that differ in the side of one ReLU leads to the case that assumes nothing."""
     known = {frozenset(case.items()) for case in cases}
     pending = list(known)
     while pending:
+        budget.check()
         case = pending.pop()
         for relu, side in case:
             parent = case - {(relu, side)}

@@ -1,0 +1,80 @@
+"""An automaton's weights as decimals on another scale: as costs, or as the weights themselves."""
+
+from dataclasses import replace
+from decimal import Decimal
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+from flint import arb, fmpq
+
+from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
+from rnnwa.arithmetic.decimals import Rounding
+from rnnwa.arithmetic.numbers import Floats, Numbers, Objects, Scale, object_array, zero_weights
+from rnnwa.arithmetic.wide import Wide
+from rnnwa.spec.records import AutomatonSpec
+
+WrittenScale = Literal["neglog", "real"]
+
+_MANY_NUMBERS = 10_000
+_COST_ERROR = 2.0**-49
+"""More than the error of a cost c that is computed and printed as a double, as a share of 1 + |c|."""
+
+
+def is_written_exactly(spec: AutomatonSpec, scale: WrittenScale) -> bool:
+    """Whether the numbers can be copied. Other tools read no cost that is a fraction."""
+    numbers = (number for part in (spec.initial, spec.arcs, spec.final) for number in part.weights.values)
+    return spec.scale == scale and (scale == "real" or all(isinstance(number, Decimal) for number in numbers))
+
+
+def rescaled(spec: AutomatonSpec, scale: WrittenScale, rounding: Rounding) -> AutomatonSpec:
+    """The weights must not be negative. A decimal that is on the right scale already is not rounded."""
+    with rounding.balls():
+        initial, arcs, final = (
+            _rescaled(part.weights, spec.scale, scale, rounding)
+            for part in (spec.initial, spec.arcs, spec.final)
+        )
+    return replace(
+        spec,
+        initial=replace(spec.initial, weights=initial),
+        arcs=replace(spec.arcs, weights=arcs),
+        final=replace(spec.final, weights=final),
+        scale=scale,
+    )
+
+
+def _rescaled(numbers: Numbers, given: Scale, wanted: WrittenScale, rounding: Rounding) -> Numbers:
+    @cache
+    def converted(number: Any) -> Decimal:
+        value = fmpq(*number.as_integer_ratio())
+        if given == "real":
+            return rounding.number(value, wanted)
+        if given == wanted:
+            return rounding.logarithm(-value, wanted)
+        if wanted == "real" and given == "log10" and value.q == 1:
+            return Decimal(f"1e{value}")
+        natural = -arb(value) if given == "neglog" else value * arb.const_log10()
+        return (
+            rounding.number(natural.exp(), wanted)
+            if wanted == "real"
+            else rounding.logarithm(natural, wanted)
+        )
+
+    decimals = np.full(len(numbers), Decimal(0 if wanted == "real" else "Infinity"), object)
+    waiting = ~zero_weights(numbers, given)
+    if given == wanted:
+        copied = waiting & np.array([isinstance(number, Decimal) for number in numbers.values.tolist()], bool)
+        decimals[copied], waiting = numbers.values[copied], waiting & ~copied
+    elif wanted == "neglog" and len(numbers) > _MANY_NUMBERS and rounding == Rounding(DEFAULT_DIGITS, -1):
+        costs = -Wide.from_numbers(numbers).log() if given == "real" else -np.log(10) * numbers.floats
+        quick = waiting & (np.abs(costs) > 2.0**-10)
+        decimals[quick], waiting = _raised(costs[quick]), waiting & ~quick
+    decimals[waiting] = object_array(list(map(converted, numbers.values[waiting].tolist())))
+    return Numbers(decimals)
+
+
+def _raised(costs: Floats) -> Objects:
+    """Decimals that are no less than the true costs."""
+    return object_array(
+        [Decimal(repr(cost)) for cost in (costs + (1 + np.abs(costs)) * _COST_ERROR).tolist()]
+    )
