@@ -46,7 +46,7 @@ def float_star(high: Floats, low: Floats, bits: int) -> Approximation | None:
     identity, sizes = np.identity(len(high)), np.abs(high)
     with np.errstate(all="ignore"):
         try:
-            inverse = np.linalg.inv(identity - high)
+            inverse = np.asarray(np.linalg.inv(identity - high), np.float64)
             absolute = np.linalg.inv(identity - sizes) if (high < 0).any() else inverse
         except np.linalg.LinAlgError:
             return None

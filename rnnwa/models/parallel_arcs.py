@@ -42,7 +42,7 @@ def summed_parallel_arcs(spec: AutomatonSpec) -> AutomatonSpec:
 
 def _sum(terms: list[Exact]) -> Fraction:
     """The sum, which is a formula in the spec's parameters if some term is one."""
-    total = sum(map(Fraction, terms), Fraction(0))
+    total = sum((Fraction(term) for term in terms), Fraction(0))
     formulas = [term for term in terms if isinstance(term, Formula)]
     if not formulas:
         return total

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from oracles import model_from, random_automaton
 
+from rnnwa.api.algebra import equivalent
 from rnnwa.api.mass import consistency, verify
 from rnnwa.api.model import load, loads
 from rnnwa.budget import Budget
@@ -156,14 +157,61 @@ def test_the_api(cli):
     model = load("loop.yaml", {"q": "0.4999999"})
     assert consistency(model).verdict == "inconsistent"
     assert consistency(model, tolerance=1e-6, certificate="c.json").verdict == "consistent"
-    assert verify(model, "c.json").claim.exact == "4999999/5000000"
+    assert verify(model, "c.json", tolerance=1e-6).claim.exact == "4999999/5000000"
     assert not verify(load("loop.yaml"), "c.json")
     assert consistency(load("loop.yaml", {"p": "0.6", "q": "0.4"}), decoder="greedy").exact == "0"
 
 
-def test_verify_names_the_tolerance_that_a_file_claims(cli):
-    cli("consistency loop.yaml --set q=1/10 --certificate c.json")
-    loosened = json.loads(Path("c.json").read_text()) | {"verdict": "consistent", "tolerance": "9/10"}
-    Path("c.json").write_text(json.dumps(loosened))
-    claim = verify(load("loop.yaml", {"q": "1/10"}), "c.json").claim
-    assert (claim.exact, float(claim.details["tolerance"])) == ("1/5", 0.9)
+@pytest.mark.parametrize(("granted", "valid"), [(None, False), ("0.89", False), ("0.9", True), ("1", True)])
+def test_the_caller_grants_the_tolerance(cli, granted, valid):
+    cli("consistency loop.yaml --set q=1/10 --tolerance 0.9 --certificate c.json")
+    outcome = cli("verify loop.yaml c.json --set q=1/10 --json" + f" --tolerance {granted}" * bool(granted))
+    assert (outcome.status, outcome.json["valid"]) == (int(not valid), valid)
+    assert outcome.json["exact"] == "1/5" if valid else "--tolerance 0.9" in outcome.json["reason"]
+    assert bool(verify(load("loop.yaml", {"q": "1/10"}), "c.json", tolerance=granted)) is valid
+
+
+@pytest.mark.parametrize(("q", "verdict"), [("1/2", "consistent"), ("1/10", "inconsistent")])
+def test_a_verdict_that_holds_without_its_tolerance_needs_no_grant(cli, q, verdict):
+    cli(f"consistency loop.yaml --set q={q} --tolerance 0.01 --certificate c.json")
+    assert verify(load("loop.yaml", {"q": q}), "c.json").claim.verdict == verdict
+
+
+def test_the_caller_chooses_the_digits(cli):
+    cli("consistency loop.yaml --set p=1/7 --digits 5000 --certificate c.json")
+    model = load("loop.yaml", {"p": "1/7"})
+    bounds = [verify(model, "c.json", digits=digits).claim.lower for digits in (None, 300)]
+    assert [len(bound.as_tuple().digits) for bound in bounds] == [100, 300]
+
+
+def altered(method, **data):
+    """The path of a stored certificate's model, after the certificate is copied with other data to c.json."""
+    stored = Path(__file__).with_name("format1") / f"{method}.json"
+    document = json.loads(stored.read_text())
+    Path("c.json").write_text(json.dumps(document | {"data": document["data"] | data}))
+    return stored.with_suffix(".yaml")
+
+
+def test_a_long_check_ends_at_the_time_limit_with_no_answer(cli):
+    spec = altered("box", delay=10**6)
+    outcome = cli(f"verify {spec} c.json --timeout 0.05 --json")
+    assert (outcome.status, outcome.json["valid"]) == (3, None)
+    with pytest.raises(TypeError, match="ran out of time"):
+        bool(verify(load(spec), "c.json", timeout=0.05))
+
+
+@pytest.mark.parametrize(
+    ("method", "data"), [("polynomial", {"loop": [[0, 10**8]]}), ("orbit", {"unsettled": [[0]] * 20_000})]
+)
+def test_a_small_certificate_cannot_ask_for_vast_memory(cli, method, data):
+    assert "more numbers than the limit" in verify(load(altered(method, **data)), "c.json").problem
+
+
+def test_a_verdict_has_the_right_truth_value_or_none(cli):
+    truths = [bool(consistency(load("loop.yaml", {"p": p}))) for p in ("1/2", "1/3", "2")]
+    assert truths == [True, False, False]
+    unknown = consistency(load("never-halts.yaml"), timeout=0)
+    network = load("geometric.yaml")
+    for result in (unknown, equivalent(network, network, timeout=0.01)):
+        with pytest.raises(TypeError, match="unknown"):
+            bool(result)

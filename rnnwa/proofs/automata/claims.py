@@ -36,7 +36,14 @@ def finite_claim(mass: Enclosure, digits: int, irrational: bool = False) -> Clai
     else:
         verdict = "unknown"
         reason = f"The weights add up to within {about(abs(gap).upper(), 2)} of 1, but maybe not to 1 itself."
-    return Claim(verdict, lower, upper, exact, reason, details)
+    return Claim(
+        verdict,
+        lower if lower.is_finite() else None,
+        upper if upper.is_finite() else None,
+        exact,
+        reason,
+        details,
+    )
 
 
 def about(value: Enclosure, digits: int = 6) -> str:

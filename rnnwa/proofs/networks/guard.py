@@ -36,7 +36,6 @@ def growth_matrices(spec: NetworkSpec) -> list[Numbers]:
 def check(network: Network, data: Data, request: Request) -> Claim:
     prediction, matrices = network.spec.prediction, growth_matrices(network.spec)
     require(matrices, "the last layer must be a ReLU, above a ReLU or a bounded layer")
-    require(network.end, "the alphabet is empty")
     require(all((matrix[-1].signs >= 0).all() for matrix in matrices), "the guard has a negative weight")
     lift = Rationals().lift
     leads = lift(Numbers(prediction.values[:-1].max(axis=0))) - lift(prediction[-1])
