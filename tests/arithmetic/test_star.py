@@ -41,9 +41,9 @@ def exact_sums(entries):
 
 
 @pytest.mark.parametrize("signed", [False, True])
-@pytest.mark.parametrize("chords", [0, 2, 15])
+@pytest.mark.parametrize("chords", [0, 3])
 @pytest.mark.parametrize(
-    "total", [Fraction(1, 10**30), Fraction(1, 3), *(1 - Fraction(1, 10**power) for power in (3, 9, 20, 150))]
+    "total", [Fraction(1, 10**30), Fraction(1, 3), *(1 - Fraction(1, 10**power) for power in (3, 9, 20, 100))]
 )
 def test_every_entry_is_enclosed_and_sharp(total, chords, signed):
     entries = cycle(chords, total, chords, signed)

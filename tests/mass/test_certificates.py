@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -124,7 +125,7 @@ def mutated(rng, data):
 
 def test_no_certificate_proves_anything_false():
     """Every checker is given the certificates of other models, whole and mutated, without the digest."""
-    rng, accepted = random.Random(0), 0
+    rng, accepted = random.Random(0), Counter()
     models = [
         model_from(random_automaton(rng, 2, "a", signed=number % 3 == 1, costs=number % 3 == 2))
         for number in range(36)
@@ -137,13 +138,14 @@ def test_no_certificate_proves_anything_false():
                     claim = check(model, Certificate(result.method, data))
                 except InvalidCertificateError:
                     continue
-                accepted += 1
+                accepted[claim.verdict] += 1
                 assert claim.verdict in (truth.verdict, "unknown")
                 if "divergent" in (claim.verdict, truth.verdict):
                     assert claim.verdict == truth.verdict
                 else:
                     assert claim.lower <= truth.upper and truth.lower <= claim.upper
-    assert accepted > len(models)
+        assert check(model, truth.certificate).verdict == truth.verdict != "unknown"
+    assert min(accepted["inconsistent"], accepted["divergent"]) > 5
 
 
 def test_the_blind_solution_of_a_growing_loop_is_refused(cli):

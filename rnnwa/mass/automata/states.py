@@ -89,6 +89,6 @@ def _with_enough_bits(
                 try:
                     return solve(balls, attempt > 1)
                 except UnsolvedError as error:
-                    if any(divergences(graph, error.nodes, balls, budget, attempt > 0)):
+                    if next(divergences(graph, error.nodes, balls, budget, attempt > 0), None) is not None:
                         raise InputError(_DIVERGES) from None
     raise InputError(_UNSOLVED)

@@ -118,7 +118,9 @@ def _cost(
     terms, series = each(decay, coefficients[0]), each(lambda slope: -1 / arb(-slope).expm1(), trend.slopes)
     for _ in range(_MOST_TERMS // terms.size):
         request.budget.check()
-        if (terms * series).sum() * 2**request.bits < excess or excess > arb(2) ** (request.bits + 4096):
+        tail = (terms * series).sum()
+        # A tail whose ball holds 0 is too small to compute, so more terms would not sharpen the bounds.
+        if not tail > 0 or tail * 2**request.bits < excess or excess > arb(2) ** (request.bits + 4096):
             break
         for odds in terms.sum(axis=1):
             excess += (1 + excess) * odds
