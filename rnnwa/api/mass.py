@@ -26,7 +26,10 @@ def consistency(
     `decoder` is `"greedy"`, `"top-k:K"` or `"nucleus:P"`, and asks whether decoded runs end. The proof is
     written to the file `certificate` if there is one, which `result.certificate` tells.
     """
-    return Question.of(tolerance, digits, decoder, certificate).answer(model.core, Budget(timeout))
+    question = Question.of(tolerance, digits, decoder, certificate)
+    result = question.answer(model.core, Budget(timeout))
+    question.write_certificate(model.core, result)
+    return result
 
 
 def verify(

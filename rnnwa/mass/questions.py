@@ -41,18 +41,19 @@ class Question:
         return Question(allowed, working_digits(digits, allowed), rule, certificate)
 
     def answer(self, model: LanguageModel, budget: Budget) -> Consistency:
-        """The result. Its certificate, if it has one, is written to the file."""
         if self.decoder is not None:
             from rnnwa.mass.decoding.consistency import decoded_consistency
 
             return decoded_consistency(model, self.decoder, budget, self.digits, self.tolerance)
-        result = consistency(model, budget, self.digits, self.tolerance)
+        return consistency(model, budget, self.digits, self.tolerance)
+
+    def write_certificate(self, model: LanguageModel, result: Consistency) -> None:
+        """Write the result's certificate, if it has one and a file was named."""
         if self.certificate is not None and result.certificate is not None:
             envelope = Envelope(
                 model_digest(model), result.verdict, self.digits, self.tolerance, result.certificate
             )
             envelope.write(self.certificate)
-        return result
 
     def lengths(self, model: LanguageModel, result: Consistency, budget: Budget) -> "Lengths":
         from rnnwa.mass.lengths.profile import lengths

@@ -141,6 +141,8 @@ ROWS = [
     Row("the absolute masses do not solve x = |M|x + e", loop(-2, 3), solution(), CONSISTENT, DIVERGENT),
     Row("`bits` is not a precision within the limit", FAIR, enclosure(bits=1)),
     Row("`bits` is not a precision within the limit", FAIR, enclosure(bits=2**40)),
+    Row("`bits` is too large for so many arcs",
+        automaton([["p", "a", "p", "1e-5"]] * 2**14, {"p": 1}), enclosure(bits=2**18)),
     Row("there is not one mass and one margin for each node", FAIR, enclosure(margins=dyadics(3, 2))),
     Row("the margins do not satisfy 0 <= |M|z < z",
         INFINITE, enclosure(masses=dyadics(-1, -1, 1)), INCONSISTENT, DIVERGENT),
@@ -212,6 +214,8 @@ ROWS = [
     Row("the energy may not fall", COUNTER, quadratic(), CONSISTENT, INCONSISTENT),
 
     # Polynomial
+    Row("checking it would hold more numbers than the limit of 8,589,934,592 bits",
+        COUNTER, polynomial(loop=[[0, 10**8]])),
     Row("the loop is empty", COUNTER, polynomial(loop=[])),
     Row("`rates` must be up to 16 fractions, none negative",
         WIDENING_SWING, polynomial(rates=["-2", "1"]), CONSISTENT, INCONSISTENT),
@@ -278,7 +282,6 @@ ROWS = [
 NOT_FROM_FILES = [
     "the prefix does not start with the given symbols",  # only a search gives symbols
     "the error of the masses has no bound",  # follows from the condition on the margins
-    "the alphabet is empty",  # the guard's checker repeats it
 ]
 
 

@@ -1,5 +1,6 @@
 """`rnnwa consistency`"""
 
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -62,6 +63,7 @@ def command(
         lambda budget: _answer(question, model, wanted, budget),
         _Answer(_nothing_proved(question, model), out_of_time=True),
     )
+    question.write_certificate(model, result)
     if certificate is not None and result.certificate is None:
         output.print_note(f"{certificate} was not written, as no certificate was found.")
     fields = claim_fields(result) | {"method": result.method, "reason": result.reason, **result.details}
@@ -101,6 +103,8 @@ def _answer(question: Question, model: LanguageModel, lengths: bool | None, budg
         for_verdict = verdict_budget(budget)
     result = question.answer(model, for_verdict)
     out_of_time = for_verdict.spent
+    if question.certificate is None:  # a long certificate would be slow to send back
+        result = replace(result, certificate=None)
     # That a bounded network is consistent says little: what its users want to know is how soon it stops.
     if not (result.method == "bounded" if lengths is None else lengths):
         return _Answer(result, out_of_time)

@@ -40,6 +40,10 @@ class Evidence(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self.raw)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Balls cannot be pickled, so a copy holds the text."""
+        return dict, (dict(self),)
+
 
 def _text(number: Enclosure) -> str:
     return "{}p{}".format(*number.man_exp()) if isinstance(number, arb) else str(number)
