@@ -58,7 +58,7 @@ def costs(cli):
 )
 def test_verify_repeats_the_claim(cli, costs, model, options, verdict, method):
     found = cli(f"consistency {model} {options} --certificate c.json --json").json
-    outcome = cli(f"verify {model} c.json --json")
+    outcome = cli(f"verify {model} c.json {options} --json")
     assert (outcome.status, outcome.json["valid"], outcome.json["claim"]) == (0, True, verdict)
     assert (found["verdict"], found["method"]) == (verdict, method)
     assert all(outcome.json[name] == found[name] for name in ("lower", "upper", "exact", "method"))
