@@ -111,6 +111,22 @@ class PerturbedRuns(Doubles):
         return values
 
 
+class LongPerturbedRuns(PerturbedRuns):
+    """The same in long doubles, which on most machines hold a state that has exploded up to 1e4932.
+
+    A probability below exp(-1e300) is raised to that, so only its absolute error is small.
+    """
+
+    def lift(self, numbers: Numbers) -> Array:
+        return super().lift(numbers).astype(np.longdouble)
+
+    def matrix(self, numbers: Numbers) -> Matrix:
+        return super().matrix(numbers).astype(np.longdouble)
+
+    def exp(self, values: Array) -> Wide:
+        return super().exp(np.where(np.isfinite(values), values.clip(-1e300), np.nan).astype(np.float64))
+
+
 class PerturbedSingles(Singles):
     """Single precision in which every sigmoid and tanh is moved by 2 to 4 roundings of 1, up or down.
 

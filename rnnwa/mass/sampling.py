@@ -16,7 +16,7 @@ import numpy as np
 from rnnwa.arithmetic.base import Arithmetic, WeightArray
 from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.arithmetic.numbers import Floats
-from rnnwa.arithmetic.perturbed import PerturbedRuns
+from rnnwa.arithmetic.perturbed import LongPerturbedRuns, PerturbedRuns
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.evaluate.precision import finer_arithmetics, float_arithmetics
@@ -29,6 +29,7 @@ from rnnwa.mass.predictors import Predictor, automaton_predictor, predictor
 from rnnwa.mass.runs import Lottery, Recorder, Samples
 from rnnwa.models.automaton import Automaton
 from rnnwa.models.loading import LanguageModel
+from rnnwa.models.network import Network
 
 MAX_LENGTH = 10_000
 
@@ -70,7 +71,7 @@ def sample_batches(
     budget, paths = budget or Budget(), None
     if isinstance(model, Automaton) and not model.signed and decoder is None:
         paths = PathSampler.of(automaton_predictor(model, budget))
-    widest = max_length + 1 if paths else max(max_length + 1, 4 * (len(model.alphabet) + 1))
+    widest = max_length + 1 if paths else max(max_length + 1, 4 * _step_size(model))
     batch = min(max(_BATCH_NUMBERS // widest, 16), 2**15)
     for first in range(0, count, batch):
         size = min(batch, count - first)
@@ -78,6 +79,14 @@ def sample_batches(
             yield paths.sample(size, rng, max_length, budget)
         else:
             yield _PrefixSampler(model, rng, max_length, decoder, budget, float32).sample(size)
+
+
+def _step_size(model: LanguageModel) -> int:
+    """About how many numbers one step of one run takes. A dense automaton follows most of its arcs."""
+    width = len(model.alphabet) + 1
+    if isinstance(model, Automaton) and len(model.spec.arcs) > 4 * model.size * width:
+        return len(model.spec.arcs)
+    return width
 
 
 @dataclass(frozen=True)
@@ -93,7 +102,10 @@ class _PrefixSampler:
 
     def sample(self, count: int) -> Samples:
         recorder, pending = Recorder(count), np.arange(count)
-        for arithmetic in float_arithmetics(self.model, self.float32):
+        arithmetics = float_arithmetics(self.model, self.float32)
+        if isinstance(self.model, Network) and not (self.model.smooth or self.float32):
+            arithmetics.append(LongPerturbedRuns())
+        for arithmetic in arithmetics:
             if len(pending):
                 pending = self._extend(arithmetic, recorder, pending)
         if len(pending) and not self.float32:

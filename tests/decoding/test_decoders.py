@@ -61,3 +61,14 @@ def test_bounds_bracket_what_is_kept(rule, symbols):
 def test_a_bad_decoder_is_refused(text):
     with pytest.raises(InputError, match="not a decoder"):
         Decoder.parse(text)
+
+
+@pytest.mark.parametrize("text", ["greedy", "top-k:3", "nucleus:1/2", "nucleus:0.9", "nucleus:1"])
+def test_a_choice_that_errors_leave_in_no_doubt_is_the_exact_one(text):
+    rng, decoder = np.random.default_rng(1), Decoder.parse(text)
+    odds = rng.integers(0, 9, (400, 5)) + np.eye(1, 5, dtype=int)
+    rounded = odds / odds.sum(axis=1, keepdims=True) * (1 + rng.uniform(-1e-12, 1e-12, odds.shape))
+    kept, doubted = decoder.keeps_despite(rounded, 2e-12 * rounded)
+    assert doubted.mean() < 0.5
+    for row, mask in zip(odds[~doubted].tolist(), kept[~doubted], strict=True):
+        assert sorted(decoder.keeps_exactly([x or None for x in row], row)) == np.flatnonzero(mask).tolist()

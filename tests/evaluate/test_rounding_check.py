@@ -194,3 +194,12 @@ def test_a_sample_keeps_its_symbols():
         "arcs: [[0, a, 1, .5], [1, b, 2, 1], [0, ab, 2, .5]]"
     )
     assert {sample.symbols for sample in rnnwa.sample(model, 50, seed=1)} == {("a", "b"), ("ab",)}
+
+
+def test_a_run_goes_on_past_the_range_of_doubles():
+    # The first neuron passes 1e308 after 103 steps. The second overtakes it after 121, and ends the run.
+    model = loads(
+        "kind: rnn\nalphabet: [a]\nweights: [[1000, 0], [0, 10000]]\n"
+        "input: {$: [1000, 3e-118], a: [0, 0]}\nprediction: {$: [0, 1], a: [1, 0]}"
+    )
+    assert [(len(run.string), run.finished) for run in rnnwa.sample(model, 2, seed=1)] == [(121, True)] * 2
