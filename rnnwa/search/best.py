@@ -21,6 +21,7 @@ from rnnwa.models.loading import LanguageModel
 from rnnwa.search.logs import weight_above
 from rnnwa.search.results import STOPPED, BestStrings, Unbounded
 from rnnwa.search.rounds import Round, Searcher
+from rnnwa.search.shortlist import Shortlist
 from rnnwa.search.tree import Key, Scope
 
 _ONE_ROUND = 32
@@ -30,8 +31,8 @@ _GRACE_SECONDS = 0.3
 """The time to rank the strings found, and again to weigh them, once the search has been stopped."""
 _RANKED_IN_HASTE = 20_000
 """The most strings that can be ranked in that time."""
-_SECONDS_PER_RESULT = 8e-6
-"""The time that a round leaves for sorting and printing each of its strings."""
+_SECONDS_PER_RESULT = 1e-5
+"""The time that is set aside to sort and print each string."""
 
 
 def best_strings(
@@ -52,6 +53,18 @@ def round_sizes(top: int) -> list[int]:
     return sizes if top <= _ONE_ROUND else [_FIRST_ROUND, *sizes]
 
 
+class _SearchTime(Budget):
+    """A budget that ends early enough for the strings found, up to `most` of them, to be printed in time."""
+
+    def __init__(self, whole: Budget, found: Shortlist, most: int) -> None:
+        super().__init__(listener=whole.report if whole.watched else None)
+        self._whole, self._found, self._most = whole, found, most
+
+    @property
+    def remaining(self) -> float:
+        return max(0.0, self._whole.remaining - min(len(self._found), self._most) * _SECONDS_PER_RESULT)
+
+
 class _Job:
     """Runs the rounds, and keeps what they have shown."""
 
@@ -68,9 +81,7 @@ class _Job:
     def run(self) -> BestStrings:
         searcher, last = self._searcher, None
         for size in round_sizes(searcher.top):
-            budget = self._budget.portion(self._budget.remaining - size * _SECONDS_PER_RESULT)
-            if last and budget.spent:
-                return self._unproved(STOPPED)
+            budget = _SearchTime(self._budget, searcher.shortlist, size)
             last = Round(searcher, size, budget, last.board if last else None)
             try:
                 last.explore()
@@ -88,7 +99,7 @@ class _Job:
                 break
             self._budget.publish(self._result(self._keys, STOPPED))
         assert last is not None
-        return self._finished(last) if last.proved else self._unproved(last.obstacle, self._budget)
+        return self._finished(last) if last.proved else self._unproved(last.obstacle)
 
     def _record(self, last: Round, ranking: list[Key] | None) -> None:
         """Take in what a round has shown. `ranking` is None if its strings could not be put in order."""
@@ -120,14 +131,16 @@ class _Job:
         self._budget.finish()
         return result
 
-    def _unproved(self, reason: str, budget: Budget | None = None) -> BestStrings:
+    def _unproved(self, reason: str) -> BestStrings:
         """The proved strings, and then the heaviest of all others that can be weighed in time."""
         searcher, found = self._searcher, self._searcher.weigher.found
         proved, shortlist = self._keys[: self._proved], searcher.shortlist.best()
-        spare = budget.remaining - len(shortlist) * _SECONDS_PER_RESULT if budget else 0
+        wanted = dict.fromkeys(proved + shortlist + self._keys)
+        spare = _SearchTime(self._budget, searcher.shortlist, searcher.top)
         with suppress(OutOfTimeError):
-            time = budget.portion(spare) if budget and spare > _GRACE_SECONDS else Budget(_GRACE_SECONDS)
-            searcher.weigher.weigh(dict.fromkeys(proved + shortlist + self._keys), time)
+            searcher.weigher.weigh(
+                wanted, spare if spare.remaining > _GRACE_SECONDS else Budget(_GRACE_SECONDS)
+            )
         self._budget.finish()
         self._proved = next((place for place, key in enumerate(proved) if key not in found), len(proved))
         # The shortlist's weights were estimates, so only now can they be held against the threshold.

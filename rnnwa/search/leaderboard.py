@@ -98,7 +98,7 @@ class Leaderboard:
     def offer(self, prefixes: Prefixes, candidates: Candidates) -> None:
         rows, lower, upper = candidates
         lower, upper = np.fmax(lower, -np.inf), np.fmin(upper, np.inf)  # NaN says nothing
-        if self.shortlist:
+        if self.shortlist is not None:
             sure = lower > self._bar
             self.shortlist.add(prefixes[rows[sure]], lower[sure])
         if len(rows) > self.top:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal, NamedTuple, NoReturn, Self
+from typing import Any, Literal, NamedTuple, NoReturn, Self
 
 from rnnwa.arithmetic.weight import Weight
 
@@ -36,7 +36,7 @@ class Found(_Pair):
     symbols: Symbols
 
     def __new__(cls, string: str, weight: Weight, symbols: Symbols) -> Self:
-        found = super().__new__(cls, string, weight)
+        found = tuple.__new__(cls, (string, weight))
         found.symbols = symbols
         return found
 
@@ -85,6 +85,23 @@ class BestStrings:
     """How many leading results are proved to be the best, in this order."""
     prefix: str = ""
     """The text with which every result begins."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A long list is pickled several times faster as columns of plain values."""
+        weights = [found.weight for found in self.results]
+        columns = (
+            [found.string for found in self.results],
+            [weight.mantissa for weight in weights],
+            [weight.exponent for weight in weights],
+            [found.symbols for found in self.results],
+        )
+        return vars(self) | {"results": columns}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        strings, mantissas, exponents, symbols = state["results"]
+        vars(self).update(
+            state, results=list(map(Found, strings, map(Weight, mantissas, exponents), symbols))
+        )
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a search has no truth value; look at its `status`, `answer` or `results`")

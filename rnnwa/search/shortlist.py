@@ -19,6 +19,9 @@ class Shortlist:
         self._bytes = 0
         """At least the bytes of the keys: a string that is met twice counts twice."""
 
+    def __len__(self) -> int:
+        return len(self._logs)
+
     def add(self, prefixes: Prefixes, logs: Floats) -> None:
         """Take some strings, with an estimate of the logarithm of each weight."""
         rows = np.flatnonzero(logs > self._floor)

@@ -120,7 +120,7 @@ def test_a_threshold_on_growing_weights_is_met():
 
 def test_weights_that_fall_without_bound_are_not_called_growth():
     best = example("loop", p=2, q=-1).best_strings(timeout=0.3)
-    assert best.unbounded is None
+    assert (best.unbounded, best.results[0]) == (None, ("", -1))
 
 
 def test_the_theorems():
@@ -166,10 +166,11 @@ def test_a_sensitive_network_is_followed_deep():
 def test_a_stopped_search_gives_a_true_bound():
     model = dense(np.random.default_rng(2), 30, "abcd")
     heaviest = model.best_strings(min_len=25, max_len=25).results[0].weight
-    for timeout in (0, 0.003, 0.01, 0.02):
+    for timeout in (0, 0.003, 0.01, 0.02, None):
         best = model.best_strings(min_len=25, max_len=25, timeout=timeout)
         assert best.upper_bound is None or float(best.upper_bound) >= float(heaviest)
-        assert timeout or best.status == "unproved"
+        assert timeout != 0 or (best.status, best.proved_results) == ("unproved", 0)
+    assert float(best.upper_bound) == pytest.approx(float(heaviest), rel=1e-9)
 
 
 def test_short_memory_costs_the_proof_at_worst(monkeypatch):
@@ -179,7 +180,8 @@ def test_short_memory_costs_the_proof_at_worst(monkeypatch):
     assert strings(model.best_strings(min_len=13, max_len=13)) == [truth]
     monkeypatch.setattr(walk, "_MOST_BYTES", 0)
     best = model.best_strings(min_len=13, max_len=13)
-    assert best.status == "unproved" and float(best.upper_bound) >= float(model.weight(truth))
+    assert (best.status, best.reason) == ("unproved", "the search ran out of memory before it had a proof")
+    assert float(best.upper_bound) >= float(model.weight(truth))
 
 
 @pytest.mark.parametrize("kind", [{}, {"epsilons": True}])
@@ -294,7 +296,9 @@ def test_a_vast_length_limit_is_as_good_as_none():
 def test_results_that_would_fill_the_memory_end_the_search(monkeypatch):
     monkeypatch.setattr(limits, "RESULT_SYMBOLS", 1000)
     best = example("loop").best_strings(1000)
-    assert (best.status, best.results[1].string) == ("unproved", "a") and "limit" in best.reason
+    assert best.status == "unproved" and "limit of 1,000 symbols" in best.reason
+    assert best.proved_results >= 16
+    assert [found.string for found in best.results] == ["a" * length for length in range(len(best.results))]
 
 
 def test_ties_on_a_network_whose_state_does_not_matter():

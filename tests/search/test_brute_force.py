@@ -114,7 +114,7 @@ def test_networks(cell):
 @pytest.mark.parametrize("kind", KINDS, ids=str)
 def test_each_bound_and_the_sweep_alone(kind):
     """Small models end at the first stage, so the later ones are run here by themselves."""
-    rng = random.Random(3)
+    rng, tried = random.Random(3), 0
     for _ in range(8 * ROUNDS):
         document = nudged(random_automaton(rng, states=rng.randint(2, 3), **kind), rng)
         model, scope, top = model_from(document), Scope((), rng.randint(0, 4), 4), rng.choice([1, 3])
@@ -140,13 +140,15 @@ def test_each_bound_and_the_sweep_alone(kind):
                 assert search.proof and sweep.proved
                 assert strings(board) == strings(swept) == order[:top], (type(stage.tree), document)
                 shared.adopt(board)
+                tried += 1
+    assert tried > 8 * ROUNDS
 
 
 @pytest.mark.parametrize("signed", [False, True])
 @pytest.mark.parametrize("periodic", [False, True])
 def test_layered_automata_with_no_length_limit(signed, periodic):
     """Each length has states of its own, so a bound for all lengths cannot lean on those of one."""
-    rng = random.Random(4)
+    rng, tried = random.Random(4), 0
     for _ in range(4 * ROUNDS):
         layers = rng.randint(2, 4)
         states = [[f"{layer}.{place}" for place in range(6)] for layer in range(layers)]
@@ -165,3 +167,5 @@ def test_layered_automata_with_no_length_limit(signed, periodic):
         if order:
             best = model.best_strings(len(order), min_len=min_len)
             assert (best.status, [found.string for found in best.results]) == ("proved", order), document
+            tried += 1
+    assert tried >= 2 * ROUNDS

@@ -1,15 +1,16 @@
 """`rnnwa best-string`"""
 
-from functools import partial
+import json
+from functools import cache, partial
 from typing import Annotated, Any, Literal
 
 import typer
 
-from rnnwa.arithmetic.weight import Weight
+from rnnwa.arithmetic.weight import JSON_DIGITS, Weight
 from rnnwa.budget import DEFAULT_SECONDS
 from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import run_within
-from rnnwa.search.results import STOPPED, BestStrings, Rival
+from rnnwa.search.results import STOPPED, BestStrings, Found, Rival
 
 _BEAM = 5
 
@@ -67,7 +68,7 @@ def command(
     nothing = BestStrings("unproved", [], None, False, 0, answer, reason=STOPPED, prefix=text)
     best = run_within("Searching", timeout, work, nothing)
     if as_json:
-        output.print_json(_fields(best))
+        _print_json(best)
     else:
         if compare or beam:
             _print_comparison(best)
@@ -79,10 +80,24 @@ def command(
         options.exit_with_answer(answers.get(best.answer or ("no" if best.unbounded else best.status)))
 
 
-def _fields(best: BestStrings) -> dict[str, Any]:
+def _print_json(best: BestStrings) -> None:
+    """The results are written by a template, which is many times quicker on a long list than `to_json`."""
+    quote = json.JSONEncoder(ensure_ascii=False).encode
+    quote_symbol = cache(quote)
+
+    def result(found: Found) -> str:
+        log = output.weight_fields(*found)["log_weight"]
+        return (
+            f'{{"string": {quote(found.string)}, "weight": {found.weight.text(JSON_DIGITS)}, '
+            f'"log_weight": {str(log).lower()}, "symbols": [{", ".join(map(quote_symbol, found.symbols))}]}}'
+        )
+
+    results, rest = ", ".join(map(result, best.results)), output.to_json(_other_fields(best))
+    print(f'{{"status": "{best.status}", "results": [{results}], {rest.removeprefix("{")}')
+
+
+def _other_fields(best: BestStrings) -> dict[str, Any]:
     fields: dict[str, Any] = {
-        "status": best.status,
-        "results": [output.weight_fields(*found) | {"symbols": found.symbols} for found in best.results],
         "proved_results": best.proved_results,
         "prefix": best.prefix,
         "upper_bound": best.upper_bound,
