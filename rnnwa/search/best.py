@@ -21,7 +21,6 @@ from rnnwa.models.loading import LanguageModel
 from rnnwa.search.logs import weight_above
 from rnnwa.search.results import STOPPED, BestStrings, Unbounded
 from rnnwa.search.rounds import Round, Searcher
-from rnnwa.search.shortlist import Shortlist
 from rnnwa.search.tree import Key, Scope
 
 _ONE_ROUND = 32
@@ -31,8 +30,10 @@ _GRACE_SECONDS = 0.3
 """The time to rank the strings found, and again to weigh them, once the search has been stopped."""
 _RANKED_IN_HASTE = 20_000
 """The most strings that can be ranked in that time."""
-_SECONDS_PER_RESULT = 1e-5
-"""The time that is set aside to sort and print each string."""
+_LEAD_SECONDS = 1.0
+"""The time to weigh the first few of them, without which there would be no results."""
+_SECONDS_TO_SORT, _SECONDS_TO_PRINT = 1e-6, 1.5e-5
+"""The time that is set aside for each string met, and for each that has become a result."""
 
 
 def best_strings(
@@ -54,15 +55,16 @@ def round_sizes(top: int) -> list[int]:
 
 
 class _SearchTime(Budget):
-    """A budget that ends early enough for the strings found, up to `most` of them, to be printed in time."""
+    """A budget that ends early enough for the strings found to be sorted and printed in time."""
 
-    def __init__(self, whole: Budget, found: Shortlist, most: int) -> None:
+    def __init__(self, whole: Budget, searcher: Searcher) -> None:
         super().__init__(listener=whole.report if whole.watched else None)
-        self._whole, self._found, self._most = whole, found, most
+        self._whole, self._met, self._results = whole, searcher.shortlist, searcher.weigher.found
 
     @property
     def remaining(self) -> float:
-        return max(0.0, self._whole.remaining - min(len(self._found), self._most) * _SECONDS_PER_RESULT)
+        needed = len(self._met) * _SECONDS_TO_SORT + len(self._results) * _SECONDS_TO_PRINT
+        return max(0.0, self._whole.remaining - needed)
 
 
 class _Job:
@@ -70,6 +72,7 @@ class _Job:
 
     def __init__(self, searcher: Searcher, budget: Budget) -> None:
         self._searcher, self._budget = searcher, budget
+        self._time = _SearchTime(budget, searcher)
         self._keys: list[Key] = []
         """The best strings of the last round that was ranked, in order."""
         self._proved = 0
@@ -81,8 +84,7 @@ class _Job:
     def run(self) -> BestStrings:
         searcher, last = self._searcher, None
         for size in round_sizes(searcher.top):
-            budget = _SearchTime(self._budget, searcher.shortlist, size)
-            last = Round(searcher, size, budget, last.board if last else None)
+            last = Round(searcher, size, self._time, last.board if last else None)
             try:
                 last.explore()
                 self._record(last, last.board.ranked())
@@ -92,7 +94,7 @@ class _Job:
             if not last.search.proof and not (searcher.growth and searcher.threshold is not None):
                 break
             try:
-                searcher.weigher.weigh(sorted(self._keys), budget)
+                searcher.weigher.weigh(self._keys, self._time)
             except OutOfTimeError:
                 return self._unproved(STOPPED)
             if len(self._keys) < size or size == searcher.top:
@@ -135,12 +137,10 @@ class _Job:
         """The proved strings, and then the heaviest of all others that can be weighed in time."""
         searcher, found = self._searcher, self._searcher.weigher.found
         proved, shortlist = self._keys[: self._proved], searcher.shortlist.best()
-        wanted = dict.fromkeys(proved + shortlist + self._keys)
-        spare = _SearchTime(self._budget, searcher.shortlist, searcher.top)
-        with suppress(OutOfTimeError):
-            searcher.weigher.weigh(
-                wanted, spare if spare.remaining > _GRACE_SECONDS else Budget(_GRACE_SECONDS)
-            )
+        wanted = proved + shortlist + self._keys
+        with suppress(OutOfTimeError, LimitError):
+            searcher.weigher.weigh(wanted[:_FIRST_ROUND], self._time_or(_LEAD_SECONDS))
+            searcher.weigher.weigh(wanted, self._time_or(_GRACE_SECONDS))
         self._budget.finish()
         self._proved = next((place for place, key in enumerate(proved) if key not in found), len(proved))
         # The shortlist's weights were estimates, so only now can they be held against the threshold.
@@ -149,6 +149,10 @@ class _Job:
         others = [key for key in list(dict.fromkeys(self._keys + extras))[self._proved :] if key in found]
         others.sort(key=lambda key: _order(found[key].weight), reverse=True)
         return self._result((proved[: self._proved] + others)[: searcher.top], reason)
+
+    def _time_or(self, seconds: float) -> Budget:
+        """The search's time, unless less than so many seconds of it are left."""
+        return self._time if self._time.remaining > seconds else Budget(seconds)
 
     def _result(self, keys: list[Key], reason: str = "") -> BestStrings:
         """With no reason against it, the whole list is proved."""

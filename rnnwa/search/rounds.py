@@ -65,7 +65,7 @@ class Searcher:
 
         plan = sketch(self.model, scope, board, budget) if sketched else None
         if plan:  # if the proof is stopped, these strings are the answer
-            self.weigher.weigh(sorted(plan.keys), budget)
+            self.weigher.weigh(plan.keys, budget)
         yield from network_stages(self.model, scope, board.top, budget, plan)
 
     def probes(self, board: Leaderboard, budget: Budget) -> Iterator[None]:

@@ -68,7 +68,7 @@ class _RoughJudge:
 
 class Sketch(NamedTuple):
     keys: list[Key]
-    """The strings that seem to be the best."""
+    """The strings that seem to be the best, best first."""
     floor: float
     """Just below the logarithm of the least weight that matters."""
     long_string: Indices
@@ -90,10 +90,11 @@ def sketch(network: Network, scope: Scope, proof: Leaderboard, budget: Budget) -
             walk = Walk(tree, scope, board, budget, known[-1] - drop if known else -math.inf)
             walk.advance(_NODES * board.top - board.nodes)
             if walk.proved:
-                keys = sorted(board.leaders(), key=len)
+                keys = board.leaders()
                 if not keys or board.floor == -math.inf:
                     break
-                return Sketch(keys, board.floor - _MARGIN, strings_of([keys[len(keys) * 9 // 10]]).symbols)
+                long_key = sorted(keys, key=len)[len(keys) * 9 // 10]
+                return Sketch(keys, board.floor - _MARGIN, strings_of([long_key]).symbols)
             if not known:
                 break
             drop *= 2

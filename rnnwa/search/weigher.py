@@ -35,15 +35,19 @@ class Weigher:
         return Scorer(self._model)
 
     def weigh(self, keys: Iterable[Key], budget: Budget) -> None:
-        """Add strings to `found`, in the order given. In sorted order they share the most steps."""
-        new = [key for key in keys if key not in self.found]
-        alphabet = self._model.alphabet
-        for first in range(0, len(new), self._batch):
-            budget.check()
-            batch = new[first : first + self._batch]
-            strings = strings_of(batch)
-            names = tuple(map(alphabet.symbols.__getitem__, strings.symbols.tolist()))
-            ranges = pairwise(strings.offsets.tolist())
-            for key, weight, (start, end) in zip(batch, self._scorer.weigh(strings), ranges, strict=True):
-                symbols = names[start:end]
-                self.found[key] = Found(alphabet.separator.join(symbols), weight, symbols)
+        """Add strings to `found`, roughly in the order given."""
+        new, done = [key for key in dict.fromkeys(keys) if key not in self.found], 0
+        while done < len(new):
+            stretch = sorted(new[done : 2 * done + self._batch])  # sorted strings share the most steps
+            for first in range(0, len(stretch), self._batch):
+                budget.check()
+                self._weigh_batch(stretch[first : first + self._batch], budget)
+            done += len(stretch)
+
+    def _weigh_batch(self, keys: list[Key], budget: Budget) -> None:
+        alphabet, strings = self._model.alphabet, strings_of(keys)
+        names = tuple(map(alphabet.symbols.__getitem__, strings.symbols.tolist()))
+        weights, ranges = self._scorer.weigh(strings, budget), pairwise(strings.offsets.tolist())
+        for key, weight, (start, end) in zip(keys, weights, ranges, strict=True):
+            symbols = names[start:end]
+            self.found[key] = Found(alphabet.separator.join(symbols), weight, symbols)

@@ -66,6 +66,7 @@ def texts_of(best):
 def small_rounds(monkeypatch):
     monkeypatch.setattr(best_module, "_LEAST_LATER_ROUND", 30)
     monkeypatch.setattr(best_module, "_GRACE_SECONDS", 60)
+    monkeypatch.setattr(best_module, "_LEAD_SECONDS", 60)
 
 
 def test_rounds_grow_to_the_size_asked_for():
