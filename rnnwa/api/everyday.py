@@ -111,4 +111,4 @@ def describe(model: Model) -> dict[str, Any]:
     """What `rnnwa show` prints."""
     from rnnwa.api.facts import facts_of
 
-    return facts_of(model.core.spec)
+    return facts_of(model.core.written)

@@ -123,7 +123,7 @@ class Model:
         """Write the spec, with a safetensors file beside it if it is large."""
         from rnnwa.spec.writing import write_spec
 
-        write_spec(self.core.spec, path)
+        write_spec(self.core.written, path)
 
 
 def load(path: PathLike, parameters: Overrides | None = None) -> Model:

@@ -27,6 +27,11 @@ class Network:
     spec: NetworkSpec
 
     @property
+    def written(self) -> NetworkSpec:
+        """The spec as it was given, as `Automaton.written` is."""
+        return self.spec
+
+    @property
     def alphabet(self) -> Alphabet:
         return self.spec.alphabet
 
