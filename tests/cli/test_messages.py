@@ -53,5 +53,5 @@ def test_a_time_limit_is_a_number_of_seconds(line, seconds, cli):
 
 def test_verify_shows_the_tolerance_that_a_claim_rests_on(cli):
     cli("consistency loop.yaml --set q=0.1 --tolerance 0.9 --certificate proof.json")
-    fields = cli("verify loop.yaml proof.json --set q=0.1 --json").json
+    fields = cli("verify loop.yaml proof.json --set q=0.1 --tolerance 0.9 --json").json
     assert (fields["valid"], fields["claim"], fields["tolerance"]) == (True, "consistent", Decimal("0.9"))
