@@ -36,6 +36,15 @@ _LARGEST_PROJECTION = 4096
 class QuickCheck(Doubles):
     """Doubles, with a second run of a network's recurrent layers in `PerturbedSingles`."""
 
+    def tanh(self, values: Array) -> Array:
+        """This takes half of NumPy's time. Its error is absolute, like the perturbation of the second run."""
+        result = values * 2
+        np.exp(result, out=result)
+        result += 1
+        np.divide(-2, result, out=result)
+        result += 1
+        return result
+
 
 def network_language(network: Network, arithmetic: Arithmetic) -> NetworkLanguage:
     """The network in an arithmetic, with the check that belongs to that arithmetic."""
@@ -138,8 +147,7 @@ class _QuickCheckLanguage(NetworkLanguage):
     def _checked(
         state: NetworkState, singles: tuple[Memory, ...], error: Floats, length: int
     ) -> NetworkState:
-        failed = np.isnan(error)
-        state.log_next[failed] = state.memories[-1][0][failed] = np.nan
+        state.log_next[np.isnan(error)] = np.nan
         return _QuickCheckState(state.memories, state.log_next, state.weight, singles, error, length)
 
 

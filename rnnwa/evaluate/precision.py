@@ -50,12 +50,16 @@ def checked_values(
     string: Indices,
     float32: bool = False,
     error: float = 0,
+    neurons: bool = False,
 ) -> Weights:
     """The vector that `compute` gives for a string, in the quickest arithmetic that gets all of it right.
 
-    Right means to a small relative error, or else within the absolute `error`.
+    Right means to a small relative error, or else within the absolute `error`. With `neurons` the values are
+    those of neurons, for which the quick check does not vouch.
     """
     for doubles in float_arithmetics(model, float32):
+        if neurons and isinstance(doubles, QuickCheck):
+            continue
         with doubles:
             values = compute(doubles, [string])
             if isinstance(doubles, PerturbedRuns):

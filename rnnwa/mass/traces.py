@@ -102,7 +102,8 @@ def _neuron_values(network: Network, string: Indices, float32: bool) -> list[dic
 
     names = neuron_names(network)
     _check_size(len(string), len(names))
-    values = checked_values(network, compute, string, float32, 0 if network.rational else _NEURON_ERROR)
+    error = 0 if network.rational else _NEURON_ERROR
+    values = checked_values(network, compute, string, float32, error, neurons=True)
     firsts = range(0, len(values), len(names))
     return [dict(zip(names, values[first : first + len(names)], strict=True)) for first in firsts]
 
