@@ -5,17 +5,25 @@ from decimal import Decimal
 from fractions import Fraction
 
 from rnnwa import limits
-from rnnwa.budget import Budget
+from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import InputError
 from rnnwa.models.loading import LanguageModel
 from rnnwa.search.best import best_strings
 from rnnwa.search.best_path import BestPaths
-from rnnwa.search.results import BestStrings, Rival
+from rnnwa.search.results import STOPPED, BestStrings, Rival
 from rnnwa.search.tree import Scope
 from rnnwa.spec.expressions import parse_fraction
 
 _EXACT_SHARE = 0.7
 """The most of the time that the exact search takes, when inexact ones follow it."""
+
+
+def stopped_at_once(model: LanguageModel, prefix: str, has_threshold: bool) -> BestStrings:
+    """The result of a search that was stopped before it knew anything."""
+    text = model.alphabet.join(model.alphabet.parse(prefix))
+    return BestStrings(
+        "unproved", [], None, False, 0, "unknown" if has_threshold else None, reason=STOPPED, prefix=text
+    )
 
 
 def search(
@@ -33,7 +41,10 @@ def search(
     """What `best-string` does. With a `beam`, the inexact searches are run beside it."""
     scope = Scope.checked(model.alphabet.parse(prefix), min_len, max_len)
     bar = None if threshold is None else parse_fraction(threshold)
-    searched = BestPaths.of(model) if best_path else model
+    try:
+        searched = BestPaths.of(model, budget) if best_path else model
+    except OutOfTimeError:
+        return stopped_at_once(model, prefix, threshold is not None)
     if beam is None:
         return best_strings(searched, scope, budget, top, bar)
     from rnnwa.search.compare import OUT_OF_TIME, methods, rivals
@@ -43,4 +54,6 @@ def search(
     best = best_strings(searched, scope, budget.portion(budget.remaining * _EXACT_SHARE), top, bar)
     late = [Rival(method, None, None, OUT_OF_TIME) for method in methods(model, beam)]
     budget.publish(replace(best, rivals=late))
-    return replace(best, rivals=rivals(model, scope, beam, budget))
+    others = rivals(model, scope, beam, budget)
+    budget.finish()
+    return replace(best, rivals=others)

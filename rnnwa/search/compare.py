@@ -118,7 +118,7 @@ def _likeliest(
 
 
 def _best_path(model: LanguageModel, scope: Scope, budget: Budget) -> String:
-    best = best_strings(BestPaths.of(model), scope, budget)
+    best = best_strings(BestPaths.of(model, budget), scope, budget)
     if best.status != "proved" or not best.results:
         raise InputError(best.reason or "there is no path")
     return tuple(model.alphabet.index[symbol] for symbol in best.results[0].symbols)

@@ -65,7 +65,7 @@ class Leaderboard:
         threshold: Fraction | None = None,
         shortlist: Shortlist | None = None,
     ) -> None:
-        """The `shortlist` sees every string that surely reaches the threshold, among the best or not."""
+        """The `shortlist` sees every string that surely reaches the threshold."""
         self.shortlist = shortlist
         self.judge, self.symbols, self.top, self.threshold = judge, symbols, top, threshold
         self.spans: dict[Key, tuple[float, float]] = {}

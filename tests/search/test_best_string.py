@@ -208,6 +208,29 @@ def test_best_paths_match_brute_force(kind):
         )
 
 
+@pytest.mark.parametrize(
+    ("extra", "weights", "best"),
+    [
+        ("", (1, 0.5, 0.5, 2, 0.3), [1, 0.25]),
+        ("weights: neglog", (0, 1, 2, -3, 3.5), [1, np.exp(-3)]),
+        ("weights: log10", (0, -1, -2, 1, -2.5), [1, 10**-2.5]),
+    ],
+)
+def test_a_best_path_takes_no_turn_of_an_epsilon_cycle(extra, weights, best):
+    one, first, second, back, shortcut = weights
+    arcs = [["s", "", "t", first], ["t", "", "u", second], ["u", "", "s", back], ["s", "", "s", one]]
+    arcs += [["s", "a", "z", one], ["u", "b", "z", one]] + [["s", "", "u", shortcut]] * bool(extra)
+    model = sparse(arcs, {"z": one}, {"s": one}, extra)
+    found = model.best_strings(5, best_path=True)
+    assert strings(found) == ["a", "b"]
+    assert [float(weight) for _, weight in found.results] == pytest.approx(best, rel=1e-12)
+
+
+def test_an_epsilon_loop_that_gains_weight_has_no_best_path():
+    with pytest.raises(rnnwa.InputError, match="state s has a loop of weight above 1"):
+        sparse("[[s, '', t, 0.6], [t, '', s, 2]]", "{t: 1}").best_strings(best_path=True)
+
+
 @pytest.mark.parametrize("kind", [{"epsilons": True}, {"failures": True, "signed": True}])
 def test_an_excerpt_keeps_the_weights_of_its_strings(kind):
     rng = random.Random(6)

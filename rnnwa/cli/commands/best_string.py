@@ -2,7 +2,7 @@
 
 import json
 from functools import cache, partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -10,7 +10,7 @@ from rnnwa.arithmetic.weight import JSON_DIGITS, Weight
 from rnnwa.budget import DEFAULT_SECONDS
 from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import run_within
-from rnnwa.search.results import STOPPED, BestStrings, Found, Rival
+from rnnwa.search.results import BestStrings, Found, Rival
 
 _BEAM = 5
 
@@ -49,7 +49,7 @@ def command(
 
     Example: `rnnwa best-string specs/two-paths.yaml --top 2`
     """
-    from rnnwa.api.search import search
+    from rnnwa.api.search import search, stopped_at_once
 
     model = inputs.load(spec, settings)
     work = partial(
@@ -63,10 +63,7 @@ def command(
         best_path=best_path,
         beam=_BEAM if compare and beam is None else beam,
     )
-    answer: Literal["unknown"] | None = None if threshold is None else "unknown"
-    text = model.alphabet.join(model.alphabet.parse(prefix))
-    nothing = BestStrings("unproved", [], None, False, 0, answer, reason=STOPPED, prefix=text)
-    best = run_within("Searching", timeout, work, nothing)
+    best = run_within("Searching", timeout, work, stopped_at_once(model, prefix, threshold is not None))
     if as_json:
         _print_json(best)
     else:
