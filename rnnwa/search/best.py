@@ -32,7 +32,7 @@ _RANKED_IN_HASTE = 20_000
 """The most strings that can be ranked in that time."""
 _LEAD_SECONDS = 1.0
 """The time to weigh the first few of them, without which there would be no results."""
-_SECONDS_TO_SORT, _SECONDS_TO_PRINT = 1e-6, 1.5e-5
+_SECONDS_TO_SORT, _SECONDS_TO_PRINT = 4e-6, 1.5e-5
 """The time that is set aside for each string met, and for each that has become a result."""
 
 

@@ -12,7 +12,7 @@ from rnnwa.search.tree import OutOfRangeError, Scope, Stage
 from rnnwa.search.walk import Frontier, Walk
 
 _SLICE = 20_000
-"""The most prefixes between two looks up from the work."""
+"""The most prefixes between two pauses, unless the leaderboard is larger."""
 
 
 class Search:
@@ -64,7 +64,8 @@ class Search:
                 self._walk = Walk(stage.tree, self._scope, self._board, self._budget, stage.guess)
             target = self._board.nodes + stage.nodes
             while self._board.nodes < target and not self._walk.exhausted and not self.proof:
-                self._advance(self._walk, min(target - self._board.nodes, 16 + self._board.nodes, _SLICE))
+                most = max(_SLICE, len(self._board.spans) // 2)  # each pause goes through the whole board
+                self._advance(self._walk, min(target - self._board.nodes, 16 + self._board.nodes, most))
                 yield
             self.proof = self.proof or (self._walk if self._walk.proved else None)
         except OutOfRangeError:

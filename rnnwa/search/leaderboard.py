@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import Any, Protocol
 
@@ -88,7 +88,7 @@ class Leaderboard:
                 float(above(logs[0] - logs[1], error)),
             )
         self._lowers: list[float] = []
-        """A heap of the `top` highest lower bounds, each of a different string."""
+        """The highest lower bounds, each of a different string. It is a heap once it holds `top` of them."""
         self._narrowed: set[Key] = set()
         self._settled = self._bytes = 0
 
@@ -106,8 +106,7 @@ class Leaderboard:
         low = upper < self.floor
         self.discard(float(upper[low].max(initial=-np.inf)))
         keys = keys_of(prefixes[rows[~low]])
-        for key, *span in zip(keys, lower[~low].tolist(), upper[~low].tolist(), strict=True):
-            self._add(key, *span)
+        self._add(zip(keys, zip(lower[~low].tolist(), upper[~low].tolist(), strict=True), strict=True))
         if self._bytes > limits.RESULT_SYMBOLS * SYMBOL.itemsize:
             self._drop_low()
             if self._bytes > limits.RESULT_SYMBOLS * SYMBOL.itemsize * 0.9:
@@ -122,19 +121,24 @@ class Leaderboard:
 
     def adopt(self, other: "Leaderboard") -> None:
         """Take in the strings of another search of the same model."""
-        for key, span in other.spans.items():
-            self._add(key, *span)
+        self._add(other.spans.items())
 
-    def _add(self, key: Key, lower: float, upper: float) -> None:
-        if key not in self.spans:
-            self.spans[key] = lower, upper
-            self._bytes += len(key)
-            self._raise_floor(lower)
+    def _add(self, spans: Iterable[tuple[Key, tuple[float, float]]]) -> None:
+        new = {key: span for key, span in spans if key not in self.spans}
+        self.spans |= new
+        self._bytes += sum(map(len, new))
+        self._raise_floor([lower for lower, _ in new.values()])
 
-    def _raise_floor(self, lower: float) -> None:
-        (heapq.heappush if len(self._lowers) < self.top else heapq.heappushpop)(self._lowers, lower)
+    def _raise_floor(self, lowers: list[float]) -> None:
         if len(self._lowers) == self.top:
-            self.floor = max(self.floor, self._lowers[0])
+            for lower in lowers:
+                heapq.heappushpop(self._lowers, lower)
+        else:
+            self._lowers += lowers
+            if len(self._lowers) < self.top:
+                return
+            self._lowers = np.sort(self._lowers)[-self.top :].tolist()
+        self.floor = max(self.floor, self._lowers[0])
 
     def _drop_low(self) -> None:
         self._keep([key for key, (_, upper) in self.spans.items() if upper >= self.floor])
@@ -143,9 +147,8 @@ class Leaderboard:
         kept = {key: self.spans.pop(key) for key in keys}
         self.discard(max((upper for _, upper in self.spans.values()), default=-math.inf))
         self.spans, self._bytes = kept, sum(map(len, kept))
-        self._lowers = sorted([lower for lower, _ in kept.values()])[-self.top :]
-        if len(self._lowers) == self.top:
-            self.floor = max(self.floor, self._lowers[0])
+        self._lowers = []
+        self._raise_floor([lower for lower, _ in kept.values()])
 
     def leaders(self) -> list[Key]:
         """The best strings by their lower bounds alone, which takes no time and may miss some."""

@@ -15,11 +15,13 @@ import numpy as np
 
 from rnnwa.budget import Budget
 from rnnwa.search.leaderboard import Leaderboard
-from rnnwa.search.tree import Children, Prefixes, Scope, Tree, extended, root_prefixes
+from rnnwa.search.tree import Candidates, Children, Prefixes, Scope, Tree, extended, root_prefixes
 
 _BEST_FIRST_BYTES = 150 << 20
 _MOST_BYTES = 400 << 20
 _LEAST_BLOCK = 32
+_OFFERED = 1 << 16
+"""The most strings that go to the leaderboard between two looks at the budget."""
 _CLOSE = 1e-10
 
 
@@ -53,7 +55,10 @@ class Frontier:
         if length >= self.scope.min_len:
             candidates = self.tree.weigh(state)
             board.saw_zero |= len(candidates.rows) < size
-            board.offer(prefixes, candidates)
+            for first in range(0, len(candidates.rows), _OFFERED):
+                if first:
+                    self.budget.check()
+                board.offer(prefixes, Candidates(*(part[first : first + _OFFERED] for part in candidates)))
         none = np.zeros(0, np.int64)
         if length == self.scope.max_len:
             if self.tree.ignores_max_len:

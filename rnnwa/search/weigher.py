@@ -38,7 +38,7 @@ class Weigher:
         """Add strings to `found`, roughly in the order given."""
         new, done = [key for key in dict.fromkeys(keys) if key not in self.found], 0
         while done < len(new):
-            stretch = sorted(new[done : 2 * done + self._batch])  # sorted strings share the most steps
+            stretch = sorted(new[done : 2 * done + self._batch // 8])  # sorted strings share the most steps
             for first in range(0, len(stretch), self._batch):
                 budget.check()
                 self._weigh_batch(stretch[first : first + self._batch], budget)
