@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, cached_property, partial
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from rnnwa import limits
@@ -135,11 +136,14 @@ class Round:
 
     def proved_lead(self, ranking: list[Key]) -> int:
         """How many leading strings of the board's ranking outweigh all that the search has yet to see."""
-        if not self.board.certain:
-            return 0
-        if self.search.proof:
+        if self.proved:
             return len(ranking)
         bound, spans = self.search.open_bound, self.board.spans
+        if not self.board.certain:  # the ranking then holds only as far as the bounds alone show it
+            uppers = [max(bound, self.board.discarded), *(spans[key][1] for key in reversed(ranking[1:]))]
+            later = reversed(list(accumulate(uppers, max)))
+            clear = [spans[key][0] > upper for key, upper in zip(ranking, later, strict=True)]
+            return [*clear, False].index(False)
         return max((rank for rank, key in enumerate(ranking, 1) if spans[key][0] > bound), default=0)
 
     def upper_of(self, key: Key) -> float:

@@ -16,6 +16,7 @@ from rnnwa.budget import Budget
 from rnnwa.search import best as best_module
 from rnnwa.search import compare
 from rnnwa.search.best import best_strings, round_sizes
+from rnnwa.search.judge import WeightJudge
 from rnnwa.search.tree import Scope
 
 AMBIGUOUS = """
@@ -132,6 +133,13 @@ def test_a_threshold_does_not_cut_a_list_short_of_its_proof():
 def test_ties_are_in_order_across_rounds(small_rounds):
     best = rnnwa.loads(TIED).best_strings(300)
     assert (best.status, texts_of(best)) == ("proved", all_strings("ab", 8)[:300])
+
+
+def test_an_unsettled_tie_leaves_the_results_before_it_proved(monkeypatch):
+    monkeypatch.setattr(WeightJudge, "order", lambda self, keys: (keys, not keys))
+    best = rnnwa.loads(TIED).best_strings(3)
+    assert (best.status, best.proved_results, best.results[0].string) == ("unproved", 1, "")
+    assert best.reason == "two weights could be neither told apart nor proved equal"
 
 
 def test_results_keep_their_symbols(cli):
