@@ -111,7 +111,7 @@ class Leaderboard:
             self._drop_low()
             if self._bytes > limits.RESULT_SYMBOLS * SYMBOL.itemsize * 0.9:
                 raise LimitError(
-                    f"the strings in contention are past the limit of {limits.RESULT_SYMBOLS:,} symbols in all"
+                    f"the candidate strings are past the limit of {limits.RESULT_SYMBOLS:,} symbols in all"
                 )
         if len(self.spans) > 2 * self._settled + self.top + 64:
             self._drop_low()

@@ -53,12 +53,13 @@ class Frontier:
         board, (size, length) = self.board, prefixes.shape
         board.nodes += size
         if length >= self.scope.min_len:
-            candidates = self.tree.weigh(state)
-            board.saw_zero |= len(candidates.rows) < size
-            for first in range(0, len(candidates.rows), _OFFERED):
+            rows, lower, upper = self.tree.weigh(state)
+            board.saw_zero |= len(rows) < size
+            for first in range(0, len(rows), _OFFERED):
                 if first:
                     self.budget.check()
-                board.offer(prefixes, Candidates(*(part[first : first + _OFFERED] for part in candidates)))
+                part = slice(first, first + _OFFERED)
+                board.offer(prefixes, Candidates(rows[part], lower[part], upper[part]))
         none = np.zeros(0, np.int64)
         if length == self.scope.max_len:
             if self.tree.ignores_max_len:
