@@ -45,7 +45,7 @@ def useful_states(spec: AutomatonSpec, arithmetic: Arithmetic) -> Mask:
 
 
 def lift_automaton(spec: AutomatonSpec, arithmetic: Arithmetic) -> LiftedAutomaton:
-    arcs, cycles = _separate_cycles(spec, arithmetic)
+    arcs, cycles = separate_cycles(spec, arithmetic)
     size = len(spec.states)
     exits = np.arange(size)
     sources, targets, weights = [], [], []
@@ -71,7 +71,7 @@ def lift_automaton(spec: AutomatonSpec, arithmetic: Arithmetic) -> LiftedAutomat
     )
 
 
-def _separate_cycles(spec: AutomatonSpec, arithmetic: Arithmetic) -> tuple[Arcs, list[Arcs]]:
+def separate_cycles(spec: AutomatonSpec, arithmetic: Arithmetic) -> tuple[Arcs, list[Arcs]]:
     """The arcs on no epsilon cycle, and those of each strongly connected set of epsilon arcs that matters."""
     arcs, size = spec.arcs, len(spec.states)
     epsilon = arcs.labels == EPSILON
