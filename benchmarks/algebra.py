@@ -14,11 +14,11 @@ import numpy as np
 
 import rnnwa
 from benchmarks.harness import RNNWA, Row, output_of, time_command
-from rnnwa.algebra.fidelity import HeldOut
-from rnnwa.algebra.spectral import Learnt
+from rnnwa.algorithms.extraction.fidelity import HeldOut
+from rnnwa.algorithms.extraction.spectral import Learnt
+from rnnwa.algorithms.sample import sample
 from rnnwa.alphabet import Alphabet, Strings
 from rnnwa.api.model import Model
-from rnnwa.mass.sampling import sample
 
 PEER = Path(__file__).with_name("splearn_peer.py")
 PEER_SETTINGS = [("classic", 7), ("factor", 2), ("factor", 3), ("prefix", 3)]

@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks.harness import RNNWA, Row, installed, output_of
 from rnnwa.alphabet import Alphabet
-from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.indices import Indices
+from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 from rnnwa.spec.writing import write_spec
 

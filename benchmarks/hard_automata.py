@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rnnwa.alphabet import Alphabet
-from rnnwa.arithmetic.numbers import Numbers
+from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 
 

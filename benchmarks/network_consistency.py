@@ -11,12 +11,12 @@ import numpy as np
 
 from benchmarks.harness import Row
 from rnnwa.alphabet import Alphabet
+from rnnwa.api.loading import load_model
 from rnnwa.api.training import train
-from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.budget import DEFAULT_SECONDS, Budget
-from rnnwa.mass.networks.portfolio import decide
-from rnnwa.models.loading import load_model
-from rnnwa.models.network import Network
+from rnnwa.numeric.numbers import Numbers
+from rnnwa.recurrent.consistency.portfolio import decide
+from rnnwa.recurrent.model import Network
 from rnnwa.spec.records import Layer, NetworkSpec
 
 WIDTHS = (4, 8, 16, 32, 64)

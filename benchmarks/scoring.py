@@ -14,7 +14,7 @@ from safetensors.numpy import save_file
 
 from benchmarks.harness import RNNWA, Row, installed, output_of, time_call, time_command
 from rnnwa.alphabet import Alphabet
-from rnnwa.arithmetic.numbers import Numbers
+from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 from rnnwa.spec.writing import write_spec
 

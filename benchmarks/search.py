@@ -11,7 +11,7 @@ import rnnwa
 from benchmarks import hard_automata
 from benchmarks.baselines import sum_bound_a_star
 from benchmarks.harness import RNNWA, Row, installed, time_call, time_command
-from rnnwa.models.automaton import Automaton
+from rnnwa.automata.model import Automaton
 
 HARD = [
     # name, automaton, length, top

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from benchmarks.harness import Row, time_call
 from rnnwa.formats.problems import read_machine
-from rnnwa.models.exact_relu import ExactStepper, SparseVector
-from rnnwa.reductions.halting import compile_machine
+from rnnwa.numeric.exact_relu import ExactStepper, SparseVector
+from rnnwa.recurrent.machines.halting import compile_machine
 
 CHAMPION = "1RB1LC_1RC1RB_1RD0LE_1LA1LD_1RZ0LA"
 MULTIPLIER = Path(__file__).parent.parent / "specs" / "multiply.yaml"

@@ -6,18 +6,30 @@ from collections.abc import Callable
 
 DEFAULT_SECONDS = 30.0
 
+SECOND = 1e9
+"""About the work of one core in a second. Work is counted in units of a nanosecond on a typical machine."""
+STEP = 50_000
+"""The work that one look at the budget stands for: a few NumPy calls on small arrays."""
+
 
 class OutOfTimeError(Exception):
     """The budget is spent. Whoever catches this reports what was proved before it."""
 
 
 class Budget:
-    """A deadline that work looks at between steps, so that stopping never leaves a bound half made."""
+    """A limit that work looks at between steps, so that stopping never leaves a bound half made.
+
+    Only the user's time limit is read from the clock. The parts of a job share it out as counted work.
+    """
 
     def __init__(self, seconds: float | None = None, listener: Callable[[str], None] | None = None) -> None:
         self._deadline = math.inf if seconds is None else time.monotonic() + seconds
         self._listener = listener
         self._parent: Budget | None = None
+        self.work = 0.0
+        """The work that has been counted on this budget and its parts."""
+        self._allowed = math.inf
+        self._planned = SECOND * (math.inf if seconds is None else seconds)
         self.consulted = False
         """Whether the work has looked at the time yet. Before it does, it has no result to stop with."""
 
@@ -25,16 +37,38 @@ class Budget:
     def remaining(self) -> float:
         """Seconds left, which may be infinite."""
         self.consulted = True
-        own = max(0.0, self._deadline - time.monotonic())
+        own = max(0.0, self._deadline - time.monotonic()) if self.work <= self._allowed else 0.0
         return own if self._parent is None else min(own, self._parent.remaining)
 
     @property
     def spent(self) -> bool:
         return self.remaining == 0
 
-    def check(self) -> None:
+    def count(self, work: float) -> None:
+        """Count some work, and go on whether or not the budget is spent."""
+        self.work += work
+        if self._parent is not None:
+            self._parent.count(work)
+
+    def spend(self, work: float) -> None:
+        """Count the work of a step, and raise `OutOfTimeError` if the budget is spent."""
+        self.count(work + STEP)
         if self.spent:
             raise OutOfTimeError
+
+    def check(self) -> None:
+        """`spend` for a small step."""
+        self.spend(0)
+
+    def allowing(self, work: float) -> "Budget":
+        """A part of this budget, which ends after so much counted work or with the whole."""
+        part = Budget(None, self._listener)
+        part._parent, part._allowed, part._planned = self, work, min(work, self._planned - self.work)
+        return part
+
+    def share(self, fraction: float, most: float = math.inf) -> "Budget":
+        """A part with a fraction of the work that the time limit leaves room for, up to `most`."""
+        return self.allowing(min(fraction * max(self._planned - self.work, SECOND / 10), most))
 
     def interrupt(self) -> None:
         """End the budget now, as Ctrl-C does."""

@@ -8,16 +8,16 @@ from itertools import islice
 import numpy as np
 from oracles import model_from, random_network
 
-from rnnwa.arithmetic.balls import Rationals
-from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.budget import Budget
-from rnnwa.mass.networks import box, itinerary, leaks, orbit, polynomial, quadratic
-from rnnwa.mass.networks.finding import NOTHING
-from rnnwa.proofs.claims import Certificate, InvalidCertificateError
-from rnnwa.proofs.networks.checkers import check
-from rnnwa.proofs.networks.core import Core
-from rnnwa.proofs.networks.exact_runs import ExactRun
-from rnnwa.proofs.networks.outcomes import Request
+from rnnwa.check.claims import Certificate, InvalidCertificateError
+from rnnwa.check.networks.checkers import check
+from rnnwa.check.networks.core import Core
+from rnnwa.check.networks.exact_runs import ExactRun
+from rnnwa.check.networks.outcomes import Request
+from rnnwa.numeric.balls import Rationals
+from rnnwa.numeric.doubles import Doubles
+from rnnwa.recurrent.consistency import box, itinerary, leaks, orbit, polynomial, quadratic
+from rnnwa.recurrent.consistency.finding import NOTHING
 
 
 def network(weights, inputs, gaps, **keys):

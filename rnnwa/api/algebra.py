@@ -3,27 +3,27 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from rnnwa.algebra.distance import DEFAULT_SAMPLES
+from rnnwa.algorithms.distance import DEFAULT_SAMPLES
 from rnnwa.api.model import Model
 from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.files import PathLike
 
 if TYPE_CHECKING:
-    from rnnwa.algebra.distance.report import Distance
-    from rnnwa.algebra.equivalence import Equivalence
-    from rnnwa.algebra.extraction import Extraction
+    from rnnwa.algorithms.distance.report import Distance
+    from rnnwa.algorithms.extraction.extraction import Extraction
+    from rnnwa.automata.algebra.equivalence import Equivalence
 
 
 def equivalent(first: Model, second: Model, *, timeout: float | None = DEFAULT_SECONDS) -> "Equivalence":
     """Whether two models give every string the same weight, and if not, a shortest string that differs."""
-    from rnnwa.algebra.equivalence import equivalence
+    from rnnwa.automata.algebra.equivalence import equivalence
 
     return equivalence(first.core, second.core, Budget(timeout))
 
 
 def minimize(model: Model, *, timeout: float | None = None) -> Model:
     """The automaton with the fewest states that gives every string exactly the same weight."""
-    from rnnwa.algebra.minimization import minimal
+    from rnnwa.automata.algebra.minimization import minimal
 
     return Model(minimal(model.core, Budget(timeout)))
 
@@ -33,7 +33,7 @@ def normalize(model: Model, *, rounded: bool = False) -> Model:
 
     It is exact, unless `rounded` is asked for or the weights are given as logarithms.
     """
-    from rnnwa.algebra.normalization import normalized
+    from rnnwa.automata.algebra.normalization import normalized
 
     return Model(normalized(model.core, Budget(), rounded).automaton)
 
@@ -53,7 +53,7 @@ def extract(
     budget: Budget | None = None,
 ) -> Extracted:
     """Learn an automaton from a model, a corpus file or a list of strings, by the spectral method."""
-    from rnnwa.algebra import extraction
+    from rnnwa.algorithms.extraction import extraction
     from rnnwa.formats.corpus import as_corpus
     from rnnwa.training.vocabulary import encode_afresh
 
@@ -75,6 +75,6 @@ def distance(
     seed: int = 0,
 ) -> "Distance":
     """Proved bounds on the largest difference in weight and on total variation; an estimate of KL."""
-    from rnnwa.algebra.distance import report
+    from rnnwa.algorithms.distance import report
 
     return report.distance(first.core, second.core, Budget(timeout), samples, seed)

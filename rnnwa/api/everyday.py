@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rnnwa.algorithms.perplexity import Perplexity, corpus_perplexity
+from rnnwa.algorithms.score import Scorer
 from rnnwa.api.model import Model
-from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
-from rnnwa.arithmetic.weight import Weight
 from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.errors import InputError
-from rnnwa.evaluate.perplexity import Perplexity, corpus_perplexity
-from rnnwa.evaluate.weights import Scorer
 from rnnwa.files import PathLike
 from rnnwa.formats.corpus import stream_corpus
+from rnnwa.numeric.rounding import DEFAULT_DIGITS
+from rnnwa.numeric.weight import Weight
 
 if TYPE_CHECKING:
-    from rnnwa.mass.lengths.result import Lengths
-    from rnnwa.mass.traces import Step
+    from rnnwa.algorithms.lengths_result import Lengths
+    from rnnwa.algorithms.traces import Step
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def next_symbols(
     model: Model, prefix: str = "", *, unknown: str | None = None, float32: bool = False
 ) -> dict[str, Weight]:
     """The probability of each symbol that can follow `prefix`, the likeliest first. `$` is stopping."""
-    from rnnwa.mass.predictors import marker, next_probabilities
+    from rnnwa.algorithms.predict import marker, next_probabilities
 
     probabilities = next_probabilities(model.core, _symbols(model, prefix, unknown), float32)
     *symbols, end = zip([*model.symbols, marker(model.core)], probabilities, strict=True)
@@ -62,8 +62,8 @@ def sample(
     float32: bool = False,
 ) -> list[Sample]:
     """`n` random strings. `decoder` is `"greedy"`, `"top-k:K"` or `"nucleus:P"`."""
-    from rnnwa.mass import sampling
-    from rnnwa.mass.decoders import Decoder
+    from rnnwa.algorithms import sample as sampling
+    from rnnwa.algorithms.decoders import Decoder
 
     rule = None if decoder is None else Decoder.parse(decoder)
     samples = sampling.sample(model.core, n, np.random.default_rng(seed), max_len, rule, float32=float32)
@@ -90,7 +90,7 @@ def perplexity(
 
 def trace(model: Model, string: str, *, unknown: str | None = None, float32: bool = False) -> "list[Step]":
     """The state and the next-symbol probabilities after each prefix of a string."""
-    from rnnwa.mass import traces
+    from rnnwa.algorithms import traces
 
     return traces.trace(model.core, _symbols(model, string, unknown), float32)
 
@@ -99,8 +99,8 @@ def mass_by_length(
     model: Model, *, decoder: str | None = None, timeout: float | None = DEFAULT_SECONDS
 ) -> "Lengths":
     """The total weight of the strings of each length, and the expected length, with proved bounds."""
-    from rnnwa.mass.lengths.profile import verdict_budget
-    from rnnwa.mass.questions import Question
+    from rnnwa.algorithms.lengths import verdict_budget
+    from rnnwa.algorithms.questions import Question
 
     question = Question.of(None, DEFAULT_DIGITS, decoder, None)
     budget = Budget(timeout)

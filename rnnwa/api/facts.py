@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from rnnwa.automata.model import Automaton
 from rnnwa.indices import distinct
-from rnnwa.models.automaton import Automaton
-from rnnwa.models.graphs import Graph
+from rnnwa.numeric.graphs import Graph
 from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec, NetworkSpec, Spec
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def _feed_forward(spec: "FeedForwardSpec") -> Facts:
 
 def _machine(machine: "Machine") -> Facts:
     """`neurons` counts those of the network that `compile` writes."""
-    from rnnwa.reductions.halting import compile_machine
+    from rnnwa.recurrent.machines.halting import compile_machine
     from rnnwa.spec.machines import TuringMachine
 
     neurons = len(compile_machine(machine).circuit.names)

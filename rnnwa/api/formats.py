@@ -3,11 +3,11 @@
 from functools import partial
 from typing import Literal
 
+from rnnwa.api.loading import model_of
 from rnnwa.api.model import Model
+from rnnwa.automata.model import Automaton
 from rnnwa.errors import InputError
 from rnnwa.files import PathLike
-from rnnwa.models.automaton import Automaton
-from rnnwa.models.loading import model_of
 from rnnwa.saving import write_atomically, write_together
 
 
@@ -69,7 +69,7 @@ def export_att(
     weights: Literal["neglog", "real"] = "neglog",
 ) -> None:
     """Write an automaton in OpenFst's text format, and its symbol table to the file `symbols`."""
-    from rnnwa.algebra.rounding import exported
+    from rnnwa.automata.algebra.rounding import exported
     from rnnwa.formats.att_writer import att_text, symbol_table_text
     from rnnwa.formats.rescaling import is_written_exactly, rescaled
 
@@ -85,7 +85,7 @@ def export_att(
 
 def export_pautomac(model: Model, path: PathLike) -> None:
     """Write an automaton with non-negative weights as a PAutomaC model."""
-    from rnnwa.algebra.rounding import exported
+    from rnnwa.automata.algebra.rounding import exported
     from rnnwa.formats.pautomac import spec_of_tables
     from rnnwa.formats.pautomac_writer import pautomac_tables, pautomac_text, symbol_numbers
 

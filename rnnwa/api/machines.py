@@ -10,9 +10,9 @@ from rnnwa.errors import InputError
 from rnnwa.files import PathLike, display_name, read_text
 from rnnwa.formats.dimacs import parse_formula
 from rnnwa.formats.problems import read_machine
-from rnnwa.models.network import Network
-from rnnwa.reductions import formulas, halting
-from rnnwa.reductions.simulation import DEFAULT_STEPS, Simulation, Snapshot, simulate_machine
+from rnnwa.recurrent.machines import formulas, halting
+from rnnwa.recurrent.machines.simulation import DEFAULT_STEPS, Simulation, Snapshot, simulate_machine
+from rnnwa.recurrent.model import Network
 from rnnwa.spec.reading import Overrides
 
 

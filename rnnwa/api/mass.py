@@ -1,15 +1,15 @@
 """Consistency and its certificates in the Python API."""
 
+from rnnwa.algorithms.consistency_result import Consistency
+from rnnwa.algorithms.questions import Question
 from rnnwa.api.model import Model
-from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
 from rnnwa.budget import DEFAULT_SECONDS, Budget
+from rnnwa.check import verification
+from rnnwa.check.envelope import Envelope
+from rnnwa.check.tolerance import Tolerance, read_tolerance
+from rnnwa.check.verification import Verification
 from rnnwa.files import PathLike
-from rnnwa.mass.questions import Question
-from rnnwa.mass.result import Consistency
-from rnnwa.proofs import verification
-from rnnwa.proofs.envelope import Envelope
-from rnnwa.proofs.tolerance import Tolerance, read_tolerance
-from rnnwa.proofs.verification import Verification
+from rnnwa.numeric.rounding import DEFAULT_DIGITS
 
 
 def consistency(

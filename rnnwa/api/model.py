@@ -5,20 +5,21 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
+from rnnwa.algorithms.score import Scorer
+from rnnwa.algorithms.search.results import BestStrings
 from rnnwa.alphabet import Strings
-from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
-from rnnwa.arithmetic.weight import Weight
-from rnnwa.arithmetic.weights import Weights
+from rnnwa.api.loading import load_model, model_of
 from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.errors import InputError
-from rnnwa.evaluate.weights import Scorer
 from rnnwa.files import PathLike
-from rnnwa.models.loading import LanguageModel, load_model, model_of
-from rnnwa.search.results import BestStrings
+from rnnwa.model import LanguageModel
+from rnnwa.numeric.rounding import DEFAULT_DIGITS
+from rnnwa.numeric.weight import Weight
+from rnnwa.numeric.weights import Weights
 from rnnwa.spec.reading import Overrides, parse_spec
 
 if TYPE_CHECKING:
-    from rnnwa.mass.result import Consistency
+    from rnnwa.algorithms.consistency_result import Consistency
 
 
 class Model:
@@ -60,13 +61,13 @@ class Model:
 
     def exact_weight(self, string: str, *, symbolic: bool = False) -> Any:
         """A Fraction, or else a SymPy expression. With `symbolic`, the spec's parameters stay unknowns."""
-        from rnnwa.evaluate.closed_forms import exact_weights
+        from rnnwa.algorithms.closed_forms import exact_weights
 
         return exact_weights(self.core, self._encode([string]), symbolic)[0]
 
     def weight_bounds(self, string: str, digits: int = 30) -> tuple[Decimal, Decimal]:
         """A proved lower and upper bound on the weight."""
-        from rnnwa.evaluate.enclosures import weight_bounds
+        from rnnwa.algorithms.enclosures import weight_bounds
 
         return weight_bounds(self.core, self._encode([string]), digits)[0]
 

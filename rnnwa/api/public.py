@@ -1,5 +1,7 @@
 """Every name that `rnnwa` exports."""
 
+from rnnwa.algorithms.consistency_result import Consistency
+from rnnwa.algorithms.search.results import BestStrings
 from rnnwa.api.algebra import distance, equivalent, extract, minimize, normalize
 from rnnwa.api.everyday import describe, mass_by_length, next_symbols, perplexity, sample, trace
 from rnnwa.api.examples import example, examples
@@ -18,12 +20,10 @@ from rnnwa.api.machines import compile_formula, compile_machine, simulate
 from rnnwa.api.mass import consistency, verify
 from rnnwa.api.model import Model, load, loads
 from rnnwa.api.training import train
-from rnnwa.arithmetic.weight import Weight
-from rnnwa.arithmetic.weights import Weights
+from rnnwa.check.verification import Verification
 from rnnwa.errors import InputError, InputWarning, LimitError
-from rnnwa.mass.result import Consistency
-from rnnwa.proofs.verification import Verification
-from rnnwa.search.results import BestStrings
+from rnnwa.numeric.weight import Weight
+from rnnwa.numeric.weights import Weights
 
 __all__ = [
     "BestStrings",

@@ -5,13 +5,13 @@ from decimal import Decimal
 from fractions import Fraction
 
 from rnnwa import limits
+from rnnwa.algorithms.search.best import best_strings
+from rnnwa.algorithms.search.bounds import Scope
+from rnnwa.algorithms.search.results import STOPPED, BestStrings, Rival
+from rnnwa.automata.best_path import BestPaths
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import InputError
-from rnnwa.models.loading import LanguageModel
-from rnnwa.search.best import best_strings
-from rnnwa.search.best_path import BestPaths
-from rnnwa.search.results import STOPPED, BestStrings, Rival
-from rnnwa.search.tree import Scope
+from rnnwa.model import LanguageModel
 from rnnwa.spec.expressions import parse_fraction
 
 _EXACT_SHARE = 0.7
@@ -47,7 +47,7 @@ def search(
         return stopped_at_once(model, prefix, threshold is not None)
     if beam is None:
         return best_strings(searched, scope, budget, top, bar)
-    from rnnwa.search.compare import OUT_OF_TIME, methods, rivals
+    from rnnwa.algorithms.search.compare import OUT_OF_TIME, methods, rivals
 
     if not 1 <= beam <= limits.RESULTS:
         raise InputError(f"--beam must be from 1 to {limits.RESULTS:,}")

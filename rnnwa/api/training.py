@@ -12,7 +12,7 @@ from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.errors import InputError, Location
 from rnnwa.files import PathLike
 from rnnwa.formats.corpus import Corpus, as_corpus
-from rnnwa.models.network import Network, is_smooth
+from rnnwa.recurrent.model import Network, is_smooth
 from rnnwa.spec.records import NetworkSpec
 from rnnwa.supervision import supervise
 from rnnwa.training.parameters import Parameters
@@ -86,8 +86,8 @@ def _repair_for(objective: RecurrentObjective) -> Callable[[Parameters], Network
 
 def _with_verdict(training: Training[Model], budget: Budget) -> Training[Model]:
     """The search is supervised, so that a proof that overruns cannot keep the model from being saved."""
-    from rnnwa.mass.consistency import consistency
-    from rnnwa.mass.result import Consistency
+    from rnnwa.algorithms.consistency import consistency
+    from rnnwa.algorithms.consistency_result import Consistency
 
     budget.report("is it consistent?")
     reason = "Time ran out before anything was proved."

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from rnnwa.api.loading import load_model, model_of
 from rnnwa.cli.progress import waiting
 from rnnwa.errors import InputError, Location, quoted, suggestion
 from rnnwa.files import display_name, read_text
-from rnnwa.models.loading import LanguageModel, load_model, model_of
+from rnnwa.model import LanguageModel
 from rnnwa.spec.expressions import parse_fraction
 from rnnwa.spec.nodes import Node, parse_yaml
 from rnnwa.spec.reading import read_root

@@ -4,11 +4,11 @@ from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from pathlib import Path
 from typing import Any
 
-from rnnwa.arithmetic.bounds import round_down, round_up
+from rnnwa.algorithms.lengths_result import DOWN, UP, Bounded, Lengths
 from rnnwa.cli import output
 from rnnwa.cli.charts import bar
 from rnnwa.cli.plots import figure
-from rnnwa.mass.lengths.result import DOWN, UP, Bounded, Lengths
+from rnnwa.numeric.rounding import round_down, round_up
 
 _ROWS = 30
 _BAR = 24

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from rnnwa.cli import output
-from rnnwa.models.machines import Configuration, CounterConfiguration
-from rnnwa.reductions.halting import COUNTER_NEURONS, HALTING_NEURONS
-from rnnwa.reductions.simulation import Snapshot
+from rnnwa.recurrent.machines.halting import COUNTER_NEURONS, HALTING_NEURONS
+from rnnwa.recurrent.machines.interpreters import Configuration, CounterConfiguration
+from rnnwa.recurrent.machines.simulation import Snapshot
 from rnnwa.spec.machines import Machine, TuringMachine
 
 InputOption = Annotated[

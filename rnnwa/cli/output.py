@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rnnwa.alphabet import EMPTY_SIGN
-from rnnwa.arithmetic.numbers import exact_text
-from rnnwa.arithmetic.weight import JSON_DIGITS, PLAIN_DIGITS, Weight
 from rnnwa.errors import escaped as escaped
+from rnnwa.numeric.numbers import exact_text
+from rnnwa.numeric.weight import JSON_DIGITS, PLAIN_DIGITS, Weight
 from rnnwa.spec.records import Spec
 
 if TYPE_CHECKING:

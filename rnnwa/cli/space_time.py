@@ -9,11 +9,11 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from rnnwa.arithmetic.numbers import nearest_float
 from rnnwa.cli.output import escaped
 from rnnwa.cli.plots import figure
-from rnnwa.models.machines import CounterConfiguration, TapeConfiguration
-from rnnwa.reductions.simulation import Simulation
+from rnnwa.numeric.numbers import nearest_float
+from rnnwa.recurrent.machines.interpreters import CounterConfiguration, TapeConfiguration
+from rnnwa.recurrent.machines.simulation import Simulation
 from rnnwa.spec.machines import TuringMachine
 
 _COLUMNS = 2000

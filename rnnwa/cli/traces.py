@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from rnnwa.arithmetic.weight import Weight
+from rnnwa.algorithms.traces import Step
 from rnnwa.cli import output
-from rnnwa.mass.traces import Step
+from rnnwa.numeric.weight import Weight
 
 _PAIRS = 6
 """How many states or symbols a terminal shows at each step."""

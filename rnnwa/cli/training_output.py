@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.arithmetic.tape import Reals
 from rnnwa.cli import output
 from rnnwa.cli.plots import figure, use_log_scale
 from rnnwa.spec.feedforward import FeedForwardSpec
 from rnnwa.spec.records import NetworkSpec
 from rnnwa.training.diagnostics import Explanation, GradientReport
 from rnnwa.training.run import Training
+from rnnwa.training.tape import Reals
 
 _SHOWN_ROWS = 8
 _SHOWN_COLUMNS = 6

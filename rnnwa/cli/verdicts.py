@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from rnnwa.check.claims import Claim
 from rnnwa.cli import output
-from rnnwa.proofs.claims import Claim
 
 
 def claim_fields(claim: Claim) -> dict[str, Any]:

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from rnnwa.arithmetic.weight import JSON_DIGITS
-from rnnwa.arithmetic.weights import Weights
 from rnnwa.cli import output
+from rnnwa.numeric.weight import JSON_DIGITS
+from rnnwa.numeric.weights import Weights
 
 Float32Option = Annotated[
     bool,

@@ -13,10 +13,10 @@ from fractions import Fraction
 
 from rnnwa import limits
 from rnnwa.alphabet import Alphabet
-from rnnwa.arithmetic.numbers import Exact
 from rnnwa.errors import InputError, LimitError, Location, quoted
 from rnnwa.files import PathLike, display_name
 from rnnwa.formats.text import Row, rows, weight_parser
+from rnnwa.numeric.numbers import Exact
 from rnnwa.spec.records import FAILURE, Arcs, AutomatonSpec, StateWeights
 
 START, END = "<s>", "</s>"

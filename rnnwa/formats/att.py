@@ -11,12 +11,12 @@ from typing import Literal
 
 import numpy as np
 
-from rnnwa.arithmetic.numbers import Numbers, Scale, object_array, zero_weights
 from rnnwa.errors import InputError, InputWarning, Location, quoted
 from rnnwa.files import PathLike, display_name
 from rnnwa.formats.att_labels import read_labels
 from rnnwa.formats.text import Row, rows, weight_parser
 from rnnwa.indices import Indices
+from rnnwa.numeric.numbers import Numbers, Scale, object_array, zero_weights
 from rnnwa.spec.failures import failure_fault
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
 

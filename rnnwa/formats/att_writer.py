@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnnwa.arithmetic.numbers import Numbers, Scale, zero_weights
 from rnnwa.errors import InputError, quoted
 from rnnwa.formats.att_labels import EPSILON_NAMES, ESCAPES, FAILURE_NAME, unescaped
 from rnnwa.formats.text import is_index
+from rnnwa.numeric.numbers import Numbers, Scale, zero_weights
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
 
 _LARGEST_LABEL = 2**31 - 2

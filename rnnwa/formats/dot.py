@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from rnnwa.alphabet import EMPTY_SIGN
-from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.errors import InputError
 from rnnwa.formats.text import as_decimal
+from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec, NetworkSpec
 
 _CAPTIONS = {"neglog": "numbers are costs, -ln w", "log10": "numbers are logarithms to base 10"}

@@ -10,10 +10,10 @@ from typing import Any
 
 from rnnwa import limits
 from rnnwa.alphabet import Alphabet
-from rnnwa.arithmetic.numbers import EXACT
 from rnnwa.errors import InputError, LimitError, Location, quoted
 from rnnwa.files import PathLike, display_name
 from rnnwa.formats.text import rows, weight_parser
+from rnnwa.numeric.numbers import EXACT
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 
 Table = dict[tuple[int, ...], Any]

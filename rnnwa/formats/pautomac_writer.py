@@ -8,12 +8,12 @@ from typing import Any
 
 from rnnwa import limits
 from rnnwa.alphabet import Alphabet
-from rnnwa.arithmetic.decimals import Rounding
+from rnnwa.automata.model import Automaton
 from rnnwa.errors import InputWarning, quoted
 from rnnwa.formats.pautomac import SECTIONS, Table, Tables
 from rnnwa.formats.plain_arcs import with_plain_arcs
 from rnnwa.formats.text import decimal_text, is_index
-from rnnwa.models.automaton import Automaton
+from rnnwa.numeric.decimals import Rounding
 
 _TOLERANCE = Decimal("1e-6")
 _SPARE_DIGITS = 10

@@ -3,13 +3,13 @@
 import numpy as np
 
 from rnnwa import limits
-from rnnwa.arithmetic.decimals import Rounding
-from rnnwa.arithmetic.numbers import Numbers, Objects
-from rnnwa.arithmetic.objects import each
+from rnnwa.automata.matrices import dense_matrices
+from rnnwa.automata.model import Automaton
 from rnnwa.errors import LimitError
 from rnnwa.formats.rescaling import rescaled
-from rnnwa.models.automaton import Automaton
-from rnnwa.models.matrices import dense_matrices
+from rnnwa.numeric.decimals import Rounding
+from rnnwa.numeric.numbers import Numbers, Objects
+from rnnwa.numeric.objects import each
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 
 

@@ -8,10 +8,10 @@ from typing import Any, Literal
 import numpy as np
 from flint import arb, fmpq
 
-from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
-from rnnwa.arithmetic.decimals import Rounding
-from rnnwa.arithmetic.numbers import Floats, Numbers, Objects, Scale, object_array, zero_weights
-from rnnwa.arithmetic.wide import Wide
+from rnnwa.numeric.decimals import Rounding
+from rnnwa.numeric.numbers import Floats, Numbers, Objects, Scale, object_array, zero_weights
+from rnnwa.numeric.rounding import DEFAULT_DIGITS
+from rnnwa.numeric.wide import Wide
 from rnnwa.spec.records import AutomatonSpec
 
 WrittenScale = Literal["neglog", "real"]

@@ -18,12 +18,12 @@ from itertools import islice
 
 import numpy as np
 
-from rnnwa.arithmetic.numbers import Floats
 from rnnwa.errors import InputError, Location, quoted
 from rnnwa.files import PathLike, display_name, note_input, read_lines
 from rnnwa.formats import table_layout
 from rnnwa.formats.numerals import DECIMAL_MARKS, is_number, read_number
 from rnnwa.formats.table_layout import Row
+from rnnwa.numeric.numbers import Floats
 from rnnwa.spec.feedforward import numbered
 
 

@@ -6,9 +6,9 @@ from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from itertools import chain
 
 from rnnwa.alphabet import WORD, Alphabet
-from rnnwa.arithmetic.numbers import Exact, Scale
 from rnnwa.errors import InputError
 from rnnwa.files import NotTextError, PathLike, stream_lines
+from rnnwa.numeric.numbers import Exact, Scale
 from rnnwa.spec.expressions import NumberReader, Parse
 from rnnwa.spec.logarithms import on_scale
 

@@ -11,12 +11,12 @@ from itertools import chain, repeat
 import numpy as np
 
 from rnnwa.alphabet import Alphabet
-from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.errors import InputError, Location, locating, quoted, suggestion
 from rnnwa.files import PathLike, display_name, read_bytes
 from rnnwa.formats.tensors import load_metadata, load_tensors
 from rnnwa.formats.text import typable_alphabet
 from rnnwa.formats.vocabulary import read_vocabulary
+from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.arrays import Shape, Tensors, shaped
 from rnnwa.spec.records import GATES, Activation, Layer, NetworkSpec
 

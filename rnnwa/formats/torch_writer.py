@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.errors import InputError
+from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.records import Layer, NetworkSpec
 
 

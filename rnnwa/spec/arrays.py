@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rnnwa.arithmetic.numbers import Exact, Numbers, object_array
 from rnnwa.errors import InputError, quoted, suggestion
 from rnnwa.indices import Indices
+from rnnwa.numeric.numbers import Exact, Numbers, object_array
 
 Shape = Sequence[int | None]
 """The size along each axis, or None where any will do."""

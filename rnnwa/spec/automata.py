@@ -6,9 +6,9 @@ from typing import Any, get_args
 import numpy as np
 
 from rnnwa import limits
-from rnnwa.arithmetic.numbers import Exact, Formula, Numbers, Scale, object_array, zero_weights
 from rnnwa.errors import InputError, LimitError, quoted, suggestion
 from rnnwa.indices import Indices
+from rnnwa.numeric.numbers import Exact, Formula, Numbers, Scale, object_array, zero_weights
 from rnnwa.spec.arrays import ArrayWriter
 from rnnwa.spec.common import HEADER_KEYS, make_alphabet, read_symbols, write_alphabet
 from rnnwa.spec.expressions import Parse

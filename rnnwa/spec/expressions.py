@@ -9,8 +9,8 @@ from itertools import islice
 from typing import Any
 
 from rnnwa import limits
-from rnnwa.arithmetic.numbers import Exact, Formula
 from rnnwa.errors import InputError, LimitError, quoted, suggestion
+from rnnwa.numeric.numbers import Exact, Formula
 
 Parse = Callable[[str], Exact]
 

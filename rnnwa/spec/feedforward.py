@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.errors import quoted, suggestion
+from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.arrays import ArrayWriter
 from rnnwa.spec.common import HEADER_KEYS
 from rnnwa.spec.nodes import Node

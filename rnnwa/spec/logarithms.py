@@ -3,8 +3,8 @@
 from decimal import Decimal
 
 from rnnwa import limits
-from rnnwa.arithmetic.numbers import Exact, Scale
 from rnnwa.errors import InputError, LimitError, quoted
+from rnnwa.numeric.numbers import Exact, Scale
 from rnnwa.spec.expressions import Parse
 
 _INFINITIES = {

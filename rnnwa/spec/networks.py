@@ -2,8 +2,8 @@
 
 from typing import Any, get_args
 
-from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.errors import quoted
+from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.arrays import ArrayWriter
 from rnnwa.spec.common import HEADER_KEYS, make_alphabet, read_symbols, write_alphabet
 from rnnwa.spec.nodes import Node, stack_rows

@@ -7,8 +7,8 @@ from fractions import Fraction
 from functools import cache
 from typing import TypeVar
 
-from rnnwa.arithmetic.numbers import Exact, Numbers, object_array
 from rnnwa.errors import InputError, Location, locating, quoted, suggestion
+from rnnwa.numeric.numbers import Exact, Numbers, object_array
 from rnnwa.spec.arrays import ArrayReader, Shape
 from rnnwa.spec.expressions import NumberReader, Parse
 from rnnwa.spec.tree import LIST, MAPPING, TEXT, Raw, compose

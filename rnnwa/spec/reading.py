@@ -7,9 +7,9 @@ from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
-from rnnwa.arithmetic.numbers import Exact
 from rnnwa.errors import InputError, Location, nearest, quoted, suggestion
 from rnnwa.files import PathLike, display_name, note_input, read_bytes, read_text
+from rnnwa.numeric.numbers import Exact
 from rnnwa.spec import kinds
 from rnnwa.spec.arrays import ArrayReader
 from rnnwa.spec.expressions import NAME, parse_fraction

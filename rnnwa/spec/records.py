@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from rnnwa.alphabet import Alphabet
-from rnnwa.arithmetic.numbers import Exact, Numbers, Scale, object_array
 from rnnwa.indices import Indices
+from rnnwa.numeric.numbers import Exact, Numbers, Scale, object_array
 
 EPSILON = -1
 """The label of an arc that reads nothing."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rnnwa.arithmetic.tape import Node, Reals, Tape
 from rnnwa.indices import Indices
 from rnnwa.training.loop import Trainer
 from rnnwa.training.objective import (
@@ -20,6 +19,7 @@ from rnnwa.training.objective import (
 from rnnwa.training.parameters import Parameters
 from rnnwa.training.recurrent import RecurrentObjective
 from rnnwa.training.settings import Descent
+from rnnwa.training.tape import Node, Reals, Tape
 
 EXPLAINED_EXAMPLES = 32
 SAMPLED_EXAMPLES = 256

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnnwa.arithmetic.numbers import Floats
 from rnnwa.errors import InputError, Location, quoted, suggestion
 from rnnwa.formats.numerals import read_number
 from rnnwa.formats.tables import Table
 from rnnwa.indices import Mask
+from rnnwa.numeric.numbers import Floats
 from rnnwa.spec.feedforward import Columns, numbered
 
 

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from rnnwa.arithmetic.tape import Node, Reals, Tape
 from rnnwa.errors import InputError
 from rnnwa.indices import Indices
-from rnnwa.models.feedforward import dense
 from rnnwa.spec.feedforward import DenseLayer
 from rnnwa.training import losses
+from rnnwa.training.layers import dense
 from rnnwa.training.objective import Dropout, Forward
 from rnnwa.training.settings import require_choice
+from rnnwa.training.tape import Node, Reals, Tape
 
 LOSSES = ("cross-entropy", "binary-cross-entropy", "squared-error", "perceptron")
 

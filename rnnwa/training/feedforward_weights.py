@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnnwa.arithmetic.numbers import Numbers
+from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.feedforward import DenseLayer, Unit
 from rnnwa.training.parameters import Parameters
 

@@ -12,16 +12,16 @@ from functools import partial
 
 import numpy as np
 
-from rnnwa.arithmetic.numbers import Floats, Numbers
-from rnnwa.arithmetic.tape import Reals
+from rnnwa.check.networks.core import is_piecewise_linear
+from rnnwa.check.networks.guard import growth_matrices
 from rnnwa.errors import InputError
-from rnnwa.proofs.networks.core import is_piecewise_linear
-from rnnwa.proofs.networks.guard import growth_matrices
+from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.spec.records import NetworkSpec
 from rnnwa.training.diagnostics import peaks
 from rnnwa.training.parameters import Parameters, short_decimals
 from rnnwa.training.recurrent import RecurrentObjective
 from rnnwa.training.recurrent_weights import with_parameters
+from rnnwa.training.tape import Reals
 
 HEADROOM = 10
 _LARGEST = 1e38  # that single precision holds

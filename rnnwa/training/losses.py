@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rnnwa.arithmetic.tape import Node, Reals
+from rnnwa.training.tape import Node, Reals
 
 
 def squared_error(outputs: Node, targets: Reals) -> Node:

@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from rnnwa.arithmetic.tape import Node, Reals, Tape
 from rnnwa.indices import Indices
 from rnnwa.training.parameters import Parameters
+from rnnwa.training.tape import Node, Reals, Tape
 
 # A batch goes through the tape in pieces of about this many values, which bounds its memory.
 PIECE = 1 << 23

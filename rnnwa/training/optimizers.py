@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnnwa.arithmetic.tape import Reals
+from rnnwa.training.tape import Reals
 
 MOMENTUM = 0.9
 EPSILON = 1e-8

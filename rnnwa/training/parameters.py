@@ -11,8 +11,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 
-from rnnwa.arithmetic.numbers import Numbers, object_array
-from rnnwa.arithmetic.tape import Reals
+from rnnwa.numeric.numbers import Numbers, object_array
+from rnnwa.training.tape import Reals
 
 _READABLE_SIZE = 2000
 

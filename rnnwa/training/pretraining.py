@@ -9,15 +9,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnnwa.arithmetic.numbers import Floats, Numbers
-from rnnwa.arithmetic.tape import Reals
 from rnnwa.budget import Budget
-from rnnwa.models.feedforward import run_layers
+from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.spec.feedforward import DenseLayer
 from rnnwa.training.feedforward import FeedForwardObjective
 from rnnwa.training.feedforward_weights import fresh_layer, parameters_of, with_parameters
+from rnnwa.training.layers import run_layers
 from rnnwa.training.loop import Trainer
 from rnnwa.training.settings import Descent, require_range
+from rnnwa.training.tape import Reals
 
 
 def pretrained(

@@ -14,14 +14,14 @@ from itertools import pairwise
 import numpy as np
 
 from rnnwa.alphabet import Strings
-from rnnwa.arithmetic.tape import Node, Reals, Tape
 from rnnwa.indices import Indices
-from rnnwa.models.cells import cell_function
+from rnnwa.numeric.cells import cell_function
 from rnnwa.spec.records import Layer, NetworkSpec
 from rnnwa.training.losses import categorical_cross_entropy
 from rnnwa.training.objective import Dropout, Forward
 from rnnwa.training.prefix_tree import PrefixTree, prefix_tree
 from rnnwa.training.settings import require_choice, require_range
+from rnnwa.training.tape import Node, Reals, Tape
 
 AVERAGES = ("symbols", "strings")
 

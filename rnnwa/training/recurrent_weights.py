@@ -7,9 +7,9 @@ import numpy as np
 
 from rnnwa import limits
 from rnnwa.alphabet import Alphabet, Strings
-from rnnwa.arithmetic.numbers import Numbers
-from rnnwa.models.language import FIRST_ROW
-from rnnwa.models.network import Network
+from rnnwa.model import FIRST_ROW
+from rnnwa.numeric.numbers import Numbers
+from rnnwa.recurrent.model import Network
 from rnnwa.spec.records import GATES, Activation, Cell, Layer, NetworkSpec
 from rnnwa.training.parameters import Parameters
 from rnnwa.training.settings import require_choice, require_range, require_size
@@ -81,7 +81,7 @@ def _with_rare_empty_string(spec: NetworkSpec, strings: Strings) -> NetworkSpec:
     excess = state.log_next[0, -1] - np.log((np.sum(strings.lengths == 0) + 0.05) / len(strings))
     later = np.zeros_like(first)
     for symbol in strings.symbols[:16]:
-        state = language.step(state, FIRST_ROW, np.array([symbol]))
+        state = language.extend(state, FIRST_ROW, np.array([symbol]))
         later += state.memories[-1][0][0]
     apart = first - later * (first @ later) / (later @ later + 1e-9)
     prediction = spec.prediction.floats.copy()

@@ -17,7 +17,7 @@ from rnnwa.training.parameters import Parameters
 from rnnwa.training.settings import Descent, Plan
 
 if TYPE_CHECKING:
-    from rnnwa.mass.result import Consistency
+    from rnnwa.algorithms.consistency_result import Consistency
 
 Trained = TypeVar("Trained")
 

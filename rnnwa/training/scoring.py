@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnnwa.arithmetic.numbers import Floats
-from rnnwa.arithmetic.tape import Tape
-from rnnwa.models.feedforward import outputs, run_layers, scaled
+from rnnwa.numeric.numbers import Floats
 from rnnwa.spec.feedforward import FeedForwardSpec
 from rnnwa.training import losses
 from rnnwa.training.encoding import Examples, is_integer
 from rnnwa.training.feedforward import natural_loss
+from rnnwa.training.layers import outputs, run_layers, scaled
+from rnnwa.training.tape import Tape
 
 Prediction = str | int | float | list[float]
 """A class, a number, or a number for each of several targets."""

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from rnnwa import limits
-from rnnwa.arithmetic.numbers import Floats, Numbers
 from rnnwa.errors import InputError
-from rnnwa.models.feedforward import scaled
+from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.spec.feedforward import UNITS, Columns, FeedForwardSpec, Scaling, Unit
 from rnnwa.training.encoding import Examples
 from rnnwa.training.feedforward import FeedForwardObjective
 from rnnwa.training.feedforward_weights import fresh_layer
+from rnnwa.training.layers import scaled
 from rnnwa.training.run import Training
 from rnnwa.training.scoring import unit_targets
 from rnnwa.training.settings import Descent, require_choice, require_range, require_size

@@ -8,20 +8,20 @@ import pytest
 from flint import fmpq, fmpq_mat
 from oracles import all_strings, automaton_weight, model_from, random_automaton, random_network
 
-from rnnwa.algebra import lumping, residues, spans
-from rnnwa.algebra.elimination import Elimination
-from rnnwa.algebra.equivalence import equivalence
-from rnnwa.algebra.fingerprints import random_witness
-from rnnwa.algebra.linear import linear_form
-from rnnwa.algebra.minimization import minimal
-from rnnwa.algebra.residues import reconstructed
-from rnnwa.algebra.restriction import densely_reduced
+from rnnwa.algorithms.closed_forms import exact_weights
 from rnnwa.api.algebra import equivalent, minimize
 from rnnwa.api.model import Model
+from rnnwa.automata.algebra import lumping, residues, spans
+from rnnwa.automata.algebra.elimination import Elimination
+from rnnwa.automata.algebra.equivalence import equivalence
+from rnnwa.automata.algebra.fingerprints import random_witness
+from rnnwa.automata.algebra.linear import linear_form
+from rnnwa.automata.algebra.minimization import minimal
+from rnnwa.automata.algebra.residues import reconstructed
+from rnnwa.automata.algebra.restriction import densely_reduced
+from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import LimitError
-from rnnwa.evaluate.closed_forms import exact_weights
-from rnnwa.models.automaton import Automaton
 
 STRINGS = all_strings("ab", 4)
 

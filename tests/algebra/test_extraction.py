@@ -6,15 +6,15 @@ import pytest
 from oracles import all_strings, model_from, random_network
 
 import rnnwa
-from rnnwa.algebra import sources
-from rnnwa.algebra.masses import total_mass
-from rnnwa.algebra.spectral import Learnt
+from rnnwa.algorithms.consistency import consistency
+from rnnwa.algorithms.extraction import sources
+from rnnwa.algorithms.extraction.spectral import Learnt
+from rnnwa.algorithms.masses import total_mass
 from rnnwa.alphabet import Alphabet
 from rnnwa.api.algebra import extract
 from rnnwa.api.model import Model
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
-from rnnwa.mass.consistency import consistency
 
 
 @pytest.fixture(autouse=True)

@@ -9,10 +9,10 @@ import pytest
 from flint import arb
 from oracles import CELLS, model_from, random_network
 
-from rnnwa.arithmetic import limbs
-from rnnwa.arithmetic.balls import Balls
-from rnnwa.arithmetic.intervals import LIBRARY_ULPS, Intervals
-from rnnwa.arithmetic.long_intervals import LongIntervals
+from rnnwa.numeric import limbs
+from rnnwa.numeric.balls import Balls
+from rnnwa.numeric.intervals import LIBRARY_ULPS, Intervals
+from rnnwa.numeric.long_intervals import LongIntervals
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_every_neuron_and_probability_is_within_its_radius(cell, count):
         model, string = model_from(document), np.array(rng.choices([0, 1], k=6))
         with np.errstate(all="ignore"), Balls(600) as balls:
             quick, true = (
-                (language := model.language(arithmetic)).run(language.start(), string)
+                (language := model.stepper(arithmetic)).run(language.start(), string)
                 for arithmetic in (Intervals() if count == 1 else LongIntervals(count), balls)
             )
             pairs = [

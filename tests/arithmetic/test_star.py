@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from flint import arb, fmpq, fmpq_mat
 
-from rnnwa.arithmetic.balls import Balls, DivergenceError, is_tight, rounded_star, star
-from rnnwa.arithmetic.base import ArcMatrix
-from rnnwa.arithmetic.float_star import float_star
-from rnnwa.arithmetic.numbers import Numbers
+from rnnwa.numeric.arithmetic import ArcMatrix
+from rnnwa.numeric.balls import Balls, DivergenceError, is_tight, rounded_star, star
+from rnnwa.numeric.float_star import float_star
+from rnnwa.numeric.numbers import Numbers
 
 SIZE = 20
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import pytest
 
 import rnnwa
-from rnnwa.proofs.digest import digest
+from rnnwa.check.digest import digest
 from rnnwa.spec.reading import parse_spec
 
 CHECKERS = Path(sys.modules[digest.__module__].__file__).parent

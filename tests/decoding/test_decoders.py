@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from rnnwa.algorithms.decoders import Decoder
 from rnnwa.errors import InputError
-from rnnwa.mass.decoders import Decoder
 
 RULES = ["greedy", "top-k:2", "top-k:3", "nucleus:1/2", "nucleus:0.75", "nucleus:1"]
 

@@ -8,15 +8,14 @@ import pytest
 from oracles import model_from
 
 import rnnwa
+from rnnwa.algorithms import estimates, sampled
+from rnnwa.algorithms.decoders import Decoder
+from rnnwa.algorithms.decoding import consistency as decoding
+from rnnwa.algorithms.estimates import Estimate, measured_runs
+from rnnwa.algorithms.lengths_result import Bounded
+from rnnwa.algorithms.sampled import SampledLengths, sampled_lengths
 from rnnwa.api.model import Model
 from rnnwa.budget import Budget
-from rnnwa.mass import estimates
-from rnnwa.mass.decoders import Decoder
-from rnnwa.mass.decoding import consistency as decoding
-from rnnwa.mass.estimates import Estimate, measured_runs
-from rnnwa.mass.lengths import sampled
-from rnnwa.mass.lengths.result import Bounded
-from rnnwa.mass.lengths.sampled import SampledLengths, sampled_lengths
 
 LOOP = "kind: wfa\nparameters: {p: 1/2}\ninitial: [1]\ntransitions: {a: [[p]]}\nfinal: [1 - p]\n"
 
@@ -101,7 +100,7 @@ def test_runs_end_under_nucleus_decoding():
 
 def test_an_unknown_verdict_under_a_decoder_has_its_estimate(monkeypatch):
     monkeypatch.setattr(decoding, "methods_for", lambda *_: {})
-    monkeypatch.setattr("rnnwa.mass.decoding.runs._WORK", 10**6)
+    monkeypatch.setattr("rnnwa.algorithms.decoding.runs._WORK", 10**6)
     result = decoding.decoded_consistency(model_from(coin_document(0.1)), Decoder.parse("top-k:9"), Budget())
     assert (result.verdict, result.estimate, result.samples) == ("unknown", 1, 2000)
     assert result.standard_error > 0
@@ -124,7 +123,7 @@ def test_the_divergence_counts_long_strings_or_is_absent(monkeypatch):
     first, second = (rnnwa.loads(LOOP, {"p": p}) for p in ("0.99", "0.9"))
     arguments = {"timeout": 60, "samples": 500}
     assert near(rnnwa.distance(first, second, **arguments).kl_divergence, 99 * math.log(1.1) + math.log(0.1))
-    monkeypatch.setattr("rnnwa.algebra.distance.divergence.MAX_LENGTH", 100)
+    monkeypatch.setattr("rnnwa.algorithms.distance.divergence.MAX_LENGTH", 100)
     cut = rnnwa.distance(first, second, **arguments).kl_divergence
     assert (cut.estimate, cut.standard_error, cut.samples) == (None, None, 500)
     assert near(Estimate.probability(cut.unfinished, 500), 0.99**101)
@@ -141,7 +140,7 @@ def test_the_perplexity_of_an_extraction_has_its_error_or_is_absent(monkeypatch)
     model = rnnwa.loads(LOOP, {"p": "3/4"})
     fidelity = rnnwa.extract(model).report.fidelity
     assert abs(fidelity.perplexity - 4 / 3**0.75) < 4 * fidelity.standard_error < 0.1
-    monkeypatch.setattr("rnnwa.algebra.sources._LONGEST_SAMPLE", 8)
+    monkeypatch.setattr("rnnwa.algorithms.extraction.sources._LONGEST_SAMPLE", 8)
     cut = rnnwa.extract(model).report.fidelity
     assert cut.perplexity is cut.source_perplexity is None
     assert near(Estimate.probability(cut.unfinished, 2000), 0.75**9)

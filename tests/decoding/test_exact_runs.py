@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from oracles import model_from
 
+from rnnwa.algorithms.decoders import Decoder
+from rnnwa.algorithms.decoding.consistency import decoded_consistency
 from rnnwa.budget import Budget
-from rnnwa.mass.decoders import Decoder
-from rnnwa.mass.decoding.consistency import decoded_consistency
 
 SYMBOLS = "abc"
 

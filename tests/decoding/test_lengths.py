@@ -15,19 +15,20 @@ from oracles import (
     random_network,
 )
 
+from rnnwa.algorithms import lengths as profile
+from rnnwa.algorithms.consistency import consistency
+from rnnwa.algorithms.decoders import Decoder
+from rnnwa.algorithms.decoding import runs
+from rnnwa.algorithms.decoding.consistency import decoded_consistency
+from rnnwa.algorithms.lengths import lengths
+from rnnwa.algorithms.lengths_result import Bounded
 from rnnwa.api.everyday import mass_by_length
+from rnnwa.api.loading import load_model
 from rnnwa.api.model import load
+from rnnwa.automata import lengths as automata
 from rnnwa.budget import Budget
 from rnnwa.cli import lengths as printing
 from rnnwa.cli import output
-from rnnwa.mass.consistency import consistency
-from rnnwa.mass.decoders import Decoder
-from rnnwa.mass.decoding import runs
-from rnnwa.mass.decoding.consistency import decoded_consistency
-from rnnwa.mass.lengths import automata, profile
-from rnnwa.mass.lengths.profile import lengths
-from rnnwa.mass.lengths.result import Bounded
-from rnnwa.models.loading import load_model
 
 
 def lengths_of(model):

@@ -7,22 +7,22 @@ import numpy as np
 import pytest
 from oracles import model_from, random_automaton, random_network
 
-from rnnwa.arithmetic.balls import Balls
-from rnnwa.arithmetic.doubles import Doubles
-from rnnwa.arithmetic.slopes import point
+from rnnwa.algorithms.decoders import Decoder
+from rnnwa.algorithms.decoding.consistency import decoded_consistency
+from rnnwa.algorithms.decoding.cycles import followed_graph
+from rnnwa.algorithms.decoding.ellipsoids import Ellipsoid
+from rnnwa.algorithms.decoding.flows import NetworkFlow
+from rnnwa.algorithms.decoding.graphs import END, ROOT, RunGraph
+from rnnwa.algorithms.sample import sample
+from rnnwa.api.loading import load_model
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
-from rnnwa.mass.decoders import Decoder
-from rnnwa.mass.decoding.boxes import closed_boxes
-from rnnwa.mass.decoding.consistency import decoded_consistency
-from rnnwa.mass.decoding.cycles import followed_graph
-from rnnwa.mass.decoding.ellipsoids import Ellipsoid
-from rnnwa.mass.decoding.flows import NetworkFlow
-from rnnwa.mass.decoding.graphs import END, ROOT, RunGraph
-from rnnwa.mass.decoding.rays import RayFlow
-from rnnwa.mass.sampling import sample
-from rnnwa.models.language import FIRST_ROW
-from rnnwa.models.loading import load_model
+from rnnwa.model import FIRST_ROW
+from rnnwa.numeric.balls import Balls
+from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.slopes import point
+from rnnwa.recurrent.decoding.boxes import closed_boxes
+from rnnwa.recurrent.decoding.rays import RayFlow
 
 
 def decide(model, rule, seconds=60):
@@ -187,7 +187,7 @@ def test_an_ellipsoid_holds_the_images_of_its_points(cell):
             points = held.center + radius * directions / np.linalg.norm(directions, axis=1, keepdims=True)
             for symbol in (0, 1, 1):
                 held = held.image(flow, symbol)
-                points = flow.step(point(points), np.arange(200), FIRST_ROW.repeat(200) + symbol).middle
+                points = flow.extend(point(points), np.arange(200), FIRST_ROW.repeat(200) + symbol).middle
                 assert np.linalg.norm((points - held.center) @ np.linalg.inv(held.axes), axis=1).max() <= 1
 
 

@@ -16,11 +16,11 @@ from oracles import (
     random_network,
 )
 
-from rnnwa.arithmetic.doubles import Doubles
-from rnnwa.evaluate.closed_forms import exact_weights
-from rnnwa.evaluate.enclosures import weight_bounds
-from rnnwa.evaluate.forward import forward
-from rnnwa.evaluate.weights import Scorer
+from rnnwa.algorithms.closed_forms import exact_weights
+from rnnwa.algorithms.enclosures import weight_bounds
+from rnnwa.algorithms.forward import forward
+from rnnwa.algorithms.score import Scorer
+from rnnwa.numeric.doubles import Doubles
 
 KINDS = [
     {},

@@ -10,15 +10,15 @@ import pytest
 import sympy
 from oracles import automaton_weight, model_from, random_automaton, random_network
 
+from rnnwa.algorithms import enclosures
+from rnnwa.algorithms.enclosures import precise_weights
+from rnnwa.algorithms.forward import forward
+from rnnwa.algorithms.score import Scorer
 from rnnwa.alphabet import Strings
 from rnnwa.api.model import Model, loads
-from rnnwa.arithmetic.doubles import Doubles
+from rnnwa.automata.dense import CompressedStepper
 from rnnwa.errors import InputError, LimitError
-from rnnwa.evaluate import enclosures
-from rnnwa.evaluate.enclosures import precise_weights
-from rnnwa.evaluate.forward import forward
-from rnnwa.evaluate.weights import Scorer
-from rnnwa.models.dense import CompressedLanguage
+from rnnwa.numeric.doubles import Doubles
 
 
 def unary(weights, start, drive, stop, bias=0, more=""):
@@ -166,7 +166,7 @@ def test_many_strings_are_read_in_words_or_through_sparse_matrices():
         {text: float(automaton_weight(document, text)) for text in set(texts)},
     )
     assert len(model.doubles.prepared(strings)[1].symbols) < 0.6 * len(strings.symbols)
-    for language in (model.doubles, CompressedLanguage.from_sparse(model.sparse(Doubles()))):
+    for language in (model.doubles, CompressedStepper.from_sparse(model.sparse(Doubles()))):
         assert forward(language, strings).floats() == pytest.approx(
             [truths[text] for text in texts], rel=1e-12
         )

@@ -21,8 +21,8 @@ from oracles import (
 
 from rnnwa.api.everyday import next_symbols, sample, trace
 from rnnwa.api.model import Model, load
+from rnnwa.automata import sampling as paths
 from rnnwa.errors import InputError
-from rnnwa.mass import paths
 
 KINDS = [{}, {"epsilons": True}, {"failures": True}, {"signed": True}, {"costs": True, "failures": True}]
 STACK = """

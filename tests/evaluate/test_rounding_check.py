@@ -11,13 +11,13 @@ from threadpoolctl import threadpool_limits
 
 import rnnwa
 from rnnwa import limits
+from rnnwa.algorithms.enclosures import precise_weights
+from rnnwa.algorithms.forward import forward
+from rnnwa.algorithms.threads import forward_in_halves
 from rnnwa.api.model import Model, loads
-from rnnwa.arithmetic.doubles import Doubles
 from rnnwa.errors import InputError, LimitError
-from rnnwa.evaluate.enclosures import precise_weights
-from rnnwa.evaluate.forward import forward
-from rnnwa.evaluate.network_checks import QuickCheck, network_language
-from rnnwa.evaluate.threads import forward_in_halves
+from rnnwa.numeric.doubles import Doubles
+from rnnwa.recurrent.rounding_check import QuickCheck, network_language
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ from fractions import Fraction
 import pytest
 from oracles import model_from, random_network
 
-from rnnwa.models import exact_relu
-from rnnwa.models.exact_relu import ExactStepper
+from rnnwa.numeric import exact_relu
+from rnnwa.numeric.exact_relu import ExactStepper
 
 
 def plain_step(rows, feed, values):

@@ -7,8 +7,8 @@ from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.formats.dimacs import Cnf
 from rnnwa.formats.problems import read_problem
-from rnnwa.reductions.formulas import formula_spec
-from rnnwa.reductions.simulation import simulate_machine
+from rnnwa.recurrent.machines.formulas import formula_spec
+from rnnwa.recurrent.machines.simulation import simulate_machine
 from rnnwa.spec.machines import Action
 
 TURING = """\

@@ -9,10 +9,10 @@ from rnnwa.api.machines import simulate
 from rnnwa.budget import Budget
 from rnnwa.errors import LimitError
 from rnnwa.formats.bbchallenge import parse_machine
-from rnnwa.models.exact_relu import ExactStepper
-from rnnwa.reductions import simulation
-from rnnwa.reductions.halting import compile_machine
-from rnnwa.reductions.simulation import simulate_machine
+from rnnwa.numeric.exact_relu import ExactStepper
+from rnnwa.recurrent.machines import simulation
+from rnnwa.recurrent.machines.halting import compile_machine
+from rnnwa.recurrent.machines.simulation import simulate_machine
 from rnnwa.spec.machines import Action, CounterMachine, Decrement, Increment, TuringMachine
 
 BEAVER = "1RB1LB_1LA1RZ"

@@ -6,14 +6,14 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from rnnwa.algorithms.consistency import consistency
+from rnnwa.algorithms.predict import automaton_predictor
 from rnnwa.alphabet import Alphabet
-from rnnwa.arithmetic.numbers import Numbers
+from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget
+from rnnwa.check.automata.checkers import check
 from rnnwa.errors import InputError
-from rnnwa.mass.consistency import consistency
-from rnnwa.mass.predictors import automaton_predictor
-from rnnwa.models.automaton import Automaton
-from rnnwa.proofs.automata.checkers import check
+from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 
 SIZE = 1600

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from oracles import automaton_weight, model_from, random_automaton, real
 
+from rnnwa.algorithms.consistency import consistency
 from rnnwa.budget import Budget
-from rnnwa.mass.consistency import consistency
-from rnnwa.proofs.automata.checkers import check
+from rnnwa.check.automata.checkers import check
 
 
 def decided(document, **options):

@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 from oracles import model_from, random_automaton
 
+from rnnwa.algorithms import consistency as mass
 from rnnwa.api.algebra import equivalent
 from rnnwa.api.mass import consistency, verify
 from rnnwa.api.model import load, loads
 from rnnwa.budget import Budget
-from rnnwa.mass import consistency as mass
-from rnnwa.proofs.automata.checkers import check
-from rnnwa.proofs.claims import Certificate, InvalidCertificateError
-from rnnwa.proofs.digest import digest
+from rnnwa.check.automata.checkers import check
+from rnnwa.check.claims import Certificate, InvalidCertificateError
+from rnnwa.check.digest import digest
 
 COSTS = "kind: wfa\nweights: neglog\ninitial: {s: 0}\narcs: [[s, a, s, 0.693147]]\nfinal: {s: 0.693147}\n"
 JUNK = [

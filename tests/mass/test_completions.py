@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from oracles import model_from, random_automaton
 
-from rnnwa.arithmetic.balls import Balls, Rationals
+from rnnwa.algorithms.predict import automaton_predictor
+from rnnwa.automata.mass.completions import completion_enclosures, state_masses
 from rnnwa.errors import InputError
-from rnnwa.mass.completions import completion_enclosures, state_masses
-from rnnwa.mass.predictors import automaton_predictor
+from rnnwa.numeric.balls import Balls, Rationals
 
 
 def prefix_masses(model, arithmetic, completions):
@@ -19,9 +19,9 @@ def prefix_masses(model, arithmetic, completions):
         return (state.entries.weights * completions[state.entries.states]).sum()
 
     start = language.start()
-    for state in [start, *(language.step(start, first, np.array([symbol])) for symbol in symbols)]:
-        own = language.stop(state, first)[0]
-        yield mass(state), own + mass(language.step(state, 0 * symbols, symbols))
+    for state in [start, *(language.extend(start, first, np.array([symbol])) for symbol in symbols)]:
+        own = language.weight(state, first)[0]
+        yield mass(state), own + mass(language.extend(state, 0 * symbols, symbols))
 
 
 @pytest.mark.parametrize("form", ["plain", "epsilons", "failures", "signed", "costs"])

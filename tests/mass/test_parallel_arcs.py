@@ -11,7 +11,7 @@ from oracles import all_strings, model_from, random_automaton
 
 import rnnwa
 from rnnwa.api.model import Model
-from rnnwa.proofs.digest import digest
+from rnnwa.check.digest import digest
 from rnnwa.spec.reading import parse_spec
 
 LOOPS = "kind: wfa\ninitial: {0: 1}\nfinal: {0: 0.7}\narcs: [[0, '', 0, 0.7], [0, '', 0, -0.4]]\n"

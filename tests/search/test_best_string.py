@@ -11,10 +11,10 @@ from oracles import all_strings, model_from, random_automaton, random_network
 
 import rnnwa
 from rnnwa import limits
+from rnnwa.algorithms.closed_forms import exact_weights
+from rnnwa.algorithms.search import walk
+from rnnwa.automata.excerpts import Excerpts
 from rnnwa.budget import Budget
-from rnnwa.evaluate.closed_forms import exact_weights
-from rnnwa.search import walk
-from rnnwa.search.excerpts import Excerpts
 
 SPECS = Path(__file__).parents[2] / "specs"
 

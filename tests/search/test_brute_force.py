@@ -19,14 +19,14 @@ from oracles import (
 )
 
 from rnnwa import Model
+from rnnwa.algorithms.search.bounds import Scope, Stage
+from rnnwa.algorithms.search.driver import Search
+from rnnwa.algorithms.search.judge import WeightJudge
+from rnnwa.algorithms.search.leaderboard import Leaderboard, strings_of
+from rnnwa.algorithms.search.signatures import Signatures
+from rnnwa.algorithms.search.sweep import Sweep
+from rnnwa.automata.bounds.plans import AutomatonPlans
 from rnnwa.budget import Budget
-from rnnwa.search.driver import Search
-from rnnwa.search.judge import WeightJudge
-from rnnwa.search.leaderboard import Leaderboard, strings_of
-from rnnwa.search.plans import AutomatonPlans
-from rnnwa.search.signatures import Signatures
-from rnnwa.search.sweep import Sweep
-from rnnwa.search.tree import Scope, Stage
 
 ROUNDS = int(os.environ.get("SEARCH_ROUNDS", "1"))
 """Raise this to try more models."""

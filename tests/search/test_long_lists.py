@@ -12,12 +12,12 @@ import pytest
 from oracles import all_strings, model_from, random_network
 
 import rnnwa
+from rnnwa.algorithms.search import best as best_module
+from rnnwa.algorithms.search import compare
+from rnnwa.algorithms.search.best import best_strings, round_sizes
+from rnnwa.algorithms.search.bounds import Scope
+from rnnwa.algorithms.search.judge import WeightJudge
 from rnnwa.budget import Budget
-from rnnwa.search import best as best_module
-from rnnwa.search import compare
-from rnnwa.search.best import best_strings, round_sizes
-from rnnwa.search.judge import WeightJudge
-from rnnwa.search.tree import Scope
 
 AMBIGUOUS = """
 kind: wfa
@@ -98,7 +98,7 @@ def test_a_search_stopped_anywhere_keeps_its_promises(model, small_rounds):
 
 
 def test_strings_found_in_doubles_are_listed_when_their_proof_is_stopped(small_rounds, monkeypatch):
-    from rnnwa.search import network_tree
+    from rnnwa.recurrent.bounds import network_tree
 
     model, budget, stages = network(), Budget(), network_tree.network_stages
 

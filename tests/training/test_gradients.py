@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from oracles import model_from, network_weight, random_network
 
-from rnnwa.arithmetic.tape import Tape
 from rnnwa.spec.feedforward import UNITS
 from rnnwa.training import feedforward_weights, losses, recurrent_weights
 from rnnwa.training import objective as objectives
 from rnnwa.training.feedforward import FeedForwardObjective
 from rnnwa.training.objective import Dropout, loss_and_gradient, mean_loss
 from rnnwa.training.recurrent import RecurrentObjective, segments_of
+from rnnwa.training.tape import Tape
 
 CELLS = ["relu", "leaky-relu", "linear", "step", "tanh", "sigmoid", "lstm", "gru"]
 TEXTS = ["abba", "ab", "", "abab", "b", "ab", "bbbbba"]

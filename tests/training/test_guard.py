@@ -10,13 +10,13 @@ from oracles import model_from, random_network
 import rnnwa
 from rnnwa.api.model import Model
 from rnnwa.api.training import train
-from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.budget import Budget
+from rnnwa.check.claims import InvalidCertificateError
+from rnnwa.check.networks import guard
+from rnnwa.check.networks.outcomes import Request
 from rnnwa.errors import InputError
-from rnnwa.models.network import Network
-from rnnwa.proofs.claims import InvalidCertificateError
-from rnnwa.proofs.networks import guard
-from rnnwa.proofs.networks.outcomes import Request
+from rnnwa.numeric.numbers import Numbers
+from rnnwa.recurrent.model import Network
 
 # The first neuron doubles and votes for `a`; the second is a guard if u and k are large enough.
 DOUBLING = """kind: rnn
@@ -41,7 +41,7 @@ def leads_along(network, symbols):
     state = language.start()
     for symbol in symbols:
         with np.errstate(all="ignore"):
-            state = language.step(state, np.array([0]), np.array([symbol]))
+            state = language.extend(state, np.array([0]), np.array([symbol]))
         leads.append(state.log_next[0, :-1].max() - state.log_next[0, -1])
     return np.array(leads)
 

@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pytest
 
-from rnnwa.arithmetic.tape import Tape
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.training import losses
@@ -14,6 +13,7 @@ from rnnwa.training.objective import Dropout, Forward
 from rnnwa.training.optimizers import RULES, SCHEDULES, Optimizer
 from rnnwa.training.parameters import Parameters
 from rnnwa.training.settings import FULL_BATCH, Descent
+from rnnwa.training.tape import Tape
 
 RATE = 0.1
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from rnnwa.arithmetic.weight import JSON_DIGITS, Weight
+from rnnwa.algorithms.search.results import BestStrings, Found, Rival
 from rnnwa.budget import DEFAULT_SECONDS
 from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import run_within
-from rnnwa.search.results import BestStrings, Found, Rival
+from rnnwa.numeric.weight import JSON_DIGITS, Weight
 
 _BEAM = 5
 

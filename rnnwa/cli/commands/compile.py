@@ -9,8 +9,8 @@ from rnnwa.cli.machines import InputOption
 from rnnwa.cli.progress import waiting
 from rnnwa.formats.dimacs import Cnf
 from rnnwa.formats.problems import read_problem
-from rnnwa.reductions.formulas import formula_spec, threshold_text
-from rnnwa.reductions.halting import compile_machine
+from rnnwa.recurrent.machines.formulas import formula_spec, threshold_text
+from rnnwa.recurrent.machines.halting import compile_machine
 
 
 def command(

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from rnnwa.arithmetic.bounds import DEFAULT_DIGITS
+from rnnwa.algorithms.consistency_result import Consistency
+from rnnwa.algorithms.questions import Question
+from rnnwa.automata.model import Automaton
 from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import run_within
 from rnnwa.cli.verdicts import claim_fields, print_fields
 from rnnwa.files import FOREIGN
-from rnnwa.mass.questions import Question
-from rnnwa.mass.result import Consistency
-from rnnwa.models.automaton import Automaton
-from rnnwa.models.loading import LanguageModel
+from rnnwa.model import LanguageModel
+from rnnwa.numeric.rounding import DEFAULT_DIGITS
 from rnnwa.saving import check_replaceable
 
 if TYPE_CHECKING:
-    from rnnwa.mass.lengths.result import Lengths
+    from rnnwa.algorithms.lengths_result import Lengths
 
 
 def command(
@@ -98,7 +98,7 @@ def _answer(question: Question, model: LanguageModel, lengths: bool | None, budg
     """The verdict and the lengths, within one budget. If `lengths` is None, a bounded network gets them."""
     for_verdict = budget
     if lengths:
-        from rnnwa.mass.lengths.profile import verdict_budget
+        from rnnwa.algorithms.lengths import verdict_budget
 
         for_verdict = verdict_budget(budget)
     result = question.answer(model, for_verdict)
@@ -115,7 +115,7 @@ def _answer(question: Question, model: LanguageModel, lengths: bool | None, budg
 def _lengths(
     question: Question, model: LanguageModel, result: Consistency, budget: Budget
 ) -> "Lengths | None":
-    from rnnwa.arithmetic.balls import DivergenceError
+    from rnnwa.numeric.balls import DivergenceError
 
     budget.report("by length")
     try:

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rnnwa.algebra.distance import DEFAULT_SAMPLES
+from rnnwa.algorithms.distance import DEFAULT_SAMPLES
 from rnnwa.budget import DEFAULT_SECONDS
 from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import run_within
 
 if TYPE_CHECKING:
-    from rnnwa.algebra.distance.divergence import Divergence
+    from rnnwa.algorithms.distance.divergence import Divergence
 
 
 def command(
@@ -32,7 +32,7 @@ def command(
 
     Example: `rnnwa distance specs/loop.yaml specs/mixture.yaml`
     """
-    from rnnwa.algebra.distance.report import NOTHING_PROVED, distance
+    from rnnwa.algorithms.distance.report import NOTHING_PROVED, distance
 
     models = inputs.load_pair(first, second, settings)
     result = run_within(

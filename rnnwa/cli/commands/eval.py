@@ -6,15 +6,15 @@ from typing import Annotated, Any
 
 import typer
 
+from rnnwa.algorithms.score import Scorer
 from rnnwa.alphabet import UNKNOWN, Alphabet, Strings
-from rnnwa.arithmetic.weights import Weights
 from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import streaming
 from rnnwa.cli.weights import Columns, Float32Option, json_lines, plain_lines, write_lines
 from rnnwa.errors import InputError
-from rnnwa.evaluate.weights import Scorer
 from rnnwa.formats.corpus import CorpusFormat, stream_corpus
-from rnnwa.models.loading import LanguageModel
+from rnnwa.model import LanguageModel
+from rnnwa.numeric.weights import Weights
 
 
 def command(
@@ -82,11 +82,11 @@ def _extras(
 ) -> Columns:
     extras: dict[str, list[Any]] = {}
     if exact or symbolic:
-        from rnnwa.evaluate.closed_forms import exact_weights
+        from rnnwa.algorithms.closed_forms import exact_weights
 
         extras["exact"] = list(map(output.cell, exact_weights(model, strings, symbolic)))
     if digits is not None:
-        from rnnwa.evaluate.enclosures import weight_bounds
+        from rnnwa.algorithms.enclosures import weight_bounds
 
         bounds = weight_bounds(model, strings, digits)
         extras |= {"lower": [lower for lower, _ in bounds], "upper": [upper for _, upper in bounds]}
@@ -119,8 +119,8 @@ def _print_traces(
     float32: bool,
 ) -> None:
     """Each string's steps and then its weight. A trace ends before a symbol that `--unknown zero` let in."""
+    from rnnwa.algorithms.traces import trace
     from rnnwa.cli.traces import print_trace, trace_fields
-    from rnnwa.mass.traces import trace
 
     for number, text in enumerate(texts):
         known = [*strings[number], UNKNOWN].index(UNKNOWN)

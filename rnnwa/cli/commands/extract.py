@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from rnnwa.api.loading import model_of
 from rnnwa.api.model import Model
 from rnnwa.budget import Budget
 from rnnwa.cli import inputs, options, output, plots
@@ -15,13 +16,12 @@ from rnnwa.cli.progress import run_within
 from rnnwa.errors import InputError, Location
 from rnnwa.files import display_name, note_input, read_lines
 from rnnwa.formats.corpus import CorpusFormat
-from rnnwa.models.loading import model_of
 from rnnwa.saving import check_replaceable
 from rnnwa.spec.kinds import file_kind
 from rnnwa.spec.reading import parse_spec
 
 if TYPE_CHECKING:
-    from rnnwa.algebra.extraction import Extraction
+    from rnnwa.algorithms.extraction.extraction import Extraction
 
 
 _SPEC_SUFFIXES = (".yaml", ".yml", ".json")

@@ -18,7 +18,7 @@ def command(
 
     Example: `rnnwa minimize specs/doubling.yaml`
     """
-    from rnnwa.algebra.minimization import minimal
+    from rnnwa.automata.algebra.minimization import minimal
 
     model = inputs.load(spec, settings)
     stopped = LimitError("stopped before the minimal automaton was found")

@@ -34,9 +34,9 @@ def command(
 
     Example: `rnnwa next specs/a-star-b.yaml aa`
     """
+    from rnnwa.algorithms.predict import marker
     from rnnwa.api.everyday import next_symbols
     from rnnwa.api.model import Model
-    from rnnwa.mass.predictors import marker
 
     model = Model(inputs.load(spec, settings))
     with waiting("Predicting"):

@@ -25,7 +25,7 @@ def command(
 
     Example: `rnnwa normalize specs/loop.yaml --set q=5 | rnnwa consistency`
     """
-    from rnnwa.algebra.normalization import normalized
+    from rnnwa.automata.algebra.normalization import normalized
 
     model = inputs.load(spec, settings)
     stopped = LimitError("stopped before the automaton was normalised")

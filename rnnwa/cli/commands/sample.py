@@ -6,11 +6,11 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from rnnwa.algorithms.runs import Samples
+from rnnwa.algorithms.score import Scorer
 from rnnwa.cli import inputs, options, output
 from rnnwa.cli.progress import streaming
 from rnnwa.cli.weights import Columns, Float32Option, json_lines, write_lines
-from rnnwa.evaluate.weights import Scorer
-from rnnwa.mass.runs import Samples
 
 _SHOWN = 200
 """Characters of an unfinished run that a terminal shows."""
@@ -35,8 +35,8 @@ def command(
 
     Example: `rnnwa sample specs/a-star-b.yaml -n 5 --seed 1`
     """
-    from rnnwa.mass.decoders import Decoder
-    from rnnwa.mass.sampling import sample_batches
+    from rnnwa.algorithms.decoders import Decoder
+    from rnnwa.algorithms.sample import sample_batches
 
     rule = None if decoder is None else Decoder.parse(decoder)
     model = inputs.load(spec, settings)

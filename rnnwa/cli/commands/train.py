@@ -10,7 +10,7 @@ from rnnwa.cli import training_options as shared
 from rnnwa.cli.progress import working
 from rnnwa.cli.training_options import choice, option
 from rnnwa.formats.corpus import CorpusFormat
-from rnnwa.models.network import Network
+from rnnwa.recurrent.model import Network
 from rnnwa.spec.records import Activation
 
 _CELLS = ("lstm", "gru", *get_args(Activation))

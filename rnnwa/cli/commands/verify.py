@@ -33,10 +33,10 @@ def command(
 
     Example: `rnnwa consistency specs/loop.yaml --certificate c.json && rnnwa verify specs/loop.yaml c.json`
     """
+    from rnnwa.check.envelope import Envelope
+    from rnnwa.check.tolerance import read_tolerance
+    from rnnwa.check.verification import OUT_OF_TIME, verify
     from rnnwa.cli.verdicts import claim_fields, print_fields
-    from rnnwa.proofs.envelope import Envelope
-    from rnnwa.proofs.tolerance import read_tolerance
-    from rnnwa.proofs.verification import OUT_OF_TIME, verify
 
     granted = read_tolerance(tolerance)
     inputs.check_one_pipe(spec=spec, certificate=certificate)

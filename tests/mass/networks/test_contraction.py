@@ -9,12 +9,12 @@ import pytest
 from oracles import model_from
 from small_networks import HIDDEN_LEAK, all_proofs, claim_of, network, tiny_network
 
-from rnnwa.arithmetic.balls import Balls
-from rnnwa.arithmetic.numbers import Numbers
 from rnnwa.budget import Budget
-from rnnwa.mass.networks.portfolio import decide
-from rnnwa.proofs.claims import Certificate
-from rnnwa.proofs.networks.contraction import norm_bounds
+from rnnwa.check.claims import Certificate
+from rnnwa.check.networks.contraction import norm_bounds
+from rnnwa.numeric.balls import Balls
+from rnnwa.numeric.numbers import Numbers
+from rnnwa.recurrent.consistency.portfolio import decide
 
 CONTRACTION = Certificate("contraction", {})
 

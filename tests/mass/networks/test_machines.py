@@ -5,10 +5,10 @@ from decimal import Decimal
 import mpmath
 import pytest
 
+from rnnwa.api.loading import load_model
 from rnnwa.budget import Budget
-from rnnwa.mass.networks.leaks import ending_bound
-from rnnwa.mass.networks.portfolio import decide
-from rnnwa.models.loading import load_model
+from rnnwa.recurrent.consistency.leaks import ending_bound
+from rnnwa.recurrent.consistency.portfolio import decide
 
 NEVER_HALTS = Decimal("0.13751846175701869055482485770274981949")
 

@@ -10,9 +10,9 @@ from oracles import CELLS, all_strings, model_from, network_weight, random_netwo
 from small_networks import COUNTER, EXAMPLES, HIDDEN_LEAK, RESET, network, proof
 
 from rnnwa.budget import Budget
-from rnnwa.mass.networks.interval import Interval
-from rnnwa.mass.networks.portfolio import decide
-from rnnwa.proofs.networks.checkers import check
+from rnnwa.check.networks.checkers import check
+from rnnwa.recurrent.consistency.interval import Interval
+from rnnwa.recurrent.consistency.portfolio import decide
 
 LAST_DIGIT = Fraction(1, 10**30)
 
@@ -235,11 +235,17 @@ def test_numbers_beyond_doubles_get_the_right_verdict(weight, step, gap, verdict
     assert decided(model).verdict == verdict
 
 
-@pytest.mark.parametrize("size", ["1e400", "1e-400", "1e200"])
-def test_a_counter_beyond_doubles_with_a_rival_symbol_is_left_open(size):
-    assert_undecided(
-        network([[1, 0], [0, 0.3]], {"a": [size, 1], "b": [size, 0]}, {"a": [1, 0], "b": [0, 1]})
-    )
+def counter_with_rival(size):
+    return network([[1, 0], [0, 0.3]], {"a": [size, 1], "b": [size, 0]}, {"a": [1, 0], "b": [0, 1]})
+
+
+@pytest.mark.parametrize("size", ["1e400", "1e200"])
+def test_a_counter_beyond_doubles_with_a_rival_symbol_leaks(size):
+    assert decided(counter_with_rival(size)).verdict == "inconsistent"
+
+
+def test_a_counter_below_doubles_with_a_rival_symbol_is_left_open():
+    assert_undecided(counter_with_rival("1e-400"))
 
 
 def test_a_lead_that_turns_very_late_is_judged_by_where_it_ends():

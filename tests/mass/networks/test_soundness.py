@@ -11,14 +11,14 @@ from flint import arb
 from oracles import model_from
 from small_networks import EXAMPLES, FIBONACCI, claim_of, network, proof, tiny_network
 
-from rnnwa.arithmetic.balls import Balls
-from rnnwa.arithmetic.doubles import Doubles
-from rnnwa.arithmetic.objects import each
-from rnnwa.proofs.claims import Certificate, InvalidCertificateError
-from rnnwa.proofs.networks.checkers import CHECKERS, check
-from rnnwa.proofs.networks.core import Core
-from rnnwa.proofs.networks.matrices import is_positive_definite
-from rnnwa.proofs.networks.quadratic import Window
+from rnnwa.check.claims import Certificate, InvalidCertificateError
+from rnnwa.check.networks.checkers import CHECKERS, check
+from rnnwa.check.networks.core import Core
+from rnnwa.check.networks.matrices import is_positive_definite
+from rnnwa.check.networks.quadratic import Window
+from rnnwa.numeric.balls import Balls
+from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.objects import each
 
 JUNK = [
     None,

@@ -1,1 +1,0 @@
-"""Equivalence, minimisation, normalisation, extraction and distance."""

@@ -1,0 +1,1 @@
+"""Whether a model's runs end under a decoder, with proof."""

@@ -1,0 +1,226 @@
+"""Graphs that hold every run of a decoded model, and what they prove about its mass.
+
+A node stands for a set of the model's states. It has an edge for each symbol that may be kept in any of them,
+to a node that holds every state that this symbol leads to. A node with no edges is *open*: nothing is known
+of it.
+
+Say that a node *leads to* a set of nodes if it is in the set, if a surely kept edge goes to a node that leads
+to the set, or if all its edges do. A run then gets there with a probability that is bounded away from 0, as
+the likeliest kept symbol has at least an even share. So:
+
+- if every node that runs may reach leads to the end, runs end with probability 1;
+- if the root leads to nodes with no path to the end or to an open node, some runs never end.
+
+Cost: linear in the edges for the verdict, and that much again for each round that tightens the bounds.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rnnwa.algorithms.decoding.options import Options
+from rnnwa.alphabet import String
+from rnnwa.budget import OutOfTimeError
+from rnnwa.indices import Indices, Mask, offsets_of, run_starts
+from rnnwa.numeric.graphs import Graph
+from rnnwa.numeric.numbers import Floats, Objects
+from rnnwa.numeric.rounding import positive_above, positive_below
+
+END, OPEN, ROOT = 0, 1, 2
+_ROUNDS_TIMES_EDGES = 3 * 10**7
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """Columns of one length, in which each node's edges lie together."""
+
+    sources: Indices
+    symbols: Indices
+    targets: Indices
+    lower: Floats
+    surely: Mask
+    exact: Objects | None = None
+
+    @staticmethod
+    def of(nodes: Indices, options: Options, targets: Indices | int) -> "Edges":
+        """Row i of the options is `nodes[i]`. `targets` are for `onward(options)`."""
+        rows, symbols = np.nonzero(options.possibly)
+        ends = np.full(len(rows), END)
+        ends[symbols < options.upper.shape[1] - 1] = targets
+        exact = None if options.exact is None else options.exact[rows, symbols]
+        return Edges(
+            nodes[rows], symbols, ends, options.lower[rows, symbols], options.surely[rows, symbols], exact
+        )
+
+    @staticmethod
+    def concatenate(parts: list["Edges"]) -> "Edges":
+        none = np.zeros(0, np.int64)
+        empty = Edges(none, none, none, np.zeros(0), np.zeros(0, bool), np.zeros(0, object))
+        columns = zip(*(vars(part).values() for part in [empty, *parts]), strict=True)
+        joined: list[Any] = [
+            None if any(part is None for part in parts) else np.concatenate(parts) for parts in columns
+        ]
+        return Edges(*joined)
+
+
+def onward(options: Options) -> tuple[Indices, Indices]:
+    """The rows and symbols by which runs may go on."""
+    rows, symbols = np.nonzero(options.possibly[:, :-1])
+    return rows, symbols
+
+
+def chosen(options: Options, preferred: String = ()) -> int | None:
+    """A symbol that one row surely keeps: a preferred one, or else the likeliest. None if it has none."""
+    symbols = np.flatnonzero(options.surely[0, :-1])
+    likeliest = symbols[np.argsort(-options.lower[0, symbols], kind="stable")[:1]]
+    return next((int(symbol) for symbol in (*preferred, *likeliest) if options.surely[0, symbol]), None)
+
+
+def only_way_on(options: Options) -> int | None:
+    """The one symbol by which one row may go on, if there is just one."""
+    symbols = onward(options)[1]
+    return int(symbols[0]) if len(symbols) == 1 else None
+
+
+def path_edges(node: int, options: Options, symbol: int | None, target: int) -> Edges:
+    """The edges of one node, of which only one symbol is followed."""
+    return Edges.of(np.array([node]), options, np.where(onward(options)[1] == symbol, target, OPEN))
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A run that never ends: `prefix`, and then `cycle` for ever."""
+
+    prefix: String
+    cycle: String
+    forced: bool
+    """Whether the decoder has no choice once the prefix is read. If it has, this is one of many such runs."""
+
+    def shortest(self, settled: int) -> "Loop":
+        """The same run. The prefix keeps its first `settled` symbols, as the decoder had choices there."""
+        size = len(self.cycle)
+        period = next(p for p in range(1, size + 1) if not size % p and self.cycle[p:] == self.cycle[:-p])
+        run, start = self.prefix + self.cycle[:period], len(self.prefix)
+        while start > settled and run[start - 1] == run[start - 1 + period]:
+            start -= 1
+        return Loop(run[:start], run[start : start + period], self.forced)
+
+
+class RunGraph:
+    def __init__(self, parts: list[Edges]) -> None:
+        self.edges = edges = Edges.concatenate(parts)
+        self.size = int(max(ROOT, edges.sources.max(initial=0), edges.targets.max(initial=0))) + 1
+        self._backward = Graph(self.size, edges.targets, edges.sources)
+        self._degrees = np.bincount(edges.sources, minlength=self.size)
+
+    @cached_property
+    def closed(self) -> bool:
+        """Whether runs reach no open node."""
+        return not self._backward.reachable(np.flatnonzero(self._degrees == 0)[1:])[ROOT]
+
+    @property
+    def decides(self) -> bool:
+        """Whether it shows that every run ends, or shows a run that does not."""
+        return bool(self.ending[ROOT]) or self.loop is not None
+
+    @cached_property
+    def ending(self) -> Mask:
+        """The nodes from which runs end with probability 1."""
+        doubtful = self._routes(np.arange(self.size) == END) == -1
+        return ~self._backward.reachable(np.flatnonzero(doubtful))
+
+    @cached_property
+    def endless(self) -> Mask:
+        """The nodes from which no run ends."""
+        return ~self._backward.reachable(np.flatnonzero(self._degrees == 0))
+
+    @property
+    def leaks(self) -> bool:
+        """Whether it is proved that some runs never end."""
+        return bool(self._ways_out[ROOT] != -1)
+
+    @cached_property
+    def loop(self) -> Loop | None:
+        """A run that never ends, if one can be given whose every symbol is surely kept."""
+        if not self.leaks:
+            return None
+        edges, node, path = self.edges, ROOT, list[int]()
+        while not self.endless[node]:
+            path.append(self._ways_out[node])
+            node = edges.targets[path[-1]]
+        order = np.lexsort([-edges.lower, ~edges.surely, edges.sources])
+        likeliest, seen = order[offsets_of(self._degrees)[:-1].clip(max=len(order) - 1)], {}
+        while node not in seen:
+            seen[node] = len(path)
+            path.append(likeliest[node])
+            node = edges.targets[path[-1]]
+        if not edges.surely[path].all():
+            return None
+        symbols, start = tuple(edges.symbols[path].tolist()), seen[node]
+        settled = int(np.flatnonzero(self._degrees[edges.sources[path]] > 1).max(initial=-1)) + 1
+        return Loop(symbols[:start], symbols[start:], settled <= start).shortest(settled)
+
+    @cached_property
+    def _ways_out(self) -> Indices:
+        return self._routes(self.endless)
+
+    @cached_property
+    def only_string(self) -> String | None:
+        """The string that the decoder gives, if it has no choice and ends."""
+        places = np.zeros(self.size, np.int64)
+        places[self.edges.sources] = np.arange(len(self.edges.sources))
+        node, symbols = ROOT, []
+        while self.ending[node] and self._degrees[node] == 1:
+            symbols.append(int(self.edges.symbols[places[node]]))
+            node = self.edges.targets[places[node]]
+        return tuple(symbols[:-1]) if node == END else None
+
+    def chance(self, goal: Mask) -> float:
+        """A lower bound on the probability that a run gets to some nodes. Every round gives a true one."""
+        edges, values = self.edges, goal.astype(float)
+        if goal[ROOT] or not self._backward.reachable(np.flatnonzero(goal))[ROOT]:
+            return float(values[ROOT])
+        starts = run_starts(edges.sources)
+        nodes = edges.sources[starts]
+        roundings = int(self._degrees.max()) + 2
+        # Whatever probability the lower bounds leave over goes at worst to the worst edge.
+        rest = np.maximum(1 - positive_above(np.add.reduceat(edges.lower, starts), roundings), 0)
+        for _ in range(_ROUNDS_TIMES_EDGES // (len(edges.sources) + 1000) + 1):
+            ahead = values[edges.targets]
+            total = np.add.reduceat(edges.lower * ahead, starts) + rest * np.minimum.reduceat(ahead, starts)
+            better = np.maximum(values[nodes], positive_below(total, roundings))
+            if (better == values[nodes]).all():
+                break
+            values[nodes] = better
+        return float(values[ROOT])
+
+    def _routes(self, goal: Mask) -> Indices:
+        """For each node that leads to the goal, an edge by which it does; -1 for the others."""
+        edges, routes = self.edges, np.where(goal, 0, -1).tolist()
+        order = np.argsort(edges.targets, kind="stable").tolist()
+        offsets = offsets_of(np.bincount(edges.targets, minlength=self.size)).tolist()
+        sources, surely, waiting = edges.sources.tolist(), edges.surely.tolist(), self._degrees.tolist()
+        found = np.flatnonzero(goal).tolist()
+        for node in found:
+            for edge in order[offsets[node] : offsets[node + 1]]:
+                source = sources[edge]
+                waiting[source] -= 1
+                if routes[source] == -1 and (surely[edge] or not waiting[source]):
+                    routes[source] = edge
+                    found.append(source)
+        return np.array(routes)
+
+
+def best_of(graphs: Iterable[RunGraph]) -> RunGraph:
+    """The first that decides. Failing that, one that leaks, or else the last that there was time for."""
+    best = RunGraph([])
+    with suppress(OutOfTimeError):
+        for graph in graphs:
+            if graph.decides:
+                return graph
+            best = best if best.leaks else graph
+    return best

@@ -1,0 +1,99 @@
+"""Bounds on the sum of the absolute weights of all completions, for an automaton with negative weights.
+
+One bound is the mass of the automaton of absolute weights. That often diverges when the sum itself does
+not, as for most spectral automata. The other is Cauchy and Schwarz's: for any distribution π on strings,
+(Σ |f|)² ≤ Σ f² / π, and if π draws each symbol independently, that is a Gram matrix of a rescaled automaton.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+from flint import arb
+
+from rnnwa.algorithms.search.bounds import Scope
+from rnnwa.automata.bounds.dense import DenseAutomaton, Scaled
+from rnnwa.automata.bounds.gram import gram_matrices
+from rnnwa.automata.bounds.sparse_tree import Forward
+from rnnwa.automata.mass.completions import state_masses
+from rnnwa.automata.model import Automaton
+from rnnwa.budget import Budget
+from rnnwa.errors import InputError
+from rnnwa.numeric.balls import nearest_weight
+from rnnwa.numeric.numbers import Floats, Numbers
+from rnnwa.numeric.wide import Wide
+
+_ROUNDS = 40
+
+
+def _exact(numbers: Numbers) -> np.ndarray:
+    """Values whose signs can be changed without rounding."""
+    return numbers.values if numbers.binary else numbers.fractions()
+
+
+def negated(automaton: Automaton) -> Automaton:
+    spec = automaton.spec
+    return Automaton(
+        replace(spec, initial=replace(spec.initial, weights=Numbers(-_exact(spec.initial.weights))))
+    )
+
+
+def _absolute(automaton: Automaton) -> Automaton:
+    parts = {name: getattr(automaton.spec, name) for name in ("initial", "arcs", "final")}
+    changed = {
+        name: replace(part, weights=Numbers(np.abs(_exact(part.weights)))) for name, part in parts.items()
+    }
+    return Automaton(replace(automaton.spec, **changed))
+
+
+def dense_form(automaton: Automaton) -> DenseAutomaton | None:
+    return DenseAutomaton.of(Forward(automaton), Scope())
+
+
+def absolute_masses(automaton: Automaton, budget: Budget) -> Wide | None:
+    """A bound for each state, good to a rounding. None if none is found."""
+    bounds = []
+    with suppress(InputError):
+        masses = state_masses(_absolute(automaton), 64, budget)
+        bounds.append(Wide.from_weights([nearest_weight(arb(mass).upper()) for mass in masses]))
+    # The dense form's vectors have taken their epsilon arcs already, so its bounds leave those out.
+    dense = None if automaton.has_epsilons else dense_form(automaton)
+    if dense and (roots := _by_cauchy_schwarz(dense, budget)) is not None:
+        bounds.append(Wide.zeros(automaton.size))
+        bounds[-1][dense.states] = roots
+    if len(bounds) == 2:
+        lesser = bounds[1].log() < bounds[0].log()
+        bounds[0][lesser] = bounds[1][lesser]
+    return bounds[0] if bounds else None
+
+
+def _by_cauchy_schwarz(dense: DenseAutomaton, budget: Budget) -> Wide | None:
+    shares = _symbol_shares(np.ldexp(dense.transitions.values, dense.transitions.exponent))
+    if not shares.sum() < 1 - 1e-6:
+        return None
+    # Any shares that sum to less than 1 are sound; the margin covers the rounding of these factors.
+    factors, stop_factor = 1 / np.sqrt(shares)[:, None, None], (1 + 1e-6) / np.sqrt(1 - shares.sum())
+    values, sizes, exponent = dense.transitions
+    transitions = Scaled(values * factors, sizes * factors, exponent)
+    grams = gram_matrices(
+        replace(dense, transitions=transitions, error=dense.error + 2.0**-51), Scope(), budget
+    )
+    return Wide.of(grams[0].roots * stop_factor, grams[0].exponent) if grams else None
+
+
+def _symbol_shares(matrices: Floats) -> Floats:
+    """Probabilities for the symbols that about minimise the growth of Σ f² / π with the length."""
+    shares = np.full(len(matrices), 1 / len(matrices))
+    left = right = np.identity(matrices.shape[1])
+    for _ in range(_ROUNDS):
+        moved = matrices @ right @ matrices.transpose(0, 2, 1)
+        needs = np.sqrt(np.fmax((moved * left).sum(axis=(1, 2)) / (left * right).sum(), 0)) + 1e-4 / len(
+            shares
+        )
+        shares = (shares + needs / needs.sum()) / 2
+        # The identity keeps states in view that the leading direction leaves out.
+        right = (moved / shares[:, None, None]).sum(axis=0) + 1e-9 * np.identity(len(right))
+        left = (matrices.transpose(0, 2, 1) @ left @ matrices / shares[:, None, None]).sum(axis=0)
+        left = left + 1e-9 * np.identity(len(left))
+        left, right = left / np.trace(left), right / np.trace(right)
+    return np.asarray(shares * max(needs.sum(), 0.5))

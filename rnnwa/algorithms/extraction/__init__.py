@@ -1,0 +1,1 @@
+"""Spectral learning of an automaton from a model or a corpus."""

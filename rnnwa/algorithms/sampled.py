@@ -1,0 +1,102 @@
+"""Estimates from the lengths of random runs: the mass at each length, the total mass and the mean length.
+
+A run that is cut off may end later or never, so whatever depends on its length has no estimate. A few trial
+runs choose the length limit and the size of the table. They are then discarded, since an estimate from the
+runs that made those choices would be biased.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from rnnwa.algorithms.consistency_result import Consistency
+from rnnwa.algorithms.decoders import Decoder
+from rnnwa.algorithms.estimates import Estimate, batch_size, measured_runs
+from rnnwa.algorithms.runs import Samples
+from rnnwa.algorithms.sample import sample
+from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.errors import InputError
+from rnnwa.model import LanguageModel
+from rnnwa.numeric.numbers import Floats
+
+_Result = TypeVar("_Result", bound=Consistency)
+
+_RUNS = 20_000
+_SECONDS = 1.0
+"""For all batches after the first, and again for the trial of long runs."""
+_LOW_LIMIT, _HIGH_LIMIT = 256, 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class SampledLengths:
+    lengths: Floats
+    """One for each run. It is infinite if the run was cut off."""
+    limit: int
+    """The length at which runs were cut off."""
+    horizon: int
+    """A length that few strings exceed. It is at most `limit`, and does not depend on `lengths`."""
+
+    @property
+    def ended(self) -> int:
+        return int(np.isfinite(self.lengths).sum())
+
+    @property
+    def total(self) -> Estimate | None:
+        """The probability that a run ends."""
+        return self.longer_than(-1, consistent=False)
+
+    @property
+    def mean(self) -> Estimate | None:
+        return Estimate.mean(self.lengths)
+
+    def within(self, span: range) -> Estimate | None:
+        """The mass of the strings whose lengths are in a range."""
+        hits = np.count_nonzero((self.lengths >= span.start) & (self.lengths < span.stop))
+        return Estimate.probability(int(hits), len(self.lengths)) if span.stop <= self.limit + 1 else None
+
+    def longer_than(self, length: int, consistent: bool) -> Estimate | None:
+        """The mass of the longer strings. In a `consistent` model, a run that was cut off is one of them."""
+        known = self.ended == len(self.lengths) or (consistent and length <= self.limit)
+        return Estimate.probability(int((self.lengths > length).sum()), len(self.lengths)) if known else None
+
+    def added_to(self, result: _Result) -> _Result:
+        """The result with an estimate of the total mass, or else with a count of the runs that ended."""
+        if self.total is not None:
+            return replace(result, **vars(self.total))
+        return replace(result, details={**result.details, "random_runs": str(self)})
+
+    def __str__(self) -> str:
+        return f"{self.ended:,} of {len(self.lengths):,} ended within {self.limit:,} symbols"
+
+
+def sampled_lengths(
+    model: LanguageModel, decoder: Decoder | None, budget: Budget, seed: int = 0
+) -> SampledLengths | None:
+    """None if there is no time for one batch of runs, or if the model cannot be sampled."""
+    rng = np.random.default_rng(seed)
+    try:
+        longest = _longest_trial(model, decoder, rng, budget)
+        limit = min(max(10 * longest, _LOW_LIMIT), _HIGH_LIMIT)
+        lengths = measured_runs(model, _lengths, _RUNS, rng, limit, decoder, budget, _SECONDS)
+    except (OutOfTimeError, InputError):
+        return None
+    return SampledLengths(lengths, limit, min(2 * longest, limit)) if len(lengths) else None
+
+
+def _longest_trial(
+    model: LanguageModel, decoder: Decoder | None, rng: np.random.Generator, budget: Budget
+) -> int:
+    """The length of the longest string among a few runs."""
+    count = batch_size(model, decoder) // 8
+    runs = sample(model, count, rng, _LOW_LIMIT, decoder, budget)
+    if not runs.finished.all():
+        with suppress(OutOfTimeError):
+            soon = budget.portion(min(_SECONDS, budget.remaining / 4))
+            runs = sample(model, count, rng, _HIGH_LIMIT, decoder, soon)
+    return int(runs.strings.lengths[runs.finished].max(initial=0))
+
+
+def _lengths(runs: Samples) -> Floats:
+    return np.where(runs.finished, runs.strings.lengths, np.inf)

@@ -1,0 +1,1 @@
+"""The best strings of a model, by branch and bound."""

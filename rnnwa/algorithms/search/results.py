@@ -1,0 +1,107 @@
+"""The answer to "which strings weigh most?"."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple, NoReturn, Self
+
+from rnnwa.numeric.weight import Weight
+
+Symbols = tuple[str, ...]
+"""A string as the names of its symbols. Different strings may be joined into the same text."""
+
+STOPPED = "the search was stopped before it had a proof"
+
+
+class Rival(NamedTuple):
+    """What an inexact search returns."""
+
+    method: str
+    string: str | None
+    """None if the method gives no string; `note` says why."""
+    weight: Weight | None
+    """The true weight of that string."""
+    note: str = ""
+    symbols: Symbols | None = None
+
+
+class _Pair(NamedTuple):
+    string: str
+    weight: Weight
+
+
+class Found(_Pair):
+    """A result. It prints, compares and unpacks as (string, weight), and keeps its `symbols` beside them."""
+
+    symbols: Symbols
+
+    def __new__(cls, string: str, weight: Weight, symbols: Symbols) -> Self:
+        found = tuple.__new__(cls, (string, weight))
+        found.symbols = symbols
+        return found
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, Weight, Symbols]]:
+        return type(self), (self.string, self.weight, self.symbols)
+
+
+class _Texts(NamedTuple):
+    head: str
+    loop: str
+    tail: str
+
+
+class Unbounded(_Texts):
+    """The weights of head, then loop n times, then tail, grow without bound."""
+
+    symbols: dict[str, Symbols]
+    """The symbols of `head`, `loop` and `tail`, under those names."""
+
+    def __new__(cls, head: str, loop: str, tail: str, symbols: dict[str, Symbols]) -> Self:
+        unbounded = super().__new__(cls, head, loop, tail)
+        unbounded.symbols = symbols
+        return unbounded
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, str, str, dict[str, Symbols]]]:
+        return type(self), (self.head, self.loop, self.tail, self.symbols)
+
+
+@dataclass(frozen=True)
+class BestStrings:
+    status: Literal["proved", "unproved"]
+    results: list[Found]
+    """The best strings known, best first."""
+    upper_bound: Decimal | None
+    """No string within the limits weighs more. None if no finite bound is known."""
+    all_lengths: bool
+    """Whether the results are proved best among longer strings too."""
+    nodes: int
+    answer: Literal["yes", "no", "unknown"] | None = None
+    """Whether some string reaches the threshold, if one was given."""
+    unbounded: Unbounded | None = None
+    reason: str = ""
+    """Why there is no proof."""
+    rivals: Sequence[Rival] = ()
+    proved_results: int = 0
+    """How many leading results are proved to be the best, in this order."""
+    prefix: str = ""
+    """The text with which every result begins."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A long list is pickled several times faster as columns of plain values."""
+        weights = [found.weight for found in self.results]
+        columns = (
+            [found.string for found in self.results],
+            [weight.mantissa for weight in weights],
+            [weight.exponent for weight in weights],
+            [found.symbols for found in self.results],
+        )
+        return vars(self) | {"results": columns}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        strings, mantissas, exponents, symbols = state["results"]
+        vars(self).update(
+            state, results=list(map(Found, strings, map(Weight, mantissas, exponents), symbols))
+        )
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a search has no truth value; look at its `status`, `answer` or `results`")

@@ -1,0 +1,1 @@
+"""Exact linear algebra on automata: equivalence, minimisation and normalisation."""

@@ -1,0 +1,1 @@
+"""Admissible heuristics for the search of an automaton."""

@@ -1,0 +1,1 @@
+"""The total mass of an automaton: finders of certificates for `rnnwa.check`."""

@@ -1,0 +1,94 @@
+"""The mass of every state, and not only of the start."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from rnnwa.automata.mass.blocks import TooLargeError, UnsolvedError
+from rnnwa.automata.mass.exact import exact_masses
+from rnnwa.automata.mass.portfolio import divergences
+from rnnwa.automata.mass.solver import Solver, attempts, masses_and_margins
+from rnnwa.automata.model import Automaton
+from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.check.automata import series
+from rnnwa.check.automata.conditions import error_factor
+from rnnwa.check.automata.logarithms import rational_graph
+from rnnwa.check.automata.paths import PathGraph, path_graph
+from rnnwa.check.claims import InvalidCertificateError
+from rnnwa.errors import InputError, LimitError
+from rnnwa.numeric.balls import Balls, DivergenceError, nearest_weight
+from rnnwa.numeric.numbers import Objects, object_array
+from rnnwa.numeric.wide import Wide
+
+_DIVERGES = "the sum of this automaton's weights diverges; `rnnwa consistency` shows why"
+_UNSOLVED = (
+    "this automaton's total mass was not found in the time or precision allowed; see `rnnwa consistency`"
+)
+
+
+def rounded_masses(automaton: Automaton, budget: Budget) -> Wide:
+    graph = path_graph(automaton.spec).trimmed()
+
+    def solve(balls: Balls, patient: bool) -> Objects:
+        return Solver(graph, balls, budget, False, patient).masses(balls.bits * 7 // 16)
+
+    if graph.signed:
+        masses = _enclosures(graph, 64, budget, False)
+    else:
+        masses = _with_enough_bits(graph, 128, budget, solve)
+    by_state, kept = Wide.zeros(automaton.size), graph.states >= 0
+    by_state[graph.states[kept]] = Wide.from_weights(list(map(nearest_weight, masses[kept])))
+    return by_state
+
+
+def enclosed_masses(automaton: Automaton, bits: int, budget: Budget, exact: bool) -> Objects:
+    graph = path_graph(automaton.spec).trimmed()
+    masses = _enclosures(graph, bits, budget, exact)
+    by_state, kept = np.full(automaton.size, masses[0] * 0, object), graph.states >= 0
+    by_state[graph.states[kept]] = masses[kept]
+    return by_state
+
+
+def _enclosures(graph: PathGraph, bits: int, budget: Budget, exact: bool) -> Objects:
+    def solve(balls: Balls, patient: bool) -> Objects:
+        masses, margins = masses_and_margins(graph, balls, budget, patient)
+        enclosures: Objects = masses + margins * error_factor(graph, masses, margins, balls)
+        return enclosures
+
+    # Logarithms other than 0 may be moved along the paths, which would change the masses of the states.
+    plain = graph.scale == "real" or not graph.numbers.signs[graph.edges.places].any()
+    if plain and (rational := rational_graph(graph)):
+        with suppress(UnsolvedError, TooLargeError, OutOfTimeError):
+            return exact_masses(rational, budget, patient=exact)[0]
+    if graph.signed:
+        with suppress(InvalidCertificateError):
+            return _by_length(graph)
+    enclosures = _with_enough_bits(graph, 3 * bits, budget, solve)
+    if exact:
+        raise LimitError("this automaton's exact masses are too large to find; round its weights")
+    return enclosures
+
+
+def _by_length(graph: PathGraph) -> Objects:
+    try:
+        step, totals = series.one_letter(graph)
+    except DivergenceError:
+        raise InputError(_DIVERGES) from None
+    if not (series.contracts(step) or series.dies_out(series.denominator_of(step))):
+        raise InputError("the sum of the weights from some state diverges; `rnnwa minimize` may remove it")
+    return object_array(series.summed(step, totals).entries())
+
+
+def _with_enough_bits(
+    graph: PathGraph, bits: int, budget: Budget, solve: Callable[[Balls, bool], Objects]
+) -> Objects:
+    with suppress(OutOfTimeError):
+        for attempt, precision in attempts(graph, bits):
+            with Balls(precision) as balls, suppress(TooLargeError, InvalidCertificateError):
+                try:
+                    return solve(balls, attempt > 1)
+                except UnsolvedError as error:
+                    if next(divergences(graph, error.nodes, balls, budget, attempt > 0), None) is not None:
+                        raise InputError(_DIVERGES) from None
+    raise InputError(_UNSOLVED)

@@ -1,0 +1,129 @@
+"""Quadratic: an energy, quadratic in `steps` successive states of h, is positive and falls at every step.
+
+With `gated`, that need hold only while some symbol's gap is at least 0. The fall may be proved case by case,
+where a case says on which side of its kink each of a few ReLUs is.
+
+Proves: consistent.
+Cost: for each case, products of ball matrices of the order 2 * steps * neurons.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from rnnwa.budget import Budget
+from rnnwa.check.claims import Claim
+from rnnwa.check.networks.circuits import Circuit
+from rnnwa.check.networks.core import Core
+from rnnwa.check.networks.fields import (
+    Data,
+    read_indices,
+    read_integer,
+    read_list,
+    read_symmetric,
+    require,
+)
+from rnnwa.check.networks.matrices import is_positive_definite, times
+from rnnwa.check.networks.outcomes import Request, consistent
+from rnnwa.numeric.arithmetic import Array
+from rnnwa.numeric.balls import Balls
+from rnnwa.numeric.numbers import Numbers
+from rnnwa.recurrent.model import Network
+
+Case = Mapping[int, bool]
+"""Whether each of some ReLUs is on. They are numbered in the order in which a `Window` meets them."""
+
+_MOST_STEPS = 8
+
+
+def relu_count(core: Core, steps: int, gated: bool) -> int:
+    kinks = sum(layer.spec.units for layer in core.layers if layer.slope != 1)
+    return steps * kinks + gated * (steps + 1) * (core.network.end - 1)
+
+
+class Window(Circuit):
+    """Some steps of h from any state. The variables are that state and the ReLUs outside the case."""
+
+    def __init__(self, core: Core, steps: int, gated: bool, case: Case) -> None:
+        super().__init__(core.arithmetic, core.size + relu_count(core, steps, gated) - len(case))
+        self._case = case
+        state = self.new_variables(core.size)
+        for layer in core.layers:
+            if layer.slope <= 0:
+                self.note_nonnegative(state[:, layer.place])
+        self.moments: list[Array] = []
+        """For each time, the forms that the energy sees."""
+        for time in range(steps + 1):
+            state = core.step(state, relu=self._relu) if time else state
+            self.moments.append(np.column_stack([state, *(self._gate(core.gaps(state)) if gated else [])]))
+
+    def _relu(self, inputs: Array) -> Array:
+        sides = [self._case.get(len(self.pairs) + place) for place in range(inputs.shape[1])]
+        outputs = inputs * np.array([int(side is True) for side in sides])
+        outputs[:, [side is None for side in sides]] = self.new_variables(sides.count(None))
+        self.note_relu(outputs, inputs)
+        return outputs
+
+    def _gate(self, gaps: Array) -> list[Array]:
+        """Note that the largest gap is at least 0. A maximum is a ReLU: max(x, y) = x + relu(y - x)."""
+        lead, gains = gaps[:, :1], []
+        for symbol in range(1, gaps.shape[1]):
+            gains.append(self._relu(gaps[:, symbol : symbol + 1] - lead))
+            lead = lead + gains[-1]
+        self.note_nonnegative(lead)
+        return gains
+
+
+def check(network: Network, data: Data, request: Request) -> Claim:
+    steps = read_integer(data.get("steps"), "steps", 1, _MOST_STEPS)
+    gated = data.get("gated")
+    require(isinstance(gated, bool), "`gated` must be true or false")
+    with Balls() as balls:
+        core = Core(network, balls)
+        items = read_list(data.get("cases"), "cases")
+        cases = [_read_case(item, relu_count(core, steps, bool(gated))) for item in items]
+        require(_exhaustive(cases, request.budget), "the cases leave something out")
+        window = Window(core, steps - 1, bool(gated), {})
+        size = steps * window.moments[0].shape[1]
+        matrix = balls.lift(Numbers(read_symmetric(data.get("energy"), "energy", size)))
+        floor = window.nonnegative_form(data.get("multipliers"))
+        require(
+            is_positive_definite(_energy(matrix, window.moments) - floor), "the energy may not be positive"
+        )
+        for case, item in zip(cases, items, strict=True):
+            request.budget.check()
+            window = Window(core, steps, bool(gated), case)
+            fall = _energy(matrix, window.moments[:-1]) - _energy(matrix, window.moments[1:])
+            floor = window.nonnegative_form(item.get("multipliers"))
+            require(is_positive_definite(fall - floor), "the energy may not fall")
+    where = (
+        " wherever stopping is behind, so it cannot fall behind for ever" if gated else ", so it is bounded"
+    )
+    return consistent(f"A quadratic energy of a large state falls{where}.")
+
+
+def _energy(matrix: Array, moments: Sequence[Array]) -> Array:
+    forms = np.concatenate(moments, axis=1)
+    return times(forms, matrix, forms.T)
+
+
+def _read_case(item: Any, relus: int) -> Case:
+    require(isinstance(item, dict), "each of the `cases` must be an object")
+    on, off = read_indices(item.get("on"), "on", relus), read_indices(item.get("off"), "off", relus)
+    return dict.fromkeys(on, True) | dict.fromkeys(off, False)
+
+
+def _exhaustive(cases: list[Case], budget: Budget) -> bool:
+    """Whether merging cases that differ in the side of one ReLU leads to the case that assumes nothing."""
+    known = {frozenset(case.items()) for case in cases}
+    pending = list(known)
+    while pending:
+        budget.check()
+        case = pending.pop()
+        for relu, side in case:
+            parent = case - {(relu, side)}
+            if parent | {(relu, not side)} in known and parent not in known:
+                known.add(parent)
+                pending.append(parent)
+    return frozenset() in known

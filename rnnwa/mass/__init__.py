@@ -1,1 +1,0 @@
-"""Total mass: the finders that propose certificates for the checkers in `rnnwa.proofs`."""

@@ -1,1 +1,0 @@
-"""How a model's mass is spread over the lengths of its strings."""

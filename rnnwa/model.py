@@ -1,0 +1,209 @@
+"""What the algorithms see of a model: an alphabet, and a way to step through its prefixes.
+
+A kind of model subclasses `LanguageModel` and `Stepper`, and fills in their abstract methods. That gives it
+every algorithm in `rnnwa.algorithms`. The other methods are optional capabilities: each has a default that
+is right for any model, and a kind overrides it where it knows a quicker or sharper way.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Mapping, Sequence, Sized
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
+
+import numpy as np
+
+from rnnwa.alphabet import Alphabet, String, Strings
+from rnnwa.budget import Budget
+from rnnwa.errors import InputError
+from rnnwa.indices import Indices, run_starts
+from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
+
+if TYPE_CHECKING:
+    from rnnwa.algorithms.consistency_result import Consistency
+    from rnnwa.algorithms.decoders import Decoder
+    from rnnwa.algorithms.decoding.methods import Method
+    from rnnwa.algorithms.lengths_result import Lengths
+    from rnnwa.algorithms.sample import Sampler
+    from rnnwa.algorithms.search.bounds import SearchBounds
+    from rnnwa.numeric.balls import Balls
+    from rnnwa.numeric.weight import Weight
+    from rnnwa.spec.records import Spec
+
+State = TypeVar("State", bound=Sized)
+
+FIRST_ROW = np.zeros(1, np.int64)
+
+
+class Children(NamedTuple):
+    """The ways in which a batch of prefixes can go on, in order of row and then symbol.
+
+    A child that is neither listed nor counted in `rest` leads only to strings that weigh exactly 0.
+    """
+
+    rows: Indices
+    symbols: Indices
+    masses: WeightArray
+    """The prefix mass of each child: the total weight of the strings that begin with it."""
+    rest: WeightArray | None = None
+    """(batch,): at least the total mass of the children that each row left out as below the floor."""
+
+    @staticmethod
+    def of_table(masses: WeightArray, arithmetic: Arithmetic) -> "Children":
+        """The children whose entries in a (batch, symbols) table may differ from 0."""
+        rows, symbols = np.nonzero(arithmetic.may_be_nonzero(masses))
+        return Children(rows, symbols, masses[rows, symbols])
+
+
+class StateKey(NamedTuple):
+    """Prefixes of equal direction have proportional completions, and equal ones if the factors are equal."""
+
+    direction: Hashable
+    factor: Any
+    ordered: bool = False
+    """Whether a larger factor makes every completion heavier."""
+
+
+class Stepper(ABC, Generic[State]):
+    """A model in one arithmetic. A `State` is an opaque batch of prefixes of one length, and has a `len`.
+
+    Every method runs inside `with stepper.arithmetic:`, and gives that arithmetic's weights.
+    """
+
+    batch = 1024
+    """How many prefixes a step should take at once, to be quick in bounded memory."""
+
+    def __init__(self, arithmetic: Arithmetic, symbols: int) -> None:
+        self.arithmetic = arithmetic
+        self.end = symbols
+        """The size of the alphabet, and so the column that stands for stopping."""
+
+    @abstractmethod
+    def start(self) -> State:
+        """The batch that holds only the empty prefix."""
+
+    @abstractmethod
+    def extend(self, state: State, rows: Indices, symbols: Indices) -> State:
+        """The batch whose row i is the prefix `rows[i]` followed by `symbols[i]`."""
+
+    @abstractmethod
+    def weight(self, state: State, rows: Indices) -> WeightArray:
+        """The weights of some prefixes as whole strings."""
+
+    def children(self, state: State, floor: float = -np.inf) -> Children:
+        """The prefix masses one symbol further on. Those with a logarithm below `floor` may be left out."""
+        raise NotImplementedError
+
+    def probabilities(self, state: State) -> WeightArray:
+        """(batch, symbols + 1): each child's share of its row's mass, with stopping last.
+
+        A prefix of mass 0 has a row of zeros.
+        """
+        arithmetic, width, every = self.arithmetic, self.end + 1, np.arange(len(state))
+        children = self.children(state)
+        places = np.concatenate([children.rows * width + children.symbols, every * width + self.end])
+        order = np.argsort(places, kind="stable")
+        places = places[order]
+        masses = arithmetic.concatenate([children.masses, self.weight(state, every)])[order]
+        totals = arithmetic.sum_runs(masses, run_starts(places // width))[places // width]
+        live = np.flatnonzero(arithmetic.may_be_nonzero(masses) & arithmetic.may_be_nonzero(totals))
+        table = arithmetic.zeros(len(state) * width)
+        table[places[live]] = masses[live] / totals[live]
+        return table.reshape(len(state), width)
+
+    def run(self, state: State, symbols: Indices) -> State:
+        """A batch of one after many symbols."""
+        return self.run_by_steps(state, symbols)
+
+    def prepared(self, strings: Strings) -> "tuple[Stepper[Any], Strings]":
+        return self, strings
+
+    def run_by_steps(self, state: State, symbols: Indices) -> State:
+        for position in range(len(symbols)):
+            state = self.extend(state, FIRST_ROW, symbols[position : position + 1])
+        return state
+
+    def batch_after(self, state: State) -> int:
+        """`batch`, or a better number for the steps from a state that is known."""
+        return self.batch
+
+    def keys(self, state: State) -> Sequence[StateKey | None] | None:
+        """A key for each row, or None for a row whose completions all weigh 0. By default there are none."""
+        return None
+
+
+class LanguageModel(ABC):
+    """A weight for every string over an alphabet."""
+
+    alphabet: Alphabet
+    spec: "Spec | None" = None
+    """The record that the model is saved as, if it has one."""
+    signed = False
+    """Whether a weight may be negative. Prefix masses then do not bound single strings."""
+    may_leak = False
+    """Whether prefix masses are probabilities of runs, and so also count the runs that never end."""
+    amplifies_error = False
+    """Whether a step can enlarge earlier rounding errors, so that intervals may need more limbs."""
+    basis: Literal["real", "floating-point"] = "real"
+    """Whether the weights are real numbers as written, or a program's floating-point outputs as they come."""
+    step_work = 25_000
+    """About how many units of `Budget` work one symbol of one prefix takes in doubles."""
+
+    @abstractmethod
+    def stepper(self, arithmetic: Arithmetic) -> Stepper[Any]:
+        """The model in one of the arithmetics of `rnnwa.numeric.precision`."""
+
+    @property
+    def end_marker(self) -> str:
+        """The name under which stopping is shown, which is no symbol."""
+        name = "$"
+        while name in self.alphabet.index:
+            name = f"<{name}>"
+        return name
+
+    # Weights
+
+    def exact_arithmetic(self, bits: int) -> "Balls":
+        """The arithmetic that keeps exact whatever of this model can be, and all else to `bits` bits."""
+        from rnnwa.numeric.balls import Rationals
+
+        return Rationals(bits)
+
+    def restricted(self, strings: Strings, budget: Budget) -> "LanguageModel":
+        """A model that gives these strings the same weights, and may be quicker to make exact."""
+        return self
+
+    def float32(self) -> "LanguageModel":
+        """The model in single precision with no check, where that is quicker."""
+        return self
+
+    def states_along(self, string: Indices) -> "Sequence[Mapping[str, Weight]]":
+        """The named numbers of the state after each prefix of a string, for a trace."""
+        return [{}] * (len(string) + 1)
+
+    def sampler(self) -> "Sampler | None":
+        """A way to draw strings that is quicker than a next-symbol distribution for each step."""
+        return None
+
+    # Search
+
+    def search_bounds(self, budget: Budget) -> "SearchBounds | None":
+        """Bounds on the heaviest completion of a prefix that are sharper than its mass."""
+        return None
+
+    def best_paths(self) -> "LanguageModel":
+        """The model in the Viterbi semiring, where a string weighs its best path."""
+        raise InputError("this model has one path for each string, so leave out --best-path")
+
+    # Total mass
+
+    def consistency(self, budget: Budget, digits: int, tolerance: Fraction | None) -> "Consistency | None":
+        """What the kind's own finders and checkers prove of the total mass."""
+        return None
+
+    def lengths(self, total: "Consistency", budget: Budget) -> "Lengths | None":
+        """The mass at each length, where it can be found without going through the prefixes."""
+        return None
+
+    def run_graphs(self, decoder: "Decoder", guide: String) -> "Iterator[tuple[str, Method]]":
+        """Named methods that each build a finite graph of all runs under a decoder."""
+        return iter(())

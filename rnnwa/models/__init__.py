@@ -1,1 +1,0 @@
-"""Automata, networks and machines: what a spec means."""

@@ -1,0 +1,194 @@
+"""Formal arithmetic, which proves two irrational weights equal where balls can only show them close.
+
+A value that is not rational, such as tanh(1/2), becomes an unknown that is named after how it was made.
+A neuron is then a rational combination of unknowns, and a weight a sum of their exponentials. Equal forms
+have equal values. The converse holds for automata with costs, by the Lindemann-Weierstrass theorem.
+"""
+
+import math
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import count
+from typing import Any
+
+from rnnwa.numeric.arithmetic import ArcMatrix, Array, WeightArray
+from rnnwa.numeric.numbers import Numbers, Scale, object_array, zero_weights
+from rnnwa.numeric.objects import ObjectArithmetic, each
+
+_ONE = 0
+"""The number of the unknown that is the constant 1."""
+
+
+def _collected(terms: Iterable[tuple[Any, Fraction]]) -> frozenset[tuple[Any, Fraction]]:
+    totals: dict[Any, Fraction] = {}
+    for key, coefficient in terms:
+        totals[key] = totals[key] + coefficient if key in totals else coefficient
+    return frozenset(item for item in totals.items() if item[1])
+
+
+@dataclass(frozen=True)
+class Form:
+    """A rational combination of unknowns. One that is constant is a plain Fraction instead."""
+
+    terms: frozenset[tuple[int, Fraction]]
+    arithmetic: "Formal" = field(compare=False)
+
+    def __add__(self, other: "Value") -> "Value":
+        more = other.terms if isinstance(other, Form) else [(_ONE, other)]
+        return self.arithmetic.combination([*self.terms, *more])
+
+    def __mul__(self, other: "Value") -> "Value":
+        if isinstance(other, Form):
+            ball = self.arithmetic.ball(self) * self.arithmetic.ball(other)
+            return self.arithmetic.unknown("product", frozenset([self, other]), ball=ball)
+        return self.arithmetic.combination((key, coefficient * other) for key, coefficient in self.terms)
+
+    def __sub__(self, other: "Value") -> "Value":
+        return self + other * Fraction(-1)
+
+    def __rsub__(self, other: "Value") -> "Value":
+        return self * Fraction(-1) + other
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+Value = Form | Fraction
+
+
+@dataclass(frozen=True)
+class Exponentials:
+    """The sum of coefficient * base^power over its terms. The base is 10 on that scale, and otherwise e."""
+
+    terms: frozenset[tuple[Value, Fraction]]
+
+    @staticmethod
+    def term(power: Value, coefficient: Fraction = Fraction(1)) -> "Exponentials":
+        return Exponentials(frozenset([(power, coefficient)] if coefficient else []))
+
+    def __bool__(self) -> bool:
+        return bool(self.terms)
+
+    def __add__(self, other: "Exponentials") -> "Exponentials":
+        return Exponentials(_collected([*self.terms, *other.terms]))
+
+    def __mul__(self, other: "Exponentials") -> "Exponentials":
+        if len(self.terms) * len(other.terms) > 10_000:
+            raise OverflowError("the formal sum has too many terms")
+        return Exponentials(_collected((p + q, c * d) for p, c in self.terms for q, d in other.terms))
+
+    def power(self) -> Fraction | None:
+        """p if this is base^p with a rational p."""
+        powers = [power for power, coefficient in self.terms if coefficient == 1]
+        return powers[0] if len(self.terms) == len(powers) == 1 and isinstance(powers[0], Fraction) else None
+
+    def reduced(self, scale: Scale) -> "Exponentials":
+        """The same sum in a form of its own: on the scale of 10, whole powers join the coefficients."""
+        if scale != "log10":
+            return self
+        terms = []
+        for power, coefficient in self.terms:
+            whole = math.floor(power) if isinstance(power, Fraction) and abs(power) < 10_000 else 0
+            terms.append((power - Fraction(whole), coefficient * Fraction(10) ** whole))
+        return Exponentials(_collected(terms))
+
+
+class Formal(ObjectArithmetic):
+    """Values can be compared only if they come from one instance."""
+
+    zero = Fraction(0)
+
+    def __init__(self) -> None:
+        self._numbers: dict[Hashable, int] = {}
+        self._counter = count(_ONE + 1)
+        self._balls: dict[int, Any] = {_ONE: 1}
+        self._logarithms: dict[int, int] = {}
+        """The unknowns that are logarithms of whole numbers."""
+
+    def unknown(self, *name: Hashable, ball: Any = None) -> Form:
+        """`ball` holds its value, if that may be needed to tell which side of a kink a neuron is on."""
+        if name not in self._numbers:
+            self._numbers[name] = next(self._counter)
+            self._balls[self._numbers[name]] = ball
+        return Form(frozenset([(self._numbers[name], Fraction(1))]), self)
+
+    def ball(self, value: Value) -> Any:
+        from flint import arb, fmpq
+
+        terms = value.terms if isinstance(value, Form) else [(_ONE, value)]
+        return sum((self._balls[key] * fmpq(*share.as_integer_ratio()) for key, share in terms), arb(0))
+
+    def combination(self, terms: Iterable[tuple[int, Fraction]]) -> Value:
+        collected = _collected(terms)
+        if all(key == _ONE for key, _ in collected):
+            return sum((coefficient for _, coefficient in collected), self.zero)
+        return Form(collected, self)
+
+    def lift(self, numbers: Numbers) -> Array:
+        return numbers.fractions()
+
+    def relu(self, values: Array) -> Array:
+        return each(lambda value: value * self._step(value), values)
+
+    def step(self, values: Array) -> Array:
+        return each(self._step, values)
+
+    def _step(self, value: Value) -> Value:
+        known = self.ball(value) if isinstance(value, Form) else value
+        if known > 0 or known <= 0:
+            return Fraction(known > 0)
+        return self.unknown("step", value, ball=self.ball(self.zero).union(1))
+
+    def tanh(self, values: Array) -> Array:
+        return each(self._tanh, values)
+
+    def sigmoid(self, values: Array) -> Array:
+        half = Fraction(1, 2)
+        return each(lambda value: self._tanh(value * half) * half + half, values)
+
+    def _tanh(self, value: Value) -> Value:
+        leading = min(value.terms)[1] if isinstance(value, Form) else value
+        if leading < 0:
+            return self._tanh(value * Fraction(-1)) * Fraction(-1)
+        return self.unknown("tanh", value, ball=self.ball(value).tanh()) if leading else self.zero
+
+    def log_softmax(self, logits: Array) -> Array:
+        return object_array([value for row in logits for value in self._log_softmax(row)], logits.shape)
+
+    def _log_softmax(self, row: Array) -> list[Value]:
+        # Measuring from a logit that is chosen by value gives one name to rows that differ by order or shift.
+        shifted = [logit - row[0] for logit in row]
+        base = row[0] + max(shifted, key=lambda x: (sorted(x.terms), 0) if isinstance(x, Form) else ([], x))
+        gaps = [logit - base for logit in row]
+        total = self.unknown("log of the sum of exponentials", _collected((gap, Fraction(1)) for gap in gaps))
+        if all(gap == 0 for gap in gaps):
+            self._logarithms[min(total.terms)[0]] = len(gaps)
+        return [gap - total for gap in gaps]
+
+    def weights(self, numbers: Numbers, scale: Scale = "real") -> WeightArray:
+        if scale == "real":
+            return each(lambda value: Exponentials.term(self.zero, value), numbers.fractions())
+        weights, finite = self.zeros(len(numbers)), ~zero_weights(numbers, scale)
+        weights[finite] = each(
+            Exponentials.term, numbers[finite].fractions() * (1 if scale == "log10" else -1)
+        )
+        return weights
+
+    def exp(self, values: Array) -> WeightArray:
+        return each(self._exp, values)
+
+    def _exp(self, value: Value) -> Exponentials:
+        factor = Fraction(1)
+        for key, coefficient in value.terms if isinstance(value, Form) else []:
+            if key in self._logarithms and coefficient.denominator == 1:
+                factor *= Fraction(self._logarithms[key]) ** coefficient.numerator
+                value = value - self.combination([(key, coefficient)])
+        return Exponentials.term(value, factor)
+
+    def zeros(self, count: int) -> WeightArray:
+        return object_array([Exponentials(frozenset())] * count)
+
+    def star(self, matrix: ArcMatrix) -> WeightArray:
+        name = object()
+        return object_array([Exponentials.term(self.unknown(name, place)) for place in range(matrix.size**2)])

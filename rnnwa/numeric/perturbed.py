@@ -1,0 +1,152 @@
+"""Floating-point runs with enlarged rounding errors, which show how far rounding can move a result.
+
+If errors `GAIN` times as large as those of doubles move a result by d, then rounding has moved it by about
+d / `GAIN`. This is an estimate and no proof. Source: Parker, Monte Carlo Arithmetic (1997).
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import cycle
+
+import numpy as np
+
+from rnnwa.numeric.arithmetic import ArcMatrix, Array, Matrix
+from rnnwa.numeric.doubles import Doubles, Singles
+from rnnwa.numeric.numbers import Floats, Numbers, Scale
+from rnnwa.numeric.wide import Wide
+
+_NOISE_ROWS = 61
+"""Activations take their noise in turn from a table of so many rows. A prime shifts it at every step."""
+
+_UNDERFLOW = 2.0**-850
+"""A number this small is perturbed too, as it may have underflowed, and a network can enlarge it again."""
+
+
+def _noise(first: int, shape: tuple[int, ...]) -> Floats:
+    """Values in [-1, 1) that are the same in every process and unrelated to any model."""
+    counter = np.arange(first + 1.0, first + 1 + math.prod(shape))
+    noise: Floats = np.sin(counter) * 43758.5453 % 2 - 1
+    return noise.reshape(shape)
+
+
+class Perturbed(Doubles):
+    """Doubles on a model whose every number is moved by up to `GAIN` roundings.
+
+    Different seeds move the numbers independently. The two directions of one seed move them opposite ways.
+    """
+
+    GAIN = 2**16
+
+    def __init__(self, seed: int, direction: int = 1) -> None:
+        self._size, self._drawn = direction * self.GAIN * 2.0**-53, seed * 2**32
+
+    def noise(self, shape: tuple[int, ...]) -> Floats:
+        """Fresh relative errors."""
+        first, self._drawn = self._drawn, self._drawn + math.prod(shape)
+        return _noise(first, shape) * self._size
+
+    def lift(self, numbers: Numbers) -> Array:
+        values = super().lift(numbers)
+        return values + (np.abs(values) + _UNDERFLOW) * self.noise(numbers.shape)
+
+    def matrix(self, numbers: Numbers) -> Matrix:
+        return np.ascontiguousarray((super().lift(numbers) * (1 + self.noise(numbers.shape))).T)
+
+    def weights(self, numbers: Numbers, scale: Scale = "real") -> Wide:
+        return super().weights(numbers, scale) * Wide.of(1 + self.noise(numbers.shape))
+
+    def star(self, matrix: ArcMatrix) -> Wide:
+        return super().star(matrix) * Wide.of(1 + self.noise((matrix.size**2,)))
+
+
+class PerturbedRuns(Doubles):
+    """A network's own run and three perturbed runs, along one more axis of every array: the last.
+
+    Two runs are perturbed opposite ways, so that one of them crosses any kink or step that the network sits
+    on. The third is independent, in case their perturbations happen to cancel. Activations are perturbed at
+    every step, since a saturated one ignores the perturbation of its argument.
+    """
+
+    def __init__(self) -> None:
+        self._perturbed = [Perturbed(0), Perturbed(0, -1), Perturbed(1)]
+        self._runs = [Doubles(), *self._perturbed]
+        self._factors: dict[int, Iterator[Floats]] = {}
+        self._underflows = np.array([0, 1, -1, 1]) * _UNDERFLOW
+
+    def lift(self, numbers: Numbers) -> Array:
+        # In memory the runs lie apart, as matrix products need them.
+        return np.moveaxis(np.stack([run.lift(numbers) for run in self._runs], -2), -2, -1)
+
+    def matrix(self, numbers: Numbers) -> Matrix:
+        return np.stack([run.matrix(numbers) for run in self._runs])
+
+    def matmul(self, rows: Array, matrix: Matrix) -> Array:
+        return (np.ascontiguousarray(rows.transpose(2, 0, 1)) @ matrix).transpose(1, 2, 0)
+
+    def tanh(self, values: Array) -> Array:
+        return self._perturb(super().tanh(values))
+
+    def sigmoid(self, values: Array) -> Array:
+        result = self._perturb(super().sigmoid(values))
+        result += self._underflows
+        return result
+
+    def step(self, values: Array) -> Array:
+        # Any doubt counts: several steps may have to flip together before a run's result changes.
+        steps = super().step(values)
+        return np.where(steps == steps[..., :1], steps, np.nan)
+
+    def weights(self, numbers: Numbers, scale: Scale = "real") -> Wide:
+        return super().weights(numbers, scale)[..., None][..., [0] * len(self._runs)]
+
+    def zeros(self, count: int) -> Wide:
+        return Wide.zeros((count, len(self._runs)))
+
+    def _perturb(self, values: Array) -> Array:
+        if (units := values.shape[1]) not in self._factors:
+            shape = (_NOISE_ROWS, units)
+            noise = np.stack([np.zeros(shape), *(run.noise(shape) for run in self._perturbed)], 1)
+            self._factors[units] = cycle(1 + noise.transpose(0, 2, 1))
+        values *= next(self._factors[units])
+        return values
+
+
+class LongPerturbedRuns(PerturbedRuns):
+    """The same in long doubles, which on most machines hold a state that has exploded up to 1e4932.
+
+    A probability below exp(-1e300) is raised to that, so only its absolute error is small.
+    """
+
+    def lift(self, numbers: Numbers) -> Array:
+        return super().lift(numbers).astype(np.longdouble)
+
+    def matrix(self, numbers: Numbers) -> Matrix:
+        return super().matrix(numbers).astype(np.longdouble)
+
+    def exp(self, values: Array) -> Wide:
+        return super().exp(np.where(np.isfinite(values), values.clip(-1e300), np.nan).astype(np.float64))
+
+
+class PerturbedSingles(Singles):
+    """Single precision in which every sigmoid and tanh is moved by 2 to 4 roundings of 1, up or down.
+
+    Without that, this run and one in doubles could lose the same small difference and still agree.
+    """
+
+    GAIN = 2**29
+
+    def __init__(self) -> None:
+        self._shifts: dict[int, Iterator[Array]] = {}
+
+    def tanh(self, values: Array) -> Array:
+        return self._perturb(super().tanh(values))
+
+    def sigmoid(self, values: Array) -> Array:
+        return self._perturb(super().sigmoid(values))
+
+    def _perturb(self, values: Array) -> Array:
+        if (units := values.shape[1]) not in self._shifts:
+            noise = _noise(0, (_NOISE_ROWS, units))
+            self._shifts[units] = cycle(((noise + np.copysign(1, noise)) * 2.0**-23).astype(np.float32))
+        values += next(self._shifts[units])
+        return values

@@ -1,0 +1,1 @@
+"""The consistency of a network: finders of certificates for `rnnwa.check`."""

@@ -1,0 +1,103 @@
+"""Find a loop along which the neurons never change sides, by running the network exactly.
+
+Doubles hold only the first few cells of a machine's tape, so they have no say in where a loop begins.
+Cost: the run, and at ever longer intervals a search for a period among the next few activation patterns.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+from flint import fmpq, fmpq_mat, fmpq_poly
+
+from rnnwa.budget import Budget
+from rnnwa.check.claims import Certificate, InvalidCertificateError
+from rnnwa.check.networks.core import Core
+from rnnwa.check.networks.exact_runs import ExactRun
+from rnnwa.check.networks.fields import LONGEST_WORD, write_word
+from rnnwa.check.networks.polynomial import Trend, trend_of
+from rnnwa.indices import Indices
+from rnnwa.numeric.balls import Enclosure, Rationals
+from rnnwa.recurrent.consistency.finding import Proposals, least_period
+
+_MOST_RATES = 8
+_PIECE = 256
+_FEW_WEIGHTS = 256
+_SHORT_DENOMINATOR = 4096
+
+
+def promising_start(core: Core) -> ExactRun | None:
+    """The exact start of a run, unless the network is dense with long numbers and so has no exact loops."""
+    few = sum(np.count_nonzero(layer.spec.weights.signs) for layer in core.layers) <= _FEW_WEIGHTS
+    if core.whole and (few or has_short_numbers(core)):
+        return ExactRun.start(Core(core.network, Rationals()))
+    return None
+
+
+def has_short_numbers(core: Core) -> bool:
+    """Whether the weights look made by hand or by a compiler, and not by training."""
+    matrices = (layer.spec.weights for layer in core.layers)
+    weights = (weight for matrix in matrices for weight in matrix.values[matrix.signs != 0])
+    return all(weight.as_integer_ratio()[1] <= _SHORT_DENOMINATOR for weight in weights)
+
+
+def find(
+    start: ExactRun, prefix: Indices, loop: Indices, budget: Budget, longest: int = LONGEST_WORD
+) -> Proposals:
+    """Along the prefix and then the loop, for about `longest` symbols after the prefix."""
+    run, rounds = start.after(prefix, budget), 0
+    for attempt in count():
+        window = 12 + 4 * math.isqrt(rounds) + min(rounds, 4096) // 2
+        if found := closed_loop(run, loop, window, budget):
+            word, rates, trend = found
+            if trend.slopes is not None or (trend.bounded and run.core.network.end == 1):
+                before = write_word(np.concatenate([prefix, np.tile(loop, rounds)]))
+                data = {"prefix": before, "loop": write_word(word), "rates": list(map(str, rates))}
+                yield Certificate("polynomial", data)
+        stride = 1 + rounds // (1 if attempt < 12 else 4)
+        if (rounds + stride) * len(loop) > longest:
+            return
+        for done in range(0, stride, _PIECE):
+            yield None
+            run = run.after(np.tile(loop, min(stride - done, _PIECE)), budget)
+        rounds += stride
+
+
+def closed_loop(
+    run: ExactRun, loop: Indices, window: int, budget: Budget
+) -> tuple[Indices, list[Enclosure], Trend] | None:
+    """Some rounds of the loop that have a closed form from here on, if `window` rounds show them."""
+    if not (period := least_period([later.pattern for later in _rounds(run, loop, window, budget)])):
+        return None
+    for repeats in (1, 2, 3):  # values may swing while the pattern stays
+        word = np.tile(loop, repeats * period)
+        if rates := _rates(run, word, budget):
+            try:
+                return (
+                    word,
+                    rates,
+                    trend_of(run.trace(np.tile(word, len(rates) + 1), budget), len(word), rates),
+                )
+            except InvalidCertificateError:
+                return None
+    return None
+
+
+def _rounds(run: ExactRun, loop: Indices, rounds: int, budget: Budget) -> Iterator[ExactRun]:
+    for _ in range(rounds):
+        yield run
+        run = run.after(loop, budget)
+
+
+def _rates(run: ExactRun, loop: Indices, budget: Budget) -> list[Enclosure] | None:
+    """The roots of the shortest recurrence of the state and a constant, if all are fractions, at least 0."""
+    states = []
+    for later in _rounds(run, loop, _MOST_RATES + 1, budget):
+        states.append([fmpq(1), *later.values[0]])
+        reduced, rank = fmpq_mat(states).transpose().rref()
+        if rank < len(states):
+            roots = fmpq_poly([*(-reduced[row, rank] for row in range(rank)), 1]).roots()
+            rates = sorted(root for root, times in roots for _ in range(times) if root >= 0)
+            return rates if len(rates) == rank else None
+    return None

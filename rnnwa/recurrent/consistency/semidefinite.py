@@ -1,0 +1,171 @@
+"""Linear matrix inequalities, by minimising the squared amount by which eigenvalues fall short of a margin.
+
+Result: values of the unknowns that look feasible in floating point, or none. Nothing here is a proof.
+Cost: an iteration takes one eigendecomposition for each inequality. A few hundred usually settle the matter.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rnnwa.check.networks.circuits import Circuit
+from rnnwa.indices import Mask
+from rnnwa.numeric.numbers import Floats
+
+Reals = NDArray[np.floating[Any]]
+
+_MEMORY = 8
+_ENOUGH = 0.02
+"""The share of the margin that counts as success. It is there only to outlast rounding."""
+
+
+@dataclass(eq=False)
+class Unknown:
+    """A symmetric matrix whose entries have lower bounds."""
+
+    value: Reals
+    lower: Reals
+    pace: float = 1.0
+    """How far it moves in a step. One that stands in many inequalities should move less."""
+    moving: Mask | None = None
+    """The entries that may change, if not all."""
+
+
+class Term(NamedTuple):
+    """The matrix `sign * forms' unknown forms`."""
+
+    sign: float
+    forms: Reals
+    unknown: Unknown
+
+
+@dataclass(eq=False)
+class Inequality:
+    """The demand that a sum of terms be positive definite."""
+
+    terms: Sequence[Term]
+    lowest: float = -np.inf
+    """The least eigenvalue, when last looked at."""
+    shortfall: Reals = field(default_factory=lambda: np.zeros((0, 0)))
+    """R, where R R' is what the sum lacks. Its columns are the directions in which the demand fails."""
+
+    def measure(self, margin: float) -> float:
+        total = sum(sign * (forms.T @ unknown.value @ forms) for sign, forms, unknown in self.terms)
+        values, vectors = np.linalg.eigh(total)
+        lack = margin - values[values < margin]
+        self.lowest, self.shortfall = float(values[0]), vectors[:, : len(lack)] * np.sqrt(lack)
+        return float(lack @ lack) / 2
+
+
+class Facts:
+    """The multipliers of a circuit's facts as an unknown, with each fact of length 1 in a new basis."""
+
+    def __init__(self, circuit: Circuit, basis: Reals, kind: type[np.floating[Any]]) -> None:
+        forms = (basis @ circuit.facts).T
+        lengths = np.linalg.norm(forms, axis=1)
+        lengths[lengths == 0] = 1
+        self._pairs, self._scales = np.array(circuit.pairs, int).reshape(-1, 2).T, np.outer(lengths, lengths)
+        lower = np.where(circuit.paired, -np.inf, 0).astype(kind)
+        self.unknown = Unknown(np.zeros_like(lower), lower)
+        self.term = Term(-1, (forms / lengths[:, None]).astype(kind), self.unknown)
+
+    @property
+    def multipliers(self) -> Floats:
+        """For the circuit's own facts."""
+        return np.asarray(self.unknown.value / self._scales, float)
+
+    @multipliers.setter
+    def multipliers(self, matrix: Floats) -> None:
+        self.unknown.value = (matrix * self._scales).astype(self.unknown.lower.dtype)
+
+    def abuse(self, inequality: Inequality) -> Reals:
+        """For each ReLU, how much the inequality's failure relies on its being both on and off."""
+        sizes = np.linalg.norm(self.term.forms @ inequality.shortfall, axis=1)
+        output, excess = self._pairs
+        abuse: Reals = sizes[output] * sizes[excess] * np.abs(self.unknown.value[output, excess])
+        return abuse
+
+
+class Problem:
+    """Inequalities, and a scale: the entries of `first`, weighted by `gauge`, keep their sum."""
+
+    def __init__(
+        self, inequalities: Sequence[Inequality], first: Unknown, gauge: Reals, margin: float
+    ) -> None:
+        self.inequalities, self.margin = inequalities, margin
+        self._first, self._gauge = first, gauge / np.linalg.norm(gauge)
+        self._scale = np.vdot(self._gauge, first.value)
+        self._unknowns = list(dict.fromkeys(term.unknown for each in inequalities for term in each.terms))
+        self._cuts = np.cumsum([unknown.value.size for unknown in self._unknowns])[:-1]
+
+    def holds(self, inequality: Inequality) -> bool:
+        return inequality.lowest > _ENOUGH * self.margin
+
+    @property
+    def solved(self) -> bool:
+        return all(map(self.holds, self.inequalities))
+
+    def descend(self) -> Iterator[float]:
+        """Projected L-BFGS, which yields the loss at each step and ends when solved or stuck.
+
+        SciPy's L-BFGS-B spends longer on the bounds of so many variables than the eigenvalues take.
+        """
+        lower = np.concatenate([unknown.lower.ravel() for unknown in self._unknowns])
+        point = np.concatenate([unknown.value.ravel() / unknown.pace for unknown in self._unknowns])
+        loss, slope = self._evaluate(point)
+        history: deque[tuple[Reals, Reals]] = deque(maxlen=_MEMORY)
+        while not self.solved:
+            yield loss
+            loose = (point > lower) | (slope < 0)
+            direction = _newton_step(slope * loose, history) * loose
+            for size in 0.4 ** np.arange(12):
+                trial = np.maximum(point - float(size) * direction, lower)
+                trial_loss, trial_slope = self._evaluate(trial)
+                if trial_loss < loss or self.solved:
+                    break
+            else:
+                if not history:
+                    return
+                history.clear()
+                continue
+            move, change = trial - point, (trial_slope - slope) * loose
+            if move @ change > 0:
+                history.append((move, change))
+            point, loss, slope = trial, trial_loss, trial_slope
+
+    def _evaluate(self, point: Reals) -> tuple[float, Reals]:
+        """Set the unknowns, and return the loss and its gradient."""
+        slopes = {}
+        for unknown, part in zip(self._unknowns, np.split(point, self._cuts), strict=True):
+            unknown.value = part.reshape(unknown.value.shape) * unknown.pace
+            slopes[unknown] = np.zeros_like(unknown.value)
+        drift = np.vdot(self._gauge, self._first.value) - self._scale
+        loss = float(drift) ** 2 / 2
+        slopes[self._first] += drift * self._gauge
+        for inequality in self.inequalities:
+            loss += inequality.measure(self.margin)
+            for sign, forms, unknown in inequality.terms:
+                lack = forms @ inequality.shortfall
+                slopes[unknown] -= sign * (lack @ lack.T)
+        for unknown, slope in slopes.items():
+            slope *= unknown.pace if unknown.moving is None else unknown.pace * unknown.moving
+        return loss, np.concatenate([slope.ravel() for slope in slopes.values()])
+
+
+def _newton_step(slope: Reals, history: deque[tuple[Reals, Reals]]) -> Reals:
+    """The two-loop recursion, over pairs of a move and the change of gradient that it made."""
+    if not history:
+        return slope / 10
+    step, shares = slope.copy(), []
+    for move, change in reversed(history):
+        shares.append((move @ step) / (move @ change))
+        step -= shares[-1] * change
+    move, change = history[-1]
+    step *= (move @ change) / (change @ change)
+    for (move, change), share in zip(history, reversed(shares), strict=True):
+        step += (share - (change @ step) / (move @ change)) * move
+    return step

@@ -1,0 +1,1 @@
+"""Graphs that hold every run of a network under a decoder."""

@@ -1,0 +1,1 @@
+"""Machines and formulas compiled into networks."""

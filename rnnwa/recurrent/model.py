@@ -1,0 +1,211 @@
+"""Recurrent language models.
+
+A network reads the marker and then the string. After each symbol a softmax gives the probability of every
+next symbol and of the marker, which ends the string. A string weighs the product of its probabilities.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rnnwa.indices import Indices, starts_run
+from rnnwa.model import FIRST_ROW, LanguageModel, Stepper
+from rnnwa.numeric.arithmetic import Arithmetic, Array, WeightArray
+from rnnwa.numeric.cells import Memory, cell_function
+from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.numbers import Numbers
+from rnnwa.spec.records import Layer, NetworkSpec
+
+RUN_STEPS = 256
+"""How many symbols of one long string are projected at once."""
+
+
+class Network(LanguageModel):
+    spec: NetworkSpec
+    may_leak = True
+    amplifies_error = True
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        self.spec = self.written = spec
+        self.alphabet = spec.alphabet
+
+    @property
+    def end(self) -> int:
+        """The position of the marker in every table: after the last symbol."""
+        return len(self.alphabet)
+
+    @property
+    def neurons(self) -> int:
+        return sum(layer.units for layer in self.spec.layers)
+
+    @property
+    def rational(self) -> bool:
+        """Whether every neuron's value is always a rational number."""
+        return not any(is_smooth(layer) for layer in self.spec.layers)
+
+    @property
+    def smooth(self) -> bool:
+        """Whether no layer has a kink, a step or an unbounded output."""
+        return all(is_smooth(layer) for layer in self.spec.layers)
+
+    def stepper(self, arithmetic: Arithmetic) -> "NetworkStepper":
+        return NetworkStepper(self.spec, arithmetic)
+
+    @cached_property
+    def doubles(self) -> "NetworkStepper":
+        return self.stepper(Doubles())
+
+
+def is_smooth(layer: Layer) -> bool:
+    return layer.cell != "plain" or layer.activation in ("tanh", "sigmoid")
+
+
+@dataclass(frozen=True)
+class NetworkState:
+    memories: tuple[Memory, ...]
+    """For each layer, arrays of (batch, units)."""
+    log_next: Array
+    """(batch, symbols + 1): the log-probability of each next symbol, and last of stopping."""
+    weight: WeightArray
+    """(batch,): the probability of each prefix."""
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+
+class LiftedLayer:
+    """A layer's numbers in one arithmetic."""
+
+    def __init__(self, layer: Layer, arithmetic: Arithmetic, one_hot: bool) -> None:
+        self.arithmetic = arithmetic
+        self.cell = cell_function(layer.cell, layer.activation, arithmetic.lift(layer.slope))
+        self.initial = tuple(
+            arithmetic.split(arithmetic.lift(layer.initial[None]), len(layer.initial) // layer.units)
+        )
+        self._weights = arithmetic.matrix(layer.weights)
+        self._recurrent_bias = (
+            arithmetic.lift(layer.recurrent_bias) if self._any(layer.recurrent_bias) else None
+        )
+        self._bias = arithmetic.lift(layer.bias)
+        if self._recurrent_bias is not None and layer.cell != "gru":  # only a GRU tells the two apart
+            self._bias, self._recurrent_bias = self._bias + self._recurrent_bias, None
+        self._one_hot = one_hot
+        if one_hot:
+            self._input = arithmetic.lift(Numbers(layer.input.values.T.copy())) + self._bias
+        else:
+            self._input = arithmetic.matrix(layer.input)
+
+    def _any(self, numbers: Numbers) -> bool:
+        return bool(self.arithmetic.nonzero(numbers, "real").any())
+
+    def input_projection(self, inputs: Array) -> Array:
+        """The inputs are symbols if the layer is one-hot, and otherwise (batch, inputs) values."""
+        if self._one_hot:
+            return self._input[inputs]
+        projection = self.arithmetic.matmul(inputs, self._input)
+        projection += self._bias
+        return projection
+
+    def recurrent_projection(self, state: Array) -> Array:
+        projection = self.arithmetic.matmul(state, self._weights)
+        if self._recurrent_bias is not None:
+            projection += self._recurrent_bias
+        return projection
+
+
+class Recurrence:
+    """A network's embedding and recurrent layers in one arithmetic, without its output layer."""
+
+    def __init__(self, spec: NetworkSpec, arithmetic: Arithmetic) -> None:
+        self.arithmetic = arithmetic
+        self.end = len(spec.alphabet)
+        self.layers = [
+            LiftedLayer(layer, arithmetic, one_hot=number == 0 and spec.embedding is None)
+            for number, layer in enumerate(spec.layers)
+        ]
+        self._embedding = None if spec.embedding is None else arithmetic.lift(spec.embedding)
+
+    def first_memories(self) -> tuple[Memory, ...]:
+        """The memories after the marker has been read."""
+        return self.advance(tuple(layer.initial for layer in self.layers), FIRST_ROW, np.array([self.end]))
+
+    def advance(self, memories: tuple[Memory, ...], rows: Indices, symbols: Indices) -> tuple[Memory, ...]:
+        """The memories after some rows read a symbol each. Siblings share their recurrent product."""
+        fresh = starts_run(rows)
+        parents, siblings = rows[fresh], None if fresh.all() else fresh.cumsum() - 1
+        inputs = self.embed(symbols)
+        advanced = []
+        for layer, memory in zip(self.layers, memories, strict=True):
+            recurrent = layer.recurrent_projection(memory[0][parents])
+            recurrent = recurrent if siblings is None else recurrent[siblings]
+            old = tuple(part[rows] for part in memory)
+            advanced.append(layer.cell(self.arithmetic, layer.input_projection(inputs), recurrent, old))
+            inputs = self._emit(advanced[-1][0])
+        return tuple(advanced)
+
+    def unroll(
+        self, memories: tuple[Memory, ...], symbols: Indices
+    ) -> tuple[tuple[Memory, ...], list[Array]]:
+        """The memories after a batch of one reads some symbols, and each layer's (symbols, units) outputs.
+
+        Only the recurrent projection must go step by step; the rest is done for all steps at once.
+        """
+        outputs, advanced = [self.embed(symbols)], []
+        for layer, memory in zip(self.layers, memories, strict=True):
+            inputs, states = layer.input_projection(outputs[-1]), []
+            for time in range(len(symbols)):
+                recurrent = layer.recurrent_projection(memory[0])
+                memory = layer.cell(self.arithmetic, inputs[time : time + 1], recurrent, memory)
+                states.append(memory[0])
+            outputs.append(self._emit(self.arithmetic.stack(states)))
+            advanced.append(memory)
+        return tuple(advanced), outputs[1:]
+
+    def embed(self, symbols: Indices) -> Array:
+        """What the first layer's `input_projection` takes."""
+        return symbols if self._embedding is None else self._embedding[symbols]
+
+    def _emit(self, outputs: Array) -> Array:
+        """A layer's (batch, units) outputs on their way to the next layer or the softmax."""
+        return outputs
+
+
+class NetworkStepper(Recurrence, Stepper[NetworkState]):
+    def __init__(self, spec: NetworkSpec, arithmetic: Arithmetic) -> None:
+        super().__init__(spec, arithmetic)
+        self._prediction = arithmetic.matrix(spec.prediction)
+        self._prediction_bias = arithmetic.lift(spec.prediction_bias)
+        widest = max(self.end + 1, *(len(layer.weights) for layer in spec.layers))
+        self.batch = min(max(2**18 // widest, 128), 8192)
+
+    def start(self) -> NetworkState:
+        return self._state(self.first_memories(), self.arithmetic.weights(Numbers(np.ones(1))))
+
+    def extend(self, state: NetworkState, rows: Indices, symbols: Indices) -> NetworkState:
+        weight = state.weight[rows] * self.arithmetic.exp(state.log_next[rows, symbols])
+        return self._state(self.advance(state.memories, rows, symbols), weight)
+
+    def weight(self, state: NetworkState, rows: Indices) -> WeightArray:
+        return state.weight[rows] * self.arithmetic.exp(state.log_next[rows, self.end])
+
+    def logits(self, outputs: Array) -> Array:
+        """(batch, symbols + 1), from the last layer's states."""
+        return self.arithmetic.matmul(outputs, self._prediction) + self._prediction_bias
+
+    def run(self, state: NetworkState, symbols: Indices) -> NetworkState:
+        for first in range(0, len(symbols), RUN_STEPS):
+            state = self.run_piece(state, symbols[first : first + RUN_STEPS])[0]
+        return state
+
+    def run_piece(self, state: NetworkState, symbols: Indices) -> tuple[NetworkState, list[Array]]:
+        """The state after a few symbols, and each layer's outputs along the way."""
+        memories, outputs = self.unroll(state.memories, symbols)
+        log_next = self.arithmetic.stack(
+            [state.log_next, self.arithmetic.log_softmax(self.logits(outputs[-1]))]
+        )
+        total = log_next[np.arange(len(symbols)), symbols].sum(axis=0, keepdims=True)
+        return NetworkState(memories, log_next[-1:], state.weight * self.arithmetic.exp(total)), outputs
+
+    def _state(self, memories: tuple[Memory, ...], weight: WeightArray) -> NetworkState:
+        return NetworkState(memories, self.arithmetic.log_softmax(self.logits(memories[-1][0])), weight)

@@ -1,1 +1,0 @@
-"""Machines and formulas compiled into ReLU networks."""
