@@ -63,6 +63,15 @@ class StateKey(NamedTuple):
     """Whether a larger factor makes every completion heavier."""
 
 
+class Comparison(NamedTuple):
+    """What a comparison of two models has proved. Strings are over the union of their alphabets."""
+
+    witness: String | None
+    """A string whose two weights differ. None means that there is none."""
+    first: bool = True
+    """Whether every string before the witness has equal weights."""
+
+
 class Stepper(ABC, Generic[State]):
     """A model in one arithmetic. A `State` is an opaque batch of prefixes of one length, and has a `len`.
 
@@ -200,6 +209,10 @@ class LanguageModel(ABC):
         """What the kind's own finders and checkers prove of the total mass."""
         return None
 
+    def total_mass(self, budget: Budget, digits: int) -> "Consistency | None":
+        """The same with no explanation or certificate, which may be quicker."""
+        return self.consistency(budget, digits, None)
+
     def lengths(self, total: "Consistency", budget: Budget) -> "Lengths | None":
         """The mass at each length, where it can be found without going through the prefixes."""
         return None
@@ -207,3 +220,33 @@ class LanguageModel(ABC):
     def run_graphs(self, decoder: "Decoder", guide: String) -> "Iterator[tuple[str, Method]]":
         """Named methods that each build a finite graph of all runs under a decoder."""
         return iter(())
+
+    # Comparison
+
+    def compare_exactly(self, other: "LanguageModel", budget: Budget) -> Comparison | None:
+        """Whether another model has the same weights, if the kind can decide that."""
+        return None
+
+    def minus(self, other: "LanguageModel", budget: Budget) -> "LanguageModel | None":
+        """One model of the difference in weight, in whose bounds the two can cancel."""
+        return None
+
+    def negated(self) -> "LanguageModel | None":
+        """A signed model with every sign changed. Without it, nothing bounds the negative weights."""
+        return None
+
+    def absolute_masses(self, budget: Budget) -> Stepper[Any] | None:
+        """A stepper in intervals whose `children` bound a signed model's sums of absolute weights."""
+        return None
+
+    # Extraction
+
+    def hankel_basis(
+        self, rng: np.random.Generator, budget: Budget
+    ) -> tuple[list[String], list[String]] | None:
+        """Prefixes and suffixes on which the Hankel matrix of the weights has its full rank."""
+        return None
+
+    def random_walk(self, rng: np.random.Generator, length: int) -> "LanguageModel | None":
+        """A model to draw strings of about `length` symbols from, which reach even the lightest parts."""
+        return None
