@@ -1,58 +1,102 @@
-"""Proved bounds on the mass at each length, from the likeliest prefixes.
+"""Beam search (Lowerre 1976) over any stepper, under any score.
 
-Result: the strings that end inside the beam give the lower bounds. What falls out of the beam may end at
-any later length, so it is added to the upper bounds.
-Cost: one row of options for each prefix in the beam.
+Result: at each length, the `width` ways to go on or stop that score highest. Nothing here is proved; a caller
+proves bounds by keeping account of what leaves the beam.
+Cost: one step and one row of scores for each prefix in the beam, at each length.
 """
 
-import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rnnwa.algorithms.decoding.graphs import onward
-from rnnwa.algorithms.decoding.views import View
+from rnnwa.alphabet import String
 from rnnwa.budget import Budget
+from rnnwa.indices import Indices, Mask, offsets_of
+from rnnwa.model import Stepper
 from rnnwa.numeric.numbers import Floats
-from rnnwa.numeric.rounding import positive_above, positive_below
 
-_STEP_SECONDS = 0.5
-"""The beam narrows so that a step takes no longer, since the budget is looked at only between steps."""
+Score = Callable[[Any, slice], Floats]
+"""From a state and its rows in the beam, a (batch, symbols + 1) table of scores with stopping last.
+
+A score of minus infinity or NaN rules a choice out.
+"""
+
+_BLOCK_SCORES = 2**20
+"""The most scores that are computed between two looks at the budget."""
 
 
-@dataclass(frozen=True, eq=False)
+class Choices(NamedTuple):
+    """Ways for the rows of a beam to go on, in order of row. The symbol `stepper.end` stands for stopping."""
+
+    rows: Indices
+    symbols: Indices
+    scores: Floats
+
+    def where(self, kept: Mask) -> "Choices":
+        return Choices(self.rows[kept], self.symbols[kept], self.scores[kept])
+
+
 class Beam:
-    lower: Floats
-    """(lengths,): bounds on the mass of the strings of each length that ended inside the beam."""
-    upper: Floats
-    dropped: Floats
-    """(lengths,): at least the mass that left the beam with the symbol after that length."""
+    """Prefixes of one length. A search calls `choose` and `advance` in turn, inside the stepper's arithmetic.
+
+    Both raise `OutOfTimeError` when the budget is spent, and then leave the beam as it was.
+    """
+
+    def __init__(self, stepper: Stepper[Any], budget: Budget, step_work: float, start: Any = None) -> None:
+        """`step_work` is counted for each prefix. `start` is a batch of one, by default the empty prefix."""
+        self._stepper, self._budget, self._step_work = stepper, budget, step_work
+        self._blocks = [stepper.start() if start is None else start]
+        self._offsets = offsets_of([1])
+        self._history: list[tuple[Indices, Indices]] = []
+        self.scores: Floats = np.zeros(1)
+        """The score with which each row was chosen."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
 
     @property
-    def mass(self) -> float:
-        """A lower bound on the total mass."""
-        return float(positive_below(self.lower.sum(), len(self.lower)))
+    def length(self) -> int:
+        """How many symbols each prefix has after the start."""
+        return len(self._history)
 
+    def prefix(self, row: int) -> String:
+        """The symbols of a row after the start."""
+        backward = []
+        for rows, symbols in reversed(self._history):
+            backward.append(int(symbols[row]))
+            row = int(rows[row])
+        return tuple(reversed(backward))
 
-def beam(view: View, width: int, max_length: int, budget: Budget, negligible: float = 0) -> Beam:
-    """All that is still running is dropped at `max_length`, when time is up, or once it is negligible."""
-    state, least, most = view.start(), np.ones(1), np.ones(1)
-    rows_of_beam: list[tuple[Floats, Floats, Floats]] = []
-    began = time.thread_time()
-    for length in range(max_length + 1):
-        options = view.options(state)
-        lower, upper = least[:, None] * options.lower, most[:, None] * options.upper
-        rows, symbols = onward(options)
-        least, most = positive_below(lower[rows, symbols]), positive_above(upper[rows, symbols])
-        last = length == max_length or budget.spent or least.sum() <= negligible
-        kept = np.zeros(len(rows), bool)
-        affordable = int(_STEP_SECONDS * len(lower) / max(time.thread_time() - began, 1e-6)) + 1
-        kept[np.argsort(-least)[: 0 if last else min(width, affordable)]] = True
-        ended = positive_above(upper[:, -1].sum(), len(upper)) * options.possibly[:, -1].any()
-        dropped = positive_above(most[~kept].sum(), len(most)) * (not kept.all())
-        rows_of_beam.append((positive_below(lower[:, -1].sum(), len(lower)), ended, dropped))
-        if not kept.any():
-            break
-        began = time.thread_time()
-        state, least, most = view.extend(state, rows[kept], symbols[kept]), least[kept], most[kept]
-    return Beam(*np.minimum(np.array(rows_of_beam), 1).T)
+    def state(self, row: int) -> tuple[Any, int]:
+        """The stepper's state that holds a row, and the row's place in it."""
+        block = int(self._offsets.searchsorted(row, "right")) - 1
+        return self._blocks[block], row - int(self._offsets[block])
+
+    def choose(self, score: Score, width: int) -> Choices:
+        """The `width` best choices. A tie goes to the earlier row, then to stopping, then by the alphabet."""
+        columns = self._stepper.end + 1
+        places, scores, floor = np.zeros(0, np.int64), np.zeros(0), -np.inf
+        for state, first in zip(self._blocks, self._offsets.tolist(), strict=False):
+            self._budget.check()
+            table = np.roll(score(state, slice(first, first + len(state))), 1, axis=1).ravel()
+            live = np.flatnonzero(table > floor)
+            places, scores = np.append(places, live + first * columns), np.append(scores, table[live])
+            if len(scores) > width:
+                floor = np.partition(scores, -width)[-width] if width else np.inf
+                kept = scores > floor
+                kept[np.flatnonzero(scores == floor)[: width - kept.sum()]] = True
+                places, scores = places[kept], scores[kept]
+        return Choices(places // columns, (places - 1) % columns, scores)
+
+    def advance(self, choices: Choices) -> None:
+        """Make row i of the beam the prefix that choice i gives. None of the choices may be to stop."""
+        stepper, edges, blocks = self._stepper, choices.rows.searchsorted(self._offsets), []
+        size = max(1, min(stepper.batch, _BLOCK_SCORES // (stepper.end + 1)))
+        for state, offset, start, end in zip(self._blocks, self._offsets, edges, edges[1:], strict=False):
+            for first in range(start, end, size):
+                part = slice(first, min(first + size, end))
+                self._budget.spend((part.stop - first) * self._step_work)
+                blocks.append(stepper.extend(state, choices.rows[part] - offset, choices.symbols[part]))
+        self._blocks, self._offsets, self.scores = blocks, offsets_of(map(len, blocks)), choices.scores
+        self._history.append((choices.rows, choices.symbols))

@@ -8,8 +8,8 @@ from decimal import Decimal
 
 import numpy as np
 
-from rnnwa.algorithms.beam import Beam
 from rnnwa.algorithms.decoders import Decoder
+from rnnwa.algorithms.decoding.old_beam import Beam
 from rnnwa.algorithms.decoding.runs import Runs
 from rnnwa.algorithms.lengths_result import INFINITY, UP, Bounded, Lengths
 from rnnwa.algorithms.sampled import SampledLengths, sampled_lengths

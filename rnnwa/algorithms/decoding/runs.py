@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from flint import arb, fmpq
 
-from rnnwa.algorithms.beam import Beam, beam
 from rnnwa.algorithms.decoders import Decoder
 from rnnwa.algorithms.decoding.flows import NetworkFlow
+from rnnwa.algorithms.decoding.old_beam import Beam, beam
 from rnnwa.algorithms.decoding.views import ExactAutomaton, ExactNetwork, RoundedAutomaton, View
 from rnnwa.automata.mass.completions import state_masses
 from rnnwa.automata.model import Automaton

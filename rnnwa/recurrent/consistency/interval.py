@@ -28,7 +28,7 @@ class Interval:
     sampled: "SampledLengths | None" = None
 
     def narrow(self, budget: Budget) -> Iterator[None]:
-        from rnnwa.algorithms.beam import beam
+        from rnnwa.algorithms.decoding.old_beam import beam
         from rnnwa.algorithms.decoding.runs import Runs
         from rnnwa.algorithms.sampled import sampled_lengths
 
