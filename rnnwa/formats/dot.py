@@ -1,6 +1,7 @@
 """Pictures in Graphviz's DOT language: an automaton's states and arcs, or a network's neurons and weights."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
@@ -10,13 +11,16 @@ from rnnwa.alphabet import EMPTY_SIGN
 from rnnwa.errors import InputError
 from rnnwa.formats.text import as_decimal
 from rnnwa.numeric.numbers import Numbers
-from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec, NetworkSpec
+from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec, NetworkSpec, Spec
 
 _CAPTIONS = {"neglog": "numbers are costs, -ln w", "log10": "numbers are logarithms to base 10"}
 
 
-def dot_text(spec: AutomatonSpec | NetworkSpec) -> str:
-    lines = _automaton(spec) if isinstance(spec, AutomatonSpec) else _network(spec)
+def dot_text(spec: Spec) -> str:
+    drawings: dict[str, Callable[[Any], list[str]]] = {"wfa": _automaton, "rnn": _network}
+    if spec.kind not in drawings:
+        raise InputError(f"`kind: {spec.kind}` cannot be drawn; give a `wfa` or an `rnn`")
+    lines = drawings[spec.kind](spec)
     body = "".join(f"  {line};\n" for line in ["rankdir=LR", "node [shape=circle]", *lines])
     return f"digraph {{\n{body}}}\n"
 

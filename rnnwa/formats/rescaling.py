@@ -1,4 +1,7 @@
-"""An automaton's weights as decimals on another scale: as costs, or as the weights themselves."""
+"""An automaton in the form that another tool's format can hold.
+
+Its weights become decimals, as costs or on the real scale. Its epsilon and failure arcs can be removed.
+"""
 
 from dataclasses import replace
 from decimal import Decimal
@@ -8,16 +11,21 @@ from typing import Any, Literal
 import numpy as np
 from flint import arb, fmpq
 
+from rnnwa import limits
+from rnnwa.automata.matrices import dense_matrices
+from rnnwa.automata.model import Automaton
+from rnnwa.errors import LimitError
 from rnnwa.numeric.decimals import Rounding
 from rnnwa.numeric.numbers import Floats, Numbers, Objects, Scale, object_array, zero_weights
-from rnnwa.numeric.rounding import DEFAULT_DIGITS
+from rnnwa.numeric.objects import each
+from rnnwa.numeric.rounding import DEFAULT_DIGITS, UNIT
 from rnnwa.numeric.wide import Wide
-from rnnwa.spec.records import AutomatonSpec
+from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 
 WrittenScale = Literal["neglog", "real"]
 
 _MANY_NUMBERS = 10_000
-_COST_ERROR = 2.0**-49
+_COST_ERROR = 16 * UNIT
 """More than the error of a cost c that is computed and printed as a double, as a share of 1 + |c|."""
 
 
@@ -78,3 +86,28 @@ def _raised(costs: Floats) -> Objects:
     return object_array(
         [Decimal(repr(cost)) for cost in (costs + (1 + np.abs(costs)) * _COST_ERROR).tolist()]
     )
+
+
+def with_plain_arcs(automaton: Automaton, rounding: Rounding) -> AutomatonSpec:
+    """The weights must not be negative. They become decimals on the real scale."""
+    if not (automaton.has_epsilons or automaton.has_failures):
+        return rescaled(automaton.spec, "real", rounding)
+    if (len(automaton.alphabet) + 1) * automaton.size**2 > limits.DENSE_ENTRIES:
+        raise LimitError(
+            "this format has no epsilon or failure arcs, and removing them could take more than the limit "
+            f"of {limits.DENSE_ENTRIES:,} arcs; `rnnwa export att` keeps them"
+        )
+
+    def decimals(weights: Objects) -> Numbers:
+        return Numbers(each(lambda weight: rounding.number(weight, "real"), weights))
+
+    def ends(vector: Objects) -> StateWeights:
+        states = np.flatnonzero(balls.may_be_nonzero(vector))
+        return StateWeights(states, decimals(vector[states]))
+
+    with rounding.balls() as balls:
+        matrices = dense_matrices(automaton.sparse(balls))
+        labels, sources, targets = places = np.nonzero(balls.may_be_nonzero(matrices.transitions))
+        arcs = Arcs(sources, labels, targets, decimals(matrices.transitions[places]))
+        initial, final = ends(matrices.initial), ends(matrices.final)
+    return AutomatonSpec(automaton.alphabet, range(len(matrices.initial)), initial, arcs, final)

@@ -1,15 +1,16 @@
-"""Named tensors from safetensors, npz and PyTorch's own files."""
+"""The files of a neural model: named tensors in safetensors, npz or PyTorch's format, and its vocabulary."""
 
 import io
 import json
+import re
 import zipfile
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from rnnwa.errors import InputError, quoted
-from rnnwa.files import check_size
+from rnnwa.errors import InputError, Location, quoted
+from rnnwa.files import PathLike, check_size, display_name, read_text
 from rnnwa.spec.arrays import Tensors, load_safetensors
 
 
@@ -75,3 +76,54 @@ def _state_dict(saved: Any) -> Mapping[Any, Any]:
     parts = [part for part in saved.values() if isinstance(part, Mapping)]
     models = [part for part in parts if any("weight_hh" in str(key) for key in part)]
     return models[0] if len(models) == 1 else saved
+
+
+# Vocabularies: the tokens of a model, in the order of its rows
+
+_JSON_START = re.compile(r'\s*[\[{]\s*"[^\n]')
+
+
+def read_vocabulary(path: PathLike) -> list[str]:
+    """From one token a line, a JSON list, or a JSON map between tokens and indices."""
+    file, text = display_name(path), read_text(path)
+    is_json = bool(_JSON_START.match(text))
+    # A line of white space alone is that token; around any other token it is an accident.
+    tokens = _from_json(text, file) if is_json else [line.strip(" \t") or line for line in text.split("\n")]
+    while tokens and not tokens[-1] and not is_json:
+        tokens.pop()
+    seen = set()
+    for line, token in enumerate(tokens, 1):
+        where = Location(file, None if is_json else line)
+        if not token:
+            raise InputError("a token is empty; to have a line end as a token, use a JSON list", where)
+        if token in seen:
+            raise InputError(f"the token {quoted(token)} is there twice; give each row its own name", where)
+        seen.add(token)
+    return tokens
+
+
+def _from_json(text: str, file: str) -> list[str]:
+    try:
+        data = json.loads(text)
+        json.dumps(data, ensure_ascii=False).encode()  # refuses half a surrogate pair
+    except (ValueError, RecursionError) as error:
+        where = Location(file, getattr(error, "lineno", None))
+        raise InputError(f"this is not valid JSON text: {getattr(error, 'msg', error)}", where) from None
+    if isinstance(data, dict):
+        by_index = all(isinstance(value, str) for value in data.values())
+        tokens = data if by_index else {str(index): token for token, index in data.items()}
+        data = [tokens.get(str(index)) for index in range(len(data))]
+        if None in data:
+            message = f"no token has the index {data.index(None)}; indices must run from 0 without a gap"
+            raise InputError(message, Location(file))
+    if not all(isinstance(token, str) for token in data):
+        raise InputError("each token must be a JSON string", Location(file))
+    return list(data)
+
+
+def vocabulary_text(tokens: list[str], as_json: bool = False) -> str:
+    """One token a line, or a JSON list if that is asked for or lines would not be read back the same."""
+    text = "".join(f"{token}\n" for token in tokens)
+    if as_json or _JSON_START.match(text) or any(token.split() != [token] for token in tokens):
+        return json.dumps(tokens, ensure_ascii=False) + "\n"
+    return text

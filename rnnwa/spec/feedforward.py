@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
+import numpy as np
+
 from rnnwa.errors import quoted, suggestion
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.arrays import ArrayWriter
-from rnnwa.spec.common import HEADER_KEYS
-from rnnwa.spec.nodes import Node
+from rnnwa.spec.nodes import HEADER_KEYS, Node
 from rnnwa.spec.records import DEFAULT_SLOPE, Activation, Spec
 
 Unit = Activation | Literal["parametric-relu"]
@@ -200,3 +201,15 @@ def _write_layer(layer: DenseLayer, name: str, arrays: ArrayWriter) -> dict[str,
     keys["weights"] = arrays.numbers(f"{name}.weights", layer.weights)
     keys["bias"] = arrays.numbers(f"{name}.bias", layer.bias)
     return keys
+
+
+def describe(spec: FeedForwardSpec) -> dict[str, Any]:
+    arrays = [array for layer in spec.layers for array in (layer.weights, layer.bias)]
+    return {
+        "neurons": sum(len(layer.bias) for layer in spec.layers),
+        "layers": [f"{len(layer.bias)} {layer.activation}" for layer in spec.layers],
+        "softmax": spec.softmax,
+        "nonzero_weights": sum(int(np.count_nonzero(array.signs)) for array in arrays),
+        "inputs": list(spec.columns.inputs),
+        "targets": list(spec.columns.targets),
+    } | ({"classes": list(spec.columns.classes)} if spec.columns.classes else {})

@@ -5,8 +5,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from rnnwa.alphabet import WORD, Alphabet
 from rnnwa.errors import InputError, Location, locating, quoted, suggestion
 from rnnwa.numeric.numbers import Exact, Numbers, object_array
 from rnnwa.spec.arrays import ArrayReader, Shape
@@ -184,3 +185,42 @@ def stack_rows(rows: list[Node], shape: Shape, parse: Parse | None = None) -> Nu
         parts.append(row.numbers(*shape, parse=parse)[None])
         shape = parts[0].shape[1:]
     return Numbers.concatenate(parts) if parts else Numbers.zeros(0, *[size or 0 for size in shape])
+
+
+# The keys that several kinds of spec share
+
+HEADER_KEYS = ("kind", "format", "name", "description", "parameters", "arrays")
+"""Keys that any spec may have. `reading` and `writing` deal with them."""
+
+
+def read_symbols(node: Node) -> list[str]:
+    """A list of distinct names."""
+    names = node.texts()
+    seen = set()
+    for position, name in enumerate(names):
+        if not name or name in seen:
+            problem = f"{quoted(name)} twice; keep one" if name else "an empty name; remove it"
+            raise node.items()[position].error(f"{node.label} has {problem}")
+        seen.add(name)
+    return names
+
+
+def make_alphabet(symbols: Iterable[str], fields: dict[str, Node], source: Node) -> Alphabet:
+    """The alphabet with the spec's `separator`. `source` is where the symbols were written."""
+    separator = fields["separator"].choice(["", " "]) if "separator" in fields else None
+    alphabet = Alphabet.of(symbols, separator)
+    if alphabet.separator:
+        for symbol in alphabet.symbols:
+            if not WORD.fullmatch(symbol):
+                raise source.error(
+                    f"the symbol {quoted(symbol)} holds white space, which separates symbols here; "
+                    "add `separator: ''` to type strings without it"
+                )
+    return alphabet
+
+
+def write_alphabet(alphabet: Alphabet) -> dict[str, Any]:
+    keys: dict[str, Any] = {"alphabet": list(alphabet.symbols)}
+    if alphabet != Alphabet.of(alphabet.symbols):
+        keys["separator"] = alphabet.separator
+    return keys

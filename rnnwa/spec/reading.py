@@ -42,9 +42,9 @@ def read_root(root: Node, overrides: Overrides | None = None, folder: Path = Pat
         )
     if "kind" not in fields:
         near = nearest("kind", fields)
-        advice = f"is {quoted(near)} misspelt?" if near else suggestion("", kinds.MODULES)
+        advice = f"is {quoted(near)} misspelt?" if near else suggestion("", kinds.KINDS)
         raise (fields[near] if near else root).error(f"the spec lacks the key 'kind'; {advice}")
-    kind = fields["kind"].choice(kinds.MODULES)
+    kind = fields["kind"].choice(kinds.KINDS)
     note_input(root.document.file, kinds.file_kind(kind))
     _read_parameters(root, fields.get("parameters"), overrides or {})
     if "arrays" in fields:

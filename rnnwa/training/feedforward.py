@@ -1,17 +1,69 @@
-"""Backpropagation: a feed-forward network's loss on the rows of a table, on the tape."""
+"""Feed-forward networks, in which each layer computes z = W a + b, and then a = f(z).
+
+The loss on the rows of a table is differentiated by backpropagation (Rumelhart, Hinton and Williams 1986), in
+time linear in the rows and in the weights.
+"""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.indices import Indices
-from rnnwa.spec.feedforward import DenseLayer
-from rnnwa.training import losses
-from rnnwa.training.layers import dense
-from rnnwa.training.objective import Dropout, Forward
-from rnnwa.training.settings import require_choice
+from rnnwa.numeric.arithmetic import Arithmetic, Array, Matrix
+from rnnwa.numeric.cells import activate
+from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.numbers import Floats, Numbers
+from rnnwa.spec.feedforward import DenseLayer, FeedForwardSpec, Scaling, Unit
+from rnnwa.training.descent import Descent, require_choice, require_range
+from rnnwa.training.loop import Trainer
+from rnnwa.training.objective import (
+    Dropout,
+    Forward,
+    Parameters,
+    binary_cross_entropy,
+    categorical_cross_entropy,
+    perceptron_mistakes,
+    squared_error,
+)
 from rnnwa.training.tape import Node, Reals, Tape
+
+
+def dense(
+    arithmetic: Arithmetic | Tape, inputs: Array, weights: Matrix, bias: Array, unit: Unit, slope: Array
+) -> tuple[Array, Array]:
+    """One layer's sums z and values a, both (rows, units)."""
+    sums = arithmetic.matmul(inputs, weights) + bias
+    return sums, activate(arithmetic, "leaky-relu" if unit == "parametric-relu" else unit, sums, slope)
+
+
+def run_layers(layers: Sequence[DenseLayer], inputs: Floats) -> tuple[Floats, Floats]:
+    """The last layer's sums and values, in doubles."""
+    doubles = Doubles()
+    sums = values = inputs
+    for layer in layers:
+        weights = doubles.matrix(layer.weights)
+        sums, values = dense(
+            doubles, values, weights, layer.bias.floats, layer.activation, layer.slope.floats
+        )
+    return sums, values
+
+
+def outputs(spec: FeedForwardSpec, values: Floats) -> Floats:
+    """What the network answers, in the targets' own units, given its last layer's values."""
+    if spec.softmax:
+        values = np.exp(Doubles().log_softmax(values))
+    scaling = spec.target_scaling
+    return values if scaling is None else values * scaling.scale.floats + scaling.center.floats
+
+
+def scaled(values: Floats, scaling: Scaling | None) -> Floats:
+    return values if scaling is None else (values - scaling.center.floats) / scaling.scale.floats
+
+
+# Backpropagation
 
 LOSSES = ("cross-entropy", "binary-cross-entropy", "squared-error", "perceptron")
 
@@ -77,11 +129,87 @@ class FeedForwardObjective:
         steps["targets"] = tape.constant(targets)
         match self.loss:
             case "cross-entropy":
-                loss = losses.categorical_cross_entropy(values, targets)
+                loss = categorical_cross_entropy(values, targets)
             case "binary-cross-entropy":
-                loss = losses.binary_cross_entropy(sums, targets)
+                loss = binary_cross_entropy(sums, targets)
             case "squared-error":
-                loss = losses.squared_error(outputs, targets)
+                loss = squared_error(outputs, targets)
             case _:
-                loss = losses.perceptron_mistakes(sums, targets)
+                loss = perceptron_mistakes(sums, targets)
         return Forward(loss, {name: [node] for name, node in steps.items()})
+
+
+# Initial weights, and layers as trainable parameters
+
+_FIRST_SLOPE = 0.25
+
+
+def fresh_layer(inputs: int, units: int, activation: Unit, random: np.random.Generator) -> DenseLayer:
+    """Random weights that keep the size of what passes through: He's for a ReLU, and otherwise Glorot's."""
+    variance = 2 / inputs if activation.endswith("relu") else 2 / (inputs + units)
+    weights = random.standard_normal((units, inputs), np.float32) * np.float32(variance**0.5)
+    # With no bias every unit would bend at the origin, which is a poor start when inputs are few.
+    bias = random.standard_normal(units, np.float32) * np.float32(inputs**-0.5)
+    layer = DenseLayer(Numbers.of(weights), Numbers.of(bias), activation)
+    if activation == "parametric-relu":
+        return replace(layer, slope=Numbers.of(np.full(units, _FIRST_SLOPE)))
+    return layer
+
+
+def parameters_of(layers: Sequence[DenseLayer]) -> Parameters:
+    arrays = {}
+    for number, layer in enumerate(layers, 1):
+        arrays[f"layer {number} weights"] = layer.weights.floats.T
+        arrays[f"layer {number} bias"] = layer.bias.floats
+        if layer.activation == "parametric-relu":
+            arrays[f"layer {number} slope"] = layer.slope.floats
+    return Parameters.of(arrays)
+
+
+def with_parameters(layers: Sequence[DenseLayer], parameters: Parameters) -> tuple[DenseLayer, ...]:
+    def layer_with(name: str, layer: DenseLayer) -> DenseLayer:
+        slope = parameters.numbers(f"{name} slope") if layer.activation == "parametric-relu" else layer.slope
+        weights = parameters.numbers(f"{name} weights").transposed()
+        return DenseLayer(weights, parameters.numbers(f"{name} bias"), layer.activation, slope)
+
+    return tuple(layer_with(f"layer {number}", layer) for number, layer in enumerate(layers, 1))
+
+
+# Greedy layer-by-layer pretraining (Bengio, Lamblin, Popovici and Larochelle 2007).
+#
+# Each hidden layer in turn learns, as an autoencoder, to reproduce what the layers below it give. No gradient
+# has to cross more than one hidden layer, so none vanishes. The targets play no part.
+
+
+def pretrained(
+    layers: Sequence[DenseLayer], features: Reals, epochs: int, seed: int, budget: Budget
+) -> tuple[DenseLayer, ...]:
+    """The layers after `epochs` for each hidden one, on scaled (rows, inputs) features."""
+    require_range("pretrain", epochs, 0)
+    if not epochs:
+        return tuple(layers)
+    random = np.random.default_rng([seed, 2])
+    descent = Descent(epochs=epochs, validation=0, seed=seed)
+    hidden = []
+    values = features.astype(np.float64)
+    for layer in layers[:-1]:
+        hidden.append(_encoder(layer, values, descent, random, budget))
+        _, values = run_layers(hidden[-1:], values)
+    return (*hidden, layers[-1])
+
+
+def _encoder(
+    layer: DenseLayer, inputs: Floats, descent: Descent, random: np.random.Generator, budget: Budget
+) -> DenseLayer:
+    """The layer, trained so that a linear decoder can get its inputs back from it."""
+    # Sigmoids vary little about a mean that is far from 0. Learn on standard inputs, then fold that in.
+    center, scale = inputs.mean(axis=0), np.sqrt(inputs.var(axis=0).mean()) or 1.0
+    standard = (inputs - center) / scale
+    autoencoder = [layer, fresh_layer(len(layer.bias), inputs.shape[1], "linear", random)]
+    objective = FeedForwardObjective(autoencoder, standard, standard, range(len(inputs)))
+    outcome = Trainer(objective, parameters_of(autoencoder), descent).run(budget)
+    encoder, _ = with_parameters(autoencoder, outcome.parameters)
+    weights = encoder.weights.floats / scale
+    return replace(
+        encoder, weights=Numbers.of(weights), bias=Numbers.of(encoder.bias.floats - weights @ center)
+    )

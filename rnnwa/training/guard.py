@@ -1,7 +1,7 @@
 """Makes a ReLU network consistent by adding one neuron, a guard, to its last layer.
 
 A network leaks when its state grows without bound and drowns out the end marker. The guard's weights make it
-grow at least as fast as any symbol's lead, and it votes for stopping; `proofs.networks.guard` has the proof.
+grow at least as fast as any symbol's lead, and it votes for stopping; `rnnwa.check` has the proof.
 Its bias keeps it at 0 until the state is many times larger than on any string of the corpus. So those strings
 keep their weights exactly, and only runs that have blown up are cut short.
 """
@@ -17,10 +17,10 @@ from rnnwa.check.networks.guard import growth_matrices
 from rnnwa.errors import InputError
 from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.spec.records import NetworkSpec
-from rnnwa.training.diagnostics import peaks
-from rnnwa.training.parameters import Parameters, short_decimals
+from rnnwa.training.objective import Parameters, short_decimals
 from rnnwa.training.recurrent import RecurrentObjective
 from rnnwa.training.recurrent_weights import with_parameters
+from rnnwa.training.run import peaks
 from rnnwa.training.tape import Reals
 
 HEADROOM = 10

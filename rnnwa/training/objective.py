@@ -1,14 +1,61 @@
-"""What the training loop needs from a model and its data, and the mean loss and gradient of a batch."""
+"""What gradient descent works on: parameters, an objective, loss functions, and a batch's gradient."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from rnnwa.indices import Indices
-from rnnwa.training.parameters import Parameters
+from rnnwa.numeric.numbers import Numbers, object_array
 from rnnwa.training.tape import Node, Reals, Tape
+
+_READABLE_SIZE = 2000
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """Named arrays. Matrices are (inputs, outputs), the transpose of a spec's."""
+
+    shapes: Mapping[str, tuple[int, ...]]
+    vector: Reals
+
+    @staticmethod
+    def of(arrays: Mapping[str, Reals], dtype: DTypeLike = np.float32) -> Parameters:
+        vector = np.concatenate([array.ravel() for array in arrays.values()], dtype=dtype)
+        return Parameters({name: array.shape for name, array in arrays.items()}, vector)
+
+    @cached_property
+    def arrays(self) -> dict[str, Reals]:
+        """Views into the vector, which follow its updates."""
+        views, start = {}, 0
+        for name, shape in self.shapes.items():
+            views[name] = self.vector[start : start + math.prod(shape)].reshape(shape)
+            start += math.prod(shape)
+        return views
+
+    def copy(self) -> Parameters:
+        return Parameters(self.shapes, self.vector.copy())
+
+    def in_doubles(self) -> Parameters:
+        return Parameters(self.shapes, self.vector.astype(np.float64))
+
+    def numbers(self, name: str) -> Numbers:
+        """An array as a spec holds it. A small model gets short decimals, so that people can read it."""
+        array = self.arrays[name]
+        return short_decimals(array) if len(self.vector) <= _READABLE_SIZE else Numbers.of(array)
+
+
+def short_decimals(array: Reals) -> Numbers:
+    """The shortest decimals that round to the given single-precision numbers."""
+    return Numbers(object_array([Decimal(str(x)) for x in array.astype(np.float32).flat], array.shape))
+
 
 # A batch goes through the tape in pieces of about this many values, which bounds its memory.
 PIECE = 1 << 23
@@ -100,3 +147,47 @@ def loss_and_gradient(
         total += float(loss.value)
     gradients = {name: node.gradient_or_zeros() for name, node in variables.items()}
     return total * scale, Parameters.of(gradients, parameters.vector.dtype)
+
+
+# Loss functions. Each takes (rows, outputs) values and targets, and returns the sum over all rows.
+
+
+def squared_error(outputs: Node, targets: Reals) -> Node:
+    """(output - target)^2, summed over the outputs."""
+    error = outputs.value - targets
+    return _loss(outputs, np.vdot(error, error), slope=2 * error)
+
+
+def categorical_cross_entropy(logits: Node, targets: Reals) -> Node:
+    """-target · ln softmax(logits). A row of targets may hold counts, which need not sum to 1."""
+    shifted = logits.value - logits.value.max(axis=1, keepdims=True)
+    slope = np.exp(shifted)
+    sums, counts = slope.sum(axis=1), targets.sum(axis=1)
+    slope *= (counts / sums)[:, None]
+    slope -= targets
+    return _loss(logits, counts @ np.log(sums) - np.vdot(targets, shifted), slope)
+
+
+def binary_cross_entropy(logits: Node, targets: Reals) -> Node:
+    """-target ln p - (1 - target) ln (1 - p) for p = sigmoid(logit), summed over the outputs."""
+    softplus = np.logaddexp(0, logits.value)
+    total = (softplus - targets * logits.value).sum()
+    return _loss(logits, total, slope=np.exp(logits.value - softplus) - targets)
+
+
+def perceptron_mistakes(sums: Node, targets: Reals) -> Node:
+    """The number of rows that are classed wrongly.
+
+    A count has no slope. It is given the slope answer - target, so that a step of gradient descent is
+    the perceptron rule, w <- w + rate (target - answer) x. One unit answers 1 if its sum is positive;
+    of several, the one with the largest sum does.
+    """
+    units = sums.value.shape[1]
+    answers = sums.value > 0 if units == 1 else np.arange(units) == sums.value.argmax(1)[:, None]
+    error = answers - targets
+    return _loss(sums, error.any(axis=1).sum(), slope=error)
+
+
+def _loss(source: Node, total: np.number, slope: Reals) -> Node:
+    value = np.asarray(total, source.value.dtype)
+    return source.tape.record(value, lambda gradient: source.receive(gradient * slope))

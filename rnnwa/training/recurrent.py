@@ -1,4 +1,4 @@
-"""Backpropagation through time: a recurrent language model's loss on a corpus, on the tape.
+"""Backpropagation through time (Werbos 1990): a recurrent language model's loss on a corpus, on the tape.
 
 The cells are those that evaluation uses. Only the recurrent product goes step by step; the input's share
 and the softmax are computed for all steps at once. Time and memory are linear in a batch's symbols.
@@ -17,11 +17,67 @@ from rnnwa.alphabet import Strings
 from rnnwa.indices import Indices
 from rnnwa.numeric.cells import cell_function
 from rnnwa.spec.records import Layer, NetworkSpec
-from rnnwa.training.losses import categorical_cross_entropy
-from rnnwa.training.objective import Dropout, Forward
-from rnnwa.training.prefix_tree import PrefixTree, prefix_tree
-from rnnwa.training.settings import require_choice, require_range
+from rnnwa.training.descent import require_choice, require_range
+from rnnwa.training.objective import Dropout, Forward, categorical_cross_entropy
 from rnnwa.training.tape import Node, Reals, Tape
+
+# A batch of strings as a tree of their prefixes.
+#
+# Strings that begin alike have the same states there, so each distinct prefix is computed once, and
+# nothing is padded. On words this saves about a quarter of the work. Linear in the batch's symbols.
+
+
+@dataclass(frozen=True)
+class Level:
+    """The prefixes of one length. Those that go on come first."""
+
+    size: int
+    continued: int  # how many prefixes of the level before go on into this one
+    parents: Indices | None  # (size,) which of those each extends; None if it is one to one
+
+
+@dataclass(frozen=True)
+class PrefixTree:
+    """Nodes are numbered level by level. Positions are listed by time step, then by string."""
+
+    levels: list[Level]
+    symbols: Indices  # (nodes,) the symbol that each node reads
+    nodes: Indices  # (positions,) the node that each position has reached
+    following: Indices  # (positions,) the symbol that comes next there
+    strings: Indices  # (positions,) the string that it belongs to
+    last_nodes: Indices  # (strings,) the node of each string's last position
+
+
+def prefix_tree(strings: Sequence[Sequence[int]], roots: Sequence[int]) -> PrefixTree:
+    """The tree of `strings`, longest first, whose last symbols are predicted but not read.
+
+    Strings share nodes only if they have the same root. Roots are numbered from 0 with no gaps.
+    """
+    levels: list[Level] = []
+    symbols: list[int] = []
+    nodes: list[int] = []
+    following: list[int] = []
+    owners: list[int] = []
+    last_nodes = [0] * len(strings)
+    rows = list(roots)  # where each string still running stands in the latest level
+    for time in range(len(strings[0]) - 1):
+        while len(strings[len(rows) - 1]) == time + 1:
+            rows.pop()
+        level: dict[tuple[int, int], int] = {}
+        steps = zip(rows, strings, strict=False)
+        rows = [level.setdefault((row, string[time]), len(level)) for row, string in steps]
+        parents, read = zip(*level, strict=True)
+        one_to_one = parents == tuple(range(len(level)))
+        levels.append(Level(len(level), max(parents) + 1, None if one_to_one else np.array(parents)))
+        last_nodes[: len(rows)] = reached = [len(symbols) + row for row in rows]
+        nodes += reached
+        symbols += read
+        following += [string[time + 1] for string in strings[: len(rows)]]
+        owners += range(len(rows))
+    return PrefixTree(levels, *map(np.array, (symbols, nodes, following, owners, last_nodes)))
+
+
+# The objective
 
 AVERAGES = ("symbols", "strings")
 
@@ -82,11 +138,13 @@ class RecurrentObjective:
         for number, layer in enumerate(self.spec.layers, 1):
             name = f"layer {number}"
             feed, bias = variables[f"{name} input"], variables[f"{name} bias"]
-            drive = (
+            input_projection = (
                 tape.take(feed + bias, tree.symbols) if inputs is None else tape.matmul(inputs, feed) + bias
             )
-            start = np.stack([each[number - 1] for each in starts], axis=1, dtype=drive.value.dtype)
-            memories.append(_unroll(tape, layer, name, variables, tree, drive, start))
+            start = np.stack(
+                [each[number - 1] for each in starts], axis=1, dtype=input_projection.value.dtype
+            )
+            memories.append(_unroll(tape, layer, name, variables, tree, input_projection, start))
             values |= zip([f"{name} state", f"{name} cell"], memories[-1], strict=False)
             inputs = tape.join(memories[-1][0])
             inputs = dropout(inputs) if dropout else inputs
@@ -144,7 +202,7 @@ def _unroll(
     name: str,
     variables: Mapping[str, Node],
     tree: PrefixTree,
-    drive: Node,
+    input_projection: Node,
     start: Reals,
 ) -> list[tuple[Node, ...]]:
     """For each part of a layer's memory, its values level by level. `start` is (parts, roots, units)."""
@@ -152,16 +210,16 @@ def _unroll(
     weights, bias = variables[f"{name} weights"], variables.get(f"{name} recurrent bias")
     memory = tuple(map(tape.constant, start))
     memories = []
-    for level, level_drive in zip(
-        tree.levels, tape.cut(drive, [level.size for level in tree.levels]), strict=True
+    for level, level_input in zip(
+        tree.levels, tape.cut(input_projection, [level.size for level in tree.levels]), strict=True
     ):
         memory = tuple(tape.head(part, level.continued) for part in memory)
-        echo = tape.matmul(memory[0], weights)
+        recurrent_projection = tape.matmul(memory[0], weights)
         if bias is not None:
-            echo += bias
+            recurrent_projection += bias
         if level.parents is not None:  # siblings share their parent's product
-            echo = tape.take(echo, level.parents)
+            recurrent_projection = tape.take(recurrent_projection, level.parents)
             memory = tuple(tape.take(part, level.parents) for part in memory)
-        memory = cell(tape, level_drive, echo, memory)
+        memory = cell(tape, level_input, recurrent_projection, memory)
         memories.append(memory)
     return list(zip(*memories, strict=True))

@@ -8,12 +8,11 @@ import pytest
 from rnnwa.api.machines import simulate
 from rnnwa.budget import Budget
 from rnnwa.errors import LimitError
-from rnnwa.formats.bbchallenge import parse_machine
+from rnnwa.formats.problems import parse_bbchallenge
 from rnnwa.numeric.exact_relu import ExactStepper
-from rnnwa.recurrent.machines import simulation
-from rnnwa.recurrent.machines.halting import compile_machine
-from rnnwa.recurrent.machines.simulation import simulate_machine
-from rnnwa.spec.machines import Action, CounterMachine, Decrement, Increment, TuringMachine
+from rnnwa.recurrent.machines import halting
+from rnnwa.recurrent.machines.halting import compile_machine, simulate_machine
+from rnnwa.recurrent.machines.spec import Action, CounterMachine, Decrement, Increment, TuringMachine
 
 BEAVER = "1RB1LB_1LA1RZ"
 CHAMPION = "1RB1LC_1RC1RB_1RD0LE_1LA1LD_1RZ0LA"
@@ -107,8 +106,8 @@ def test_a_spent_budget_leaves_a_true_configuration():
 
 def test_it_is_the_weights_that_run(monkeypatch):
     """With the network of another machine in its place, the result changes and the check sees it."""
-    other = compile_machine(parse_machine("1RB1LB_0LA1RZ"))
-    monkeypatch.setattr(simulation, "compile_machine", lambda machine: other)
+    other = compile_machine(parse_bbchallenge("1RB1LB_0LA1RZ"))
+    monkeypatch.setattr(halting, "compile_machine", lambda machine: other)
     assert simulate(BEAVER, max_steps=6).contents["tape"] != "1111"
     checked = simulate(BEAVER, check=True)
     assert (checked.agrees, checked.steps) == (False, 2)
@@ -122,13 +121,13 @@ def test_the_probability_of_the_end_marker_does_not_underflow():
 
 
 def test_samples_are_few_and_evenly_spaced():
-    run = simulate_machine(parse_machine(CHAMPION), 5000, Budget(), sample=True)
+    run = simulate_machine(parse_bbchallenge(CHAMPION), 5000, Budget(), sample=True)
     assert [snapshot.steps for snapshot in run.samples] == list(range(0, 5001, 16))
     assert run.samples[100].configuration() == simulate(CHAMPION, max_steps=1600).configuration
 
 
 def test_a_half_tape_is_the_number_that_the_docs_give():
-    machine = replace(parse_machine(BEAVER), input=tuple("0101"))
+    machine = replace(parse_bbchallenge(BEAVER), input=tuple("0101"))
     assert compile_machine(machine).circuit.start["right_pushed"] == Fraction(2, 4) + Fraction(2, 4**3)
 
 

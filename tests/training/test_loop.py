@@ -7,12 +7,9 @@ import pytest
 
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
-from rnnwa.training import losses
+from rnnwa.training.descent import FULL_BATCH, RULES, SCHEDULES, Descent, Optimizer
 from rnnwa.training.loop import Trainer
-from rnnwa.training.objective import Dropout, Forward
-from rnnwa.training.optimizers import RULES, SCHEDULES, Optimizer
-from rnnwa.training.parameters import Parameters
-from rnnwa.training.settings import FULL_BATCH, Descent
+from rnnwa.training.objective import Dropout, Forward, Parameters, squared_error
 from rnnwa.training.tape import Tape
 
 RATE = 0.1
@@ -75,7 +72,7 @@ class Mean:
     def forward(self, tape, variables, examples, dropout):
         guesses = tape.matmul(tape.constant(np.ones((len(examples), 1))), variables["weights"])
         note = tape.record(guesses.value, lambda gradient: self.backward(guesses, gradient, examples))
-        return Forward(losses.squared_error(note, self.targets[examples, None]), {})
+        return Forward(squared_error(note, self.targets[examples, None]), {})
 
     def backward(self, guesses, gradient, examples):
         self.batches.append(examples.tolist())

@@ -17,11 +17,19 @@ So if there is no solution, the best string is the empty one, and no search has 
 """
 
 import math
+from dataclasses import dataclass
 from fractions import Fraction
 
-from rnnwa.formats.dimacs import Cnf
 from rnnwa.recurrent.machines.circuit import END, Circuit, Linear, check_neurons, neuron, reading, total
 from rnnwa.spec.records import NetworkSpec
+
+
+@dataclass(frozen=True)
+class Cnf:
+    """A conjunction of clauses. The literal k is variable k, counted from 1, and -k is its negation."""
+
+    variables: int
+    clauses: tuple[tuple[int, ...], ...]
 
 
 def threshold(formula: Cnf) -> Fraction:

@@ -1,18 +1,6 @@
-"""A Turing machine as a ReLU network that takes one step for each of the machine's.
+"""Turing and counter machines as ReLU networks that take one step for each of the machine's.
 
-Result: neurons that hold the machine's configuration after t steps at time t (after Siegelmann and
-Sontag, 1995). Once it has halted, all are zero but the two that count the head's moves.
-Precondition: exact arithmetic, since half of the tape lies in the digits of one neuron.
-Cost: O(q m) neurons and O(q m^2) weights, for q states and m symbols.
-
-The symbols are numbered from the blank, 0. A half tape k1 k2 ..., nearest cell first, is the number
-2 k1 / B + 2 k2 / B^2 + ..., where B is a power of two and at least 2m. As digits are even, the cells
-beyond the first add less than 1 to B x. So relu(B x - 2k + 1) - relu(B x - 2k) is exactly 1 if
-k1 >= k, and exactly 0 if not.
-
-A single layer cannot read a cell and then look up a rule. So each way of *arriving* in a state has
-its own copy of those pairs, which is switched off unless a rule that arrives that way fires. The
-rule to fire next is then linear in the neurons.
+Each section below gives the result, preconditions and cost of its construction.
 """
 
 from collections import defaultdict
@@ -25,8 +13,31 @@ from rnnwa import limits
 from rnnwa.errors import LimitError
 from rnnwa.numeric.exact_relu import Rational
 from rnnwa.recurrent.machines.circuit import Linear, neuron, total
-from rnnwa.recurrent.machines.interpreters import TapeConfiguration
-from rnnwa.spec.machines import Move, TuringMachine
+from rnnwa.recurrent.machines.spec import (
+    CounterConfiguration,
+    CounterMachine,
+    Decrement,
+    Increment,
+    Move,
+    TapeConfiguration,
+    TuringMachine,
+)
+
+# Turing machines
+#
+# Result: neurons that hold the machine's configuration after t steps at time t (after Siegelmann and
+# Sontag, 1995). Once it has halted, all are zero but the two that count the head's moves.
+# Precondition: exact arithmetic, since half of the tape lies in the digits of one neuron.
+# Cost: O(q m) neurons and O(q m^2) weights, for q states and m symbols.
+#
+# The symbols are numbered from the blank, 0. A half tape k1 k2 ..., nearest cell first, is the number
+# 2 k1 / B + 2 k2 / B^2 + ..., where B is a power of two and at least 2m. As digits are even, the cells
+# beyond the first add less than 1 to B x. So relu(B x - 2k + 1) - relu(B x - 2k) is exactly 1 if
+# k1 >= k, and exactly 0 if not.
+#
+# A single layer cannot read a cell and then look up a rule. So each way of *arriving* in a state has
+# its own copy of those pairs, which is switched off unless a rule that arrives that way fires. The
+# rule to fire next is then linear in the neurons.
 
 SIDES: dict[Move, str] = {"L": "left", "R": "right"}
 OPPOSITE: dict[Move, Move] = {"L": "R", "R": "L"}
@@ -194,3 +205,60 @@ def _check_size(machine: TuringMachine) -> None:
             f"the machine has {states:,} states and {symbols:,} symbols, but the limit on states times "
             f"symbols squared is {limits.MACHINE_SIZE:,}; use fewer symbols"
         )
+
+
+# Counter machines
+#
+# Result: at time t, a one-hot label and one neuron for each counter hold the machine's configuration
+# after t steps. Once it has halted, the labels are zero.
+# Cost: O(p + c) neurons for p instructions and c counters. All weights are integers.
+#
+# A decrement must know whether its counter is zero. The neuron relu(enter - next value) finds out in
+# the very step that enters the instruction, as both terms are linear in the current neurons.
+
+
+class CounterEncoding:
+    """The neurons of one counter machine, and the way back to its configuration."""
+
+    def __init__(self, machine: CounterMachine) -> None:
+        self._machine = machine
+        self._labels = {f"{label}.at": label for label in machine.program}
+        enters, values = _next_configuration(machine)
+
+        self.start: dict[str, Rational] = {f"{machine.start}.at": 1}
+        self.start |= {f"{counter}.value": value for counter, value in machine.counters.items()}
+        self.updates = {f"{counter}.value": value for counter, value in values.items()}
+        for label, instruction in machine.program.items():
+            self.updates[f"{label}.at"] = enters[label]
+            if isinstance(instruction, Decrement):
+                self.updates[f"{label}.zero"] = enters[label] - values[instruction.counter]
+                if label == machine.start and machine.counters[instruction.counter] == 0:
+                    self.start[f"{label}.zero"] = 1
+        self.starts_halted = machine.program[machine.start] is None
+        self.continues = total(enters[label] for label in enters if machine.program[label])
+
+    def decode(self, numerators: Mapping[str, int], denominator: int) -> CounterConfiguration:
+        """The configuration in the neurons that are not zero."""
+        (label,) = (self._labels[name] for name in numerators if name in self._labels)
+        counters = {
+            counter: numerators.get(f"{counter}.value", 0) // denominator
+            for counter in self._machine.counters
+        }
+        return CounterConfiguration(label, self._machine.program[label] is None, counters)
+
+
+def _next_configuration(machine: CounterMachine) -> tuple[dict[str, Linear], dict[str, Linear]]:
+    """Whether the next step enters each label, and what it leaves in each counter."""
+    jumps: dict[str, list[Linear]] = defaultdict(list)
+    changes = {counter: [neuron(f"{counter}.value")] for counter in machine.counters}
+    for label, instruction in machine.program.items():
+        here, empty = neuron(f"{label}.at"), neuron(f"{label}.zero")
+        if isinstance(instruction, Increment):
+            jumps[instruction.next].append(here)
+            changes[instruction.counter].append(here)
+        elif isinstance(instruction, Decrement):
+            jumps[instruction.next].append(here - empty)
+            jumps[instruction.zero].append(empty)
+            changes[instruction.counter].append(empty - here)
+    enters = {label: total(jumps[label]) for label in machine.program}
+    return enters, {counter: total(parts) for counter, parts in changes.items()}

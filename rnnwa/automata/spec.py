@@ -1,4 +1,4 @@
-"""`kind: wfa`, in its dense, sparse and stored forms."""
+"""`kind: wfa` specs, which are read in a dense, a sparse or a stored form, and written in the last two."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, get_args
@@ -7,15 +7,12 @@ import numpy as np
 
 from rnnwa import limits
 from rnnwa.errors import InputError, LimitError, quoted, suggestion
-from rnnwa.indices import Indices
+from rnnwa.indices import Indices, distinct
 from rnnwa.numeric.numbers import Exact, Formula, Numbers, Scale, object_array, zero_weights
 from rnnwa.spec.arrays import ArrayWriter
-from rnnwa.spec.common import HEADER_KEYS, make_alphabet, read_symbols, write_alphabet
-from rnnwa.spec.expressions import Parse
-from rnnwa.spec.failures import failure_fault
-from rnnwa.spec.logarithms import on_scale
-from rnnwa.spec.nodes import Node
-from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
+from rnnwa.spec.expressions import Parse, on_scale
+from rnnwa.spec.nodes import HEADER_KEYS, Node, make_alphabet, read_symbols, write_alphabet
+from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights, failure_fault
 
 _KEYS = ("alphabet", "separator", "weights", "states", "transitions", "arcs", "failures")
 
@@ -221,3 +218,27 @@ def write(spec: AutomatonSpec, arrays: ArrayWriter) -> dict[str, Any]:
             symbol = "" if label == EPSILON else spec.alphabet.symbols[label]
             keys["arcs"].append([spec.states[source], symbol, spec.states[target], weight])
     return keys | {"final": ends(spec.final)}
+
+
+def describe(spec: AutomatonSpec) -> dict[str, Any]:
+    from rnnwa.automata.model import Automaton
+    from rnnwa.numeric.graphs import Graph
+
+    automaton, arcs = Automaton(spec), spec.arcs
+    choices = distinct(arcs.sources * (len(spec.alphabet) - FAILURE) + arcs.labels)
+    one_path = len(spec.initial.states) <= 1 and len(choices) == len(arcs) and not automaton.has_epsilons
+    return {
+        "symbols": len(spec.alphabet),
+        "states": automaton.size,
+        "arcs": len(arcs),
+        "epsilon_arcs": int((arcs.labels == EPSILON).sum()),
+        "failure_arcs": int((arcs.labels == FAILURE).sum()),
+        "initial_states": len(spec.initial.states),
+        "final_states": len(spec.final.states),
+        "useful_states": int(automaton.useful.sum()),
+        "weights": spec.scale,
+        "signed": automaton.signed,
+        "deterministic": one_path,
+        "acyclic": bool(Graph(automaton.size, arcs.sources, arcs.targets).levels().min(initial=0) >= 0),
+        "alphabet": list(spec.alphabet.symbols),
+    }

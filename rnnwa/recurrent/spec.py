@@ -1,12 +1,13 @@
-"""`kind: rnn`: one layer whose keys stand at the top, or a list of `layers`."""
+"""`kind: rnn` specs, which hold one layer whose keys stand at the top, or a list of `layers`."""
 
 from typing import Any, get_args
+
+import numpy as np
 
 from rnnwa.errors import quoted
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.arrays import ArrayWriter
-from rnnwa.spec.common import HEADER_KEYS, make_alphabet, read_symbols, write_alphabet
-from rnnwa.spec.nodes import Node, stack_rows
+from rnnwa.spec.nodes import HEADER_KEYS, Node, make_alphabet, read_symbols, stack_rows, write_alphabet
 from rnnwa.spec.records import DEFAULT_SLOPE, GATES, Activation, Cell, Layer, NetworkSpec
 
 _KEYS = ("separator", "marker", "neurons", "embedding", "prediction_bias")
@@ -159,3 +160,19 @@ def _write_layer(layer: Layer, name: str, arrays: ArrayWriter) -> dict[str, Any]
         key: arrays.numbers(f"{name}.{key}", vector) for key, vector in vectors.items() if vector.signs.any()
     }
     return keys | {"weights": arrays.numbers(f"{name}.weights", layer.weights)}
+
+
+def describe(spec: NetworkSpec) -> dict[str, Any]:
+    arrays = [spec.prediction, spec.prediction_bias, *([] if spec.embedding is None else [spec.embedding])]
+    for layer in spec.layers:
+        arrays += [layer.weights, layer.input, layer.bias, layer.recurrent_bias]
+    cells = [layer.activation if layer.cell == "plain" else layer.cell for layer in spec.layers]
+    return {
+        "symbols": len(spec.alphabet),
+        "neurons": sum(layer.units for layer in spec.layers),
+        "layers": [f"{layer.units} {cell}" for layer, cell in zip(spec.layers, cells, strict=True)],
+        "embedding": None if spec.embedding is None else spec.embedding.shape[1],
+        "nonzero_weights": sum(int(np.count_nonzero(array.signs)) for array in arrays),
+        "marker": spec.marker,
+        "alphabet": list(spec.alphabet.symbols),
+    } | ({"neuron_names": list(spec.neurons)} if spec.neurons else {})
