@@ -55,7 +55,7 @@ def extract(
     """Learn an automaton from a model, a corpus file or a list of strings, by the spectral method."""
     from rnnwa.algorithms.extraction import extraction
     from rnnwa.formats.corpus import as_corpus
-    from rnnwa.training.vocabulary import encode_afresh
+    from rnnwa.training.recurrent_weights import encode_afresh
 
     budget = budget or Budget()
     if isinstance(source, Model):

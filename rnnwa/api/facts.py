@@ -10,8 +10,8 @@ from rnnwa.numeric.graphs import Graph
 from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec, NetworkSpec, Spec
 
 if TYPE_CHECKING:
+    from rnnwa.recurrent.machines.spec import Machine
     from rnnwa.spec.feedforward import FeedForwardSpec
-    from rnnwa.spec.machines import Machine
 
 Facts = dict[str, Any]
 
@@ -81,7 +81,7 @@ def _feed_forward(spec: "FeedForwardSpec") -> Facts:
 def _machine(machine: "Machine") -> Facts:
     """`neurons` counts those of the network that `compile` writes."""
     from rnnwa.recurrent.machines.halting import compile_machine
-    from rnnwa.spec.machines import TuringMachine
+    from rnnwa.recurrent.machines.spec import TuringMachine
 
     neurons = len(compile_machine(machine).circuit.names)
     if not isinstance(machine, TuringMachine):

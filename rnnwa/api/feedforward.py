@@ -11,15 +11,21 @@ from rnnwa.formats.tables import read_table
 from rnnwa.spec.feedforward import FeedForwardSpec
 from rnnwa.spec.reading import Overrides, read_spec
 from rnnwa.spec.writing import write_spec
-from rnnwa.training.columns import choose_columns
-from rnnwa.training.encoding import read_examples
-from rnnwa.training.feedforward_weights import parameters_of, with_parameters
-from rnnwa.training.parameters import Parameters
-from rnnwa.training.pretraining import pretrained
+from rnnwa.training.columns import choose_columns, read_examples
+from rnnwa.training.descent import Descent, given, refuse_with_start
+from rnnwa.training.feedforward import parameters_of, pretrained, with_parameters
+from rnnwa.training.objective import Parameters
 from rnnwa.training.run import Training, run_training
-from rnnwa.training.scoring import Answers, Prediction, Score
-from rnnwa.training.settings import Descent, given, refuse_with_start
-from rnnwa.training.tabular import FeedForwardShape, fresh_network, objective_for, remarks, suit_descent
+from rnnwa.training.tabular import (
+    Answers,
+    FeedForwardShape,
+    Prediction,
+    Score,
+    fresh_network,
+    objective_for,
+    remarks,
+    suit_descent,
+)
 
 
 @dataclass(frozen=True, repr=False)

@@ -70,7 +70,7 @@ def export_att(
 ) -> None:
     """Write an automaton in OpenFst's text format, and its symbol table to the file `symbols`."""
     from rnnwa.automata.algebra.rounding import exported
-    from rnnwa.formats.att_writer import att_text, symbol_table_text
+    from rnnwa.formats.att import att_text, symbol_table_text
     from rnnwa.formats.rescaling import is_written_exactly, rescaled
 
     automaton = _automaton(model, "OpenFst's format")
@@ -86,8 +86,7 @@ def export_att(
 def export_pautomac(model: Model, path: PathLike) -> None:
     """Write an automaton with non-negative weights as a PAutomaC model."""
     from rnnwa.automata.algebra.rounding import exported
-    from rnnwa.formats.pautomac import spec_of_tables
-    from rnnwa.formats.pautomac_writer import pautomac_tables, pautomac_text, symbol_numbers
+    from rnnwa.formats.pautomac import pautomac_tables, pautomac_text, spec_of_tables, symbol_numbers
 
     automaton = _automaton(model, "PAutomaC's format")
     if automaton.signed:
@@ -98,8 +97,8 @@ def export_pautomac(model: Model, path: PathLike) -> None:
 
 def export_torch(model: Model, path: PathLike, *, vocab: PathLike | None = None) -> None:
     """Write a network as safetensors for PyTorch, and its tokens to the file `vocab`."""
-    from rnnwa.formats.torch_writer import safetensors_content
-    from rnnwa.formats.vocabulary import vocabulary_text
+    from rnnwa.formats.tensors import vocabulary_text
+    from rnnwa.formats.torch import safetensors_content
 
     if isinstance(model.core, Automaton):
         raise InputError("PyTorch's modules hold networks, but this is an automaton; try `rnnwa export att`")

@@ -15,12 +15,17 @@ from rnnwa.formats.corpus import Corpus, as_corpus
 from rnnwa.recurrent.model import Network, is_smooth
 from rnnwa.spec.records import NetworkSpec
 from rnnwa.supervision import supervise
-from rnnwa.training.parameters import Parameters
+from rnnwa.training.descent import Descent, given, refuse_with_start, require_range
+from rnnwa.training.objective import Parameters
 from rnnwa.training.recurrent import RecurrentObjective, segments_of
-from rnnwa.training.recurrent_weights import RecurrentShape, fresh_network, parameters_of, with_parameters
+from rnnwa.training.recurrent_weights import (
+    RecurrentShape,
+    encode_afresh,
+    fresh_network,
+    parameters_of,
+    with_parameters,
+)
 from rnnwa.training.run import Training, run_training
-from rnnwa.training.settings import Descent, given, refuse_with_start, require_range
-from rnnwa.training.vocabulary import encode_afresh
 
 _ADVICE = {
     "inconsistent": ["Some runs of this model never end. With ReLUs, --consistent prevents that."],

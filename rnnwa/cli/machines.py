@@ -6,10 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from rnnwa.cli import output
-from rnnwa.recurrent.machines.halting import COUNTER_NEURONS, HALTING_NEURONS
-from rnnwa.recurrent.machines.interpreters import Configuration, CounterConfiguration
-from rnnwa.recurrent.machines.simulation import Snapshot
-from rnnwa.spec.machines import Machine, TuringMachine
+from rnnwa.recurrent.machines.halting import COUNTER_NEURONS, HALTING_NEURONS, Snapshot
+from rnnwa.recurrent.machines.spec import Configuration, CounterConfiguration, Machine, TuringMachine
 
 InputOption = Annotated[
     str | None,

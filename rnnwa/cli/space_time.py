@@ -12,9 +12,8 @@ from matplotlib.ticker import MaxNLocator
 from rnnwa.cli.output import escaped
 from rnnwa.cli.plots import figure
 from rnnwa.numeric.numbers import nearest_float
-from rnnwa.recurrent.machines.interpreters import CounterConfiguration, TapeConfiguration
-from rnnwa.recurrent.machines.simulation import Simulation
-from rnnwa.spec.machines import TuringMachine
+from rnnwa.recurrent.machines.halting import Simulation
+from rnnwa.recurrent.machines.spec import CounterConfiguration, TapeConfiguration, TuringMachine
 
 _COLUMNS = 2000
 _LEGEND_ENTRIES = 16

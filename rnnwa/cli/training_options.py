@@ -13,8 +13,7 @@ from rnnwa.errors import InputError, quoted
 from rnnwa.files import note_input
 from rnnwa.saving import check_replaceable
 from rnnwa.spec.kinds import file_kind
-from rnnwa.training.optimizers import RULES, SCHEDULES
-from rnnwa.training.settings import FULL_BATCH
+from rnnwa.training.descent import FULL_BATCH, RULES, SCHEDULES
 
 
 def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:

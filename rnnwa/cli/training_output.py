@@ -12,8 +12,7 @@ from rnnwa.cli import output
 from rnnwa.cli.plots import figure, use_log_scale
 from rnnwa.spec.feedforward import FeedForwardSpec
 from rnnwa.spec.records import NetworkSpec
-from rnnwa.training.diagnostics import Explanation, GradientReport
-from rnnwa.training.run import Training
+from rnnwa.training.run import Explanation, GradientReport, Training
 from rnnwa.training.tape import Reals
 
 _SHOWN_ROWS = 8

@@ -9,8 +9,7 @@ from rnnwa.alphabet import WORD, Alphabet
 from rnnwa.errors import InputError
 from rnnwa.files import NotTextError, PathLike, stream_lines
 from rnnwa.numeric.numbers import Exact, Scale
-from rnnwa.spec.expressions import NumberReader, Parse
-from rnnwa.spec.logarithms import on_scale
+from rnnwa.spec.expressions import NumberReader, Parse, on_scale
 
 Row = tuple[int, Sequence[str]]
 """The number of a line, and its fields."""

@@ -11,10 +11,8 @@ import numpy as np
 
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices
-from rnnwa.training.objective import Dropout, Objective, loss_and_gradient, mean_loss
-from rnnwa.training.optimizers import RULES, SCHEDULES, Optimizer
-from rnnwa.training.parameters import Parameters
-from rnnwa.training.settings import Descent, plan
+from rnnwa.training.descent import RULES, SCHEDULES, Descent, Optimizer, plan
+from rnnwa.training.objective import Dropout, Objective, Parameters, loss_and_gradient, mean_loss
 
 Status = Literal["finished", "converged", "stopped-early", "diverged", "interrupted"]
 _BAR_WIDTH = 16

@@ -13,8 +13,7 @@ from safetensors.numpy import load_file, save, save_file
 from rnnwa.api.formats import export_torch, import_torch
 from rnnwa.api.model import Model
 from rnnwa.errors import InputError
-from rnnwa.formats.tensors import load_tensors
-from rnnwa.formats.vocabulary import read_vocabulary, vocabulary_text
+from rnnwa.formats.tensors import load_tensors, read_vocabulary, vocabulary_text
 
 STRINGS = all_strings("ab", 2)
 

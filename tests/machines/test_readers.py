@@ -5,11 +5,10 @@ import pytest
 
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
-from rnnwa.formats.dimacs import Cnf
 from rnnwa.formats.problems import read_problem
-from rnnwa.recurrent.machines.formulas import formula_spec
-from rnnwa.recurrent.machines.simulation import simulate_machine
-from rnnwa.spec.machines import Action
+from rnnwa.recurrent.machines.formulas import Cnf, formula_spec
+from rnnwa.recurrent.machines.halting import simulate_machine
+from rnnwa.recurrent.machines.spec import Action
 
 TURING = """\
 kind: turing-machine

@@ -7,9 +7,8 @@ import typer
 from rnnwa.cli import inputs, options, output
 from rnnwa.cli.machines import InputOption
 from rnnwa.cli.progress import waiting
-from rnnwa.formats.dimacs import Cnf
 from rnnwa.formats.problems import read_problem
-from rnnwa.recurrent.machines.formulas import formula_spec, threshold_text
+from rnnwa.recurrent.machines.formulas import Cnf, formula_spec, threshold_text
 from rnnwa.recurrent.machines.halting import compile_machine
 
 

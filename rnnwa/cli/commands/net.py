@@ -18,7 +18,7 @@ from rnnwa.training.tabular import SCALINGS
 
 if TYPE_CHECKING:
     from rnnwa.api.feedforward import FeedForward
-    from rnnwa.training.scoring import Answers
+    from rnnwa.training.tabular import Answers
 
 
 DataArgument = Annotated[

@@ -10,7 +10,7 @@ from rnnwa.cli.machines import InputOption, Trace, counters_text
 from rnnwa.cli.progress import run_within
 from rnnwa.errors import LimitError
 from rnnwa.formats.problems import read_machine
-from rnnwa.recurrent.machines.simulation import DEFAULT_STEPS, Simulation, simulate_machine
+from rnnwa.recurrent.machines.halting import DEFAULT_STEPS, Simulation, simulate_machine
 
 TRACED_STEPS = 10_000
 
