@@ -44,6 +44,11 @@ class Budget:
     def spent(self) -> bool:
         return self.remaining == 0
 
+    @property
+    def planned(self) -> float:
+        """The work that the limit still leaves room for on a typical machine, which may be infinite."""
+        return max(self._planned - self.work, SECOND / 10)
+
     def count(self, work: float) -> None:
         """Count some work, and go on whether or not the budget is spent."""
         self.work += work
@@ -63,12 +68,12 @@ class Budget:
     def allowing(self, work: float) -> "Budget":
         """A part of this budget, which ends after so much counted work or with the whole."""
         part = Budget(None, self._listener)
-        part._parent, part._allowed, part._planned = self, work, min(work, self._planned - self.work)
+        part._parent, part._allowed, part._planned = self, work, min(work, self.planned)
         return part
 
     def share(self, fraction: float, most: float = math.inf) -> "Budget":
         """A part with a fraction of the work that the time limit leaves room for, up to `most`."""
-        return self.allowing(min(fraction * max(self._planned - self.work, SECOND / 10), most))
+        return self.allowing(min(fraction * self.planned, most))
 
     def interrupt(self) -> None:
         """End the budget now, as Ctrl-C does."""

@@ -16,7 +16,7 @@ from rnnwa.alphabet import Alphabet, String, Strings
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.indices import Indices, run_starts
-from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
+from rnnwa.numeric.arithmetic import Arithmetic, Array, WeightArray
 
 if TYPE_CHECKING:
     from rnnwa.algorithms.consistency_result import Consistency
@@ -134,6 +134,10 @@ class Stepper(ABC, Generic[State]):
     def batch_after(self, state: State) -> int:
         """`batch`, or a better number for the steps from a state that is known."""
         return self.batch
+
+    def logits_of(self, state: State) -> Array | None:
+        """(batch, symbols + 1) numbers whose softmax the probabilities are. Exact ones show ties as ties."""
+        return None
 
     def keys(self, state: State) -> Sequence[StateKey | None] | None:
         """A key for each row, or None for a row whose completions all weigh 0. By default there are none."""
