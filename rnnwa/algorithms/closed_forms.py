@@ -109,5 +109,5 @@ def _paths(automaton: Automaton, strings: Strings) -> float:
         for name in ("initial_weights", "weights", "final_weights")
     }
     with np.errstate(over="ignore"):
-        counts = forward(SparseStepper(replace(lifted, **ones), Doubles()), strings)  # type: ignore[arg-type]
+        counts = forward(SparseStepper(automaton, Doubles(), replace(lifted, **ones)), strings)  # type: ignore[arg-type]
         return float(counts.floats().max(initial=0))

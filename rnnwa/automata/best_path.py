@@ -9,28 +9,25 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
-from functools import reduce
-from typing import Any
 
 import numpy as np
 
 from rnnwa import limits
-from rnnwa.automata.lifted import lift_automaton, separate_cycles
+from rnnwa.automata.lifted import separate_cycles
 from rnnwa.automata.model import Automaton
-from rnnwa.automata.sparse import SparseState, SparseStepper
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
-from rnnwa.indices import Indices, distinct, run_starts
+from rnnwa.indices import distinct, run_starts
 from rnnwa.model import LanguageModel
-from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
 from rnnwa.numeric.doubles import Doubles
-from rnnwa.numeric.formal import Exponentials
-from rnnwa.numeric.numbers import Numbers, object_array
-from rnnwa.numeric.wide import Wide
+from rnnwa.numeric.numbers import Numbers
+from rnnwa.numeric.semirings import VITERBI
 from rnnwa.spec.records import EPSILON, Arcs, AutomatonSpec
 
 
 class BestPaths(Automaton):
+    semiring = VITERBI
+
     @staticmethod
     def of(model: LanguageModel, budget: Budget) -> "BestPaths":
         if not isinstance(model, Automaton):
@@ -39,16 +36,6 @@ class BestPaths(Automaton):
         if Automaton(spec).signed:
             raise InputError("the best path needs weights that are not negative; leave out --best-path")
         return BestPaths(_without_epsilon_cycles(spec, budget))
-
-    @property
-    def linear(self) -> bool:
-        return False
-
-    def sparse(self, arithmetic: Arithmetic) -> SparseStepper:
-        return _BestPathStepper(lift_automaton(self.spec, arithmetic), arithmetic)
-
-    def stepper(self, arithmetic: Arithmetic) -> SparseStepper:
-        return self.sparse(arithmetic)
 
 
 def _merged(arcs: Arcs) -> Arcs:
@@ -107,24 +94,3 @@ def _best_paths_within(
         if improved:  # a path of as many arcs as there are states goes round a loop
             raise InputError(f"{subject} has a loop of weight above 1, so no path is best")
         yield from ((start, target, weight) for target, weight in best.items())
-
-
-class _BestPathStepper(SparseStepper):
-    def combine(self, weights: WeightArray, starts: Indices) -> WeightArray:
-        if isinstance(weights, Wide):
-            return weights.reduce_runs(np.maximum, starts)
-        return object_array([reduce(_larger, run) for run in np.split(weights, starts[1:]) if len(run)])
-
-    def run(self, state: SparseState, symbols: Indices) -> SparseState:
-        return self.run_by_steps(state, symbols)  # the quicker way adds paths up
-
-
-def _larger(first: Any, second: Any) -> Any:
-    if isinstance(first, Exponentials):
-        if not (first and second) or first == second:
-            return first or second
-        powers = first.power(), second.power()
-        if isinstance(powers[0], Fraction) and isinstance(powers[1], Fraction):
-            return first if powers[0] > powers[1] else second
-        raise OverflowError("formal arithmetic can compare only single powers")
-    return first.max(second) if hasattr(first, "rad") else max(first, second)

@@ -14,10 +14,10 @@ import numpy as np
 
 from rnnwa.alphabet import Strings
 from rnnwa.automata.matrices import Matrices, dense_matrices
-from rnnwa.automata.sparse import SparseStepper
+from rnnwa.automata.sparse import Entries, SparseState, SparseStepper
 from rnnwa.indices import Indices, expand_ranges, offsets_of, run_starts
-from rnnwa.model import Stepper
-from rnnwa.numeric.arithmetic import Arithmetic
+from rnnwa.model import Children, StateKey, Stepper
+from rnnwa.numeric.arithmetic import WeightArray
 from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.wide import Wide
 
@@ -48,10 +48,10 @@ class DenseState:
 
 class DenseStepper(Stepper[DenseState]):
     def __init__(
-        self, initial: Floats, transitions: Sequence[Any], final: Floats, bits: float, arithmetic: Arithmetic
+        self, initial: Floats, transitions: Sequence[Any], final: Floats, bits: float, sparse: SparseStepper
     ) -> None:
         """One step changes the size of no entry by more than `bits` bits."""
-        self.arithmetic = arithmetic
+        self.sparse, self.arithmetic, self.end = sparse, sparse.arithmetic, sparse.end
         self.initial, self.transitions, self.final, self._bits = initial, transitions, final, bits
         self._period = int(_DRIFT_BITS // bits) - 1  # the final weights count as one more step
         self.batch = min(max(2**18 // len(initial), 64 * len(transitions)), 2**15, 2**21 // len(initial) + 1)
@@ -63,7 +63,7 @@ class DenseStepper(Stepper[DenseState]):
         if (bits := _step_bits(matrices, sparse.automaton.size)) is None:
             return None
         initial, transitions, final = (part.floats() for part in vars(matrices).values())
-        return DenseStepper(initial, list(transitions), final, bits, sparse.arithmetic)
+        return DenseStepper(initial, list(transitions), final, bits, sparse)
 
     def prepared(self, strings: Strings) -> tuple[Stepper[Any], Strings]:
         """With much to read, it pays to multiply out the matrices of short words, and read word by word."""
@@ -75,8 +75,24 @@ class DenseStepper(Stepper[DenseState]):
             words += longest
         if length == 1:
             return self, strings
-        language = DenseStepper(self.initial, words, self.final, length * self._bits, self.arithmetic)
+        language = DenseStepper(self.initial, words, self.final, length * self._bits, self.sparse)
         return language, _in_words(strings, symbols, length)
+
+    def children(self, state: DenseState, floor: float = -np.inf) -> Children:
+        return self.sparse.children(self._sparse_state(state), floor)
+
+    def probabilities(self, state: DenseState) -> WeightArray:
+        return self.sparse.probabilities(self._sparse_state(state))
+
+    def keys(self, state: DenseState) -> list[StateKey | None]:
+        return self.sparse.keys(self._sparse_state(state))
+
+    def _sparse_state(self, state: DenseState) -> SparseState:
+        weights = Wide.of(state.vectors[state.places], state.exponents[state.places, None])
+        rows, states = np.nonzero(self.arithmetic.may_be_nonzero(weights))
+        return SparseState(
+            Entries(rows, states, weights[rows, states]), rows.searchsorted(np.arange(len(state) + 1))
+        )
 
     def start(self) -> DenseState:
         return _rescaled(self.initial[None], np.zeros(1), np.zeros(1, np.int64))
@@ -133,7 +149,7 @@ class CompressedStepper(DenseStepper):
         places = automaton.labels * size + automaton.targets, automaton.sources
         stacked = csr_array((automaton.weights.floats(), places), (automaton.symbols * size, size))
         transposes = [stacked[first : first + size] for first in range(0, stacked.shape[0], size)]
-        return CompressedStepper(initial.floats(), transposes, final.floats(), bits, sparse.arithmetic)
+        return CompressedStepper(initial.floats(), transposes, final.floats(), bits, sparse)
 
     def prepared(self, strings: Strings) -> tuple[Stepper[Any], Strings]:
         return self, strings

@@ -6,7 +6,6 @@ import numpy as np
 
 from rnnwa.algorithms.forward import forward
 from rnnwa.alphabet import Strings
-from rnnwa.automata.lifted import lift_automaton
 from rnnwa.automata.model import Automaton
 from rnnwa.automata.sparse import Entries, SparseState, SparseStepper
 from rnnwa.budget import Budget
@@ -32,7 +31,7 @@ class _Tracer(SparseStepper):
 class Excerpts:
     def __init__(self, automaton: Automaton) -> None:
         self._automaton = automaton
-        self._tracer = _Tracer(lift_automaton(automaton.spec, Doubles()), Doubles())
+        self._tracer = _Tracer(automaton, Doubles())
         silent = automaton.spec.arcs[automaton.spec.arcs.labels < 0]
         self._silent = Graph(automaton.size, silent.sources, silent.targets)
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from rnnwa.automata.matrices import dense_matrices
-from rnnwa.automata.sparse import SparseStepper
+from rnnwa.automata.sparse import Entries, SparseState, SparseStepper
 from rnnwa.indices import Indices, distinct
-from rnnwa.model import Stepper
+from rnnwa.model import Children, StateKey, Stepper
 from rnnwa.numeric.arithmetic import WeightArray
 from rnnwa.numeric.numbers import Objects
 
@@ -18,11 +18,27 @@ class ProductStepper(Stepper[Objects]):
     batch = 1024
 
     def __init__(self, sparse: SparseStepper, matrix_type: Any) -> None:
-        self.arithmetic = sparse.arithmetic
+        self.sparse, self.arithmetic, self.end = sparse, sparse.arithmetic, sparse.end
         matrices = dense_matrices(sparse)
         self._initial: Objects = matrices.initial[None]
         self._transitions = [matrix_type(matrix.tolist()) for matrix in matrices.transitions]
         self._final = matrix_type(matrices.final[:, None].tolist())
+
+    def children(self, state: Objects, floor: float = -np.inf) -> Children:
+        return self.sparse.children(self._sparse_state(state), floor)
+
+    def probabilities(self, state: Objects) -> WeightArray:
+        return self.sparse.probabilities(self._sparse_state(state))
+
+    def keys(self, state: Objects) -> list[StateKey | None]:
+        return self.sparse.keys(self._sparse_state(state))
+
+    def _sparse_state(self, state: Objects) -> SparseState:
+        weights = state
+        rows, states = np.nonzero(self.arithmetic.may_be_nonzero(weights))
+        return SparseState(
+            Entries(rows, states, weights[rows, states]), rows.searchsorted(np.arange(len(state) + 1))
+        )
 
     def start(self) -> Objects:
         return self._initial

@@ -8,10 +8,10 @@ Cost: one binary search for each arc that is taken.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from rnnwa.algorithms.predict import AutomatonPredictor
 from rnnwa.algorithms.runs import Lottery, Recorder, Samples
 from rnnwa.automata.lifted import LiftedAutomaton
 from rnnwa.automata.sparse import SparseStepper
@@ -37,16 +37,20 @@ class PathSampler:
     lottery: Lottery
 
     @staticmethod
-    def of(predictor: AutomatonPredictor) -> "PathSampler | None":
+    def of(predictor: Any) -> "PathSampler | None":
+        return PathSampler.build(predictor.language, predictor.masses)
+
+    @staticmethod
+    def build(language: SparseStepper, state_masses: Wide) -> "PathSampler | None":
         """None if too many draws would have to be made again."""
-        language, automaton = predictor.language, predictor.language.automaton
+        automaton = language.table
         starts, finals = automaton.initial_states, automaton.final_states
         sources = np.concatenate([automaton.sources, finals, np.full(len(starts), automaton.size)])
         ends = np.full(len(finals), language.end)
         labels = np.concatenate([automaton.labels, ends, np.full(len(starts), EPSILON)])
         targets = np.concatenate([automaton.targets, finals, starts])
         with Doubles():
-            masses = _with_copies(automaton, predictor.masses)
+            masses = _with_copies(automaton, state_masses)
             entered = automaton.initial_weights * masses[starts]
             if not entered.mantissa.any():
                 raise InputError("every string of this automaton weighs 0, so it cannot be sampled")

@@ -5,18 +5,24 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rnnwa.automata import long_runs
-from rnnwa.automata.lifted import LiftedAutomaton
+from rnnwa.automata.keys import VectorKeys
+from rnnwa.automata.lifted import LiftedAutomaton, lift_automaton
 from rnnwa.indices import Indices, Mask, expand_ranges, offsets_of, run_starts
-from rnnwa.model import FIRST_ROW, Stepper
+from rnnwa.model import FIRST_ROW, Children, StateKey, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.graphs import Graph
+from rnnwa.numeric.numbers import Numbers
 from rnnwa.numeric.wide import Wide
 from rnnwa.spec.records import EPSILON, FAILURE
+
+if TYPE_CHECKING:
+    from rnnwa.automata.model import Automaton
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +58,11 @@ class SparseState:
 
 
 class SparseStepper(Stepper[SparseState]):
-    def __init__(self, automaton: LiftedAutomaton, arithmetic: Arithmetic) -> None:
-        self.automaton = automaton
+    def __init__(
+        self, model: "Automaton", arithmetic: Arithmetic, table: LiftedAutomaton | None = None
+    ) -> None:
+        self.model = model
+        self.table = self.automaton = automaton = table or lift_automaton(model.spec, arithmetic)
         self.arithmetic = arithmetic
         # Stopping is one more symbol, whose arcs carry the final weights, so it fails over like the others.
         self.end = automaton.symbols
@@ -101,8 +110,57 @@ class SparseStepper(Stepper[SparseState]):
         weights[ends.rows] = ends.weights
         return weights
 
+    def units(self, states: Indices) -> SparseState:
+        """A row for each of some states, with all its weight there."""
+        ones = self.arithmetic.weights(Numbers(np.ones(len(states))))
+        return SparseState(Entries(np.arange(len(states)), states, ones), np.arange(len(states) + 1))
+
+    def children(self, state: SparseState, floor: float = -np.inf) -> Children:
+        options = self.choices(state.entries, self._choice_masses)
+        # The strings after a prefix of a signed automaton may have weights that cancel.
+        live = self.model.signed | self.arithmetic.may_be_nonzero(options.weights)
+        options = options[np.flatnonzero(live & (options.states != self.end))]
+        return Children(options.rows, options.states, options.weights)
+
+    def probabilities(self, state: SparseState) -> WeightArray:
+        return self.shares(state, self._choice_masses)
+
+    def shares(self, state: SparseState, choice_masses: WeightArray) -> WeightArray:
+        """`probabilities` under given `choice_masses`."""
+        arithmetic, width = self.arithmetic, self.end + 1
+        options = self.choices(state.entries, choice_masses)
+        options = options[np.flatnonzero(arithmetic.may_be_nonzero(options.weights))]
+        starts = run_starts(options.rows)
+        totals = arithmetic.zeros(len(state))
+        totals[options.rows[starts]] = arithmetic.sum_runs(options.weights, starts)
+        options = options[np.flatnonzero(arithmetic.may_be_nonzero(totals)[options.rows])]
+        table = arithmetic.zeros(len(state) * width)
+        table[options.rows * width + options.states] = options.weights / totals[options.rows]
+        return table.reshape(len(state), width)
+
+    def keys(self, state: SparseState) -> list[StateKey | None]:
+        return self._vector_keys.of(state)
+
+    @cached_property
+    def _vector_keys(self) -> VectorKeys:
+        return VectorKeys(self.model, self)
+
+    @cached_property
+    def _choice_masses(self) -> WeightArray:
+        return self.choice_masses(self.model.masses.of(self.arithmetic))
+
+    @cached_property
+    def silent_depth(self) -> int:
+        """The most epsilon or failure arcs in a row."""
+        table, silent = self.table, self.table.labels < 0
+        return int(Graph(table.size, table.sources[silent], table.targets[silent]).levels().max(initial=0))
+
     def run(self, state: SparseState, symbols: Indices) -> SparseState:
-        if not isinstance(self.arithmetic, Doubles) or len(symbols) < long_runs.FEW:
+        if (
+            not isinstance(self.arithmetic, Doubles)
+            or self.model.semiring.idempotent
+            or len(symbols) < long_runs.FEW
+        ):
             return self.run_by_steps(state, symbols)
         waiting = iter(symbols.tolist())
         for symbol in waiting:
@@ -176,7 +234,7 @@ class SparseStepper(Stepper[SparseState]):
 
     def combine(self, weights: WeightArray, starts: Indices) -> WeightArray:
         """What each run of paths into one state comes to."""
-        return self.arithmetic.sum_runs(weights, starts)
+        return self.model.semiring.sum_runs(self.arithmetic, weights, starts)
 
     def merge(self, parts: list[Entries]) -> Entries:
         """Entries in order of row and state, with those in the same place added up."""
@@ -216,7 +274,8 @@ class SparseStepper(Stepper[SparseState]):
 
     def choice_masses(self, masses: WeightArray) -> WeightArray:
         """For `choices`: each state's arcs of each label, summed with the `masses` of their targets."""
-        offsets = self._offsets[:-1]
+        copies = self.arithmetic.zeros(self.table.size - len(masses))  # no symbol leads to these
+        masses, offsets = self.arithmetic.concatenate([masses, copies]), self._offsets[:-1]
         onward = np.flatnonzero((self._keys[:-1] % self._stride != self._stride - 1).repeat(np.diff(offsets)))
         products = self.arithmetic.concatenate([self._weights])
         products[onward] = products[onward] * masses[self._targets[onward]]

@@ -4,7 +4,7 @@ It works on absolute weights, whose sums lose at most a known share to rounding.
 beside that, and its error is at most the same share of the absolute weight.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from rnnwa.automata.bounds.completions import Completions, Layers
 from rnnwa.automata.model import Automaton
 from rnnwa.automata.sparse import SparseState, SparseStepper
 from rnnwa.indices import Indices, expand_ranges, run_starts
-from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.doubles import Doubles, Magnitudes
 from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.rounding import SLACK, above, below
 from rnnwa.numeric.wide import Wide
@@ -30,13 +30,7 @@ class Forward:
         self.deterministic = len(lifted.initial_states) <= 1 and not self.completions.branching
         """Whether no string has more than one path."""
         if automaton.signed:
-            absolute = replace(
-                lifted,
-                initial_weights=abs(lifted.initial_weights),
-                weights=abs(lifted.weights),
-                final_weights=abs(lifted.final_weights),
-            )
-            self.sizes = SparseStepper(absolute, self.values.arithmetic)
+            self.sizes = automaton.sparse(Magnitudes())
         parts = Wide.concatenate([lifted.initial_weights, lifted.weights, lifted.final_weights])
         widest = 0 if automaton.rational else np.abs(parts.exponent[parts.mantissa != 0]).max(initial=0)
         terms = np.bincount(lifted.targets).max(initial=0)

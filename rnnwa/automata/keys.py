@@ -1,0 +1,87 @@
+"""Keys of forward vectors, which are equal only if the prefixes have proportional completions.
+
+Exact vectors are divided by their first entry. A small automaton first multiplies them by a basis of its
+backward space, so that vectors which no completion tells apart get one key. A vector of rounded numbers has
+a known direction only if it has a single entry.
+"""
+
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rnnwa.indices import Indices, offsets_of
+from rnnwa.model import StateKey
+from rnnwa.numeric.numbers import Objects
+from rnnwa.spec.records import EPSILON
+
+if TYPE_CHECKING:
+    from rnnwa.automata.model import Automaton
+    from rnnwa.automata.sparse import SparseState, SparseStepper
+
+_MOST_ENTRIES, _MOST_SIGNED_ENTRIES = 1000, 10_000
+"""The size up to which the backward space is worked out. It matters more where weights can cancel."""
+
+
+class VectorKeys:
+    def __init__(self, automaton: "Automaton", stepper: "SparseStepper") -> None:
+        from rnnwa.numeric.balls import Rationals
+        from rnnwa.numeric.formal import Formal
+
+        self._arithmetic, self._signed, table = stepper.arithmetic, automaton.signed, stepper.table
+        self._live = np.zeros(table.size, bool)
+        """The states that lead to a string without an epsilon arc first, as vectors have taken those."""
+        self._live[table.sources[table.labels != EPSILON]] = self._live[table.final_states] = True
+        self._live[: automaton.size] &= automaton.useful
+        self._basis, self._key = None, self._rounded_key
+        if isinstance(self._arithmetic, Formal):
+            self._key = self._formal_key
+        elif isinstance(self._arithmetic, Rationals) and automaton.rational:
+            self._key = self._rational_key
+            most = _MOST_SIGNED_ENTRIES if self._signed else _MOST_ENTRIES
+            if not automaton.semiring.idempotent and stepper.end * table.size**2 <= most:
+                self._basis = _backward_basis(stepper)
+
+    def of(self, state: "SparseState") -> list[StateKey | None]:
+        entries = state.entries
+        kept = self._live[entries.states] & self._arithmetic.may_be_nonzero(entries.weights)
+        entries = entries[np.flatnonzero(kept)]
+        offsets = offsets_of(np.bincount(entries.rows, minlength=len(state))).tolist()
+        return [
+            self._key(entries.states[first:end], entries.weights[first:end]) if first < end else None
+            for first, end in pairwise(offsets)
+        ]
+
+    def _rounded_key(self, states: Indices, weights: Any) -> StateKey | None:
+        return StateKey(int(states[0]) if len(states) == 1 and not self._signed else object(), object())
+
+    def _formal_key(self, states: Indices, weights: Any) -> StateKey | None:
+        if len(states) == 1 and not self._signed and (power := weights[0].power()) is not None:
+            return StateKey(int(states[0]), power, True)
+        return StateKey(tuple(zip(states.tolist(), weights, strict=True)), 0, not self._signed)
+
+    def _rational_key(self, states: Indices, weights: Any) -> StateKey | None:
+        if self._basis is not None:
+            weights = weights @ self._basis[states]
+            states = np.flatnonzero(weights != 0)
+            if not len(weights := weights[states]):
+                return None
+        factor = weights[0] if self._signed else abs(weights[0])
+        return StateKey((states.tobytes(), *map(str, weights / factor)), factor, not self._signed)
+
+
+def _backward_basis(stepper: "SparseStepper") -> Objects:
+    """(states, rank): columns that span all the backward vectors."""
+    from flint import fmpq_mat
+
+    from rnnwa.automata.matrices import dense_matrices
+
+    matrices = dense_matrices(stepper)
+    steps = [fmpq_mat(matrix.T.tolist()) for matrix in matrices.transitions]
+    rows, rank = [matrices.final.tolist()], -1
+    while rows and len(rows) not in (rank, len(matrices.final)):
+        rank = len(rows)
+        basis = fmpq_mat(rows)
+        reduced, count = fmpq_mat(rows + [row for step in steps for row in (basis * step).tolist()]).rref()
+        rows = reduced.tolist()[:count]
+    return np.array(rows, object).reshape(len(rows), len(matrices.final)).T

@@ -1,0 +1,81 @@
+"""The total weight of the paths from each state of an automaton, solved when first needed and then kept.
+
+A prefix's mass is its forward vector times these. A state that no prefix reaches gets 0. Every method raises
+an `InputError` if the total mass diverges, or is not found within the budget.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rnnwa.budget import Budget
+from rnnwa.errors import InputError
+from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
+from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.numbers import Objects
+from rnnwa.numeric.wide import Wide
+
+if TYPE_CHECKING:
+    from rnnwa.automata.model import Automaton
+
+_BITS = 96
+"""The precision of the balls from which proved doubles are rounded."""
+
+
+class StateMasses:
+    def __init__(self, automaton: "Automaton") -> None:
+        self._automaton = automaton
+        self._rounded: Wide | None = None
+        self._enclosures: Objects = np.zeros(0, object)
+        self._bits = 0.0
+        self._failure: InputError | None = None
+        """Why the last solve failed. Only a call with a budget of its own tries again."""
+
+    def of(self, arithmetic: Arithmetic, budget: Budget | None = None) -> WeightArray:
+        """The masses as `Wide` for doubles, and as rationals or balls for any other arithmetic."""
+        if isinstance(arithmetic, Doubles):
+            return self.rounded(budget)
+        return self.enclosures(getattr(arithmetic, "bits", _BITS), budget)
+
+    def rounded(self, budget: Budget | None = None) -> Wide:
+        """The masses in doubles, with no proof."""
+        from rnnwa.automata.mass.states import rounded_masses
+
+        if self._rounded is None:
+            with Doubles():
+                self._rounded = rounded_masses(self._automaton, budget or Budget())
+        return self._rounded
+
+    def enclosures(self, bits: int = _BITS, budget: Budget | None = None, exact: bool = False) -> Objects:
+        """Rationals if those are cheap to find, and else balls that hold the masses to about `bits` bits.
+
+        With `exact`, the weights must be real, and rationals are worth a long wait.
+        """
+        from flint import fmpq
+
+        from rnnwa.automata.mass.states import enclosed_masses
+
+        if self._bits < (np.inf if exact else bits):
+            if self._failure is not None and budget is None:
+                raise self._failure
+            try:
+                self._enclosures = enclosed_masses(self._automaton, bits, budget or Budget(), exact)
+            except InputError as error:
+                self._failure = None if exact else error
+                raise
+            self._bits = np.inf if all(isinstance(mass, fmpq) for mass in self._enclosures) else bits
+            self._failure = None
+        return self._enclosures
+
+    def middles_and_radii(self) -> tuple[Wide, Wide]:
+        """The enclosures with their middles and radii rounded to doubles."""
+        from flint import fmpq
+
+        from rnnwa.numeric.balls import nearest_weight
+
+        masses = self.enclosures()
+        radii = [fmpq(0) if isinstance(mass, fmpq) else mass.rad() for mass in masses]
+        if not all(isinstance(radius, fmpq) or radius.is_finite() for radius in radii):
+            raise InputError("this automaton's total mass was not found; see `rnnwa consistency`")
+        first, second = (Wide.from_weights(list(map(nearest_weight, part))) for part in (masses, radii))
+        return first, second

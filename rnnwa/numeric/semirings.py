@@ -1,0 +1,83 @@
+"""Semirings: how the weights of a string's paths combine (Mohri, 2002).
+
+In both semirings here a path weighs the product of its arcs, and 0 and 1 are the usual numbers. They differ
+in their sum. An `Arithmetic` says how the numbers are held, so any semiring goes with any arithmetic.
+"""
+
+from abc import ABC, abstractmethod
+from fractions import Fraction
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from rnnwa.indices import Indices
+from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
+from rnnwa.numeric.numbers import Floats, object_array
+from rnnwa.numeric.rounding import log_plus_above, log_sums_above
+from rnnwa.numeric.wide import Wide
+
+
+class Semiring(ABC):
+    idempotent: bool
+    """Whether x + x = x, so that paths compete instead of adding up."""
+
+    @abstractmethod
+    def sum_runs(self, arithmetic: Arithmetic, weights: WeightArray, starts: Indices) -> WeightArray:
+        """The sum of each run of a vector, from one of the increasing `starts` up to the next."""
+
+    @abstractmethod
+    def log_sums_above(self, logs: Floats, starts: Indices) -> Floats:
+        """An upper bound on the same sums, with all weights given as logarithms."""
+
+    @abstractmethod
+    def log_plus_above(self, first: Floats, second: Floats) -> Floats:
+        """An upper bound on the sum of two arrays of logarithms."""
+
+
+class _Real(Semiring):
+    """A string weighs the sum of its paths."""
+
+    idempotent = False
+
+    def sum_runs(self, arithmetic: Arithmetic, weights: WeightArray, starts: Indices) -> WeightArray:
+        return arithmetic.sum_runs(weights, starts)
+
+    def log_sums_above(self, logs: Floats, starts: Indices) -> Floats:
+        return log_sums_above(logs, starts)
+
+    def log_plus_above(self, first: Floats, second: Floats) -> Floats:
+        return log_plus_above(first, second)
+
+
+class _Viterbi(Semiring):
+    """A string weighs its best path. No weight may be negative."""
+
+    idempotent = True
+
+    def sum_runs(self, arithmetic: Arithmetic, weights: WeightArray, starts: Indices) -> WeightArray:
+        if isinstance(weights, Wide):
+            return weights.reduce_runs(np.maximum, starts)
+        return object_array([reduce(_larger, run) for run in np.split(weights, starts[1:]) if len(run)])
+
+    def log_sums_above(self, logs: Floats, starts: Indices) -> Floats:
+        return np.maximum.reduceat(logs, starts) if len(logs) else logs
+
+    def log_plus_above(self, first: Floats, second: Floats) -> Floats:
+        return np.maximum(first, second)
+
+
+REAL: Semiring = _Real()
+VITERBI: Semiring = _Viterbi()
+
+
+def _larger(first: Any, second: Any) -> Any:
+    """The maximum of two rationals, balls or formal sums of exponentials."""
+    if hasattr(first, "power"):
+        if not (first and second) or first == second:
+            return first or second
+        powers = first.power(), second.power()
+        if isinstance(powers[0], Fraction) and isinstance(powers[1], Fraction):
+            return first if powers[0] > powers[1] else second
+        raise OverflowError("formal arithmetic can compare only single powers")
+    return first.max(second) if hasattr(first, "rad") else max(first, second)
