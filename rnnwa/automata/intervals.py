@@ -147,7 +147,7 @@ class IntervalStepper(Stepper[IntervalState]):
         return LogBounds(bounds.lower, np.minimum(bounds.upper, 0))
 
     def keys(self, state: IntervalState) -> list[StateKey | None]:
-        return self.sizes.keys(state.sizes)
+        return self.sizes.vector_keys.of(state.sizes)
 
     @cached_property
     def _choice_masses(self) -> _ChoiceMasses:

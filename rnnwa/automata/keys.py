@@ -34,9 +34,11 @@ class VectorKeys:
         self._live[table.sources[table.labels != EPSILON]] = self._live[table.final_states] = True
         self._live[: automaton.size] &= automaton.useful
         self._basis, self._key = None, self._rounded_key
+        rational = isinstance(self._arithmetic, Rationals) and automaton.rational
+        self.exact = rational or isinstance(self._arithmetic, Formal)
         if isinstance(self._arithmetic, Formal):
             self._key = self._formal_key
-        elif isinstance(self._arithmetic, Rationals) and automaton.rational:
+        elif rational:
             self._key = self._rational_key
             most = _MOST_SIGNED_ENTRIES if self._signed else _MOST_ENTRIES
             if not automaton.semiring.idempotent and stepper.end * table.size**2 <= most:

@@ -51,6 +51,10 @@ class SparseState:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    @property
+    def nbytes(self) -> int:
+        return 32 * len(self.entries) + self.offsets.nbytes
+
     def select(self, rows: Indices) -> Entries:
         """The entries of some rows, which are numbered anew."""
         owners, positions = expand_ranges(self.offsets[rows], self.offsets[rows + 1])
@@ -138,11 +142,11 @@ class SparseStepper(Stepper[SparseState]):
         table[options.rows * width + options.states] = options.weights / totals[options.rows]
         return table.reshape(len(state), width)
 
-    def keys(self, state: SparseState) -> list[StateKey | None]:
-        return self._vector_keys.of(state)
+    def keys(self, state: SparseState) -> list[StateKey | None] | None:
+        return self.vector_keys.of(state) if self.vector_keys.exact else None
 
     @cached_property
-    def _vector_keys(self) -> VectorKeys:
+    def vector_keys(self) -> VectorKeys:
         return VectorKeys(self.model, self)
 
     @cached_property
