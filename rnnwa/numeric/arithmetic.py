@@ -8,7 +8,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from rnnwa.indices import Indices, Mask
-from rnnwa.numeric.numbers import Numbers, Scale, zero_weights
+from rnnwa.numeric.log_bounds import LogBounds
+from rnnwa.numeric.numbers import Floats, Numbers, Scale, zero_weights
 
 Array: TypeAlias = Any
 """Values of neurons. They can be indexed and have `+ - *`, with NumPy's broadcasting."""
@@ -112,6 +113,18 @@ class Arithmetic(ABC):
     def star(self, matrix: ArcMatrix) -> WeightArray:
         """I + M + M² + ..., row by row, for a strongly connected M."""
 
+    def log_bounds(self, weights: WeightArray) -> LogBounds:
+        """Bounds on the logarithms of weights. They are proved, except that doubles count as they stand."""
+        raise TypeError("formulas have no numerical bounds")
+
+    def float_bounds(self, weights: WeightArray) -> tuple[Floats, Floats]:
+        """Bounds on the weights themselves, signs included. Both are 0 only for a weight of exactly 0."""
+        raise TypeError("formulas have no numerical bounds")
+
+    def probabilities(self, logs: Array) -> WeightArray:
+        """`exp` of values that are known to be at most 0."""
+        return self.exp(logs)
+
     def as_weights(self, values: Array) -> WeightArray:
         return values
 
@@ -121,3 +134,17 @@ class Arithmetic(ABC):
     def nonzero(self, numbers: Numbers, scale: Scale) -> Mask:
         """Which weights may differ from 0."""
         return ~zero_weights(numbers, scale)
+
+
+class Quiet(Arithmetic):
+    """An arithmetic on NumPy's floats. Its `with` statement silences their warnings, and may be nested."""
+
+    _outer_errors: tuple[Any, ...] = ()
+
+    def __enter__(self) -> Self:
+        self._outer_errors = (*self._outer_errors, np.seterr(all="ignore"))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        np.seterr(**self._outer_errors[-1])
+        self._outer_errors = self._outer_errors[:-1]

@@ -15,8 +15,10 @@ from rnnwa import limits
 from rnnwa.errors import InputError
 from rnnwa.numeric.arithmetic import ArcMatrix, Array, Matrix, WeightArray
 from rnnwa.numeric.float_star import Approximation, float_star
+from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats, Numbers, Objects, Scale, object_array, zero_weights
 from rnnwa.numeric.objects import ObjectArithmetic, each
+from rnnwa.numeric.rounding import ball_log_bounds
 from rnnwa.numeric.weight import Weight
 from rnnwa.numeric.wide import Wide
 
@@ -72,6 +74,15 @@ def float_bounds(values: Objects) -> tuple[Floats, Floats]:
     return lower.reshape(values.shape), upper.reshape(values.shape)
 
 
+def log_bounds(values: Objects) -> LogBounds:
+    """Proved bounds on the logarithms of rationals or balls."""
+    with Balls(max(ctx.prec, 64)):
+        ends = np.array([ball_log_bounds(value) for value in values.flat], np.float64).reshape(-1, 2)
+    negative = np.array([not value >= 0 for value in values.flat], bool)
+    bounds = LogBounds(ends[:, 0].copy(), ends[:, 1].copy(), negative if negative.any() else None)
+    return bounds.reshape(*values.shape)
+
+
 def precisions(first: int) -> Iterator[int]:
     """Doubling precisions in bits, up to the limit."""
     while first <= limits.PRECISION_BITS:
@@ -87,13 +98,15 @@ class Balls(ObjectArithmetic):
 
     def __init__(self, bits: int = 128) -> None:
         self.bits = bits
+        self._outer_bits: list[int] = []
 
     def __enter__(self) -> Self:
-        self._outer_bits, ctx.prec = ctx.prec, self.bits
+        self._outer_bits.append(ctx.prec)
+        ctx.prec = self.bits
         return self
 
     def __exit__(self, *_: object) -> None:
-        ctx.prec = self._outer_bits
+        ctx.prec = self._outer_bits.pop()
 
     def lift(self, numbers: Numbers) -> Array:
         return each(arb, numbers.floats.astype(object) if numbers.binary else rationals(numbers))
@@ -143,6 +156,12 @@ class Balls(ObjectArithmetic):
 
     def star(self, matrix: ArcMatrix) -> WeightArray:
         return object_array(star(matrix, self.bits))
+
+    def log_bounds(self, weights: Objects) -> LogBounds:
+        return log_bounds(weights)
+
+    def float_bounds(self, weights: Objects) -> tuple[Floats, Floats]:
+        return float_bounds(weights)
 
 
 class Rationals(Balls):

@@ -7,10 +7,12 @@ LSTM.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from rnnwa.numeric.arithmetic import Array
-from rnnwa.spec.records import Activation, Cell
+
+if TYPE_CHECKING:
+    from rnnwa.spec.records import Activation, Cell
 
 
 class CellArithmetic(Protocol):
@@ -28,7 +30,9 @@ Memory = tuple[Array, ...]
 CellFunction = Callable[[CellArithmetic, Array, Array, Memory], Memory]
 
 
-def activate(arithmetic: CellArithmetic, activation: Activation, values: Array, slope: Array = None) -> Array:
+def activate(
+    arithmetic: CellArithmetic, activation: "Activation", values: Array, slope: Array = None
+) -> Array:
     match activation:
         case "relu":
             return arithmetic.relu(values)
@@ -50,7 +54,7 @@ def plain(
     inputs: Array,
     recurrent: Array,
     memory: Memory,
-    activation: Activation,
+    activation: "Activation",
     slope: Array,
 ) -> Memory:
     return (activate(arithmetic, activation, inputs + recurrent, slope),)
@@ -71,7 +75,7 @@ def gru(arithmetic: CellArithmetic, inputs: Array, recurrent: Array, memory: Mem
     return (arithmetic.interpolate(input_update + recurrent_update, memory[0], candidate),)
 
 
-def cell_function(cell: Cell, activation: Activation, slope: Array = None) -> CellFunction:
+def cell_function(cell: "Cell", activation: "Activation", slope: Array = None) -> CellFunction:
     if cell == "plain":
         return partial(plain, activation=activation, slope=slope)
     return lstm if cell == "lstm" else gru

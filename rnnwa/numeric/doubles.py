@@ -2,28 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
 
 from rnnwa.indices import Indices, Mask
-from rnnwa.numeric.arithmetic import ArcMatrix, Arithmetic, Array, Matrix
-from rnnwa.numeric.numbers import Numbers, Scale
+from rnnwa.numeric.arithmetic import ArcMatrix, Array, Matrix, Quiet
+from rnnwa.numeric.log_bounds import LogBounds
+from rnnwa.numeric.numbers import Floats, Numbers, Scale
+from rnnwa.numeric.rounding import TINY
 from rnnwa.numeric.wide import Wide
 
 
-class Doubles(Arithmetic):
-    """Neurons are float arrays and weights are `Wide`. Overflow ends in NaN, never in a wrong number.
-
-    Run it in a `with` statement, or under `np.errstate(all="ignore")`.
-    """
-
-    def __enter__(self) -> Self:
-        self._outer_errors = np.seterr(all="ignore")
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        np.seterr(**self._outer_errors)
+class Doubles(Quiet):
+    """Neurons are float arrays and weights are `Wide`. Overflow ends in NaN, never in a wrong number."""
 
     def lift(self, numbers: Numbers) -> Array:
         return np.where(numbers.out_of_range, np.nan, numbers.floats)
@@ -66,6 +57,17 @@ class Doubles(Arithmetic):
 
     def as_weights(self, values: Array) -> Wide:
         return Wide.of(values)
+
+    def log_bounds(self, weights: Wide) -> LogBounds:
+        logs = np.where(weights.mantissa < 0, -np.inf, weights.log())
+        negative = weights.mantissa < 0
+        return LogBounds(np.fmax(logs, -np.inf), np.fmin(logs, np.inf), negative if negative.any() else None)
+
+    def float_bounds(self, weights: Wide) -> tuple[Floats, Floats]:
+        values, lost = weights.floats(), weights.mantissa * TINY
+        small = np.abs(values) < TINY
+        lower = np.where(small, np.minimum(2 * lost, 0), values)
+        return np.fmax(lower, -np.inf), np.fmin(np.where(small, np.maximum(2 * lost, 0), values), np.inf)
 
     def may_be_nonzero(self, weights: Wide) -> Mask:
         nonzero: Mask = weights.mantissa != 0

@@ -3,25 +3,30 @@
 The radii rest on IEEE rounding, on a dot product of n terms being off by at most about n roundings in
 whatever order it is summed, and on NumPy's `exp`, `log` and `tanh` being within `LIBRARY_ULPS` units in
 the last place. Overflow gives a radius that is infinite or NaN, which means that nothing is known.
-Run it under `np.errstate(all="ignore")`.
+Source: the midpoint-radius arithmetic of Rump, Fast and parallel interval arithmetic (1999).
 """
 
+import math
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rnnwa.numeric.arithmetic import ArcMatrix, Arithmetic, Matrix
-from rnnwa.numeric.numbers import Floats, Numbers, Scale
+from rnnwa.indices import Indices, Mask
+from rnnwa.numeric.arithmetic import ArcMatrix, Matrix, Quiet
+from rnnwa.numeric.log_bounds import LogBounds
+from rnnwa.numeric.numbers import Floats, Numbers, Scale, zero_weights
+from rnnwa.numeric.rounding import LIBRARY_ULPS, SLACK, UNIT, above, below
+from rnnwa.numeric.wide import Wide
 
-LIBRARY_ULPS = 4
-UP = 1 + 2.0**-44
-"""Makes up for the roundings in working out a radius."""
+UP = 1 + 16 * SLACK
+"""This factor makes up for the roundings in working out a radius."""
+SUM_UP = 1 + 2**33 * UNIT
+"""The same for a radius that is a sum of up to a billion terms."""
 _TINY = 2.0**-500
-"""Far more than underflow can lose."""
-_UNIT = 2.0**-53
-"""The relative error of one rounding."""
+"""This is far more than underflow can lose."""
+_FAR = 1e300
+"""A logarithm is cut off at this size, so that overflow makes no weight 0 or infinite."""
 
 
 class Interval:
@@ -37,7 +42,7 @@ class Interval:
     def rounded(middle: Floats, inherited: Floats, roundings: float = 1) -> "Interval":
         """A result with the error `inherited` from its operands, which is overwritten, and its own."""
         own = np.abs(middle)
-        own *= roundings * _UNIT
+        own *= roundings * UNIT
         inherited += own
         inherited *= UP
         return Interval(middle, inherited)
@@ -50,7 +55,7 @@ class Interval:
         return len(self.middle)
 
     def __getitem__(self, index: Any) -> "Interval":
-        return type(self)(self.middle[index], self.radius[index])
+        return Interval(self.middle[index], self.radius[index])
 
     def __setitem__(self, index: Any, other: "Interval") -> None:
         self.middle[index], self.radius[index] = other.middle, other.radius
@@ -68,51 +73,41 @@ class Interval:
         return Interval.rounded(self.middle * other.middle, radius)
 
     def sum(self, axis: int, keepdims: bool = False) -> "Interval":
-        radius = self.radius + np.abs(self.middle) * (self.shape[axis] * _UNIT)
+        radius = self.radius + np.abs(self.middle) * (self.shape[axis] * UNIT)
         total = self.middle.sum(axis, keepdims=keepdims)
-        return Interval(total, radius.sum(axis, keepdims=keepdims) * (1 + 2.0**-20))
+        return Interval(total, radius.sum(axis, keepdims=keepdims) * SUM_UP)
 
     def ends(self) -> tuple[Floats, Floats]:
         """A lower and an upper bound in doubles, which are infinite where nothing is known."""
         middle = self.middle
-        radius = (self.radius + np.abs(middle) * 2.0**-51) * UP
+        radius = (self.radius + np.abs(middle) * (4 * UNIT)) * UP
         known = np.isfinite(radius)
         return np.where(known, middle - radius, -np.inf), np.where(known, middle + radius, np.inf)
 
 
-class Logarithms(Interval):
-    """Positive weights, held as intervals round their logarithms."""
-
-    __slots__ = ()
-
-    def __mul__(self, other: Interval) -> "Logarithms":
-        total = self + other
-        return Logarithms(total.middle, total.radius)
-
-
 def smooth_radius(slope: Floats, radius: Floats) -> Floats:
     """How far tanh or the sigmoid moves: within r of a point, its slope is at most its slope there plus r."""
-    slope += 2.0**-46  # for the error in the slope itself
+    slope += 4 * SLACK  # for the error in the slope itself
     slope += radius
     slope *= radius
     slope += _TINY
     return slope
 
 
-class Intervals(Arithmetic):
-    """For networks only."""
+class Intervals(Quiet):
+    """Neurons are `Interval` arrays, and weights are `LogBounds`."""
 
     def lift(self, numbers: Numbers) -> Interval:
         middle = numbers.floats.copy()
         if numbers.binary:
             return Interval(middle, np.zeros(numbers.shape))
-        return Interval(middle, np.abs(numbers.floats) * 2.0**-53 + _TINY * numbers.out_of_range)
+        return Interval(middle, np.abs(numbers.floats) * UNIT + _TINY * numbers.out_of_range)
 
     def matrix(self, numbers: Numbers) -> Matrix:
         entries = self.lift(numbers.transposed())
         terms = np.count_nonzero(numbers.signs, axis=1).max(initial=0)
-        error = (terms + 1) * _UNIT * (1 + 2.0**-20) + (0 if numbers.binary else 2.0**-53)
-        sizes = (np.abs(entries.middle) + entries.radius) * (1 + 2.0**-20)
+        error = (terms + 1) * UNIT * SUM_UP + (0 if numbers.binary else UNIT)
+        sizes = (np.abs(entries.middle) + entries.radius) * SUM_UP
         sizes[numbers.out_of_range.T] = np.inf
         return np.ascontiguousarray(entries.middle), np.ascontiguousarray(sizes), error
 
@@ -147,29 +142,58 @@ class Intervals(Arithmetic):
         total = odds.sum(axis=1, keepdims=True)
         # Moving each gap by its radius r changes the log of the total by at most the mean of e^r - 1.
         shares = np.exp(gaps.middle + gaps.radius) * np.minimum(gaps.radius, 1)
-        moved = shares.sum(axis=1, keepdims=True) / total * (1 + 2.0**-20)
-        moved += (logits.shape[1] + 4 * LIBRARY_ULPS) * _UNIT
+        moved = shares.sum(axis=1, keepdims=True) / total * SUM_UP
+        moved += (logits.shape[1] + 4 * LIBRARY_ULPS) * UNIT
         return gaps - Interval.rounded(np.log(total), moved, 2 * LIBRARY_ULPS)
 
     def stack(self, arrays: Sequence[Interval]) -> Interval:
         middle = np.concatenate([array.middle for array in arrays])
-        return type(arrays[0])(middle, np.concatenate([array.radius for array in arrays]))
+        return Interval(middle, np.concatenate([array.radius for array in arrays]))
 
-    def weights(self, numbers: Numbers, scale: Scale = "real") -> Logarithms:
-        logs = np.log(numbers.floats)
-        return self.exp(Interval.rounded(logs, np.where(numbers.values == 1, 0, 2.0**-52), 2 * LIBRARY_ULPS))
+    def weights(self, numbers: Numbers, scale: Scale = "real") -> LogBounds:
+        zero = zero_weights(numbers, scale)
+        with np.errstate(all="ignore"):
+            if scale == "real":
+                logs, one, negative = Wide.from_numbers(numbers).log(), numbers.floats == 1, numbers.signs < 0
+                one[one] = numbers.values[one] == 1
+            else:
+                logs = numbers.floats * (-1 if scale == "neglog" else math.log(10))
+                one, negative = numbers.signs == 0, np.zeros(numbers.shape, bool)
+            lower, upper = np.minimum(below(logs, SLACK), _FAR), np.maximum(above(logs, SLACK), -_FAR)
+        lower[one] = upper[one] = 0
+        lower[zero | negative] = upper[zero | negative] = -np.inf
+        return LogBounds(lower, upper, negative if negative.any() else None)
 
-    def exp(self, values: Interval) -> Logarithms:
-        return Logarithms(values.middle, values.radius)
+    def exp(self, values: Interval) -> LogBounds:
+        lower, upper = values.ends()
+        return LogBounds(np.minimum(lower, _FAR, out=lower), np.maximum(upper, -_FAR, out=upper))
 
-    def zeros(self, count: int) -> Logarithms:
-        return Logarithms(np.full(count, -np.inf), np.zeros(count))
+    def probabilities(self, logs: Interval) -> LogBounds:
+        bounds = self.exp(logs)
+        np.minimum(bounds.upper, 0, out=bounds.upper)
+        return bounds
 
-    def concatenate(self, parts: Sequence[Interval]) -> Interval:
-        return self.stack(parts)
+    def zeros(self, count: int) -> LogBounds:
+        return LogBounds.zeros(count)
 
-    def sum_runs(self, weights: Logarithms, starts: NDArray[np.int64]) -> NoReturn:
-        raise TypeError("intervals are for networks, which never add weights")
+    def concatenate(self, parts: Sequence[LogBounds]) -> LogBounds:
+        return LogBounds.concatenate(parts)
 
-    def star(self, matrix: ArcMatrix) -> NoReturn:
-        raise TypeError("intervals are for networks, which have no epsilon cycles")
+    def sum_runs(self, weights: LogBounds, starts: Indices) -> LogBounds:
+        return weights.sum_runs(starts)
+
+    def star(self, matrix: ArcMatrix) -> LogBounds:
+        from rnnwa.numeric.balls import Balls
+
+        with Balls(56) as balls:
+            return balls.log_bounds(balls.star(matrix))
+
+    def may_be_nonzero(self, weights: LogBounds) -> Mask:
+        return weights.may_be_nonzero
+
+    def log_bounds(self, weights: LogBounds) -> LogBounds:
+        return weights
+
+    def float_bounds(self, weights: LogBounds) -> tuple[Floats, Floats]:
+        lower, upper = weights.floats()
+        return np.where(weights.may_be_negative, -np.inf, lower), upper

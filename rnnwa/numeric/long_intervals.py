@@ -11,7 +11,7 @@ import numpy as np
 
 from rnnwa.numeric import limbs
 from rnnwa.numeric.arithmetic import Matrix
-from rnnwa.numeric.intervals import UP, Interval, Intervals, smooth_radius
+from rnnwa.numeric.intervals import SUM_UP, UP, Interval, Intervals, smooth_radius
 from rnnwa.numeric.limbs import Limbs, approximate, carried, unit
 from rnnwa.numeric.numbers import Floats, Numbers
 
@@ -101,7 +101,7 @@ class LongIntervals(Intervals):
 
     def matrix(self, numbers: Numbers) -> Matrix:
         entries = self.lift(Numbers(np.ascontiguousarray(numbers.values.T)))
-        sizes = (np.abs(approximate(entries.limbs)) + entries.radius) * (1 + 2.0**-20)
+        sizes = (np.abs(approximate(entries.limbs)) + entries.radius) * SUM_UP
         return entries.limbs, limbs.tails(entries.limbs), sizes, sizes.sum(axis=0).max()
 
     def matmul(self, rows: Any, matrix: Matrix) -> Any:

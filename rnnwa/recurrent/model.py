@@ -4,18 +4,32 @@ A network reads the marker and then the string. After each symbol a softmax give
 next symbol and of the marker, which ends the string. A string weighs the product of its probabilities.
 """
 
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rnnwa.alphabet import String
+from rnnwa.budget import Budget
 from rnnwa.indices import Indices, starts_run
-from rnnwa.model import FIRST_ROW, LanguageModel, Stepper
+from rnnwa.model import FIRST_ROW, Children, LanguageModel, StateKey, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic, Array, WeightArray
 from rnnwa.numeric.cells import Memory, cell_function
 from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Numbers
+from rnnwa.numeric.rounding import SLACK, above
 from rnnwa.spec.records import Layer, NetworkSpec
+
+if TYPE_CHECKING:
+    from rnnwa.algorithms.consistency_result import Consistency
+    from rnnwa.algorithms.decoders import Decoder
+    from rnnwa.algorithms.decoding.methods import Method
+    from rnnwa.algorithms.search.bounds import SearchBounds
+    from rnnwa.numeric.balls import Balls
 
 RUN_STEPS = 256
 """How many symbols of one long string are projected at once."""
@@ -55,6 +69,39 @@ class Network(LanguageModel):
     @cached_property
     def doubles(self) -> "NetworkStepper":
         return self.stepper(Doubles())
+
+    @property
+    def end_marker(self) -> str:
+        return self.spec.marker
+
+    @cached_property
+    def step_work(self) -> int:  # type: ignore[override]
+        matrices = [self.spec.prediction, *(layer.weights for layer in self.spec.layers)]
+        return 200 + sum(matrix.size // 4 + 20 * len(matrix) for matrix in matrices)
+
+    def exact_arithmetic(self, bits: int) -> "Balls":
+        from rnnwa.numeric.balls import Balls, Mixed, Rationals
+
+        if self.rational:
+            return Rationals(bits)
+        steps = any(layer.cell == "plain" and layer.activation == "step" for layer in self.spec.layers)
+        return Mixed(bits) if steps else Balls(bits)
+
+    def search_bounds(self, budget: Budget) -> "SearchBounds":
+        from rnnwa.recurrent.bounds import NetworkBounds
+
+        return NetworkBounds(self, budget)
+
+    def consistency(self, budget: Budget, digits: int, tolerance: Fraction | None) -> "Consistency":
+        from rnnwa.check.tolerance import within
+        from rnnwa.recurrent.consistency.portfolio import decide
+
+        return within(decide(self, budget, digits), tolerance)
+
+    def run_graphs(self, decoder: "Decoder", guide: String) -> "Iterator[tuple[str, Method]]":
+        from rnnwa.recurrent.decoding import run_graphs
+
+        return run_graphs(self, decoder, guide)
 
 
 def is_smooth(layer: Layer) -> bool:
@@ -176,6 +223,7 @@ class NetworkStepper(Recurrence, Stepper[NetworkState]):
         super().__init__(spec, arithmetic)
         self._prediction = arithmetic.matrix(spec.prediction)
         self._prediction_bias = arithmetic.lift(spec.prediction_bias)
+        self._spec = spec
         widest = max(self.end + 1, *(len(layer.weights) for layer in spec.layers))
         self.batch = min(max(2**18 // widest, 128), 8192)
 
@@ -183,11 +231,41 @@ class NetworkStepper(Recurrence, Stepper[NetworkState]):
         return self._state(self.first_memories(), self.arithmetic.weights(Numbers(np.ones(1))))
 
     def extend(self, state: NetworkState, rows: Indices, symbols: Indices) -> NetworkState:
-        weight = state.weight[rows] * self.arithmetic.exp(state.log_next[rows, symbols])
+        weight = state.weight[rows] * self.arithmetic.probabilities(state.log_next[rows, symbols])
         return self._state(self.advance(state.memories, rows, symbols), weight)
 
     def weight(self, state: NetworkState, rows: Indices) -> WeightArray:
-        return state.weight[rows] * self.arithmetic.exp(state.log_next[rows, self.end])
+        return state.weight[rows] * self.arithmetic.probabilities(state.log_next[rows, self.end])
+
+    def children(self, state: NetworkState, floor: float = -np.inf) -> Children:
+        masses = state.weight[:, None] * self.arithmetic.probabilities(state.log_next[:, : self.end])
+        if floor == -np.inf or not isinstance(masses, LogBounds):
+            return Children.of_table(masses, self.arithmetic)
+        heavy = masses.upper >= floor
+        rows, symbols = np.nonzero(heavy)
+        light = np.where(heavy, -np.inf, masses.upper)
+        top = light.max(axis=1, initial=-np.inf)
+        total = above(top + np.log(np.exp(light - top[:, None]).sum(axis=1)), (self.end + 4) * SLACK)
+        rest = LogBounds.at_most(np.where(top == -np.inf, top, total))
+        return Children(rows, symbols, masses[rows, symbols], rest)
+
+    def probabilities(self, state: NetworkState) -> WeightArray:
+        return self.arithmetic.probabilities(state.log_next)
+
+    def keys(self, state: NetworkState) -> list[StateKey] | None:
+        """The direction is the row's neurons, if all are exact, and the factor is its probability."""
+        parts = [part for memory in state.memories for part in memory]
+        if not all(isinstance(part, np.ndarray) and part.dtype == object for part in parts):
+            return None
+        values, prediction = np.concatenate(parts, axis=1), self._spec.prediction.values
+        if (prediction == prediction[0]).all():  # the neurons have no say in the probabilities
+            values = values[:, :0]
+        if any(hasattr(value, "rad") for value in values.flat):
+            return None
+        return [
+            StateKey(tuple(map(_hashable, row)), factor)
+            for row, factor in zip(values, state.weight, strict=True)
+        ]
 
     def logits(self, outputs: Array) -> Array:
         """(batch, symbols + 1), from the last layer's states."""
@@ -205,7 +283,15 @@ class NetworkStepper(Recurrence, Stepper[NetworkState]):
             [state.log_next, self.arithmetic.log_softmax(self.logits(outputs[-1]))]
         )
         total = log_next[np.arange(len(symbols)), symbols].sum(axis=0, keepdims=True)
-        return NetworkState(memories, log_next[-1:], state.weight * self.arithmetic.exp(total)), outputs
+        return NetworkState(
+            memories, log_next[-1:], state.weight * self.arithmetic.probabilities(total)
+        ), outputs
 
     def _state(self, memories: tuple[Memory, ...], weight: WeightArray) -> NetworkState:
         return NetworkState(memories, self.arithmetic.log_softmax(self.logits(memories[-1][0])), weight)
+
+
+def _hashable(value: Array) -> Hashable:
+    """FLINT's rationals are slow to hash, and pairs of integers are quick."""
+    exact: Hashable = (int(value.p), int(value.q)) if hasattr(value, "q") else value
+    return exact

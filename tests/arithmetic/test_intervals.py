@@ -13,6 +13,7 @@ from rnnwa.numeric import limbs
 from rnnwa.numeric.balls import Balls
 from rnnwa.numeric.intervals import LIBRARY_ULPS, Intervals
 from rnnwa.numeric.long_intervals import LongIntervals
+from rnnwa.numeric.numbers import Numbers
 
 
 @pytest.mark.parametrize(
@@ -82,3 +83,33 @@ def test_every_neuron_and_probability_is_within_its_radius(cell, count):
                 bounded += 1
                 assert "step" in str(document) or pairs[0][0].radius.max() < 1e-7 * limbs.grid(count - 2)
     assert bounded >= 3  # a radius that is infinite or NaN says nothing
+
+
+@pytest.mark.parametrize("scale", ["real", "neglog", "log10"])
+def test_weights_on_every_scale_lie_within_their_bounds(scale):
+    values = [1, 0, -3, Fraction(1, 3), Fraction(1, 10**400), 1 + Fraction(1, 10**30), 10**300, -(10**300)]
+    numbers = Numbers.of(values)
+    with Intervals() as intervals, Balls(2000) as balls:
+        bounds = intervals.weights(numbers, scale)
+        for place, true in enumerate(balls.weights(numbers, scale)):
+            lower, upper = bounds.lower[place], bounds.upper[place]
+            assert bounds.may_be_negative[place] == (true < 0)
+            if true > 0:
+                assert arb(lower) <= true.log() <= arb(upper)
+                assert abs(values[place]) > 1e299 or upper - lower < 1e-13 * max(1, abs(upper))
+            else:
+                assert lower == upper == -np.inf
+
+
+@pytest.mark.parametrize("floor", [-np.inf, -2.0, 0.0])
+def test_the_children_of_a_network_and_the_rest_hold_all_its_mass(floor):
+    model, both = model_from(random_network(random.Random(0), ["lstm"], 3)), np.arange(2)
+    with Intervals() as intervals, Balls() as balls:
+        quick, true = model.stepper(intervals), model.stepper(balls)
+        children = quick.children(quick.extend(quick.start(), both * 0, both), floor)
+        masses = true.children(true.extend(true.start(), both * 0, both)).masses.reshape(2, 2)
+        for place, (row, symbol) in enumerate(zip(children.rows, children.symbols, strict=True)):
+            assert children.masses.lower[place] < masses[row, symbol].log() < children.masses.upper[place]
+            masses[row, symbol] = arb(0)
+        for row, left in enumerate(masses.sum(axis=1)):
+            assert left == 0 or left.log() < children.rest.upper[row] < left.log() + 1e-9

@@ -80,7 +80,8 @@ class WeightJudge:
         """Bounds on a network's logarithms: many times quicker than balls, and nearly always enough."""
         if not keys:
             return {}
-        lower, upper = self._weigh(keys, LongIntervals(limbs), ("limbs", limbs)).ends()
+        bounds = self._weigh(keys, LongIntervals(limbs), ("limbs", limbs))
+        lower, upper = bounds.lower, bounds.upper
         return dict(zip(keys, zip(lower.tolist(), upper.tolist(), strict=True), strict=True))
 
     def _enclose(self, keys: list[Key], bits: int) -> dict[Key, Any]:

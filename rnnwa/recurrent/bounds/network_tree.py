@@ -105,7 +105,10 @@ class NetworkTree(Tree[_Batch]):
             parts.append(self._language.extend(state.state, rows[piece], symbols[piece]))
         layers = zip(*(part.memories for part in parts), strict=True)
         memories = tuple(tuple(map(stack, zip(*layer, strict=True))) for layer in layers)
-        log_next, weight = stack([part.log_next for part in parts]), stack([part.weight for part in parts])
+        log_next, weight = (
+            stack([part.log_next for part in parts]),
+            self._language.arithmetic.concatenate([part.weight for part in parts]),
+        )
         return self._sharpened(NetworkState(memories, log_next, weight), prefixes)
 
     def _sharpened(self, state: NetworkState, prefixes: Prefixes) -> _Batch:
@@ -137,7 +140,7 @@ class NetworkTree(Tree[_Batch]):
         from rnnwa.recurrent.consistency.leaks import ending_bound
 
         bounds, heaviest, length = bounds.copy(), bounds.max(axis=1), prefixes.shape[1]
-        weights = state.state.weight.ends()[1]
+        weights = state.state.weight.upper
         for row in np.argsort(-heaviest)[:_LEAK_TRIES].tolist():
             # Mass that stays together, on a run that is unlikely to stop, is the sign of a leak.
             if heaviest[row] > max(floor, weights[row] - 0.01) and self._leak_tries[length] < _LEAK_TRIES:

@@ -26,8 +26,13 @@ _LONGEST = 128
 """Longer prefixes go straight to balls, which remember their states and need not start from the root."""
 
 
+def _logs(state: NetworkState) -> Interval:
+    lower, upper = state.weight.lower, state.weight.upper
+    return Interval.rounded((lower + upper) / 2, (upper - lower) / 2, 2)
+
+
 def vague_rows(state: NetworkState, most: float = _VAGUE) -> Indices:
-    onward = state.weight[:, None] + state.log_next
+    onward = _logs(state)[:, None] + state.log_next
     sharp = (onward.radius <= most * np.maximum(1, np.abs(onward.middle) * 1e-6)) & np.isfinite(onward.radius)
     return np.flatnonzero(~sharp.all(axis=1))
 
@@ -66,11 +71,13 @@ class Reruns:
         ):
             logs = log_of(precise.weight[0])
             memories = tuple(tuple(map(_interval, memory)) for memory in precise.memories)
-            rounded = NetworkState(memories, _interval(precise.log_next), _interval(np.array([logs])))
+            rounded = NetworkState(
+                memories, _interval(precise.log_next), Intervals().exp(_interval(np.array([logs])))
+            )
             _overwrite(state, np.array([row]), rounded, np.zeros(1, np.int64))
             # A logarithm that is too large for a double is still known to be far below 0.
             far[row] = [bool(value + logs < -1e300) for value in precise.log_next[0]]
-        lower, upper = (state.weight[:, None] + state.log_next).ends()
+        lower, upper = (_logs(state)[:, None] + state.log_next).ends()
         return np.where(far, -np.inf, lower), np.where(far, -1e300, upper)
 
     def _run(self, language: NetworkStepper, prefixes: Prefixes) -> tuple[NetworkState, Indices]:
