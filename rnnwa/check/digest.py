@@ -1,49 +1,47 @@
-"""A fingerprint of what a model computes with. It ignores comments, names and how the numbers are stored."""
+"""The digest that ties a certificate to a spec. It ignores comments, names and how the numbers are stored.
+
+It is the SHA-256 of the spec's kind, followed by parts, each after its length as 8 little-endian bytes. The
+kind's `canonical_form` lists items, and each item gives these parts:
+
+    an array of positions   its entries as little-endian 64-bit integers
+    an array of numbers     its shape as JSON; the nearest doubles, little-endian and with -0 as 0; a packed
+                            bit for each number that is no double; and those numbers as hexadecimal `p/q` in
+                            lowest terms, with a space between two
+    anything else           its JSON, in ASCII and with a space after each comma
+
+This form belongs to format 1 of certificates, and must not change. No proof rests on it, as a checker always
+tests its condition on the spec that it is given.
+"""
 
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import fields, is_dataclass
-from typing import Any
 
 import numpy as np
 
-from rnnwa.automata.model import Automaton
-from rnnwa.model import LanguageModel
+from rnnwa.check import checker_of
 from rnnwa.numeric.numbers import Numbers
-from rnnwa.spec.records import AutomatonSpec, NetworkSpec
-
-_NAMES = ("name", "description", "neurons", "separator", "marker")
+from rnnwa.spec.records import Spec
 
 
-def model_digest(model: LanguageModel) -> str:
-    return digest(model.written if isinstance(model, Automaton) else model.spec)
-
-
-def digest(spec: AutomatonSpec | NetworkSpec) -> str:
+def digest(spec: Spec | None) -> str:
+    items = checker_of(spec).canonical_form(spec)
+    assert spec is not None
     hashed = hashlib.sha256(spec.kind.encode())
-    for part in _parts(spec):
-        hashed.update(len(part).to_bytes(8, "little") + part)
+    for item in items:
+        for part in _parts(item):
+            hashed.update(len(part).to_bytes(8, "little") + part)
     return f"sha256:{hashed.hexdigest()}"
 
 
-def _parts(value: Any) -> Iterator[bytes]:
-    if isinstance(value, Numbers):
-        inexact = np.zeros(value.shape, bool) if value.binary else value.values != value.floats
-        yield from _parts(value.shape)
-        yield (value.floats + 0.0).astype("<f8").tobytes()  # adding 0 makes -0 into 0
+def _parts(item: object) -> Iterator[bytes]:
+    if isinstance(item, np.ndarray):
+        yield item.astype("<i8").tobytes()
+    elif isinstance(item, Numbers):
+        inexact = np.zeros(item.shape, bool) if item.binary else item.values != item.floats
+        yield json.dumps(item.shape).encode()
+        yield (item.floats + 0.0).astype("<f8").tobytes()  # adding 0 makes -0 into 0
         yield np.packbits(inexact).tobytes()
-        yield " ".join(f"{top:x}/{bottom:x}" for top, bottom in value[inexact].ratios()).encode()
-    elif isinstance(value, np.ndarray):
-        yield value.astype("<i8").tobytes()
-    elif is_dataclass(value):
-        for field in fields(value):
-            if field.name not in _NAMES:
-                item = getattr(value, field.name)
-                named_states = isinstance(value, AutomatonSpec) and field.name == "states"
-                yield from _parts(len(item) if named_states else item)
-    elif isinstance(value, tuple) and any(map(is_dataclass, value)):
-        for item in (len(value), *value):
-            yield from _parts(item)
+        yield " ".join(f"{top:x}/{bottom:x}" for top, bottom in item[inexact].ratios()).encode()
     else:
-        yield json.dumps(value).encode()
+        yield json.dumps(item).encode()

@@ -17,17 +17,20 @@ from typing import Any
 import numpy as np
 from flint import arb, fmpq
 
-from rnnwa.check.claims import Claim, require_room
-from rnnwa.check.networks.closed_form import closed_form
-from rnnwa.check.networks.core import Core
-from rnnwa.check.networks.exact_runs import ExactRun, Trace
-from rnnwa.check.networks.fields import Data, read_list, read_word, require
-from rnnwa.check.networks.outcomes import Leak, Request, consistent
+from rnnwa.check.claims import Claim, consistent, require, require_room
+from rnnwa.check.core import (
+    Core,
+    ExactRun,
+    Leak,
+    Request,
+    Trace,
+)
+from rnnwa.check.fields import Data, read_list, read_word
 from rnnwa.indices import Indices
 from rnnwa.numeric.balls import Enclosure, Rationals
 from rnnwa.numeric.numbers import Objects, object_array
 from rnnwa.numeric.objects import each
-from rnnwa.recurrent.model import Network
+from rnnwa.spec.records import NetworkSpec
 
 MOST_RATES = 16
 _MOST_TERMS = 100_000
@@ -46,17 +49,17 @@ class Trend:
     """The least that each lead gains in a round, if every one gains."""
 
 
-def check(network: Network, data: Data, request: Request) -> Claim | Leak:
-    prefix = read_word(data.get("prefix"), "prefix", network.end)
-    loop = read_word(data.get("loop"), "loop", network.end)
+def check(spec: NetworkSpec, data: Data, request: Request) -> Claim | Leak:
+    prefix = read_word(data.get("prefix"), "prefix", len(spec.alphabet))
+    loop = read_word(data.get("loop"), "loop", len(spec.alphabet))
     rates = _read_rates(data.get("rates"))
     require(len(loop), "the loop is empty")
     require_room(len(loop) * (len(rates) + 1), 0)
     with Rationals(request.bits + 64) as exact:
-        start = ExactRun.start(Core(network, exact))
+        start = ExactRun.start(Core(spec, exact))
         trace = start.after(prefix, request.budget).trace(np.tile(loop, len(rates) + 1), request.budget)
         trend = trend_of(trace, len(loop), rates)
-        if trend.bounded and network.end == 1:
+        if trend.bounded and len(spec.alphabet) == 1:
             return consistent(
                 f"From step {len(prefix):,} on the run has a closed form, in which the chance of stopping "
                 "does not fade to 0, so the run ends with probability 1."
@@ -69,7 +72,7 @@ def check(network: Network, data: Data, request: Request) -> Claim | Leak:
         "Some runs never end: after the prefix they repeat the loop for ever. Along it the state has "
         "a closed form, in which the chance of any other choice falls exponentially."
     )
-    only_leak = network.end == 1 and not request.given
+    only_leak = len(spec.alphabet) == 1 and not request.given
     mass = closed_form(before[:, 0], trace.leads[:, 0], len(loop)) if only_leak else None
     return Leak(_without_loops(prefix, loop), loop, least, most, reason, mass)
 
@@ -150,3 +153,50 @@ def _read_rates(value: Any) -> list[Enclosure]:
     rates = sorted(map(fmpq, texts))
     require(1 in rates, "one of the rates must be 1")
     return rates
+
+
+_MOST_FACTORS = 200
+_MOST_BITS = 1000
+"""A form with more factors than that, or with longer numbers, would tell a reader nothing."""
+
+
+def closed_form(before: Objects, rounds: Objects, period: int) -> str | None:
+    """The mass of a network with one symbol whose lead grows linearly, as a q-Pochhammer symbol.
+
+    The leads are those along a prefix, and along enough rounds of the loop to settle all others. Going on has
+    the probability 1 / (1 + e^-lead). For the leads d, d + k, d + 2k, ... the product of these is
+    1 / qp(-e^-d, e^-k), where qp(x, q) is the product of 1 - x q^i over i ≥ 0, as in mpmath.
+    """
+    leads = np.concatenate([before, rounds])
+    if len(rounds) < 3 * period or _linear_from(leads, period) > len(before):
+        return None
+    period = next(
+        step
+        for step in range(1, period + 1)
+        if period % step == 0 and _linear_from(leads, step) <= len(before)
+    )
+    first = _linear_from(leads, period)
+    shown = leads[: first + 2 * period]
+    if first + period > _MOST_FACTORS or max(lead.height_bits() for lead in shown) > _MOST_BITS:
+        return None
+    return _text(shown, first, period)
+
+
+def _linear_from(leads: Objects, period: int) -> int:
+    """The first step from which each place in the period gains the same in every round."""
+    gains = leads[period:] - leads[:-period]
+    return int(np.flatnonzero(gains[period:] != gains[:-period]).max(initial=-1)) + 1
+
+
+def _text(leads: Objects, first: int, period: int) -> str:
+    import sympy
+
+    def decay(lead: Any) -> Any:
+        return sympy.exp(-sympy.Rational(int(lead.p), int(lead.q)))
+
+    pochhammer = sympy.Function("qp")
+    factors = [1 + decay(lead) for lead in leads[:first]]
+    for lead, later in zip(leads[first:-period], leads[-period:], strict=True):
+        ratio = decay(later - lead)
+        factors.append(pochhammer(-1, ratio) / 2 if later == 2 * lead else pochhammer(-decay(lead), ratio))
+    return str(1 - 1 / sympy.Mul(*factors))

@@ -1,7 +1,9 @@
-"""Quadratic: an energy, quadratic in `steps` successive states of h, is positive and falls at every step.
+"""Quadratic: a Lyapunov function of `steps` successive states of h is positive and falls at every step.
 
-With `gated`, that need hold only while some symbol's gap is at least 0. The fall may be proved case by case,
-where a case says on which side of its kink each of a few ReLUs is.
+The function is a quadratic form, which a certificate holds as `energy`. Both conditions are proved by the
+S-procedure (Yakubovich, 1971), with the constraints on ReLUs of Fazlyab, Morari and Pappas (2019). With
+`gated`, they need hold only while some symbol's gap is at least 0. The fall may be proved case by case, where
+a case says on which side of its kink each of a few ReLUs is.
 
 Proves: consistent.
 Cost: for each case, products of ball matrices of the order 2 * steps * neurons.
@@ -13,23 +15,14 @@ from typing import Any
 import numpy as np
 
 from rnnwa.budget import Budget
-from rnnwa.check.claims import Claim
-from rnnwa.check.networks.circuits import Circuit
-from rnnwa.check.networks.core import Core
-from rnnwa.check.networks.fields import (
-    Data,
-    read_indices,
-    read_integer,
-    read_list,
-    read_symmetric,
-    require,
-)
-from rnnwa.check.networks.matrices import is_positive_definite, times
-from rnnwa.check.networks.outcomes import Request, consistent
-from rnnwa.numeric.arithmetic import Array
+from rnnwa.check.claims import Claim, consistent, require
+from rnnwa.check.core import Core, Request, is_positive_definite, times
+from rnnwa.check.fields import Data, read_indices, read_integer, read_list, read_symmetric
+from rnnwa.indices import Mask
+from rnnwa.numeric.arithmetic import Arithmetic, Array
 from rnnwa.numeric.balls import Balls
 from rnnwa.numeric.numbers import Numbers
-from rnnwa.recurrent.model import Network
+from rnnwa.spec.records import NetworkSpec
 
 Case = Mapping[int, bool]
 """Whether each of some ReLUs is on. They are numbered in the order in which a `Window` meets them."""
@@ -39,10 +32,58 @@ _MOST_STEPS = 8
 
 def relu_count(core: Core, steps: int, gated: bool) -> int:
     kinks = sum(layer.spec.units for layer in core.layers if layer.slope != 1)
-    return steps * kinks + gated * (steps + 1) * (core.network.end - 1)
+    return steps * kinks + gated * (steps + 1) * (core.end - 1)
 
 
-class Window(Circuit):
+class Constraints:
+    """Variables, and the linear forms in them that are known to be at least 0, for the S-procedure.
+
+    A linear form is a column of coefficients, one for each variable. If y = relu(z), then y and y - z are at
+    least 0 and their product is 0. So with the known forms as the columns of F, the quadratic form F M F' is
+    at least 0 for any multipliers M that have no negative entry, except where they join such a pair.
+    """
+
+    def __init__(self, arithmetic: Arithmetic, variables: int) -> None:
+        self.arithmetic = arithmetic
+        self._unused = arithmetic.lift(Numbers(np.identity(variables)))
+        self._forms = [self._unused[:, :0]]
+        self.pairs: list[tuple[int, int]] = []
+        """For each ReLU, the places of y and of y - z among the forms."""
+
+    def new_variables(self, count: int) -> Array:
+        forms, self._unused = np.split(self._unused, [count], axis=1)
+        return forms
+
+    def note_nonnegative(self, forms: Array) -> None:
+        self._forms.append(forms)
+
+    def note_relu(self, outputs: Array, inputs: Array) -> None:
+        first, count = sum(known.shape[1] for known in self._forms), outputs.shape[1]
+        self.pairs += [(place, place + count) for place in range(first, first + count)]
+        self._forms += [outputs, outputs - inputs]
+
+    @property
+    def forms(self) -> Array:
+        """(variables, forms): the forms that are at least 0."""
+        return np.concatenate(self._forms, axis=1)
+
+    @property
+    def paired(self) -> Mask:
+        """(forms, forms): the products that are 0."""
+        paired = np.zeros((self.forms.shape[1],) * 2, bool)
+        for one, other in self.pairs:
+            paired[one, other] = paired[other, one] = True
+        return paired
+
+    def nonnegative_form(self, multipliers: Any) -> Array:
+        """F M F', for an M from a certificate."""
+        forms = self.forms
+        matrix = read_symmetric(multipliers, "multipliers", forms.shape[1])
+        require((self.paired | (matrix >= 0)).all(), "a multiplier has the wrong sign")
+        return times(forms, self.arithmetic.lift(Numbers(matrix)), forms.T)
+
+
+class Window(Constraints):
     """Some steps of h from any state. The variables are that state and the ReLUs outside the case."""
 
     def __init__(self, core: Core, steps: int, gated: bool, case: Case) -> None:
@@ -53,7 +94,7 @@ class Window(Circuit):
             if layer.slope <= 0:
                 self.note_nonnegative(state[:, layer.place])
         self.moments: list[Array] = []
-        """For each time, the forms that the energy sees."""
+        """For each time, the forms that the Lyapunov function depends on."""
         for time in range(steps + 1):
             state = core.step(state, relu=self._relu) if time else state
             self.moments.append(np.column_stack([state, *(self._gate(core.gaps(state)) if gated else [])]))
@@ -75,12 +116,12 @@ class Window(Circuit):
         return gains
 
 
-def check(network: Network, data: Data, request: Request) -> Claim:
+def check(spec: NetworkSpec, data: Data, request: Request) -> Claim:
     steps = read_integer(data.get("steps"), "steps", 1, _MOST_STEPS)
     gated = data.get("gated")
     require(isinstance(gated, bool), "`gated` must be true or false")
     with Balls() as balls:
-        core = Core(network, balls)
+        core = Core(spec, balls)
         items = read_list(data.get("cases"), "cases")
         cases = [_read_case(item, relu_count(core, steps, bool(gated))) for item in items]
         require(_exhaustive(cases, request.budget), "the cases leave something out")
@@ -89,21 +130,22 @@ def check(network: Network, data: Data, request: Request) -> Claim:
         matrix = balls.lift(Numbers(read_symmetric(data.get("energy"), "energy", size)))
         floor = window.nonnegative_form(data.get("multipliers"))
         require(
-            is_positive_definite(_energy(matrix, window.moments) - floor), "the energy may not be positive"
+            is_positive_definite(_lyapunov(matrix, window.moments) - floor),
+            "the Lyapunov function may not be positive",
         )
         for case, item in zip(cases, items, strict=True):
             request.budget.check()
             window = Window(core, steps, bool(gated), case)
-            fall = _energy(matrix, window.moments[:-1]) - _energy(matrix, window.moments[1:])
+            fall = _lyapunov(matrix, window.moments[:-1]) - _lyapunov(matrix, window.moments[1:])
             floor = window.nonnegative_form(item.get("multipliers"))
-            require(is_positive_definite(fall - floor), "the energy may not fall")
+            require(is_positive_definite(fall - floor), "the Lyapunov function may not fall")
     where = (
         " wherever stopping is behind, so it cannot fall behind for ever" if gated else ", so it is bounded"
     )
-    return consistent(f"A quadratic energy of a large state falls{where}.")
+    return consistent(f"A quadratic Lyapunov function of a large state falls{where}.")
 
 
-def _energy(matrix: Array, moments: Sequence[Array]) -> Array:
+def _lyapunov(matrix: Array, moments: Sequence[Array]) -> Array:
     forms = np.concatenate(moments, axis=1)
     return times(forms, matrix, forms.T)
 

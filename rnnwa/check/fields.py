@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rnnwa.check.claims import InvalidCertificateError
+from rnnwa.check.claims import require
 from rnnwa.indices import Indices
 from rnnwa.numeric.numbers import Floats
 
@@ -15,11 +15,6 @@ Data = Mapping[str, Any]
 
 LONGEST_WORD = 10**8
 _LARGEST_NUMBER = 1e300
-
-
-def require(condition: Any, failure: str) -> None:
-    if not condition:
-        raise InvalidCertificateError(failure)
 
 
 def read_list(value: Any, name: str, length: int | None = None) -> list[Any]:

@@ -9,10 +9,8 @@ from dataclasses import replace
 
 from flint import arb, arb_mat, fmpq, fmpq_mat, fmpq_poly
 
-from rnnwa.check.automata.claims import finite_claim
-from rnnwa.check.automata.conditions import require
-from rnnwa.check.automata.paths import PathGraph
-from rnnwa.check.claims import Claim
+from rnnwa.check.claims import Claim, finite_claim, require
+from rnnwa.check.paths import PathGraph
 from rnnwa.numeric.arithmetic import ArcMatrix
 from rnnwa.numeric.balls import Balls, DivergenceError, Enclosure, Rationals, exact_star
 from rnnwa.spec.records import EPSILON

@@ -17,15 +17,13 @@ from typing import Any
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from rnnwa.check.claims import Claim, InvalidCertificateError
-from rnnwa.check.networks.core import Core
-from rnnwa.check.networks.fields import Data, read_indices, read_integer, require
-from rnnwa.check.networks.outcomes import Request, consistent
+from rnnwa.check.claims import Claim, InvalidCertificateError, consistent, require
+from rnnwa.check.core import Core, Request
+from rnnwa.check.fields import Data, read_indices, read_integer
 from rnnwa.numeric.arithmetic import Array
 from rnnwa.numeric.balls import Rationals
-from rnnwa.numeric.graphs import Graph
 from rnnwa.numeric.numbers import Numbers, Objects, object_array
-from rnnwa.recurrent.model import Network
+from rnnwa.spec.records import NetworkSpec
 
 Step = tuple[int, str]
 """A symbol, and + or - for each neuron. The last step of an itinerary may lack some of its signs."""
@@ -51,23 +49,23 @@ class Forms:
         self._core = core
         self.after = lru_cache(4096)(self._after)
 
-    def demands(self, itinerary: Itinerary) -> tuple[Array, Array]:
+    def constraints(self, itinerary: Itinerary) -> tuple[Array, Array]:
         """The forms that must be at least 0 along it, and the sum of the state before its last step."""
-        facts, state, gaps, preactivations = self.after(itinerary[:-1])
+        constraints, state, gaps, preactivations = self.after(itinerary[:-1])
         symbol, signs = itinerary[-1]
         sides = np.array([1 if sign == "+" else -1 for sign in signs], int)
-        return np.column_stack([facts, gaps[:, symbol], preactivations[:, : len(signs)] * sides]), state.sum(
-            axis=1
-        )
+        return np.column_stack(
+            [constraints, gaps[:, symbol], preactivations[:, : len(signs)] * sides]
+        ), state.sum(axis=1)
 
     def _after(self, itinerary: Itinerary) -> tuple[Array, Array, Array, Array]:
-        """The demands, and the state at the end with its gaps and next pre-activations."""
+        """The constraints, and the state at the end with its gaps and next pre-activations."""
         if itinerary:
-            facts = self.demands(itinerary)[0]
+            constraints = self.constraints(itinerary)[0]
             state = self.after(itinerary[:-1])[3] * np.array([int(sign == "+") for sign in itinerary[-1][1]])
         else:
-            facts = state = self._core.arithmetic.lift(Numbers(np.identity(self._core.size)))
-        return facts, state, self._core.gaps(state), self._core.step(state, relu=lambda values: values)
+            constraints = state = self._core.arithmetic.lift(Numbers(np.identity(self._core.size)))
+        return constraints, state, self._core.gaps(state), self._core.step(state, relu=lambda values: values)
 
 
 def continuations(core: Core, known: list[Itinerary], refuted: Refuter) -> Iterator[Itinerary]:
@@ -76,7 +74,7 @@ def continuations(core: Core, known: list[Itinerary], refuted: Refuter) -> Itera
     for *before, (symbol, signs) in filter(None, known):
         following[tuple(before)].update((symbol, signs[:count]) for count in range(core.size + 1))
     for itinerary in known:
-        steps = [(symbol, "") for symbol in range(core.network.end)]
+        steps = [(symbol, "") for symbol in range(core.end)]
         while steps:
             symbol, signs = step = steps.pop()
             if (itinerary and step not in following[itinerary[1:]]) or refuted((*itinerary, step)):
@@ -88,31 +86,55 @@ def continuations(core: Core, known: list[Itinerary], refuted: Refuter) -> Itera
 
 
 def on_cycles(itineraries: list[Itinerary]) -> list[Itinerary]:
-    """Those that can recur. Each is an arc, from itself less its last step to itself less its first."""
+    """The itineraries that can recur. Each is an arc, from all but its last step to all but its first."""
     numbers: dict[Itinerary, int] = {}
     arcs = [[numbers.setdefault(end, len(numbers)) for end in (each[:-1], each[1:])] for each in itineraries]
-    sources, targets = np.array(arcs, np.int64).reshape(-1, 2).T
-    components = Graph(len(numbers), sources, targets).components()
-    return [itineraries[arc] for arc in np.flatnonzero(components[sources] == components[targets])]
+    component = _components(len(numbers), arcs)
+    pairs = zip(itineraries, arcs, strict=True)
+    return [itinerary for itinerary, (source, target) in pairs if component[source] == component[target]]
+
+
+def _components(size: int, arcs: list[list[int]]) -> dict[int, int]:
+    """A name for the strongly connected component of each node, by Kosaraju's two searches."""
+    following, preceding = defaultdict(list), defaultdict(list)
+    for source, target in arcs:
+        following[source].append(target)
+        preceding[target].append(source)
+    seen, finished, stack = set(), [], [(node, False) for node in range(size)]
+    while stack:
+        node, done = stack.pop()
+        if done:
+            finished.append(node)
+        elif node not in seen:
+            seen.add(node)
+            stack += [(node, True), *((target, False) for target in following[node])]
+    component: dict[int, int] = {}
+    for root in reversed(finished):
+        waiting = [root]
+        while waiting:
+            if (node := waiting.pop()) not in component:
+                component[node] = root
+                waiting += preceding[node]
+    return component
 
 
 def are_separate_cycles(itineraries: list[Itinerary]) -> bool:
     return len({itinerary[:-1] for itinerary in itineraries}) == len(itineraries)
 
 
-def check(network: Network, data: Data, request: Request) -> Claim:
+def check(spec: NetworkSpec, data: Data, request: Request) -> Claim:
     length, refutations = read_integer(data.get("length"), "length", 1, LONGEST), data.get("refutations")
     if not isinstance(refutations, dict):
         raise InvalidCertificateError("`refutations` must be an object")
     with Rationals() as exact:
-        core = Core(network, exact)
+        core = Core(spec, exact)
         require(applies_to(core), f"the network is not one ReLU layer of up to {MOST_NEURONS} neurons")
         forms = Forms(core)
 
         def refuted(itinerary: Itinerary) -> bool:
             request.budget.check()
             support = refutations.get(name_of(itinerary))
-            return support is not None and _refutes(support, *forms.demands(itinerary))
+            return support is not None and _refutes(support, *forms.constraints(itinerary))
 
         itineraries: list[Itinerary] = [()]
         for _ in range(length):
@@ -126,9 +148,9 @@ def check(network: Network, data: Data, request: Request) -> Claim:
     )
 
 
-def _refutes(support: Any, facts: Objects, total: Objects) -> bool:
-    """Whether the total is minus a sum of the chosen facts, with weights of at least 0."""
-    chosen = facts[:, read_indices(support, "refutations", facts.shape[1])]
+def _refutes(support: Any, constraints: Objects, total: Objects) -> bool:
+    """Whether the total is minus a sum of the chosen constraints with weights of at least 0."""
+    chosen = constraints[:, read_indices(support, "refutations", constraints.shape[1])]
     reduced, rank = fmpq_mat(np.column_stack([chosen, -total]).tolist()).rref()
     weights = object_array([fmpq(0)] * (chosen.shape[1] + 1))
     for row in reduced.tolist()[:rank]:

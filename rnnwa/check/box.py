@@ -1,4 +1,6 @@
-"""Box: a box for each context of `depth` symbols, which together hold every state after `delay` steps.
+"""Box: an invariant set by interval analysis (Cousot and Cousot, 1977).
+
+There is one box for each context of `depth` symbols, and together they hold every state after `delay` steps.
 
 Proves: consistent, if no open side of a box lets a gap grow.
 Cost: symbols^(depth + 1) + delay * symbols steps in exact interval arithmetic.
@@ -11,15 +13,14 @@ from typing import Any
 import numpy as np
 
 from rnnwa.budget import Budget
-from rnnwa.check.claims import Claim
-from rnnwa.check.networks.core import Core, CoreLayer
-from rnnwa.check.networks.fields import Data, read_floats, read_integer, read_list, require
-from rnnwa.check.networks.outcomes import Request, consistent
+from rnnwa.check.claims import Claim, consistent, require
+from rnnwa.check.core import Core, CoreLayer, Request
+from rnnwa.check.fields import Data, read_floats, read_integer, read_list
 from rnnwa.indices import Mask
 from rnnwa.numeric.arithmetic import Arithmetic, Array
 from rnnwa.numeric.balls import Rationals
 from rnnwa.numeric.numbers import Numbers
-from rnnwa.recurrent.model import Network
+from rnnwa.spec.records import NetworkSpec
 
 LOW, HIGH = 0, 1
 
@@ -92,8 +93,8 @@ class BoxStepper:
         inputs = self._inputs.arranged(lambda part: np.tile(part[:, symbols], (1, boxes.ends.shape[1], 1)))
         outputs: list[Boxes] = []
         for number, layer in enumerate(self.core.layers):
-            echo = self._weights[number](_of_layer(boxes, layer))
-            values = echo.arranged(lambda part: part.repeat(count, axis=1)) + _of_layer(inputs, layer)
+            recurrent = self._weights[number](_of_layer(boxes, layer))
+            values = recurrent.arranged(lambda part: part.repeat(count, axis=1)) + _of_layer(inputs, layer)
             if outputs:
                 values += self._feeds[number - 1](outputs[-1])
             outputs.append(self._activated(values, layer))
@@ -110,7 +111,7 @@ class BoxStepper:
 
     def lets_gaps_grow(self, boxes: Boxes) -> bool:
         below, above = (sides.any(axis=0) for sides in _of_layer(boxes, self.core.layers[-1]).open)
-        rows = self.core.network.spec.prediction.values  # comparing them is exact
+        rows = self.core.spec.prediction.values  # comparing them is exact
         rising, falling = rows[:, above], rows[:, below]
         return bool((rising > rising[-1]).any() or (falling < falling[-1]).any())
 
@@ -131,11 +132,11 @@ def _of_layer(boxes: Boxes, layer: CoreLayer) -> Boxes:
     return boxes.arranged(lambda part: part[..., layer.place])
 
 
-def check(network: Network, data: Data, request: Request) -> Claim:
+def check(spec: NetworkSpec, data: Data, request: Request) -> Claim:
     delay = read_integer(data.get("delay"), "delay", 0, 10**6)
     depth = read_integer(data.get("depth"), "depth", 0, 32)
-    stepper = BoxStepper(Core(network, Rationals()))
-    count = network.end**depth
+    stepper = BoxStepper(Core(spec, Rationals()))
+    count = len(spec.alphabet) ** depth
     boxes = _read_boxes(data.get("ends"), (2, count, stepper.core.size))
     require(not stepper.lets_gaps_grow(boxes), "an open side lets a gap grow")
     require(not stepper.images(boxes).merged(count).beyond(boxes).any(), "a step leads out of the boxes")

@@ -1,1 +1,0 @@
-"""The checkers for automata. docs/consistency.md proves each condition."""

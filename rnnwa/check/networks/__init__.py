@@ -1,1 +1,0 @@
-"""Checkers of certificates about a network's mass. docs/certificates-networks.md has the proofs."""
