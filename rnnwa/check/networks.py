@@ -126,7 +126,7 @@ def check_guard(spec: NetworkSpec, data: Data, request: Request) -> Claim:
     """The last neuron votes for stopping, and grows at least as fast as any symbol's lead can.
 
     Let z >= 0 hold the last layer's previous state, and the outputs of a ReLU layer below it. Whatever else
-    feeds it is bounded, so its state is s = relu(V z + a bounded term). Let m[j] be the largest g[a][j], where
+    feeds it is bounded, so its state is s = relu(V z + a bounded term). Let m[j] be the largest g[a][j], for
     g[a] = prediction[a] - prediction[$]. For the last neuron u with m[u] < 0, and x+ for max(x, 0),
 
         g[a]·s <= sum of m[j]+ s[j] + m[u] s[u] <= (sum of m[j]+ V[j]+ + m[u] V[u]) · z + a constant.

@@ -1,25 +1,32 @@
 """Where an automaton's mass goes, in words. This only describes a verdict, so it may use doubles."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from flint import arb
 
-from rnnwa.algorithms.consistency_result import Consistency
-from rnnwa.automata.mass.balance import NOISE, outgoing, rounded_digits
-from rnnwa.automata.mass.negatives import negative_string
+from rnnwa.algorithms.closed_forms import exact_weights
+from rnnwa.algorithms.consistency import Consistency
+from rnnwa.alphabet import String, Strings
 from rnnwa.automata.model import Automaton
-from rnnwa.check.automata.checkers import Evidence
-from rnnwa.check.automata.claims import about
-from rnnwa.check.automata.paths import PathGraph
-from rnnwa.errors import quoted
+from rnnwa.check.automata import Evidence
+from rnnwa.check.claims import about
+from rnnwa.check.paths import ONE, PathGraph
+from rnnwa.errors import LimitError, quoted
 from rnnwa.indices import Indices
+from rnnwa.numeric.balls import DivergenceError
+from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.numbers import Floats, Numbers
+from rnnwa.numeric.weight import Weight
 from rnnwa.spec.records import EPSILON
 
 Finding = tuple[str, dict[str, Any]]
-"""A sentence, and its facts by name."""
+"""A sentence, and its findings by name."""
 
 _LISTED = 8
 """How many states a finding names."""
@@ -30,7 +37,7 @@ def explained(result: Consistency, automaton: Automaton, graph: PathGraph) -> Co
     with np.errstate(all="ignore"):
         findings = list(_findings(result, automaton, graph))
     reason = " ".join([result.reason, *(sentence for sentence, _ in findings)])
-    details = {name: fact for _, facts in findings for name, fact in facts.items()}
+    details = {name: value for _, named in findings for name, value in named.items()}
     return replace(result, reason=reason, details={**result.details, **details})
 
 
@@ -38,7 +45,7 @@ def _findings(result: Consistency, automaton: Automaton, graph: PathGraph) -> It
     if result.certificate and isinstance(data := result.certificate.data, Evidence) and "nodes" in data:
         yield _growing_cycle(automaton, graph.trimmed().within(np.array(data["nodes"])), data.raw["amounts"])
     elif automaton.signed:
-        if found := negative_string(automaton):
+        if found := _negative_string(automaton):
             string, weight = automaton.alphabet.join(found[0]), found[1]
             name = f"string {quoted(string)}" if string else "empty string"
             sentence = (
@@ -79,7 +86,7 @@ def _growing_cycle(automaton: Automaton, part: PathGraph, amounts: Any) -> Findi
     log = part.logs[edges].sum()
     reads, weight = quoted(string) if string else "nothing", about(arb(log).exp())
     sentence = f"The cycle through {_some_states(automaton, states)} reads {reads} and has weight {weight}"
-    if log < -NOISE * len(edges):
+    if log < -_NOISE * len(edges):
         sentence += ", but together with the cycles that it meets it weighs 1 or more"
     if (part.edges.labels == EPSILON).all():
         sentence += ", so even single strings have infinite weight"
@@ -98,10 +105,10 @@ def _traps(automaton: Automaton, graph: PathGraph) -> Iterator[Finding]:
 def _unbalanced(automaton: Automaton, graph: PathGraph) -> Iterator[Finding]:
     """The states whose arcs and final weight do not add up to 1."""
     nodes = np.flatnonzero(graph.useful & (graph.states >= 0))
-    sums = outgoing(graph, graph.wide.floats())
-    if abs(sums[0] - 1) > NOISE and 1e-300 < sums[0] < 1e300:
+    sums = _outgoing(graph, graph.wide.floats())
+    if abs(sums[0] - 1) > _NOISE and 1e-300 < sums[0] < 1e300:
         yield f"The initial weights add up to {_near_one(sums[0])}.", {}
-    uneven = nodes[np.abs(sums[nodes] - 1) > NOISE]
+    uneven = nodes[np.abs(sums[nodes] - 1) > _NOISE]
     if len(uneven):
         worst = uneven[np.abs(np.log(sums[uneven])).argmax()]
         state = _some_states(automaton, graph.states[[worst]])
@@ -115,7 +122,7 @@ def _rounding(result: Consistency, graph: PathGraph) -> Iterator[Finding]:
         return
     gap = abs(result.details.get("defect", max(1 - result.lower, result.upper - 1)))
     option = f"`--tolerance 1e{max(gap.adjusted() + 1, -100)}`"
-    if digits := rounded_digits(graph):
+    if digits := _rounded_digits(graph):
         sentence = f"Rounding the weights to {digits} digits could explain the gap; {option} forgives it."
         yield sentence, {"rounding_could_explain": True}
     elif gap < 1e-4:
@@ -128,3 +135,92 @@ def _near_one(value: float) -> str:
     return (
         f"1 {'+' if value > 1 else '-'} {about(abs(value - 1), 2)}" if abs(value - 1) < 1e-4 else about(value)
     )
+
+
+# The weight out of each state, and whether rounded digits could keep it from being 1
+
+
+_NOISE = 1e-14
+"""A sum of doubles this near to 1 may be 1."""
+
+_DEEPEST_FAILURE = 200
+
+
+def _rounded_digits(graph: PathGraph) -> int | None:
+    """The digits that the weights seem to have, if that rounding could be why a state is not at 1."""
+    digits, errors = _rounding_errors(graph)
+    lowest, highest = (_outgoing(graph, graph.wide.floats() * np.exp(sign * errors)) for sign in (-1, 1))
+    judged = graph.reached & (graph.states >= 0)
+    judged[0] = True
+    balanced = (lowest[judged] < 1 + _NOISE).all() and (highest[judged] > 1 - _NOISE).all()
+    return digits if digits > 1 and balanced else None
+
+
+def _outgoing(graph: PathGraph, weights: Floats) -> Floats:
+    """The weight out of each node, followed through the nodes that stand for failure arcs."""
+    inner = graph.reached & (graph.states < 0)
+    inner[[0, -1]] = False
+    reached = graph.reached[graph.edges.sources]
+    edges, weights = graph.edges.take(reached), weights[reached]
+    worth = np.where(inner, 0.0, 1.0)
+    for _ in range(_DEEPEST_FAILURE):
+        sums = np.bincount(edges.sources, weights * worth[edges.targets], graph.size).astype(float)
+        if np.array_equal(sums[inner], worth[inner], equal_nan=True):
+            return sums
+        worth[inner] = sums[inner]
+    return np.full(graph.size, np.nan)
+
+
+def _rounding_errors(graph: PathGraph) -> tuple[int, Floats]:
+    """The digits that the numbers seem to be rounded to, and what that may add to each edge's logarithm."""
+    decimals = _decimals(graph.numbers[:: len(graph.numbers) // 500 + 1])
+    digits = max((len(number.as_tuple().digits) for number in decimals), default=0)
+    places = max((-int(number.as_tuple().exponent) for number in decimals), default=0)
+    sizes = np.abs(graph.numbers.floats[graph.edges.places])
+    errors = 0.5 * np.maximum(10 ** (np.floor(np.log10(sizes)) + 1 - digits), 0.1 ** max(places, 0))
+    errors[graph.edges.places == ONE] = 0
+    return digits, {"real": np.log1p(errors / sizes), "neglog": errors, "log10": errors * np.log(10)}[
+        graph.scale
+    ]
+
+
+def _decimals(numbers: Numbers) -> list[Decimal]:
+    """Those that are written as decimals. Binary floats count as their shortest decimals."""
+    values = numbers.values
+    if numbers.binary:
+        single = values.astype(np.float32)
+        values = np.array([Decimal(str(value)) for value in (single if (single == values).all() else values)])
+    return [value for value in values if isinstance(value, Decimal) and value.is_finite()]
+
+
+# A short breadth-first search for a string of negative weight
+
+
+_LONGEST = 64
+_CONFIRMATIONS = 8
+
+
+def _negative_string(automaton: Automaton) -> tuple[String, Weight] | None:
+    """A string and its weight. Doubles find it, and exact arithmetic confirms it."""
+    with suppress(DivergenceError, LimitError):  # on such epsilon cycles, no string can be weighed
+        for string in islice(_suspects(automaton), _CONFIRMATIONS):
+            (weight,) = exact_weights(automaton, Strings.of([string]), False)
+            if weight < 0:
+                return string, Weight.from_ratio(weight.numerator, weight.denominator)
+    return None
+
+
+def _suspects(automaton: Automaton) -> Iterator[String]:
+    language, symbols = automaton.sparse(Doubles()), len(automaton.alphabet)
+    state, room = language.start(), 4 * language.batch + _LONGEST
+    prefixes = np.zeros((1, 0), np.int64)
+    while len(prefixes) and room > 0 and prefixes.shape[1] <= _LONGEST:
+        weights = language.weight(state, np.arange(len(prefixes)))
+        yield from map(tuple, prefixes[weights.mantissa < 0].tolist())
+        alive = np.flatnonzero(np.diff(state.offsets))[: language.batch // max(symbols, 1) + 1]
+        rows, following = alive.repeat(symbols), np.tile(np.arange(symbols), len(alive))
+        state, prefixes = (
+            language.extend(state, rows, following),
+            np.column_stack([prefixes[rows], following]),
+        )
+        room -= len(prefixes)

@@ -1,19 +1,224 @@
-"""x = Mx + b on a whole graph, block by block, in rationals or at the working precision of balls."""
+"""The solution of x = Mx + b on a graph, one strongly connected block at a time, in rationals or balls.
 
-from collections.abc import Iterator
+A small block is solved as a dense matrix, a large one by `refinement`, and one on which those fail by state
+elimination. A solution is only a proposal, which a checker has to accept.
+
+Cost: linear in the edges, plus the cost of each block.
+"""
+
+import heapq
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice, takewhile
+from fractions import Fraction
+from itertools import chain, islice
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
 
 from rnnwa import limits
-from rnnwa.automata.mass.blocks import Block, TooLargeError, UnsolvedError, blocks, leaving_nodes
-from rnnwa.automata.mass.elimination import Dense, Elimination, Entry, is_clear, middle
-from rnnwa.budget import Budget
-from rnnwa.check.automata.paths import PathGraph
+from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.check.paths import PathGraph
 from rnnwa.errors import LimitError
-from rnnwa.numeric.balls import Balls, Enclosure, Rationals, precisions
+from rnnwa.indices import Indices, run_starts
+from rnnwa.numeric.balls import Balls, Enclosure, Rationals, as_fraction, rationals
+from rnnwa.numeric.graphs import Graph
 from rnnwa.numeric.numbers import Objects, object_array
+from rnnwa.numeric.precision import ball_rungs
+
+_KNOWN: WeakKeyDictionary[PathGraph, list[list[int]]] = WeakKeyDictionary()
+
+
+class UnsolvedError(Exception):
+    """A method failed on a block. Its cycles may grow, or be too near to growing for this precision."""
+
+    nodes: Indices
+    """The block, once the solver has filled it in."""
+
+
+class TooLargeError(Exception):
+    """A method would need more memory or time than it is worth."""
+
+
+class Block(ABC):
+    """The equations x = Mx + b of a strongly connected graph, made ready for any b."""
+
+    @abstractmethod
+    def solve(self, inflow: Objects, bits: int) -> Objects:
+        """x for b = `inflow`. Unless it is exact, it is meant to have `bits` good bits."""
+
+
+def blocks(graph: PathGraph) -> list[list[int]]:
+    """The strongly connected components, each after all that it leads to.
+
+    Within one, the nodes are in the order in which a depth-first search leaves them, so that most of the
+    weight leads to earlier ones.
+    """
+    if graph not in _KNOWN:
+        _KNOWN[graph] = _blocks(graph)
+    return _KNOWN[graph]
+
+
+def _leaving_nodes(graph: PathGraph) -> set[int]:
+    """The nodes with an edge to another block."""
+    found, numbers = blocks(graph), np.empty(graph.size, np.int64)
+    numbers[list(chain.from_iterable(found))] = np.arange(len(found)).repeat(list(map(len, found)))
+    return set(graph.edges.sources[numbers[graph.edges.sources] != numbers[graph.edges.targets]].tolist())
+
+
+def _blocks(graph: PathGraph) -> list[list[int]]:
+    order = np.array(_finishing_order(graph))
+    finish = np.argsort(order)
+    if (finish[graph.edges.targets] <= finish[graph.edges.sources]).all():
+        return [[node] for node in order.tolist()]
+    components = Graph(graph.size, graph.edges.sources, graph.edges.targets).components()
+    last = np.zeros(graph.size, np.int64)
+    np.maximum.at(last, components, finish)
+    order = np.lexsort([finish, last[components]])
+    nodes, starts = order.tolist(), run_starts(components[order]).tolist()
+    return [nodes[start:end] for start, end in zip(starts, [*starts[1:], graph.size], strict=True)]
+
+
+def _finishing_order(graph: PathGraph) -> list[int]:
+    heaviest_first = np.lexsort([-graph.logs, graph.edges.sources])
+    targets, offsets = graph.edges.targets[heaviest_first].tolist(), graph.offsets.tolist()
+    seen, order = [False] * graph.size, []
+    stack = [(-1, iter(range(graph.size)))]
+    while stack:
+        for node in stack[-1][1]:
+            if not seen[node]:
+                seen[node] = True
+                stack.append((node, iter(targets[offsets[node] : offsets[node + 1]])))
+                break
+        else:
+            order.append(stack.pop()[0])
+    return order[:-1]
+
+
+Entry = tuple[int, int, Enclosure]
+"""An edge's source, target and weight."""
+
+Row = dict[int, Enclosure]
+PRODUCT_WORK = 500
+"""The work of one product and sum of FLINT's numbers."""
+_PRODUCTS = 10_000_000
+"""The most that elimination may take. It bounds both time and memory."""
+
+
+def middle(value: Enclosure) -> Enclosure:
+    """A ball's midpoint. Finders use balls as mere floating-point numbers, and leave errors to checkers."""
+    return value.mid() if isinstance(value, arb) else value
+
+
+def is_clear(gap: Enclosure) -> bool:
+    """Whether 1 minus a loop's weight is positive, and has not lost most of its bits to cancellation."""
+    return bool(gap > 0) and (not isinstance(gap, arb) or gap.rel_accuracy_bits() >= ctx.prec // 2)
+
+
+class Elimination(Block):
+    """State elimination, the least connected node first (Markowitz, 1957).
+
+    It subtracts only to sum a loop, so it is accurate for weights of any range. It is nearly linear on rings,
+    chains and trees, and cubic at worst.
+    """
+
+    def __init__(self, size: int, entries: Iterable[Entry], budget: Budget) -> None:
+        self._rows: list[Row] = [{} for _ in range(size)]
+        self._callers: list[set[int]] = [set() for _ in range(size)]
+        for source, target, weight in entries:
+            self._rows[source][target] = self._rows[source].get(target, 0) + weight
+            self._callers[target].add(source)
+        self._room = _PRODUCTS
+        self._steps: list[tuple[int, Enclosure, Row]] = []
+        """Each removed node, 1 minus the weight of its loop, and the edges that then led into it."""
+        self.growing: int | None = None
+        """The node at which elimination stopped, because its loop weighed about 1 or more."""
+        for node in self._cheapest_first():
+            gap = 1 - self._rows[node].pop(node, 0)
+            if not is_clear(gap):
+                self.growing = node
+                break
+            self._steps.append((node, gap, self._remove(node, gap, budget)))
+
+    def _cheapest_first(self) -> Iterator[int]:
+        def cost(node: int) -> int:
+            return len(self._rows[node]) * len(self._callers[node])
+
+        heap = sorted((cost(node), node) for node in range(len(self._rows)))
+        while heap:
+            expected, node = heapq.heappop(heap)
+            if cost(node) > expected:
+                heapq.heappush(heap, (cost(node), node))
+            else:
+                yield node
+
+    def _remove(self, node: int, gap: Enclosure, budget: Budget) -> Row:
+        """Lead each edge into the node on to where the node leads."""
+        row, callers = self._rows[node], self._callers[node] - {node}
+        column = {caller: self._rows[caller].pop(node) / gap for caller in callers}
+        self._room -= len(row) * len(column)
+        if self._room < 0:
+            raise TooLargeError
+        for caller, share in column.items():
+            budget.count(len(row) * PRODUCT_WORK)
+            if budget.spent:
+                raise OutOfTimeError
+            other = self._rows[caller]
+            for target, weight in row.items():
+                other[target] = other[target] + share * weight if target in other else share * weight
+        for target in row:
+            self._callers[target] |= callers
+            self._callers[target].discard(node)
+        return column
+
+    def solve(self, inflow: Objects, bits: int) -> Objects:
+        if self.growing is not None:
+            raise UnsolvedError
+        values = inflow.tolist()
+        for node, _, column in self._steps:
+            for caller, share in column.items():
+                values[caller] += share * values[node]
+        return self.substitute(values)
+
+    def substitute(self, values: list[Enclosure]) -> Objects:
+        """Work back through the removed nodes, adding to each value what the node's edges bring."""
+        for node, gap, _ in reversed(self._steps):
+            total = sum(
+                (weight * values[target] for target, weight in self._rows[node].items()), values[node]
+            )
+            values[node] = middle(total / gap)
+        return object_array(values)
+
+
+class Dense(Block):
+    """FLINT's solver, which is far quicker than elimination on a well connected block."""
+
+    def __init__(self, size: int, entries: Iterable[Entry], exact: bool) -> None:
+        self.matrix = (fmpq_mat if exact else arb_mat)(size, size)
+        self._exact, self._signed = exact, False
+        for node in range(size):
+            self.matrix[node, node] = 1
+        for source, target, weight in entries:
+            self.matrix[source, target] -= weight
+            self._signed |= weight < 0
+
+    def solve(self, inflow: Objects, bits: int) -> Objects:
+        column = type(self.matrix)(len(inflow), 1, inflow.tolist())
+        try:
+            values = self.matrix.solve(column, algorithm=None if self._exact else "lu").entries()
+        except ZeroDivisionError:
+            raise UnsolvedError from None
+        if not self._signed and (inflow >= 0).all() and not all(value >= 0 for value in values):
+            raise UnsolvedError
+        if not self._exact and any(value.rel_accuracy_bits() < bits for value in values):
+            raise UnsolvedError
+        return object_array(list(map(middle, values)))
+
+
+def entries_of(graph: PathGraph, weights: Objects) -> Iterator[Entry]:
+    return zip(graph.edges.sources.tolist(), graph.edges.targets.tolist(), weights, strict=True)
+
 
 DENSE_BALLS = 64
 """Up to this many nodes, a block is solved as a dense matrix of balls."""
@@ -29,7 +234,7 @@ _FRACTION_BITS = 2**25
 
 
 class Solver:
-    """Raises `UnsolvedError` with the block that it fails on, `TooLargeError` or `OutOfTimeError`."""
+    """The solver of a whole graph. It may raise `UnsolvedError`, `TooLargeError` or `OutOfTimeError`."""
 
     def __init__(
         self,
@@ -50,7 +255,7 @@ class Solver:
         weights = graph.weights(arithmetic)
         self._weights = np.abs(weights) if absolute and graph.signed else weights
         self._lists = graph.offsets.tolist(), graph.edges.targets.tolist(), self._weights.tolist()
-        self._leaving = leaving_nodes(graph)
+        self._leaving = _leaving_nodes(graph)
         self._prepared: dict[int, Block] = {}
 
     def masses(self, bits: int = 0) -> Objects:
@@ -69,6 +274,7 @@ class Solver:
             known = (weight * values[end] for end, weight in self._row(node) if values[end] is not zero)
             return sum(known, inflow[node])
 
+        self._budget.count(10 * PRODUCT_WORK * len(self._weights))
         for number, nodes in enumerate(self._blocks):
             if number % 64 == 0:
                 self._budget.check()
@@ -129,16 +335,16 @@ class Solver:
             yield from ((number, numbers[end], weight) for end, weight in self._row(node) if end in numbers)
 
 
-def attempts(graph: PathGraph, bits: int) -> Iterator[tuple[int, int]]:
-    """Numbered precisions from `bits` up, while they fit in memory.
+def attempts(graph: PathGraph, bits: int) -> Iterator[tuple[int, Balls]]:
+    """The numbered rungs of precision from `bits` up, while they fit in memory.
 
     Signed weights get few, as nothing ends the attempts on a sum that does not converge absolutely.
     """
     most = limits.HELD_BITS // (len(graph.edges.sources) + 1)
     if bits > max(most, 1024):
         raise LimitError("so many digits of so large an automaton would not fit in memory; ask for fewer")
-    fitting = takewhile(lambda precision: precision <= max(most, bits), precisions(bits))
-    return enumerate(islice(fitting, 2 if graph.signed else None))
+    rungs = ball_rungs(first=bits, most=min(max(most, bits), limits.PRECISION_BITS))
+    return enumerate(islice(rungs, 2 if graph.signed else None))
 
 
 def masses_and_margins(
@@ -150,3 +356,43 @@ def masses_and_margins(
     masses = solver.masses(bits)
     margins = solver.solve(masses, bits // 3)
     return Solver(graph, balls, budget, False, patient).masses(bits) if graph.signed else masses, margins
+
+
+_SAMPLED_NODES = 50
+
+
+def exact_masses(graph: PathGraph, budget: Budget, patient: bool) -> tuple[Objects, Objects | None]:
+    """The solution of x = Mx + e and, for signed weights, that of x = |M|x + e, in rationals."""
+    if not graph.signed and (masses := _locally_normalised(graph)) is not None:
+        return masses, None
+    absolute = Solver(graph, Rationals(), budget, True, patient).masses() if graph.signed else None
+    return Solver(graph, Rationals(), budget, False, patient).masses(), absolute
+
+
+def _locally_normalised(graph: PathGraph) -> Objects | None:
+    """The masses if the weights out of every state add up to 1, so that each state's mass is 1."""
+    # Two cheap tests spare most large models the exact one.
+    if (np.abs(np.bincount(graph.edges.sources, np.exp(graph.logs.clip(None, 1)))[1:] - 1) > 1e-9).any():
+        return None
+    for node in range(1, graph.size - 1, graph.size // _SAMPLED_NODES + 1):
+        places = graph.edges.places[graph.offsets[node] : graph.offsets[node + 1]]
+        if rationals(graph.numbers[places]).sum() != 1:
+            return None
+    masses = np.full(graph.size, fmpq(1), object)
+    sums = graph.times(graph.weights(Rationals()), masses)
+    masses[0] = fmpq(sums[0])
+    return masses if (sums[1:-1] == 1).all() else None
+
+
+def nearby_fractions(masses: Objects, bits: int) -> Objects:
+    """Simple fractions that agree with positive masses to `bits` bits, in case they are the masses."""
+    fractions = []
+    for mass in masses:
+        if not abs(mass.log()) < bits:
+            raise TooLargeError
+        value = as_fraction(mass)
+        fraction = value.limit_denominator(2 ** (bits * 2 // 5))
+        if abs(fraction - value) > value * Fraction(1, 2**bits):
+            raise TooLargeError
+        fractions.append(fmpq(fraction.numerator, fraction.denominator))
+    return object_array(fractions)

@@ -1,25 +1,37 @@
-"""The mass of every state, and not only of the start."""
+"""The mass of each state of an automaton: the total weight of all that can follow it.
+
+A prefix's mass is its forward vector times these, and a state that no prefix reaches gets 0. Every function
+raises an `InputError` if the total mass diverges, or cannot be found within the budget.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
 
-from rnnwa.automata.mass.blocks import TooLargeError, UnsolvedError
-from rnnwa.automata.mass.exact import exact_masses
+from rnnwa.automata.lifted import lift_automaton
 from rnnwa.automata.mass.portfolio import divergences
-from rnnwa.automata.mass.solver import Solver, attempts, masses_and_margins
+from rnnwa.automata.mass.solver import (
+    Solver,
+    TooLargeError,
+    UnsolvedError,
+    attempts,
+    exact_masses,
+    masses_and_margins,
+)
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget, OutOfTimeError
-from rnnwa.check.automata import series
-from rnnwa.check.automata.conditions import error_factor
-from rnnwa.check.automata.logarithms import rational_graph
-from rnnwa.check.automata.paths import PathGraph, path_graph
+from rnnwa.check import series
+from rnnwa.check.automata import error_factor
 from rnnwa.check.claims import InvalidCertificateError
+from rnnwa.check.paths import PathGraph, path_graph, rational_graph
 from rnnwa.errors import InputError, LimitError
-from rnnwa.numeric.balls import Balls, DivergenceError, nearest_weight
+from rnnwa.indices import run_starts
+from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
+from rnnwa.numeric.balls import Balls, DivergenceError, Rationals, nearest_weight
 from rnnwa.numeric.numbers import Objects, object_array
 from rnnwa.numeric.wide import Wide
+from rnnwa.spec.records import EPSILON
 
 _DIVERGES = "the sum of this automaton's weights diverges; `rnnwa consistency` shows why"
 _UNSOLVED = (
@@ -28,6 +40,7 @@ _UNSOLVED = (
 
 
 def rounded_masses(automaton: Automaton, budget: Budget) -> Wide:
+    """The mass of each state of the spec, right to about the last bit. It is no proved bound."""
     graph = path_graph(automaton.spec).trimmed()
 
     def solve(balls: Balls, patient: bool) -> Objects:
@@ -42,9 +55,16 @@ def rounded_masses(automaton: Automaton, budget: Budget) -> Wide:
     return by_state
 
 
-def enclosed_masses(automaton: Automaton, bits: int, budget: Budget, exact: bool) -> Objects:
+def state_masses(
+    automaton: Automaton, bits: int = 128, budget: Budget | None = None, exact: bool = False
+) -> Objects:
+    """For each state of the spec, with the paths that start on an epsilon arc.
+
+    They are all rationals if those are cheap to find, and else balls that hold them to about `bits` bits.
+    With `exact`, the weights must be real, and rationals are worth a long wait.
+    """
     graph = path_graph(automaton.spec).trimmed()
-    masses = _enclosures(graph, bits, budget, exact)
+    masses = _enclosures(graph, bits, budget or Budget(), exact)
     by_state, kept = np.full(automaton.size, masses[0] * 0, object), graph.states >= 0
     by_state[graph.states[kept]] = masses[kept]
     return by_state
@@ -84,11 +104,33 @@ def _with_enough_bits(
     graph: PathGraph, bits: int, budget: Budget, solve: Callable[[Balls, bool], Objects]
 ) -> Objects:
     with suppress(OutOfTimeError):
-        for attempt, precision in attempts(graph, bits):
-            with Balls(precision) as balls, suppress(TooLargeError, InvalidCertificateError):
+        for attempt, balls in attempts(graph, bits):
+            with balls, suppress(TooLargeError, InvalidCertificateError):
                 try:
                     return solve(balls, attempt > 1)
                 except UnsolvedError as error:
                     if next(divergences(graph, error.nodes, balls, budget, attempt > 0), None) is not None:
                         raise InputError(_DIVERGES) from None
     raise InputError(_UNSOLVED)
+
+
+def completion_enclosures(automaton: Automaton, masses: Objects) -> Objects:
+    """For each state of `automaton.sparse(...)`, from the `state_masses`."""
+    with (Rationals if automaton.rational else Balls)() as arithmetic:
+        enclosures: Objects = _after_epsilons(automaton, masses, arithmetic)
+    return enclosures
+
+
+def _after_epsilons(automaton: Automaton, masses: WeightArray, arithmetic: Arithmetic) -> WeightArray:
+    """A forward vector has followed its epsilon arcs already, so completions must not start with one."""
+    if not automaton.has_epsilons:
+        return masses
+    lifted = lift_automaton(automaton.spec, arithmetic)
+    reading = np.flatnonzero(lifted.labels != EPSILON)
+    owners = np.concatenate([lifted.sources[reading], lifted.final_states])
+    terms = [lifted.weights[reading] * masses[lifted.targets[reading]], lifted.final_weights]
+    order = np.argsort(owners, kind="stable")
+    starts = run_starts(owners[order])
+    completions = arithmetic.zeros(lifted.size)
+    completions[owners[order][starts]] = arithmetic.sum_runs(arithmetic.concatenate(terms)[order], starts)
+    return completions
