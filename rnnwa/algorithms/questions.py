@@ -8,9 +8,9 @@ from rnnwa.algorithms.consistency import consistency
 from rnnwa.algorithms.consistency_result import Consistency
 from rnnwa.algorithms.decoders import Decoder
 from rnnwa.budget import Budget
-from rnnwa.check.digest import model_digest
-from rnnwa.check.envelope import Envelope
-from rnnwa.check.tolerance import Tolerance, read_tolerance, working_digits
+from rnnwa.formats.certificates import write_certificate
+from rnnwa.algorithms.consistency import Tolerance, read_tolerance
+from rnnwa.check.claims import working_digits
 from rnnwa.errors import InputError
 from rnnwa.files import PathLike
 from rnnwa.model import LanguageModel
@@ -49,11 +49,8 @@ class Question:
 
     def write_certificate(self, model: LanguageModel, result: Consistency) -> None:
         """Write the result's certificate, if it has one and a file was named."""
-        if self.certificate is not None and result.certificate is not None:
-            envelope = Envelope(
-                model_digest(model), result.verdict, self.digits, self.tolerance, result.certificate
-            )
-            envelope.write(self.certificate)
+        if self.certificate is not None:
+            write_certificate(self.certificate, model.written, result, self.digits, self.tolerance)
 
     def lengths(self, model: LanguageModel, result: Consistency, budget: Budget) -> "Lengths":
         from rnnwa.algorithms.lengths import lengths

@@ -208,10 +208,10 @@ ROWS = [
     Row("a multiplier has the wrong sign",
         DOUBLING, quadratic(cases=[case(on=[0], multipliers=[-9, 0, 0, 0, 0, 0]), OFF]),
         CONSISTENT, INCONSISTENT),
-    Row("the energy may not be positive",
+    Row("the Lyapunov function may not be positive",
         DOUBLING, quadratic(energy=[-1], cases=[ON, case(off=[0], multipliers=[0, 0, 0, 1, 0, 0])]),
         CONSISTENT, INCONSISTENT),
-    Row("the energy may not fall", COUNTER, quadratic(), CONSISTENT, INCONSISTENT),
+    Row("the Lyapunov function may not fall", COUNTER, quadratic(), CONSISTENT, INCONSISTENT),
 
     # Polynomial
     Row("checking it would hold more numbers than the limit of 8,589,934,592 bits",

@@ -18,7 +18,7 @@ def decided(document, **options):
     """The result, after its certificate has been read back and has given the same claim."""
     model = model_from({"kind": "wfa"} | document)
     result = consistency(model, Budget(), **options)
-    claim = check(model, result.certificate, options.get("digits", 17))
+    claim = check(model.written, result.certificate, options.get("digits", 17))
     assert (claim.verdict, claim.lower, claim.upper) == (result.verdict, result.lower, result.upper)
     return result
 

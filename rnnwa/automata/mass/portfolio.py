@@ -55,7 +55,7 @@ def consistency(automaton: Automaton, budget: Budget, digits: int, tolerance: Fr
 
 
 def total_mass(automaton: Automaton, budget: Budget, digits: int) -> Consistency:
-    mass = decide(path_graph(_without_symbols(automaton), sum_parallel_arcs=False).trimmed(), budget, digits)
+    mass = decide(path_graph(_without_symbols(automaton)).trimmed(), budget, digits)
     # Signs cancel between symbols, so what else was proved, such as absolute convergence, may not hold.
     return replace(mass, reason="", details={}, certificate=None)
 
