@@ -19,7 +19,7 @@ from rnnwa.indices import Indices, run_starts
 from rnnwa.numeric.arithmetic import Arithmetic, Array, WeightArray
 
 if TYPE_CHECKING:
-    from rnnwa.algorithms.consistency_result import Consistency
+    from rnnwa.algorithms.consistency import Consistency
     from rnnwa.algorithms.decoders import Decoder
     from rnnwa.algorithms.decoding.methods import Method
     from rnnwa.algorithms.lengths_result import Lengths

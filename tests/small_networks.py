@@ -10,10 +10,8 @@ from oracles import model_from, random_network
 
 from rnnwa.budget import Budget
 from rnnwa.check.claims import Certificate, InvalidCertificateError
-from rnnwa.check.networks.checkers import check
-from rnnwa.check.networks.core import Core
-from rnnwa.check.networks.exact_runs import ExactRun
-from rnnwa.check.networks.outcomes import Request
+from rnnwa.check.core import Core, ExactRun, Request
+from rnnwa.check.networks import check
 from rnnwa.numeric.balls import Rationals
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.recurrent.consistency import box, itinerary, leaks, orbit, polynomial, quadratic
@@ -30,8 +28,8 @@ def network(weights, inputs, gaps, **keys):
 
 def proposals(model, method, turns=4000):
     """What one finder proposes in a fixed number of turns, as it would be read back from a file."""
-    core, budget = Core(model, Doubles()), Budget()
-    exact = ExactRun.start(Core(model, Rationals())) if core.whole else None
+    core, budget = Core(model.spec, Doubles()), Budget()
+    exact = ExactRun.start(Core(model.spec, Rationals())) if core.whole else None
     finder = {
         "box": lambda: box.find(core, budget),
         "quadratic": lambda: quadratic.find(core),
@@ -53,7 +51,7 @@ def proposals(model, method, turns=4000):
 
 def claim_of(model, certificate):
     with suppress(InvalidCertificateError):
-        return check(model, certificate)
+        return check(model.spec, certificate)
 
 
 def proof(model, method, turns=4000):

@@ -74,7 +74,7 @@ def predictor(model: LanguageModel, arithmetic: Arithmetic, budget: Budget | Non
         return NetworkPredictor(network_language(model, arithmetic))
     if isinstance(arithmetic, Doubles):
         return automaton_predictor(model, budget)
-    from rnnwa.automata.mass.completions import state_masses
+    from rnnwa.automata.mass.states import state_masses
     from rnnwa.numeric.balls import Balls
 
     bits = arithmetic.bits if isinstance(arithmetic, Balls) else 128

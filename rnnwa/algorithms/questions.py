@@ -4,15 +4,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
-from rnnwa.algorithms.consistency import consistency
-from rnnwa.algorithms.consistency_result import Consistency
+from rnnwa.algorithms.consistency import Consistency, Tolerance, consistency, read_tolerance
 from rnnwa.algorithms.decoders import Decoder
 from rnnwa.budget import Budget
-from rnnwa.formats.certificates import write_certificate
-from rnnwa.algorithms.consistency import Tolerance, read_tolerance
 from rnnwa.check.claims import working_digits
 from rnnwa.errors import InputError
 from rnnwa.files import PathLike
+from rnnwa.formats.certificates import write_certificate
 from rnnwa.model import LanguageModel
 from rnnwa.saving import check_writable
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from rnnwa.algorithms.consistency_result import Consistency
+from rnnwa.algorithms.consistency import Consistency
 from rnnwa.algorithms.decoders import Decoder
 from rnnwa.algorithms.estimates import Estimate, batch_size, measured_runs
 from rnnwa.algorithms.runs import Samples

@@ -1,14 +1,13 @@
 """Consistency and its certificates in the Python API."""
 
-from rnnwa.algorithms.consistency_result import Consistency
+from rnnwa.algorithms.consistency import Consistency, Tolerance, read_tolerance
 from rnnwa.algorithms.questions import Question
 from rnnwa.api.model import Model
 from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.check import verification
-from rnnwa.check.envelope import Envelope
-from rnnwa.check.tolerance import Tolerance, read_tolerance
 from rnnwa.check.verification import Verification
 from rnnwa.files import PathLike
+from rnnwa.formats.certificates import read_certificate
 from rnnwa.numeric.rounding import DEFAULT_DIGITS
 
 
@@ -46,4 +45,6 @@ def verify(
     out, the result's `valid` is None.
     """
     granted = read_tolerance(tolerance)
-    return verification.verify(model.core, Envelope.read(certificate), Budget(timeout), granted, digits)
+    return verification.verify(
+        model.core.written, read_certificate(certificate), Budget(timeout), granted, digits
+    )

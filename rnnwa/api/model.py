@@ -19,7 +19,7 @@ from rnnwa.numeric.weights import Weights
 from rnnwa.spec.reading import Overrides, parse_spec
 
 if TYPE_CHECKING:
-    from rnnwa.algorithms.consistency_result import Consistency
+    from rnnwa.algorithms.consistency import Consistency
 
 
 class Model:

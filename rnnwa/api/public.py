@@ -1,6 +1,6 @@
 """Every name that `rnnwa` exports."""
 
-from rnnwa.algorithms.consistency_result import Consistency
+from rnnwa.algorithms.consistency import Consistency
 from rnnwa.algorithms.search.results import BestStrings
 from rnnwa.api.algebra import distance, equivalent, extract, minimize, normalize
 from rnnwa.api.everyday import describe, mass_by_length, next_symbols, perplexity, sample, trace

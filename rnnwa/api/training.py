@@ -91,8 +91,7 @@ def _repair_for(objective: RecurrentObjective) -> Callable[[Parameters], Network
 
 def _with_verdict(training: Training[Model], budget: Budget) -> Training[Model]:
     """The search is supervised, so that a proof that overruns cannot keep the model from being saved."""
-    from rnnwa.algorithms.consistency import consistency
-    from rnnwa.algorithms.consistency_result import Consistency
+    from rnnwa.algorithms.consistency import Consistency, consistency
 
     budget.report("is it consistent?")
     reason = "Time ran out before anything was proved."

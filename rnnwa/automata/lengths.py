@@ -17,8 +17,8 @@ from rnnwa.algorithms.lengths_result import DOWN, INFINITY, UP, Bounded, Lengths
 from rnnwa.alphabet import Alphabet
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget
-from rnnwa.check.automata.paths import path_graph
 from rnnwa.check.claims import Claim
+from rnnwa.check.paths import path_graph
 from rnnwa.model import FIRST_ROW
 from rnnwa.numeric.balls import Balls, Rationals
 from rnnwa.numeric.doubles import Doubles

@@ -26,7 +26,7 @@ from rnnwa.numeric.weight import Weight
 from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec
 
 if TYPE_CHECKING:
-    from rnnwa.algorithms.consistency_result import Consistency
+    from rnnwa.algorithms.consistency import Consistency
     from rnnwa.algorithms.decoders import Decoder
     from rnnwa.algorithms.decoding.methods import Method
     from rnnwa.algorithms.lengths_result import Lengths

@@ -53,13 +53,13 @@ class StateMasses:
         """
         from flint import fmpq
 
-        from rnnwa.automata.mass.states import enclosed_masses
+        from rnnwa.automata.mass.states import state_masses
 
         if self._bits < (np.inf if exact else bits):
             if self._failure is not None and budget is None:
                 raise self._failure
             try:
-                self._enclosures = enclosed_masses(self._automaton, bits, budget or Budget(), exact)
+                self._enclosures = state_masses(self._automaton, bits, budget or Budget(), exact)
             except InputError as error:
                 self._failure = None if exact else error
                 raise

@@ -25,7 +25,7 @@ from rnnwa.numeric.rounding import SLACK, above
 from rnnwa.spec.records import Layer, NetworkSpec
 
 if TYPE_CHECKING:
-    from rnnwa.algorithms.consistency_result import Consistency
+    from rnnwa.algorithms.consistency import Consistency
     from rnnwa.algorithms.decoders import Decoder
     from rnnwa.algorithms.decoding.methods import Method
     from rnnwa.algorithms.search.bounds import SearchBounds
@@ -93,7 +93,7 @@ class Network(LanguageModel):
         return NetworkBounds(self, budget)
 
     def consistency(self, budget: Budget, digits: int, tolerance: Fraction | None) -> "Consistency":
-        from rnnwa.check.tolerance import within
+        from rnnwa.check.claims import within
         from rnnwa.recurrent.consistency.portfolio import decide
 
         return within(decide(self, budget, digits), tolerance)

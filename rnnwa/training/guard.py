@@ -12,8 +12,8 @@ from functools import partial
 
 import numpy as np
 
-from rnnwa.check.networks.core import is_piecewise_linear
-from rnnwa.check.networks.guard import growth_matrices
+from rnnwa.check.core import is_piecewise_linear
+from rnnwa.check.networks import growth_matrices
 from rnnwa.errors import InputError
 from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.spec.records import NetworkSpec

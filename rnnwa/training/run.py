@@ -28,7 +28,7 @@ from rnnwa.training.recurrent import RecurrentObjective
 from rnnwa.training.tape import Node, Reals, Tape
 
 if TYPE_CHECKING:
-    from rnnwa.algorithms.consistency_result import Consistency
+    from rnnwa.algorithms.consistency import Consistency
 
 EXPLAINED_EXAMPLES = 32
 SAMPLED_EXAMPLES = 256

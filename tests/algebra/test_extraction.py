@@ -6,10 +6,9 @@ import pytest
 from oracles import all_strings, model_from, random_network
 
 import rnnwa
-from rnnwa.algorithms.consistency import consistency
+from rnnwa.algorithms.consistency import consistency, total_mass
 from rnnwa.algorithms.extraction import sources
 from rnnwa.algorithms.extraction.spectral import Learnt
-from rnnwa.algorithms.masses import total_mass
 from rnnwa.alphabet import Alphabet
 from rnnwa.api.algebra import extract
 from rnnwa.api.model import Model

@@ -11,7 +11,7 @@ from rnnwa.algorithms.predict import automaton_predictor
 from rnnwa.alphabet import Alphabet
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget
-from rnnwa.check.automata.checkers import check
+from rnnwa.check.automata import check
 from rnnwa.errors import InputError
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights

@@ -11,7 +11,7 @@ from oracles import automaton_weight, model_from, random_automaton, real
 
 from rnnwa.algorithms.consistency import consistency
 from rnnwa.budget import Budget
-from rnnwa.check.automata.checkers import check
+from rnnwa.check.automata import check
 
 
 def decided(document, **options):

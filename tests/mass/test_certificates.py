@@ -13,7 +13,7 @@ from rnnwa.api.algebra import equivalent
 from rnnwa.api.mass import consistency, verify
 from rnnwa.api.model import load, loads
 from rnnwa.budget import Budget
-from rnnwa.check.automata.checkers import check
+from rnnwa.check.automata import check
 from rnnwa.check.claims import Certificate, InvalidCertificateError
 from rnnwa.check.digest import digest
 

@@ -5,7 +5,7 @@ import pytest
 from oracles import model_from, random_automaton
 
 from rnnwa.algorithms.predict import automaton_predictor
-from rnnwa.automata.mass.completions import completion_enclosures, state_masses
+from rnnwa.automata.mass.states import completion_enclosures, state_masses
 from rnnwa.errors import InputError
 from rnnwa.numeric.balls import Balls, Rationals
 

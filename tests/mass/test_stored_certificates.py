@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import rnnwa
-from rnnwa.check.networks.checkers import CHECKERS
+from rnnwa.check.networks import CHECKERS
 
 STORED = sorted(Path(__file__).with_name("format1").glob("*.json"))
 

@@ -12,8 +12,8 @@ from rnnwa.api.model import Model
 from rnnwa.api.training import train
 from rnnwa.budget import Budget
 from rnnwa.check.claims import InvalidCertificateError
-from rnnwa.check.networks import guard
-from rnnwa.check.networks.outcomes import Request
+from rnnwa.check.core import Request
+from rnnwa.check.networks import check_guard
 from rnnwa.errors import InputError
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.recurrent.model import Network
@@ -30,7 +30,7 @@ prediction: {$: [0, k], a: [1, 0], b: [-3, 0]}
 
 def holds(network):
     try:
-        return guard.check(network, {}, Request(Budget(), 64)).verdict == "consistent"
+        return check_guard(network.spec, {}, Request(Budget(), 64)).verdict == "consistent"
     except InvalidCertificateError:
         return False
 

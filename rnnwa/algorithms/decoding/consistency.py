@@ -11,8 +11,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from rnnwa.algorithms.consistency import consistency
-from rnnwa.algorithms.consistency_result import Consistency
+from rnnwa.algorithms.consistency import Consistency, consistency
 from rnnwa.algorithms.decoders import Decoder
 from rnnwa.algorithms.decoding.graphs import END, ROOT, Loop, RunGraph
 from rnnwa.algorithms.decoding.methods import Method, methods_for
@@ -23,7 +22,7 @@ from rnnwa.algorithms.sampled import SampledLengths, sampled_lengths
 from rnnwa.alphabet import Alphabet, String
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget, OutOfTimeError
-from rnnwa.check.tolerance import within, working_digits
+from rnnwa.check.claims import within, working_digits
 from rnnwa.errors import InputError
 from rnnwa.model import LanguageModel
 from rnnwa.numeric.balls import Balls, as_fraction

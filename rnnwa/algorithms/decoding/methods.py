@@ -11,10 +11,10 @@ from rnnwa.algorithms.decoding.merging import merged_graph
 from rnnwa.algorithms.decoding.runs import Runs
 from rnnwa.algorithms.decoding.views import Contexts, ExactAutomaton, ExactNetwork
 from rnnwa.alphabet import String
-from rnnwa.automata.mass.completions import completion_enclosures
+from rnnwa.automata.mass.states import completion_enclosures
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget
-from rnnwa.check.networks.core import is_piecewise_linear
+from rnnwa.check.core import is_piecewise_linear
 from rnnwa.recurrent.decoding.boxes import closed_boxes
 from rnnwa.recurrent.decoding.rays import RayFlow
 from rnnwa.recurrent.decoding.trends import trending_graph

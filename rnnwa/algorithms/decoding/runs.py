@@ -9,7 +9,7 @@ from rnnwa.algorithms.decoders import Decoder
 from rnnwa.algorithms.decoding.flows import NetworkFlow
 from rnnwa.algorithms.decoding.old_beam import Beam, beam
 from rnnwa.algorithms.decoding.views import ExactAutomaton, ExactNetwork, RoundedAutomaton, View
-from rnnwa.automata.mass.completions import state_masses
+from rnnwa.automata.mass.states import state_masses
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError

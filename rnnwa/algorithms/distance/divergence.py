@@ -9,7 +9,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from rnnwa.algorithms.consistency_result import Consistency
+from rnnwa.algorithms.consistency import Consistency
 from rnnwa.algorithms.estimates import Estimate, measured_runs
 from rnnwa.algorithms.runs import Samples
 from rnnwa.algorithms.sample import MAX_LENGTH

@@ -11,7 +11,7 @@ from flint import arb, ctx
 from rnnwa.algorithms.distance.signs import absolute_masses
 from rnnwa.algorithms.search.bounds import Prefixes, Scope, last_symbols
 from rnnwa.automata.bounds.sparse_tree import Forward
-from rnnwa.automata.mass.completions import state_masses
+from rnnwa.automata.mass.states import state_masses
 from rnnwa.automata.model import Automaton
 from rnnwa.automata.sparse import SparseState, SparseStepper
 from rnnwa.budget import Budget

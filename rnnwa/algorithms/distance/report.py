@@ -4,10 +4,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_FLOOR, Context, Decimal
 
+from rnnwa.algorithms.consistency import total_mass
 from rnnwa.algorithms.distance.divergence import Divergence, divergence
 from rnnwa.algorithms.distance.largest import DIGITS, largest_difference
 from rnnwa.algorithms.distance.variation import Bounds, total_variation
-from rnnwa.algorithms.masses import total_mass
 from rnnwa.algorithms.union import Pair
 from rnnwa.automata.algebra.equivalence import first_nonzero
 from rnnwa.automata.algebra.linear import Linear, linear_form, with_rational_weights

@@ -15,7 +15,7 @@ from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.automata.bounds.dense import DenseAutomaton, Scaled
 from rnnwa.automata.bounds.gram import gram_matrices
 from rnnwa.automata.bounds.sparse_tree import Forward
-from rnnwa.automata.mass.completions import state_masses
+from rnnwa.automata.mass.states import state_masses
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError

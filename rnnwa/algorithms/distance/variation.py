@@ -15,7 +15,7 @@ from itertools import count
 import numpy as np
 from flint import arb
 
-from rnnwa.algorithms.consistency_result import Consistency
+from rnnwa.algorithms.consistency import Consistency
 from rnnwa.algorithms.distance.largest import DIGITS
 from rnnwa.algorithms.distance.members import Member, Share
 from rnnwa.algorithms.distance.outlooks import AutomatonOutlooks, NetworkOutlooks, Outlook

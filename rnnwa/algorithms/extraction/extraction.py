@@ -7,14 +7,13 @@ from itertools import islice
 import numpy as np
 
 from rnnwa import limits
-from rnnwa.algorithms.consistency_result import Consistency
+from rnnwa.algorithms.consistency import Consistency, total_mass
 from rnnwa.algorithms.extraction.counting import counted_hankel
 from rnnwa.algorithms.extraction.fidelity import Fidelity, HeldOut
 from rnnwa.algorithms.extraction.querying import is_small_automaton
 from rnnwa.algorithms.extraction.sources import ModelSource, counted_blocks, split
 from rnnwa.algorithms.extraction.spectral import Learnt, Spectrum
 from rnnwa.algorithms.forward import forward
-from rnnwa.algorithms.masses import total_mass
 from rnnwa.algorithms.scanning import strings_in_order
 from rnnwa.algorithms.score import Scorer
 from rnnwa.alphabet import Alphabet, Strings

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from rnnwa import limits
+from rnnwa.algorithms.consistency import total_mass
 from rnnwa.algorithms.extraction.counting import counted_hankel
 from rnnwa.algorithms.extraction.fidelity import HeldOut
 from rnnwa.algorithms.extraction.querying import is_small_automaton, queried_hankels, wandering
 from rnnwa.algorithms.extraction.spectral import Hankel
-from rnnwa.algorithms.masses import total_mass
 from rnnwa.algorithms.sample import sample
 from rnnwa.algorithms.score import Scorer
 from rnnwa.alphabet import Strings

@@ -14,7 +14,7 @@ from flint import fmpq
 from rnnwa import limits
 from rnnwa.automata.algebra.linear import with_rational_weights
 from rnnwa.automata.algebra.rounding import with_mass_one
-from rnnwa.automata.mass.completions import state_masses
+from rnnwa.automata.mass.states import state_masses
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError

@@ -16,8 +16,8 @@ import numpy as np
 from rnnwa.automata.mass.portfolio import decide
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget
-from rnnwa.check.automata.paths import path_graph
 from rnnwa.check.claims import Claim
+from rnnwa.check.paths import path_graph
 from rnnwa.errors import LimitError
 from rnnwa.numeric.decimals import Rounding
 from rnnwa.numeric.rounding import DEFAULT_DIGITS

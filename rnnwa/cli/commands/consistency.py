@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from rnnwa.algorithms.consistency_result import Consistency
+from rnnwa.algorithms.consistency import Consistency
 from rnnwa.algorithms.questions import Question
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import DEFAULT_SECONDS, Budget

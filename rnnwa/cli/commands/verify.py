@@ -33,16 +33,19 @@ def command(
 
     Example: `rnnwa consistency specs/loop.yaml --certificate c.json && rnnwa verify specs/loop.yaml c.json`
     """
-    from rnnwa.check.envelope import Envelope
-    from rnnwa.check.tolerance import read_tolerance
+    from rnnwa.algorithms.consistency import read_tolerance
     from rnnwa.check.verification import OUT_OF_TIME, verify
     from rnnwa.cli.verdicts import claim_fields, print_fields
+    from rnnwa.formats.certificates import read_certificate
 
     granted = read_tolerance(tolerance)
     inputs.check_one_pipe(spec=spec, certificate=certificate)
-    model, envelope = inputs.load(spec, settings), Envelope.read(certificate)
+    model, envelope = inputs.load(spec, settings), read_certificate(certificate)
     outcome = run_within(
-        "Checking", timeout, lambda budget: verify(model, envelope, budget, granted, digits), OUT_OF_TIME
+        "Checking",
+        timeout,
+        lambda budget: verify(model.written, envelope, budget, granted, digits),
+        OUT_OF_TIME,
     )
     fields = {
         "valid": outcome.valid,

@@ -6,9 +6,9 @@ Cost: up to a hundred interval steps for each length of context, in doubles.
 import numpy as np
 
 from rnnwa.budget import Budget
+from rnnwa.check.box import Boxes, BoxStepper, write_boxes
 from rnnwa.check.claims import Certificate
-from rnnwa.check.networks.box import Boxes, BoxStepper, write_boxes
-from rnnwa.check.networks.core import Core
+from rnnwa.check.core import Core
 from rnnwa.numeric.numbers import Floats
 from rnnwa.recurrent.consistency.finding import Proposals
 
@@ -23,7 +23,7 @@ _OUTWARD = np.array([-1.0, 1.0])[:, None, None]
 
 
 def find(core: Core, budget: Budget) -> Proposals:
-    stepper, symbols = BoxStepper(core), core.network.end
+    stepper, symbols = BoxStepper(core), core.end
     depths = [
         depth for depth in range(1, _MOST_DEPTH) if 1 < symbols ** (depth + 1) <= _MOST_ENDS / core.size
     ]

@@ -11,8 +11,8 @@ from itertools import islice
 
 import numpy as np
 
-from rnnwa.check.networks.cones import Cone, Round
-from rnnwa.check.networks.fields import write_symmetric
+from rnnwa.check.cones import Cone, Round
+from rnnwa.check.fields import write_symmetric
 from rnnwa.numeric.numbers import Floats
 from rnnwa.recurrent.consistency.semidefinite import Facts, Inequality, Problem, Reals, Term, Unknown
 

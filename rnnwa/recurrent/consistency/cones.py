@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnnwa.check.networks.cones import Cone, Map, Round
+from rnnwa.check.cones import Cone, Map, Round
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.numbers import Floats
 from rnnwa.recurrent.consistency.cone_fitting import fit_cone

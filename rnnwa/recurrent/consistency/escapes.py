@@ -36,7 +36,7 @@ class Point:
 def pump(origin: Point, horizon: int) -> Generator[None, None, list[Point]]:
     """Places to coast from."""
     points = [origin]
-    if origin.run.core.network.end > 1:
+    if origin.run.core.end > 1:
         beams = [_beam(origin, measure, zeal) for measure in (_size, _lasting_lead) for zeal in _ZEAL]
         for source in [_repeats(origin), *beams]:
             for length, (words, runs) in zip(range(1, horizon + 1), source, strict=False):

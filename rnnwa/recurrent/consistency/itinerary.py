@@ -6,8 +6,8 @@ Cost: exponential in the number of neurons. With eight, some tens of thousands o
 import numpy as np
 
 from rnnwa.check.claims import Certificate
-from rnnwa.check.networks.core import Core
-from rnnwa.check.networks.itinerary import (
+from rnnwa.check.core import Core
+from rnnwa.check.itinerary import (
     LONGEST,
     Forms,
     Itinerary,
@@ -30,7 +30,7 @@ def find(core: Core) -> Proposals:
     forms, refutations = Forms(core), {}
 
     def refuted(itinerary: Itinerary) -> bool:
-        facts, total = forms.demands(itinerary)
+        facts, total = forms.constraints(itinerary)
         lengths = np.linalg.norm(facts, axis=0)
         if not np.isfinite(lengths).all():
             return False

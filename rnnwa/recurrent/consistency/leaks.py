@@ -8,11 +8,8 @@ import numpy as np
 
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.check.claims import InvalidCertificateError
-from rnnwa.check.networks import bounded
-from rnnwa.check.networks.checkers import bits_for, outcome_of, stopping_at_most
-from rnnwa.check.networks.core import Core
-from rnnwa.check.networks.exact_runs import ExactRun
-from rnnwa.check.networks.outcomes import Leak, Request
+from rnnwa.check.core import Core, ExactRun, Leak, Request
+from rnnwa.check.networks import bits_for, is_bounded, outcome_of, stopping_at_most
 from rnnwa.indices import Indices
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.rounding import DEFAULT_DIGITS
@@ -43,11 +40,11 @@ def _follow_up(escapes: list[Point], horizon: int, exact: ExactRun | None, reque
         return
     core = escapes[0].run.core
     growth, least_lead = yield from long_run(core, np.concatenate([escape.run.states for escape in escapes]))
-    if exact and core.network.end > 1:
+    if exact and core.end > 1:
         for escape in list(compress(escapes, growth > 0.999))[:_TRIES]:
             yield from _find_loop(escape.word, horizon, exact, request)
     if core.size <= _MOST_RAY_NEURONS:
-        promising = (growth > 1) & (core.network.end == 1 or least_lead > 0)
+        promising = (growth > 1) & (core.end == 1 or least_lead > 0)
         for escape in list(compress(escapes, promising))[:_TRIES]:
             with suppress(np.linalg.LinAlgError):  # the next escape may have a cone that doubles can find
                 yield from ray.find(escape, min(max(horizon, 256), 2048), request.bits)
@@ -66,7 +63,7 @@ def ending_bound(network: Network, prefix: tuple[int, ...], budget: Budget) -> D
 
     It is 1 unless the run is getting away. The effort is in proportion to the length of the prefix.
     """
-    if bounded.applies_to(network):
+    if is_bounded(network.spec):
         return Decimal(1)
     request = Request(budget, bits_for(DEFAULT_DIGITS), given=tuple(prefix))
     try:
@@ -74,7 +71,7 @@ def ending_bound(network: Network, prefix: tuple[int, ...], budget: Budget) -> D
             for certificate in _from_prefix(network, np.array(prefix, np.int64), request):
                 budget.check()
                 try:
-                    outcome = certificate and outcome_of(network, certificate, request)
+                    outcome = certificate and outcome_of(network.spec, certificate, request)
                 except InvalidCertificateError:
                     continue
                 if isinstance(outcome, Leak):
@@ -87,7 +84,7 @@ def ending_bound(network: Network, prefix: tuple[int, ...], budget: Budget) -> D
 
 
 def _from_prefix(network: Network, prefix: Indices, request: Request) -> Proposals:
-    core, horizon = Core(network, Doubles()), max(_HORIZONS[0], len(prefix))
+    core, horizon = Core(network.spec, Doubles()), max(_HORIZONS[0], len(prefix))
     exact = polynomial.promising_start(core)
     if exact and network.end == 1:
         yield from polynomial.find(exact, prefix, np.zeros(1, np.int64), request.budget, horizon)

@@ -6,9 +6,9 @@ Cost: a run in doubles, twice as long at each attempt, as some orbits are approa
 import numpy as np
 
 from rnnwa.check.claims import Certificate
-from rnnwa.check.networks.core import Core
-from rnnwa.check.networks.fields import write_word
-from rnnwa.check.networks.orbit import step_with_input
+from rnnwa.check.cones import step_with_input
+from rnnwa.check.core import Core
+from rnnwa.check.fields import write_word
 from rnnwa.recurrent.consistency.cones import Goal, depths, find_cone, settle
 from rnnwa.recurrent.consistency.finding import Proposals
 

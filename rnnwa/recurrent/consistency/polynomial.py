@@ -13,10 +13,9 @@ from flint import fmpq, fmpq_mat, fmpq_poly
 
 from rnnwa.budget import Budget
 from rnnwa.check.claims import Certificate, InvalidCertificateError
-from rnnwa.check.networks.core import Core
-from rnnwa.check.networks.exact_runs import ExactRun
-from rnnwa.check.networks.fields import LONGEST_WORD, write_word
-from rnnwa.check.networks.polynomial import Trend, trend_of
+from rnnwa.check.core import Core, ExactRun
+from rnnwa.check.fields import LONGEST_WORD, write_word
+from rnnwa.check.polynomial import Trend, trend_of
 from rnnwa.indices import Indices
 from rnnwa.numeric.balls import Enclosure, Rationals
 from rnnwa.recurrent.consistency.finding import Proposals, least_period
@@ -31,7 +30,7 @@ def promising_start(core: Core) -> ExactRun | None:
     """The exact start of a run, unless the network is dense with long numbers and so has no exact loops."""
     few = sum(np.count_nonzero(layer.spec.weights.signs) for layer in core.layers) <= _FEW_WEIGHTS
     if core.whole and (few or has_short_numbers(core)):
-        return ExactRun.start(Core(core.network, Rationals()))
+        return ExactRun.start(Core(core.spec, Rationals()))
     return None
 
 
@@ -51,7 +50,7 @@ def find(
         window = 12 + 4 * math.isqrt(rounds) + min(rounds, 4096) // 2
         if found := closed_loop(run, loop, window, budget):
             word, rates, trend = found
-            if trend.slopes is not None or (trend.bounded and run.core.network.end == 1):
+            if trend.slopes is not None or (trend.bounded and run.core.end == 1):
                 before = write_word(np.concatenate([prefix, np.tile(loop, rounds)]))
                 data = {"prefix": before, "loop": write_word(word), "rates": list(map(str, rates))}
                 yield Certificate("polynomial", data)

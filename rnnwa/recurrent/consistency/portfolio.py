@@ -13,13 +13,11 @@ from itertools import chain
 
 import numpy as np
 
-from rnnwa.algorithms.consistency_result import Consistency
+from rnnwa.algorithms.consistency import Consistency
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.check.claims import Certificate, InvalidCertificateError
-from rnnwa.check.networks import bounded
-from rnnwa.check.networks.checkers import bits_for, check
-from rnnwa.check.networks.core import Core
-from rnnwa.check.networks.outcomes import Request
+from rnnwa.check.core import Core, Request
+from rnnwa.check.networks import bits_for, check, is_bounded
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.rounding import DEFAULT_DIGITS
 from rnnwa.recurrent.consistency import box, itinerary, leaks, orbit, polynomial, quadratic
@@ -49,9 +47,9 @@ class _Finder:
 
 
 def decide(network: Network, budget: Budget, digits: int = DEFAULT_DIGITS) -> Consistency:
-    if bounded.applies_to(network):
+    if is_bounded(network.spec):
         certificate = Certificate("bounded", {})
-        return Consistency.of(check(network, certificate, digits), certificate)
+        return Consistency.of(check(network.spec, certificate, digits), certificate)
     with np.errstate(all="ignore"):
         return _Portfolio(network, budget, digits).decide()
 
@@ -59,7 +57,7 @@ def decide(network: Network, budget: Budget, digits: int = DEFAULT_DIGITS) -> Co
 class _Portfolio:
     def __init__(self, network: Network, budget: Budget, digits: int) -> None:
         self._network, self._budget, self._digits = network, budget, digits
-        self._core = Core(network, Doubles())
+        self._core = Core(network.spec, Doubles())
         self._exact = polynomial.promising_start(self._core)
         self._interval = Interval(network, digits)
         self._bounds = _Finder(self._interval.narrow(budget), share=0.4, seconds=0.05)
@@ -99,7 +97,9 @@ class _Portfolio:
             for certificate in _in_turns(finders, budget):
                 budget.report(f"looking for a proof; last tried: {certificate.method}")
                 with suppress(InvalidCertificateError):
-                    yield Consistency.of(check(self._network, certificate, self._digits, budget), certificate)
+                    yield Consistency.of(
+                        check(self._network.spec, certificate, self._digits, budget), certificate
+                    )
 
 
 def _in_turns(finders: list[_Finder], budget: Budget) -> Iterator[Certificate]:

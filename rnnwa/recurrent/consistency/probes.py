@@ -2,16 +2,18 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from rnnwa.check.networks.core import Core
+from rnnwa.check.core import Core
 from rnnwa.indices import Indices
 from rnnwa.model import FIRST_ROW
 from rnnwa.numeric.cells import Memory
 from rnnwa.numeric.numbers import Floats
+from rnnwa.recurrent.model import Network
 
+_doubles = lru_cache(4)(lambda spec: Network(spec).doubles)
 _LONG_RUN = 128
 
 
@@ -24,7 +26,7 @@ class Probes:
 
     @staticmethod
     def after(core: Core, prefix: Indices) -> "Probes":
-        language = core.network.doubles
+        language = _doubles(core.spec)
         return Probes(core, language.run(language.start(), prefix).memories, np.zeros(1))
 
     @staticmethod
@@ -54,7 +56,7 @@ class Probes:
     @cached_property
     def log_next(self) -> Floats:
         """(runs, symbols + 1), the last for stopping."""
-        language = self.core.network.doubles
+        language = _doubles(self.core.spec)
         log_next: Floats = language.arithmetic.log_softmax(language.logits(self.memories[-1][0]))
         return log_next
 
@@ -66,7 +68,7 @@ class Probes:
     def step(self, symbols: Indices, rows: Indices | None = None) -> "Probes":
         if rows is None:
             rows = FIRST_ROW if len(self) == 1 else np.arange(len(self))
-        memories = self.core.network.doubles.advance(self.memories, rows, symbols)
+        memories = _doubles(self.core.spec).advance(self.memories, rows, symbols)
         return Probes(self.core, memories, self.costs[rows] - self.log_next[rows, symbols])
 
 

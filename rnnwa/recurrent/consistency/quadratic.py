@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from rnnwa.check.claims import Certificate
-from rnnwa.check.networks.core import Core
-from rnnwa.check.networks.fields import write_symmetric
-from rnnwa.check.networks.quadratic import Case, Window, relu_count
+from rnnwa.check.core import Core
+from rnnwa.check.fields import write_symmetric
+from rnnwa.check.quadratic import Case, Window, relu_count
 from rnnwa.numeric.numbers import Floats
 from rnnwa.recurrent.consistency.finding import Proposals
 from rnnwa.recurrent.consistency.probes import long_run
@@ -32,7 +32,7 @@ _ITERATIONS = 100
 
 
 def find(core: Core) -> Proposals:
-    small = core.network.end <= _GATE_SYMBOLS
+    small = core.end <= _GATE_SYMBOLS
     for steps, gated, split in [(1, False, False), (1, True, False), (2, small, True), (1, True, True)]:
         if core.size + relu_count(core, steps, gated) <= _MOST_VARIABLES:
             # An energy cannot fall where h grows.
@@ -54,7 +54,7 @@ class _Search:
         self._core, self._steps, self._gated = core, steps, gated
         self._kind: type[np.floating[Any]] = np.float32 if core.size > 24 else np.float64
         window = Window(core, steps - 1, gated, {})
-        basis = _whitening(window.facts)
+        basis = _whitening(window.forms)
         self._to_energy = np.linalg.pinv(basis @ np.concatenate(window.moments, axis=1))
         identity: Reals = np.identity(len(basis)).astype(self._kind)
         self._energy = Unknown(identity.copy(), np.full_like(identity, -np.inf))
@@ -88,7 +88,7 @@ class _Search:
 
     def _leaf(self, case: Case) -> _Leaf:
         window = Window(self._core, self._steps, self._gated, case)
-        basis = _whitening(window.facts)
+        basis = _whitening(window.forms)
         now, later = (
             (basis @ np.concatenate(moments, axis=1) @ self._to_energy).T.astype(self._kind)
             for moments in (window.moments[:-1], window.moments[1:])

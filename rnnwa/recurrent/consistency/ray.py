@@ -8,10 +8,9 @@ from functools import partial
 import numpy as np
 
 from rnnwa.check.claims import Certificate
-from rnnwa.check.networks.cones import Cone, Round
-from rnnwa.check.networks.core import Core
-from rnnwa.check.networks.fields import write_word
-from rnnwa.check.networks.ray import drifts_of, needed_depth, step_without_input
+from rnnwa.check.cones import Cone, Round, drifts_of, needed_depth, step_without_input
+from rnnwa.check.core import Core
+from rnnwa.check.fields import write_word
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.numbers import Floats
 from rnnwa.recurrent.consistency.cones import Goal, depths, find_cone, settle
@@ -45,7 +44,7 @@ def _deciding_gaps(core: Core, states: list[Floats]) -> Floats | None:
     leads = np.column_stack([forms[:, forms[0].argmax()] for forms in gaps])
     if (leads[0] > 0).all():
         return leads
-    return -leads[:, [leads[0].argmin()]] if core.network.end == 1 else None
+    return -leads[:, [leads[0].argmin()]] if core.end == 1 else None
 
 
 def _safe_depth(core: Core, cone: Cone, goal: Goal, bits: int) -> float:

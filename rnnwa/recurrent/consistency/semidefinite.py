@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rnnwa.check.networks.circuits import Circuit
+from rnnwa.check.quadratic import Constraints
 from rnnwa.indices import Mask
 from rnnwa.numeric.numbers import Floats
 
@@ -64,8 +64,8 @@ class Inequality:
 class Facts:
     """The multipliers of a circuit's facts as an unknown, with each fact of length 1 in a new basis."""
 
-    def __init__(self, circuit: Circuit, basis: Reals, kind: type[np.floating[Any]]) -> None:
-        forms = (basis @ circuit.facts).T
+    def __init__(self, circuit: Constraints, basis: Reals, kind: type[np.floating[Any]]) -> None:
+        forms = (basis @ circuit.forms).T
         lengths = np.linalg.norm(forms, axis=1)
         lengths[lengths == 0] = 1
         self._pairs, self._scales = np.array(circuit.pairs, int).reshape(-1, 2).T, np.outer(lengths, lengths)

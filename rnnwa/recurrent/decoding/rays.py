@@ -13,7 +13,7 @@ import numpy as np
 from rnnwa.algorithms.decoders import Decoder
 from rnnwa.algorithms.decoding.flows import Flow, NetworkFlow, softmax_options
 from rnnwa.algorithms.decoding.options import Options
-from rnnwa.check.networks.core import Core, CoreLayer
+from rnnwa.check.core import Core, CoreLayer
 from rnnwa.indices import Indices
 from rnnwa.numeric.arithmetic import Matrix
 from rnnwa.numeric.cells import activate
@@ -46,7 +46,7 @@ class RayFlow(Flow):
         self.end, self._decoder = network.end, decoder
         language = network.stepper(boxes)
         below, self._layers = language.embed(np.arange(network.end)), []
-        for layer, lifted in zip(Core(network, boxes).layers, language.layers, strict=True):
+        for layer, lifted in zip(Core(network.spec, boxes).layers, language.layers, strict=True):
             rest = point(np.zeros((network.end, layer.spec.units)))
             inputs, below = (
                 (lifted.input_projection(below) + lifted.recurrent_projection(rest)) * _PER_K,

@@ -17,8 +17,7 @@ from rnnwa.algorithms.decoding.options import Options, shares
 from rnnwa.algorithms.decoding.views import ExactNetwork, exact_options
 from rnnwa.alphabet import String
 from rnnwa.budget import Budget, OutOfTimeError
-from rnnwa.check.networks.core import Core
-from rnnwa.check.networks.exact_runs import ExactRun
+from rnnwa.check.core import Core, ExactRun
 from rnnwa.indices import Indices, Mask
 from rnnwa.model import FIRST_ROW
 from rnnwa.numeric.balls import Enclosure, Rationals, float_bounds
@@ -33,7 +32,7 @@ _LONGEST = 2**13
 
 def trending_graph(network: Network, decoder: Decoder, guide: String, budget: Budget) -> RunGraph:
     """The run takes the symbols of `guide` where it can, and else the likeliest."""
-    view, start = ExactNetwork(network, decoder), ExactRun.start(Core(network, Rationals()))
+    view, start = ExactNetwork(network, decoder), ExactRun.start(Core(network.spec, Rationals()))
     state, parts, word = view.start(), list[Edges](), list[int]()
     with suppress(OutOfTimeError):
         while (length := len(word)) <= _LONGEST:

@@ -11,7 +11,7 @@ from small_networks import HIDDEN_LEAK, all_proofs, claim_of, network, tiny_netw
 
 from rnnwa.budget import Budget
 from rnnwa.check.claims import Certificate
-from rnnwa.check.networks.contraction import norm_bounds
+from rnnwa.check.networks import norm_bounds
 from rnnwa.numeric.balls import Balls
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.recurrent.consistency.portfolio import decide

@@ -10,7 +10,7 @@ from oracles import CELLS, all_strings, model_from, network_weight, random_netwo
 from small_networks import COUNTER, EXAMPLES, HIDDEN_LEAK, RESET, network, proof
 
 from rnnwa.budget import Budget
-from rnnwa.check.networks.checkers import check
+from rnnwa.check.networks import check
 from rnnwa.recurrent.consistency.interval import Interval
 from rnnwa.recurrent.consistency.portfolio import decide
 
@@ -20,7 +20,7 @@ LAST_DIGIT = Fraction(1, 10**30)
 def decided(model, digits=17, seconds=20):
     result = decide(model, Budget(seconds), digits)
     if result.certificate:
-        assert check(model, result.certificate).verdict == result.verdict
+        assert check(model.spec, result.certificate).verdict == result.verdict
     return result
 
 

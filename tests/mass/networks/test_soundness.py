@@ -12,10 +12,9 @@ from oracles import model_from
 from small_networks import EXAMPLES, FIBONACCI, claim_of, network, proof, tiny_network
 
 from rnnwa.check.claims import Certificate, InvalidCertificateError
-from rnnwa.check.networks.checkers import CHECKERS, check
-from rnnwa.check.networks.core import Core
-from rnnwa.check.networks.matrices import is_positive_definite
-from rnnwa.check.networks.quadratic import Window
+from rnnwa.check.core import Core, is_positive_definite
+from rnnwa.check.networks import CHECKERS, check
+from rnnwa.check.quadratic import Window
 from rnnwa.numeric.balls import Balls
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.objects import each
@@ -86,14 +85,14 @@ def test_a_certificate_proves_nothing_false_of_another_network_or_under_another_
 
 def refusal(model, method, data):
     with pytest.raises(InvalidCertificateError) as error:
-        check(model, Certificate(method, data))
+        check(model.spec, Certificate(method, data))
     return str(error.value)
 
 
 def test_a_box_must_hold_the_start_close_under_steps_and_bound_the_gaps():
     model = network([[0.5]], {"$": [3], "a": [1], "b": [2]}, {"a": [1], "b": [0]})
     box = {"delay": 0, "depth": 0}
-    assert check(model, Certificate("box", box | {"ends": [2, 4]})).verdict == "consistent"
+    assert check(model.spec, Certificate("box", box | {"ends": [2, 4]})).verdict == "consistent"
     assert "step leads out" in refusal(model, "box", box | {"ends": [2, np.nextafter(4, 0).item()]})
     assert "gap grow" in refusal(model, "box", box | {"ends": [2, None]})
     late = network([[0.5]], {"$": [5], "a": [1], "b": [2]}, {"a": [1], "b": [0]})
@@ -107,7 +106,9 @@ def test_a_polynomial_must_hold_for_ever():
     assert "change sides" in refusal(model, "polynomial", loop | {"prefix": [[0, 1]]})
     assert "follow the rates" in refusal(model, "polynomial", loop | {"prefix": [], "rates": ["1"]})
     assert "negative" in refusal(model, "polynomial", loop | {"prefix": [], "rates": ["-1", "1"]})
-    assert check(model, Certificate("polynomial", loop | {"prefix": [[0, 1000]]})).verdict == "consistent"
+    assert (
+        check(model.spec, Certificate("polynomial", loop | {"prefix": [[0, 1000]]})).verdict == "consistent"
+    )
 
 
 def test_a_ray_must_be_reached_and_outgrow_its_inputs():
@@ -130,7 +131,7 @@ def test_a_rational_state_can_stay_on_a_rational_ray():
 @pytest.mark.parametrize("seed", range(10))
 def test_the_facts_of_a_window_hold_on_real_runs(seed):
     rng = random.Random(seed)
-    core = Core(model_from(tiny_network(rng)), Doubles())
+    core = Core(model_from(tiny_network(rng)).spec, Doubles())
     state, values = core.step(np.array([[rng.gauss(0, 1) for _ in range(core.size)]])), []
 
     def relu(inputs):
@@ -139,7 +140,7 @@ def test_the_facts_of_a_window_hold_on_real_runs(seed):
 
     later = core.step(core.step(state, relu=relu), relu=relu)
     window, variables = Window(core, 2, False, {}), np.concatenate([state[0], values])
-    facts = variables @ window.facts
+    facts = variables @ window.forms
     assert np.allclose(variables @ window.moments[-1], later[0])
     assert (facts > -1e-9).all()
     assert np.allclose(np.outer(facts, facts)[window.paired], 0)
