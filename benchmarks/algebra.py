@@ -14,11 +14,12 @@ import numpy as np
 
 import rnnwa
 from benchmarks.harness import RNNWA, Row, output_of, time_command
-from rnnwa.algorithms.extraction.fidelity import HeldOut
+from rnnwa.algorithms.extraction.sources import HeldOut
 from rnnwa.algorithms.extraction.spectral import Learnt
 from rnnwa.algorithms.sample import sample
 from rnnwa.alphabet import Alphabet, Strings
 from rnnwa.api.model import Model
+from rnnwa.automata.extraction import learnt_automaton
 
 PEER = Path(__file__).with_name("splearn_peer.py")
 PEER_SETTINGS = [("classic", 7), ("factor", 2), ("factor", 3), ("prefix", 3)]
@@ -32,7 +33,7 @@ def run(data: Path | None) -> Iterator[Row]:
         yield from dense(folder, rng)
         yield from sparse(folder, rng)
         yield recovery(folder, rng)
-        source = random_source(rng, 30, 8, density=0.05).automaton(Alphabet.of("abcdefgh"))
+        source = learnt_automaton(random_source(rng, 30, 8, density=0.05), Alphabet.of("abcdefgh"))
         strings = sample(source, 22_000, rng).strings
         yield from corpus(folder, "20,000 strings of a 30-state automaton", strings, 8, 30)
         if data:
@@ -109,7 +110,7 @@ def random_source(rng: np.random.Generator, states: int, symbols: int, density: 
 
 
 def recovery(folder: Path, rng: np.random.Generator) -> Row:
-    source = Model(random_source(rng, 20, 4, density=1).automaton(Alphabet.of("abcd")))
+    source = Model(learnt_automaton(random_source(rng, 20, 4, density=1), Alphabet.of("abcd")))
     source.save(folder / "a.yaml")
     seconds = time_command([*RNNWA, "extract", "a.yaml", "-o", "b.yaml"], folder)
     strings = ["".join(rng.choice(list("abcd"), 1000)) for _ in range(100)]
@@ -127,7 +128,7 @@ def corpus(folder: Path, title: str, strings: Strings, symbols: int, states: int
     options = ["--corpus-format", "pautomac", "--states", str(states), "-o", "b.yaml"]
     seconds = time_command([*RNNWA, "extract", "sample.txt", *options], folder)
     dense_form = rnnwa.load(folder / "b.yaml").core.doubles
-    own = test.judge(Learnt(dense_form.initial, dense_form.transitions, dense_form.final))[0].perplexity
+    own = test.fidelity(Learnt(dense_form.initial, dense_form.transitions, dense_form.final)).perplexity
     job = f"extract, {states} states from {title}"
     if not (python := os.environ.get("SPLEARN_PYTHON")):
         yield Row(job, seconds, note=f"perplexity {own:.4g}")
@@ -135,6 +136,6 @@ def corpus(folder: Path, title: str, strings: Strings, symbols: int, states: int
     for version, length in PEER_SETTINGS:
         command = [python, PEER, "sample.txt", str(states), version, str(length), "peer.npz"]
         peer_seconds = time_command(command, folder, repeats=2)
-        other = test.judge(Learnt(**np.load(folder / "peer.npz")))[0].perplexity
+        other = test.fidelity(Learnt(**np.load(folder / "peer.npz"))).perplexity
         peer = f"scikit-splearn ({version}, length {length})"
         yield Row(job, seconds, peer, peer_seconds, f"perplexity {own:.4g} against {other:.4g}")

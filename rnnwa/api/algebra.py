@@ -10,13 +10,13 @@ from rnnwa.files import PathLike
 
 if TYPE_CHECKING:
     from rnnwa.algorithms.distance.report import Distance
-    from rnnwa.algorithms.extraction.extraction import Extraction
-    from rnnwa.automata.algebra.equivalence import Equivalence
+    from rnnwa.algorithms.equivalence import Equivalence
+    from rnnwa.automata.extraction import Extraction
 
 
 def equivalent(first: Model, second: Model, *, timeout: float | None = DEFAULT_SECONDS) -> "Equivalence":
     """Whether two models give every string the same weight, and if not, a shortest string that differs."""
-    from rnnwa.automata.algebra.equivalence import equivalence
+    from rnnwa.algorithms.equivalence import equivalence
 
     return equivalence(first.core, second.core, Budget(timeout))
 
@@ -53,7 +53,7 @@ def extract(
     budget: Budget | None = None,
 ) -> Extracted:
     """Learn an automaton from a model, a corpus file or a list of strings, by the spectral method."""
-    from rnnwa.algorithms.extraction import extraction
+    from rnnwa.automata import extraction
     from rnnwa.formats.corpus import as_corpus
     from rnnwa.training.recurrent_weights import encode_afresh
 

@@ -17,7 +17,7 @@ from rnnwa.automata.sparse import SparseStepper
 from rnnwa.automata.state_masses import StateMasses
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices, Mask
-from rnnwa.model import LanguageModel, Stepper
+from rnnwa.model import Comparison, LanguageModel, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.intervals import Intervals
@@ -175,3 +175,39 @@ class Automaton(LanguageModel):
         from rnnwa.automata.decoding import run_graphs
 
         return run_graphs(self, decoder, guide)
+
+    # Comparison
+
+    def compare_exactly(self, other: LanguageModel, budget: Budget) -> Comparison | None:
+        from rnnwa.automata.comparison import compare_exactly
+
+        return compare_exactly(self, other, budget) if isinstance(other, Automaton) else None
+
+    def minus(self, other: LanguageModel, budget: Budget) -> "Automaton | None":
+        from rnnwa.automata.comparison import small_difference
+
+        return small_difference(self, other, budget) if isinstance(other, Automaton) else None
+
+    def negated(self) -> "Automaton":
+        from rnnwa.automata.signs import negated
+
+        return negated(self)
+
+    def absolute_masses(self, budget: Budget) -> Stepper[Any] | None:
+        from rnnwa.automata.signs import absolute_mass_stepper
+
+        return absolute_mass_stepper(self, budget)
+
+    # Extraction
+
+    def hankel_basis(
+        self, rng: np.random.Generator, budget: Budget
+    ) -> tuple[list[String], list[String]] | None:
+        from rnnwa.automata.extraction import hankel_basis
+
+        return hankel_basis(self, rng, budget)
+
+    def random_walk(self, rng: np.random.Generator, length: int) -> "Automaton":
+        from rnnwa.automata.extraction import random_walk
+
+        return random_walk(self, rng, length)

@@ -9,12 +9,12 @@ from oracles import all_strings, model_from, network_weight, random_automaton, r
 
 import rnnwa
 from rnnwa.algorithms.consistency import total_mass
-from rnnwa.algorithms.distance.signs import absolute_masses
 from rnnwa.algorithms.distance.variation import total_variation
 from rnnwa.algorithms.union import Pair
 from rnnwa.api.algebra import distance, extract
 from rnnwa.api.examples import example
 from rnnwa.api.model import Model
+from rnnwa.automata.signs import absolute_masses
 from rnnwa.budget import Budget
 
 KINDS = [{}, {"signed": True}, {"epsilons": True}, {"epsilons": True, "signed": True}, {"failures": True}]

@@ -12,6 +12,7 @@ from rnnwa.algorithms.extraction.spectral import Learnt
 from rnnwa.alphabet import Alphabet
 from rnnwa.api.algebra import extract
 from rnnwa.api.model import Model
+from rnnwa.automata.extraction import learnt_automaton
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 
@@ -40,7 +41,7 @@ def automaton(kind, states=20):
             "left to right": np.identity(states) + np.eye(states, k=1),
         }[kind]
         learnt = stochastic(rng, rng.uniform(0.1, 1, shape) * pattern)
-    return Model(learnt.automaton(Alphabet.of("ab")))
+    return Model(learnt_automaton(learnt, Alphabet.of("ab")))
 
 
 @pytest.mark.parametrize("kind", ["dense", "signed", "divergent", "deterministic", "left to right"])
@@ -118,13 +119,13 @@ def test_what_cannot_be_learnt_is_refused():
 def test_summing_over_symbols_keeps_the_mass_exactly():
     rng, symbols = np.random.default_rng(0), [f"w{number}" for number in range(1500)]
     learnt = Learnt(rng.normal(size=2), rng.normal(size=(1500, 2, 2)) / 200, rng.normal(size=2))
-    wide = learnt.automaton(Alphabet.of(symbols))
+    wide = learnt_automaton(learnt, Alphabet.of(symbols))
     assert total_mass(wide, Budget()).exact == consistency(wide, Budget()).exact is not None
 
 
 def test_signs_that_cancel_between_symbols_are_not_called_absolutely_convergent():
     transitions = np.array([0.5, -0.5] * 1500).reshape(-1, 1, 1)
-    wide = Learnt(np.ones(1), transitions, np.ones(1)).automaton(Alphabet.of(map(str, range(3000))))
+    wide = learnt_automaton(Learnt(np.ones(1), transitions, np.ones(1)), Alphabet.of(map(str, range(3000))))
     mass = total_mass(wide, Budget())
     assert (mass.exact, mass.details.get("absolutely_convergent")) == ("1", None)
 
@@ -138,3 +139,25 @@ def test_negative_weights_are_counted_on_the_automaton_that_is_returned(seed):
     _, held = sources.split(alphabet.encode(corpus), np.random.default_rng(0))
     exact = [result.exact_weight(alphabet.join(held[number])) for number in range(len(held))]
     assert report.fidelity.negative == sum(weight < 0 for weight in exact)
+
+
+@pytest.mark.parametrize("kind", ["corpus", "model"])
+def test_the_report_is_on_strings_that_chose_nothing(kind, monkeypatch):
+    seen, rng = {"loss": set(), "fidelity": set()}, random.Random(0)
+
+    def watched(name):
+        method = getattr(sources.HeldOut, name)
+
+        def call(held_out, learnt):
+            seen[name] |= {held_out.strings[number] for number in range(len(held_out.strings))}
+            return method(held_out, learnt)
+
+        return call
+
+    for name in seen:
+        monkeypatch.setattr(sources.HeldOut, name, watched(name))
+    corpus = ["".join(rng.choices("ab", k=40)) for _ in range(100)]
+    extract(corpus if kind == "corpus" else automaton("dense"), 2)
+    # Strings this long do not come twice by chance.
+    chosen_by, reported_on = ({string for string in seen[name] if len(string) > 30} for name in seen)
+    assert chosen_by and reported_on and not chosen_by & reported_on

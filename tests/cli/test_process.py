@@ -23,12 +23,12 @@ def shell(line, folder):
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_stops_work_inside_a_library_call(name):
     program = f"""
-import ctypes, rnnwa.automata.algebra.equivalence, rnnwa.supervision
+import ctypes, rnnwa.algorithms.equivalence, rnnwa.supervision
 def stuck(*_):
     print("begun", flush=True)
     while True:
         ctypes.PyDLL(None).pause()
-rnnwa.automata.algebra.equivalence.equivalence, rnnwa.supervision.GRACE_SECONDS = stuck, 0
+rnnwa.algorithms.equivalence.equivalence, rnnwa.supervision.GRACE_SECONDS = stuck, 0
 {MAIN}"""
     line = [sys.executable, "-c", program, "equiv", "loop.yaml", "loop.yaml", "--json", "--check"]
     with subprocess.Popen(line, cwd=SPECS, stdout=subprocess.PIPE) as process:

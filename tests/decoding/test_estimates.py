@@ -143,4 +143,4 @@ def test_the_perplexity_of_an_extraction_has_its_error_or_is_absent(monkeypatch)
     monkeypatch.setattr("rnnwa.algorithms.extraction.sources._LONGEST_SAMPLE", 8)
     cut = rnnwa.extract(model).report.fidelity
     assert cut.perplexity is cut.source_perplexity is None
-    assert near(Estimate.probability(cut.unfinished, 2000), 0.75**9)
+    assert near(Estimate.probability(cut.unfinished, 3000), 0.75**9)

@@ -13,7 +13,6 @@ from flint import arb, ctx, fmpq
 
 from rnnwa.algorithms.distance.difference_tree import DifferenceTree, Term
 from rnnwa.algorithms.distance.members import Member
-from rnnwa.algorithms.distance.signs import dense_form, negated
 from rnnwa.algorithms.search.bounds import SYMBOL, Scope, Stage, Tree, root_prefixes
 from rnnwa.algorithms.search.driver import Search
 from rnnwa.algorithms.search.leaderboard import Key, Leaderboard, strings_of
@@ -24,6 +23,7 @@ from rnnwa.automata.bounds.gram import gram_matrices
 from rnnwa.automata.bounds.gram_tree import GramTree
 from rnnwa.automata.bounds.plans import AutomatonPlans
 from rnnwa.automata.model import Automaton
+from rnnwa.automata.signs import dense_form, negated
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import LimitError
 from rnnwa.model import LanguageModel

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import arb, ctx
 
-from rnnwa.algorithms.distance.signs import absolute_masses
 from rnnwa.algorithms.search.bounds import Prefixes, Scope, last_symbols
 from rnnwa.automata.bounds.sparse_tree import Forward
 from rnnwa.automata.mass.states import state_masses
 from rnnwa.automata.model import Automaton
+from rnnwa.automata.signs import absolute_masses
 from rnnwa.automata.sparse import SparseState, SparseStepper
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError

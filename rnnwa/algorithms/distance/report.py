@@ -9,8 +9,8 @@ from rnnwa.algorithms.distance.divergence import Divergence, divergence
 from rnnwa.algorithms.distance.largest import DIGITS, largest_difference
 from rnnwa.algorithms.distance.variation import Bounds, total_variation
 from rnnwa.algorithms.union import Pair
-from rnnwa.automata.algebra.equivalence import first_nonzero
 from rnnwa.automata.algebra.linear import Linear, linear_form, with_rational_weights
+from rnnwa.automata.comparison import _first_nonzero
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import DEFAULT_SECONDS, Budget, OutOfTimeError
 from rnnwa.errors import InputError, LimitError
@@ -45,14 +45,12 @@ def distance(
     with suppress(OutOfTimeError, LimitError):
         exactly = _portion(budget, 0.2)
         if not equal and (difference := _difference(pair, exactly)):
-            known = first_nonzero(difference, exactly)
+            known = _first_nonzero(difference, exactly).witness
             equal = known is None
     if equal:
         return Distance(Decimal(0), Decimal(0), None, Bounds(Decimal(0), Decimal(0)), None)
     small = difference if difference and difference.size <= _SMALL_DIFFERENCE else None
-    largest = largest_difference(
-        pair, small, known.string if known else None, budget.portion(budget.remaining / 2)
-    )
+    largest = largest_difference(pair, small, known, budget.portion(budget.remaining / 2))
     half = Context(DIGITS, ROUND_FLOOR, MIN_EMIN, MAX_EMAX).divide(largest.lower, 2)
     result = Distance(largest.lower, largest.upper, largest.witness, Bounds(half, None), None)
     budget.publish(result)

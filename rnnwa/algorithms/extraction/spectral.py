@@ -1,48 +1,28 @@
-"""Spectral learning: an automaton from a block of a Hankel matrix.
+"""Spectral learning: the matrices of an automaton from a Hankel block (Hsu, Kakade and Zhang 2009; Balle,
+Carreras, Luque and Quattoni 2014).
 
-The Hankel matrix has a row for each prefix and a column for each suffix, and holds the weight of the two
-joined. Its rank is the size of the minimal automaton. If a block H = U Σ V' has that rank, and H[a] is the
-block with the symbol a between prefix and suffix, then M[a] = Σ⁻¹ U' H[a] V are the matrices of such an
-automaton. Dropping small singular values gives a smaller one that is near it. Rows and columns may be
-scaled or summed at will, which decides what "near" means.
+The rank of the Hankel matrix is the size of the minimal automaton. If a block H = U Σ V' has that rank, and
+H[a] is the block with the symbol a between prefix and suffix, then M[a] = Σ⁻¹ U' H[a] V are the matrices of
+such an automaton. Dropping small singular values gives a smaller one that is near it, in the sense that the
+block's scaling decides. The cost is that of one singular value decomposition. Nothing here is proved.
 """
 
 from dataclasses import dataclass
-from decimal import Decimal
-from typing import NamedTuple
 
 import numpy as np
 
-from rnnwa.alphabet import Alphabet
-from rnnwa.automata.model import Automaton
+from rnnwa.algorithms.extraction.hankel import Hankel
+from rnnwa.alphabet import Strings
 from rnnwa.indices import Indices
-from rnnwa.numeric.numbers import Floats, Numbers, object_array
-from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
-from rnnwa.spec.writing import INLINE_SCALARS
+from rnnwa.numeric.numbers import Floats
+from rnnwa.numeric.rounding import TINY
+from rnnwa.numeric.wide import Wide
 
 _NOISE = 1e-14
 """A singular value this far below the largest is rounding error."""
 _NEARLY_ZERO = 1e-11
-
-
-class Patch(NamedTuple):
-    """A matrix that is 0 outside some rows and columns."""
-
-    rows: Indices
-    columns: Indices
-    values: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Hankel:
-    block: Floats
-    """(prefixes, suffixes)"""
-    start: Floats
-    """(suffixes,): the row of the empty prefix."""
-    ends: Floats
-    """(prefixes,): the column of the empty suffix."""
-    shifted: list[Patch]
-    """H[a] for each symbol."""
+_FLOOR = 1e-6
+"""The probability that `read` shares out among symbols that would have less."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,22 +40,6 @@ class Learnt:
 
     def truncated(self, states: int) -> "Learnt":
         return Learnt(self.initial[:states], self.transitions[:, :states, :states], self.final[:states])
-
-    def automaton(self, alphabet: Alphabet) -> Automaton:
-        def numbers(values: Floats) -> Numbers:
-            """Short decimals where people may read them, in place of all 50 digits of each double."""
-            if 4 * self.transitions.size > INLINE_SCALARS:
-                return Numbers(values)
-            return Numbers(object_array([Decimal(repr(value)) for value in values.tolist()]))
-
-        def ends(vector: Floats) -> StateWeights:
-            return StateWeights(np.flatnonzero(vector), numbers(vector[vector != 0]))
-
-        labels, sources, targets = np.nonzero(self.transitions)
-        arcs = Arcs(sources, labels, targets, numbers(self.transitions[labels, sources, targets]))
-        return Automaton(
-            AutomatonSpec(alphabet, range(self.size), ends(self.initial), arcs, ends(self.final))
-        )
 
 
 class Spectrum:
@@ -118,3 +82,44 @@ class Spectrum:
         return Learnt(
             *(part * (np.abs(part) > _NEARLY_ZERO * top) for part, top in zip(parts, largest, strict=True))
         )
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def read(learnt: Learnt, strings: Strings) -> tuple[Wide, Floats]:
+    """The weights of some strings, and their log-probabilities.
+
+    A next-symbol probability is a ratio of prefix masses. Some may be negative, so their absolute values
+    are taken, raised to a floor and made to sum to 1. That is a true distribution, whatever the automaton.
+    """
+    transitions, end = np.ascontiguousarray(learnt.transitions), len(learnt.transitions)
+    masses = np.linalg.lstsq(np.identity(learnt.size) - transitions.sum(axis=0), learnt.final)[0]
+    onward = np.vstack([transitions @ masses, learnt.final]).T
+    text = np.insert(strings.symbols, strings.offsets[1:], end)
+    members, weights, logs = np.arange(len(strings)), Wide.zeros(len(strings)), np.zeros(len(strings))
+    vectors, exponents = np.tile(learnt.initial, (len(strings), 1)), np.zeros(len(strings))
+    for length in range(strings.lengths.max(initial=0) + 1):
+        symbols = text[strings.offsets[members] + members + length]
+        logs[members] += _log_probabilities(np.abs(vectors @ onward), symbols)
+        ended = symbols == end
+        weights[members[ended]] = Wide.of(vectors[ended] @ learnt.final, exponents[ended])
+        vectors, members = _moved(vectors[~ended], transitions, symbols[~ended]), members[~ended]
+        bits = np.frexp(np.abs(vectors).max(axis=1))[1]
+        vectors, exponents = np.ldexp(vectors, -bits[:, None]), exponents[~ended] + bits
+    return weights, logs
+
+
+def _log_probabilities(odds: Floats, symbols: Indices) -> Floats:
+    """The log share of each row's symbol. This overwrites `odds`, and takes odds that overflow as equal."""
+    floors = np.fmax(odds.sum(axis=1, keepdims=True), TINY) * (_FLOOR / odds.shape[1])
+    np.fmax(odds, floors, out=odds)
+    shares = odds[np.arange(len(odds)), symbols] / odds.sum(axis=1)
+    logs: Floats = np.log(np.where(shares > 0, shares, 1 / odds.shape[1]))
+    return logs
+
+
+def _moved(vectors: Floats, transitions: Floats, symbols: Indices) -> Floats:
+    moved = np.empty_like(vectors)
+    for symbol in np.unique(symbols).tolist():
+        rows = symbols == symbol
+        moved[rows] = vectors[rows] @ transitions[symbol]
+    return moved

@@ -20,7 +20,7 @@ def command(
 
     Example: `rnnwa equiv specs/loop.yaml specs/mixture.yaml`
     """
-    from rnnwa.automata.algebra.equivalence import Equivalence, equivalence
+    from rnnwa.algorithms.equivalence import Equivalence, equivalence
 
     models = inputs.load_pair(first, second, settings)
     unknown = Equivalence(None, note="Time ran out with no difference found, and no proof.")

@@ -21,7 +21,7 @@ from rnnwa.spec.kinds import file_kind
 from rnnwa.spec.reading import parse_spec
 
 if TYPE_CHECKING:
-    from rnnwa.algorithms.extraction.extraction import Extraction
+    from rnnwa.automata.extraction import Extraction
 
 
 _SPEC_SUFFIXES = (".yaml", ".yml", ".json")

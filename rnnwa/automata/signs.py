@@ -3,6 +3,7 @@
 One bound is the mass of the automaton of absolute weights. That often diverges when the sum itself does
 not, as for most spectral automata. The other is Cauchy and Schwarz's: for any distribution π on strings,
 (Σ |f|)² ≤ Σ f² / π, and if π draws each symbol independently, that is a Gram matrix of a rescaled automaton.
+The first bound costs a linear system, and the second symbols * states³ for each of some dozens of rounds.
 """
 
 from contextlib import suppress
@@ -15,12 +16,17 @@ from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.automata.bounds.dense import DenseAutomaton, Scaled
 from rnnwa.automata.bounds.gram import gram_matrices
 from rnnwa.automata.bounds.sparse_tree import Forward
+from rnnwa.automata.intervals import IntervalState, IntervalStepper
 from rnnwa.automata.mass.states import state_masses
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
+from rnnwa.model import Children
 from rnnwa.numeric.balls import nearest_weight
+from rnnwa.numeric.intervals import Intervals
+from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats, Numbers
+from rnnwa.numeric.rounding import UNIT, above
 from rnnwa.numeric.wide import Wide
 
 _ROUNDS = 40
@@ -67,6 +73,27 @@ def absolute_masses(automaton: Automaton, budget: Budget) -> Wide | None:
     return bounds[0] if bounds else None
 
 
+def absolute_mass_stepper(automaton: Automaton, budget: Budget) -> IntervalStepper | None:
+    masses = absolute_masses(automaton, budget)
+    return None if masses is None else _AbsoluteMassStepper(automaton, masses)
+
+
+class _AbsoluteMassStepper(IntervalStepper):
+    """Its `children` apply the bound of each state to the absolute value of the forward vector."""
+
+    def __init__(self, automaton: Automaton, masses: Wide) -> None:
+        super().__init__(automaton, Intervals())
+        self._onward = self.sizes.choice_masses(masses)
+        self._summing_error = (np.bincount(self.sizes.table.sources).max(initial=0) + 8) * 2 * UNIT
+
+    def children(self, state: IntervalState, floor: float = -np.inf) -> Children:
+        error, entries = 4 * self.error(state.length + 1, self._summing_error), state.values.entries
+        vectors = abs(entries.weights) + state.sizes.entries.weights * Wide.of(np.array([error]))
+        choices = self.sizes.choices(replace(entries, weights=vectors), self._onward)
+        choices = choices[np.flatnonzero(choices.states != self.end)]
+        return Children(choices.rows, choices.states, LogBounds.at_most(above(choices.weights.log(), error)))
+
+
 def _by_cauchy_schwarz(dense: DenseAutomaton, budget: Budget) -> Wide | None:
     shares = _symbol_shares(np.ldexp(dense.transitions.values, dense.transitions.exponent))
     if not shares.sum() < 1 - 1e-6:
@@ -76,7 +103,7 @@ def _by_cauchy_schwarz(dense: DenseAutomaton, budget: Budget) -> Wide | None:
     values, sizes, exponent = dense.transitions
     transitions = Scaled(values * factors, sizes * factors, exponent)
     grams = gram_matrices(
-        replace(dense, transitions=transitions, error=dense.error + 2.0**-51), Scope(), budget
+        replace(dense, transitions=transitions, error=dense.error + 4 * UNIT), Scope(), budget
     )
     return Wide.of(grams[0].roots * stop_factor, grams[0].exponent) if grams else None
 
