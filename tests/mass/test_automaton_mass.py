@@ -1,13 +1,13 @@
-"""Verdicts on automata, against matrices built by brute force and against closed forms."""
+"""Verdicts on automata, each against a second route to its mass, and against closed forms."""
 
 import random
 from decimal import Decimal
 from fractions import Fraction
 
 import mpmath
-import numpy as np
 import pytest
-from oracles import automaton_weight, model_from, random_automaton, real
+from mass_oracle import assert_true_of
+from oracles import automaton_weight, model_from, random_automaton
 
 from rnnwa.algorithms.consistency import consistency
 from rnnwa.budget import Budget
@@ -15,11 +15,12 @@ from rnnwa.check.automata import check
 
 
 def decided(document, **options):
-    """The result, after its certificate has been read back and has given the same claim."""
+    """The result, after its certificate has been read back and has given the same claim, which is true."""
     model = model_from({"kind": "wfa"} | document)
     result = consistency(model, Budget(), **options)
     claim = check(model.written, result.certificate, options.get("digits", 17))
     assert (claim.verdict, claim.lower, claim.upper) == (result.verdict, result.lower, result.upper)
+    assert_true_of(document, result)
     return result
 
 
@@ -38,38 +39,9 @@ def encloses(result, value):
     return mpmath.mpf(str(result.lower)) <= value <= mpmath.mpf(str(result.upper))
 
 
-def expanded(document, states):
-    """I, M and F with every failure arc followed, symbol by symbol. Epsilon arcs are part of M."""
-    costs = document.get("weights") == "neglog"
-    failures = {int(source): (int(target), weight) for source, target, weight in document.get("failures", [])}
-    finals = [[state, None, states, weight] for state, weight in document["final"].items()]
-
-    def value(weight):
-        return mpmath.exp(-real(weight)) if costs else real(weight)
-
-    def moves(state, symbol):
-        own = [
-            (int(t), value(w)) for s, a, t, w in document["arcs"] + finals if (int(s), a) == (state, symbol)
-        ]
-        if own or state not in failures:
-            return own
-        return [(t, w * value(failures[state][1])) for t, w in moves(failures[state][0], symbol)]
-
-    matrix = np.full((states + 2, states + 2), mpmath.mpf(0))
-    for state in range(states):
-        for symbol in [*document["alphabet"], "", None]:
-            for target, weight in moves(state, symbol):
-                matrix[state, target] += weight
-    for state, weight in document["initial"].items():
-        matrix[-1, int(state)] = value(weight)
-    linked = np.linalg.matrix_power((matrix != 0) + np.identity(states + 2), states + 2) > 0
-    useful = linked[-1] & linked[:, -2]
-    return matrix * np.outer(useful, useful)
-
-
 @pytest.mark.parametrize("costs", [False, True])
 @pytest.mark.parametrize("form", ["plain", "epsilons", "failures"])
-def test_random_automata_match_their_expanded_matrices(form, costs):
+def test_random_automata_match_the_second_route(form, costs):
     verdicts = set()
     for seed in range(60):
         rng = random.Random(seed)
@@ -83,36 +55,20 @@ def test_random_automata_match_their_expanded_matrices(form, costs):
             document["arcs"].append([str(states - 1), "", "0", Fraction(1, 3)])
         result = decided(document)
         verdicts.add(result.verdict)
-        with mpmath.workdps(50):
-            matrix = expanded(document, states)
-            diverges = np.abs(np.linalg.eigvals(matrix.astype(float))).max() > 1 - 1e-9
-            assert diverges == (result.verdict == "divergent"), seed
-            if not diverges:
-                mass = mpmath.inverse(mpmath.eye(states + 2) - mpmath.matrix(matrix))[states + 1, states]
-                assert float(result.lower) == pytest.approx(float(mass), rel=1e-14, abs=1e-40)
-                assert (result.verdict == "consistent") == (abs(mass - 1) < 1e-40)
-                assert abs(real(result.exact) - mass) < 1e-40 if result.exact else encloses(result, mass)
+        assert result.verdict == "divergent" or result.upper - result.lower <= result.upper * Decimal("1e-14")
     assert {"divergent", "inconsistent"} <= verdicts
 
 
-def test_signed_automata_match_their_partial_sums():
+def test_signed_automata_match_the_second_route():
     methods = set()
     for seed in range(60):
         document = random_automaton(random.Random(seed), 3, "ab", signed=True, failures=seed % 3 == 0)
+        if seed % 3 == 1:  # a parallel arc that cancels in part, and an epsilon cycle
+            document["arcs"] += [["0", "a", "0", Fraction(-1, 2)], ["0", "", "1", Fraction(seed - 30, 20)]]
+            document["arcs"].append(["1", "", "0", 1])
         result = decided(document)
         methods.add((result.method, result.verdict))
-        with mpmath.workdps(60):
-            step = expanded(document, 3)
-            power = step.copy()
-            power[3, 3] = 1  # so that its powers hold the partial sums
-            for _ in range(16):
-                power = power @ power
-            late_terms = [(power @ np.linalg.matrix_power(step, more))[4, 3] for more in (1, 2, 3)]
-            if result.verdict == "divergent":
-                assert max(map(abs, late_terms)) > 1e-9, seed
-            else:
-                assert abs(power[4, 3] - real(result.exact)) < 1e-9, seed
-        if "negative_string" in result.details:
+        if "negative_string" in result.details and seed % 3 != 1:  # the oracle takes no epsilon cycle
             assert automaton_weight(document, result.details["negative_string"]) < 0
     assert {("series", "divergent"), ("series", "inconsistent"), ("solution", "inconsistent")} <= methods
 

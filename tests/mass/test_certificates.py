@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from mass_oracle import assert_true_of
 from oracles import model_from, random_automaton
 
 from rnnwa.algorithms import consistency as mass
@@ -126,12 +127,11 @@ def mutated(rng, data):
 def test_no_certificate_proves_anything_false():
     """Every checker is given the certificates of other models, whole and mutated, without the digest."""
     rng, accepted = random.Random(0), Counter()
-    models = [
-        model_from(random_automaton(rng, 2, "a", signed=number % 3 == 1, costs=number % 3 == 2))
-        for number in range(36)
-    ]
+    documents = [random_automaton(rng, 2, "a", signed=n % 3 == 1, costs=n % 3 == 2) for n in range(36)]
+    models = list(map(model_from, documents))
     results = [mass.consistency(model, Budget(), 30) for model in models]
-    for model, truth in zip(models, results, strict=True):
+    for document, model, truth in zip(documents, models, results, strict=True):
+        assert_true_of(document, truth)
         for result in results:
             for data in (result.certificate.data, mutated(rng, result.certificate.data)):
                 try:
