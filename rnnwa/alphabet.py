@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, repeat
+from typing import cast
 from unicodedata import normalize
 
 import numpy as np
@@ -14,6 +15,9 @@ from rnnwa.indices import Indices, expand_ranges, offsets_of
 
 String = tuple[int, ...]
 """One string, as the positions of its symbols in the alphabet."""
+
+Text = str | Sequence[str]
+"""One string as a caller gives it: typed as on the command line, or as a list or tuple of symbols."""
 
 UNKNOWN = -1
 EMPTY_SIGN = "ε"
@@ -27,6 +31,13 @@ class UnknownSymbolError(InputError):
 
     string = 0
     """Its position among the strings that were given."""
+
+
+def symbols_of(string: object) -> list[str]:
+    """The symbols of a string that is given as a list or a tuple."""
+    if not isinstance(string, list | tuple) or not all(isinstance(symbol, str) for symbol in string):
+        raise InputError(f"a string must be text, or a list or tuple of symbols, but is {string!r:.60}")
+    return list(string)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,8 +108,10 @@ class Alphabet:
     def join(self, string: Iterable[int]) -> str:
         return self.separator.join([self.symbols[position] for position in string])
 
-    def split(self, text: str) -> list[str]:
-        """The symbols of a typed string, whether or not the alphabet has them."""
+    def split(self, text: Text) -> list[str]:
+        """The symbols of a string, whether or not the alphabet has them."""
+        if not isinstance(text, str):
+            return symbols_of(text)
         symbols = self._split(text)
         if text.isascii() or not self._count_strangers(symbols):
             return symbols
@@ -120,10 +133,10 @@ class Alphabet:
         text = "".join(self.symbols)
         return str.split if text.split() == [text] else WORD.findall  # a word may hold a no-break space
 
-    def parse(self, text: str) -> String:
+    def parse(self, text: Text) -> String:
         return self.encode([text])[0]
 
-    def encode(self, texts: Sequence[str], unknown: str | None = None) -> Strings:
+    def encode(self, texts: Sequence[Text], unknown: str | None = None) -> Strings:
         """Typed strings as arrays.
 
         A symbol outside the alphabet is an error if `unknown` is None. It becomes `UNKNOWN` if that is
@@ -144,13 +157,14 @@ class Alphabet:
             strings.symbols[strangers] = self.index[unknown]
         return strings
 
-    def _stranger(self, texts: Sequence[str], number: int) -> UnknownSymbolError:
-        text = texts[number]
-        symbol = next(symbol for symbol in self.split(text) if symbol not in self.index)
+    def _stranger(self, texts: Sequence[Text], number: int) -> UnknownSymbolError:
+        given = texts[number]
+        symbol = next(symbol for symbol in self.split(given) if symbol not in self.index)
+        text = given if isinstance(given, str) else self.separator.join(given)
         advice = ""
         if self.separator and (near := nearest(symbol, self.symbols)):
             advice = f"the nearest is {quoted(near)}; "
-        if self.separator and symbol == text.strip():
+        if self.separator and isinstance(given, str) and symbol == text.strip():
             advice += "separate symbols by spaces; "
         error = UnknownSymbolError(
             f"the symbol {quoted(symbol)} in {quoted(text)} is not in the model's alphabet; {advice}"
@@ -171,8 +185,12 @@ class Alphabet:
         table[codes] = np.arange(len(codes))
         return table
 
-    def _encode_characters(self, texts: Sequence[str]) -> Strings | None:
+    def _encode_characters(self, texts: Sequence[Text]) -> Strings | None:
         """One table look-up for all the text, or None if any of it needs `split`."""
-        codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
+        try:
+            joined = "".join(cast(Sequence[str], texts))
+        except TypeError:  # some string is a list
+            return None
+        codes = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
         symbols = self._character_table.take(codes, mode="clip")
         return None if (symbols == UNKNOWN).any() else Strings(symbols, offsets_of(map(len, texts)))

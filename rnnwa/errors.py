@@ -1,4 +1,8 @@
-"""The errors that bad input causes."""
+"""The errors that bad input causes.
+
+A message is written once, with the command line's flags. `naming_options` turns them into keywords for a
+caller in Python.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,6 +16,46 @@ _SUGGESTIONS = 50_000
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 """Control characters, and the stand-ins for bytes of a file's name that are not UTF-8."""
+
+_OPTION = r"""(?x)
+    (?<!\w) (?: '(?:\\.|[^'\\])*' | "(?:\\.|[^"\\])*" ) | `[^`-][^`]*`  # a user's text, or a whole command
+    | (?<![\w/.-]) --(?P<flag>[a-z][a-z0-9-]*)
+      (?: [ ] (?P<value> '[^']*' | \d[\d.e+-]*\b | (?!or\b)\w+ (?= [`,;)] | \.?$ | [ ]or[ ] ) ) )?
+"""
+_KEYWORDS = {"from": "start=", "round": "rounded=True", "set": "parameters="}
+_KEYWORDS |= {"transducer": "acceptor=False", "no-header": "header=False"}
+_KEYWORDS |= {
+    flag: f"{flag.replace('-', '_')}=True"
+    for flag in ("acceptor", "best-path", "consistent", "float32", "header", "perceptron", "tokens")
+}
+"""The switches, and the flags whose keyword has another name."""
+
+_on_command_line = False
+
+
+@contextmanager
+def keeping_flags() -> Iterator[None]:
+    """Within the block, the reader of messages is on the command line."""
+    global _on_command_line
+    before, _on_command_line = _on_command_line, True
+    try:
+        yield
+    finally:
+        _on_command_line = before
+
+
+def naming_options(message: str) -> str:
+    """A message in its reader's terms: in Python, `--max-len 5` becomes `max_len=5`."""
+
+    def keyword(match: re.Match[str]) -> str:
+        flag, value = match["flag"], match["value"]
+        if flag is None:
+            return match[0]
+        if flag in _KEYWORDS:
+            return " ".join(filter(None, [_KEYWORDS[flag], value]))
+        return f"{flag.replace('-', '_')}={repr(value) if value and value[0].islower() else value or ''}"
+
+    return message if _on_command_line or "--" not in message else re.sub(_OPTION, keyword, message)
 
 
 class Location(NamedTuple):
@@ -28,6 +72,7 @@ class InputError(ValueError):
     """Input that cannot be used. The message says what is wrong and how to mend it."""
 
     def __init__(self, message: str, location: Location | None = None) -> None:
+        message = naming_options(message)
         super().__init__(escaped(message if location is None else f"{location}: {message}"))
         self.message = escaped(message)
         self.location = location
@@ -43,6 +88,9 @@ class LimitError(InputError):
 
 class InputWarning(UserWarning):
     """Input that can be used, but is probably not read as its author meant."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(naming_options(message))
 
 
 @contextmanager

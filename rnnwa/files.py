@@ -37,6 +37,11 @@ def display_name(path: PathLike) -> str:
     return "<stdin>" if str(path) == "-" else str(path)
 
 
+def file_kind(kind: str) -> str:
+    """What `note_input` and `saving` call a spec of this kind."""
+    return f"`kind: {kind}` spec"
+
+
 def note_input(path: PathLike, kind: str = FOREIGN) -> None:
     """Remember that a file is an input, and of which kind, such as "corpus". The reading functions do so."""
     if (identity := _identity(path)) and (kind != FOREIGN or identity not in _input_kinds):

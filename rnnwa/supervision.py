@@ -39,6 +39,10 @@ _HEADER = struct.Struct("BQ")
 """A message's kind, and the length of the pickle that follows."""
 
 
+class SupervisedBudget(Budget):
+    """A budget whose limit holds inside library calls: a public function that is given one forks for its work."""
+
+
 class _Message(IntEnum):
     PROGRESS = auto()
     PUBLISHED = auto()

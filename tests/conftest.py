@@ -43,7 +43,7 @@ def cli(tmp_path, monkeypatch, capsys):
     """Run `cli("eval loop.yaml a")` in this process, in an empty folder with a copy of each bundled spec."""
     shutil.copytree(SPECS, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    for module in ("cli.progress", "api.training"):
+    for module in ("supervision", "cli.machines"):
         monkeypatch.setattr(f"rnnwa.{module}.supervise", _without_forking)
 
     def call(line, stdin=""):

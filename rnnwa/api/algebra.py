@@ -1,80 +1,102 @@
 """Comparing models, and turning one into a smaller or simpler automaton."""
 
+from __future__ import annotations
+
+import warnings
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+import rnnwa
 from rnnwa.algorithms.distance import DEFAULT_SAMPLES
-from rnnwa.api.model import Model
+from rnnwa.alphabet import Text
+from rnnwa.api.boundary import Timeout, automaton_of, stopped_before, within
+from rnnwa.api.specs import corpus_of
 from rnnwa.budget import DEFAULT_SECONDS, Budget
+from rnnwa.errors import InputWarning
 from rnnwa.files import PathLike
-
-if TYPE_CHECKING:
-    from rnnwa.algorithms.distance.report import Distance
-    from rnnwa.algorithms.equivalence import Equivalence
-    from rnnwa.automata.extraction import Extraction
-
-
-def equivalent(first: Model, second: Model, *, timeout: float | None = DEFAULT_SECONDS) -> "Equivalence":
-    """Whether two models give every string the same weight, and if not, a shortest string that differs."""
-    from rnnwa.algorithms.equivalence import equivalence
-
-    return equivalence(first.core, second.core, Budget(timeout))
-
-
-def minimize(model: Model, *, timeout: float | None = None) -> Model:
-    """The automaton with the fewest states that gives every string exactly the same weight."""
-    from rnnwa.automata.algebra.minimization import minimal
-
-    return Model(minimal(model.core, Budget(timeout)))
-
-
-def normalize(model: Model, *, rounded: bool = False) -> Model:
-    """The automaton with the same distribution in which each state's weights sum to 1.
-
-    It is exact, unless `rounded` is asked for or the weights are given as logarithms.
-    """
-    from rnnwa.automata.algebra.normalization import normalized
-
-    return Model(normalized(model.core, Budget(), rounded).automaton)
 
 
 class Extracted(NamedTuple):
-    model: Model
-    report: "Extraction"
+    model: rnnwa.Model
+    report: rnnwa.Extraction
+
+
+def equivalent(
+    first: rnnwa.Model, second: rnnwa.Model, *, timeout: Timeout = DEFAULT_SECONDS
+) -> rnnwa.Equivalence:
+    """Whether two models give every string the same weight, and if not, a shortest string that differs."""
+    from rnnwa.automata.algebra.equivalence import equivalence
+
+    unknown = rnnwa.Equivalence(None, note="Time ran out with no difference found, and no proof.")
+    return within(timeout, lambda budget: equivalence(first.core, second.core, budget), unknown)
+
+
+def distance(
+    first: rnnwa.Model,
+    second: rnnwa.Model,
+    *,
+    timeout: Timeout = DEFAULT_SECONDS,
+    samples: int = DEFAULT_SAMPLES,
+    seed: int = 0,
+) -> rnnwa.Distance:
+    """Proved bounds on the largest difference in weight and on total variation, and an estimate of KL."""
+    from rnnwa.algorithms.distance.report import NOTHING_PROVED, distance
+
+    return within(
+        timeout, lambda budget: distance(first.core, second.core, budget, samples, seed), NOTHING_PROVED
+    )
+
+
+def minimize(model: rnnwa.Model, *, timeout: Timeout = None) -> rnnwa.Model:
+    """The automaton with the fewest states that gives every string exactly the same weight."""
+    from rnnwa.automata.algebra.minimization import minimal
+
+    automaton, stopped = (
+        automaton_of(model, "minimisation"),
+        stopped_before("the minimal automaton was found"),
+    )
+    return rnnwa.Model(within(timeout, lambda budget: minimal(automaton, budget), stopped))
+
+
+def normalize(model: rnnwa.Model, *, rounded: bool = False, timeout: Timeout = None) -> rnnwa.Model:
+    """The automaton with the same distribution in which each state's weights sum to 1.
+
+    It is exact, unless `rounded` is asked for or the weights are not rational, which gives a warning.
+    """
+    from rnnwa.automata.algebra.normalization import normalized
+
+    advice = "each of its steps is normalised already, and `rnnwa consistency` gives its mass"
+    automaton, stopped = (
+        automaton_of(model, "normalisation", advice),
+        stopped_before("the automaton was normalised"),
+    )
+    result = within(timeout, lambda budget: normalized(automaton, budget, rounded), stopped)
+    if not (result.exact or rounded):
+        message = (
+            "the weights are not rational, so they were rounded; "
+            "check the result with `rnnwa consistency --tolerance 1e-9`"
+        )
+        warnings.warn(InputWarning(message), stacklevel=2)
+    return rnnwa.Model(result.automaton)
 
 
 def extract(
-    source: Model | PathLike | Iterable[str],
+    source: rnnwa.Model | PathLike | Iterable[Text],
     states: int | None = None,
     *,
     tokens: bool = False,
     corpus_format: str = "lines",
     seed: int = 0,
-    budget: Budget | None = None,
-) -> Extracted:
+    timeout: Timeout = None,
+) -> rnnwa.Extracted:
     """Learn an automaton from a model, a corpus file or a list of strings, by the spectral method."""
-    from rnnwa.automata import extraction
-    from rnnwa.formats.corpus import as_corpus
-    from rnnwa.training.recurrent_weights import encode_afresh
+    from rnnwa.algorithms.extraction.extraction import from_corpus, from_model
+    from rnnwa.training.vocabulary import encode_afresh
 
-    budget = budget or Budget()
-    if isinstance(source, Model):
-        report = extraction.from_model(source.core, states, budget, seed)
-    else:
-        corpus = as_corpus(source, corpus_format)
-        report = extraction.from_corpus(*encode_afresh(corpus, tokens, 1), states, budget, seed)
-    return Extracted(Model(report.automaton), report)
+    def learn(budget: Budget) -> rnnwa.Extraction:
+        if isinstance(source, rnnwa.Model):
+            return from_model(source.core, states, budget, seed)
+        return from_corpus(*encode_afresh(corpus_of(source, corpus_format), tokens, 1), states, budget, seed)
 
-
-def distance(
-    first: Model,
-    second: Model,
-    *,
-    timeout: float | None = DEFAULT_SECONDS,
-    samples: int = DEFAULT_SAMPLES,
-    seed: int = 0,
-) -> "Distance":
-    """Proved bounds on the largest difference in weight and on total variation; an estimate of KL."""
-    from rnnwa.algorithms.distance import report
-
-    return report.distance(first.core, second.core, Budget(timeout), samples, seed)
+    report = within(timeout, learn, stopped_before("an automaton was learnt"))
+    return Extracted(rnnwa.Model(report.automaton), report)

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rnnwa.budget import Budget
-from rnnwa.errors import InputError, Location
+from rnnwa.api.boundary import Timeout, budget_of
+from rnnwa.api.training import descent_of
+from rnnwa.errors import InputError, Location, naming_options
 from rnnwa.files import PathLike, display_name
 from rnnwa.formats.tables import read_table
 from rnnwa.spec.feedforward import FeedForwardSpec
 from rnnwa.spec.reading import Overrides, read_spec
 from rnnwa.spec.writing import write_spec
 from rnnwa.training.columns import choose_columns, read_examples
-from rnnwa.training.descent import Descent, given, refuse_with_start
+from rnnwa.training.descent import given, refuse_with_start
 from rnnwa.training.feedforward import parameters_of, pretrained, with_parameters
 from rnnwa.training.objective import Parameters
 from rnnwa.training.run import Training, run_training
@@ -87,15 +88,16 @@ def fit(
     start: FeedForward | None = None,
     explain: bool = False,
     gradients: bool = False,
-    budget: Budget | None = None,
+    timeout: Timeout = None,
     **descent: Any,
 ) -> Training[FeedForward]:
     """Fit a network to a CSV or TSV file. By default it has 64 ReLUs and predicts the last column.
 
     The keywords are the options of `rnnwa net fit`, with `start` for `--from`. Further ones, such as
-    `epochs`, `learning_rate` and `seed`, are the fields of `Descent`.
+    `epochs`, `learning_rate` and `seed`, are the fields of `Descent`. When `timeout` runs out, the result
+    holds the best model so far.
     """
-    settings, budget = Descent(**descent), budget or Budget()
+    settings, budget = descent_of(descent), budget_of(timeout)
     shape = given(
         hidden=[hidden] if isinstance(hidden, int) else hidden,
         activation=activation,
@@ -125,7 +127,8 @@ def fit(
 
     settings = suit_descent(settings, objective)
     training = run_training(objective, parameters_of(layers), settings, build, budget, explain, gradients)
-    return replace(training, notes=[*notes, *training.notes, *remarks(spec, objective, training)])
+    notes = [*notes, *training.notes, *remarks(spec, objective, training)]
+    return replace(training, notes=list(map(naming_options, notes)))
 
 
 def _names(names: str | Sequence[str]) -> Sequence[str]:

@@ -1,11 +1,13 @@
 """Models to and from other tools' files."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import Literal
 
-from rnnwa.api.loading import model_of
-from rnnwa.api.model import Model
-from rnnwa.automata.model import Automaton
+import rnnwa
+from rnnwa.api.boundary import automaton_of, network_of, spec_of
+from rnnwa.api.specs import model_of
 from rnnwa.errors import InputError
 from rnnwa.files import PathLike
 from rnnwa.saving import write_atomically, write_together
@@ -20,11 +22,13 @@ def import_att(
     epsilon: str | None = None,
     failure: str | None = None,
     weights: Literal["neglog", "real"] = "neglog",
-) -> Model:
+) -> rnnwa.Model:
     """Read OpenFst's text format. The arguments are the options of `rnnwa import att`."""
     from rnnwa.formats.att import AttOptions, read_att
 
-    return Model(model_of(read_att(path, AttOptions(symbols, acceptor, project, epsilon, failure, weights))))
+    return rnnwa.Model(
+        model_of(read_att(path, AttOptions(symbols, acceptor, project, epsilon, failure, weights)))
+    )
 
 
 def import_torch(
@@ -34,35 +38,29 @@ def import_torch(
     end: str,
     start: str | None = None,
     activation: Literal["tanh", "relu"] | None = None,
-) -> Model:
+) -> rnnwa.Model:
     """Read a state dictionary from a safetensors, npz or PyTorch file. `vocab` is the file of its tokens."""
     from rnnwa.formats.torch import read_torch
 
-    return Model(model_of(read_torch(path, vocab, end, start, activation)))
+    return rnnwa.Model(model_of(read_torch(path, vocab, end, start, activation)))
 
 
-def import_arpa(path: PathLike) -> Model:
+def import_arpa(path: PathLike) -> rnnwa.Model:
     """Read a back-off n-gram model, as an automaton with failure arcs."""
     from rnnwa.formats.arpa import read_arpa
 
-    return Model(model_of(read_arpa(path)))
+    return rnnwa.Model(model_of(read_arpa(path)))
 
 
-def import_pautomac(path: PathLike) -> Model:
+def import_pautomac(path: PathLike) -> rnnwa.Model:
     """Read a model of the PAutomaC competition."""
     from rnnwa.formats.pautomac import read_pautomac
 
-    return Model(model_of(read_pautomac(path)))
-
-
-def _automaton(model: Model, format: str) -> Automaton:
-    if not isinstance(model.core, Automaton):
-        raise InputError(f"{format} holds automata, but this is a network; `rnnwa extract` makes one from it")
-    return model.core
+    return rnnwa.Model(model_of(read_pautomac(path)))
 
 
 def export_att(
-    model: Model,
+    model: rnnwa.Model,
     path: PathLike,
     *,
     symbols: PathLike | None = None,
@@ -73,7 +71,7 @@ def export_att(
     from rnnwa.formats.att import att_text, symbol_table_text
     from rnnwa.formats.rescaling import is_written_exactly, rescaled
 
-    automaton = _automaton(model, "OpenFst's format")
+    automaton = automaton_of(model, "OpenFst's format")
     spec = automaton.spec
     if automaton.signed and weights != "real":
         raise InputError("a negative weight has no cost; add --weights real")
@@ -83,32 +81,30 @@ def export_att(
     write_together([*table, (path, att_text(spec))])
 
 
-def export_pautomac(model: Model, path: PathLike) -> None:
+def export_pautomac(model: rnnwa.Model, path: PathLike) -> None:
     """Write an automaton with non-negative weights as a PAutomaC model."""
     from rnnwa.automata.algebra.rounding import exported
     from rnnwa.formats.pautomac import pautomac_tables, pautomac_text, spec_of_tables, symbol_numbers
 
-    automaton = _automaton(model, "PAutomaC's format")
+    automaton = automaton_of(model, "PAutomaC's format")
     if automaton.signed:
         raise InputError("this automaton has negative weights, but a PAutomaC model holds probabilities")
     write = partial(pautomac_tables, automaton, symbol_numbers(automaton.alphabet))
     write_atomically(path, pautomac_text(exported(automaton, write, spec_of_tables)))
 
 
-def export_torch(model: Model, path: PathLike, *, vocab: PathLike | None = None) -> None:
+def export_torch(model: rnnwa.Model, path: PathLike, *, vocab: PathLike | None = None) -> None:
     """Write a network as safetensors for PyTorch, and its tokens to the file `vocab`."""
     from rnnwa.formats.tensors import vocabulary_text
     from rnnwa.formats.torch import safetensors_content
 
-    if isinstance(model.core, Automaton):
-        raise InputError("PyTorch's modules hold networks, but this is an automaton; try `rnnwa export att`")
-    spec = model.core.spec
+    spec = network_of(model, "PyTorch's format", "try `rnnwa export att`").spec
     tokens = [] if vocab is None else [(vocab, vocabulary_text(spec.tokens, str(vocab).endswith(".json")))]
     write_together([*tokens, (path, safetensors_content(spec))])
 
 
-def export_dot(model: Model, path: PathLike) -> None:
+def export_dot(model: rnnwa.Model, path: PathLike) -> None:
     """Write a picture for Graphviz."""
     from rnnwa.formats.dot import dot_text
 
-    write_atomically(path, dot_text(model.core.spec))
+    write_atomically(path, dot_text(model.core.spec or spec_of(model)))

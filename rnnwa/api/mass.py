@@ -1,50 +1,153 @@
-"""Consistency and its certificates in the Python API."""
+"""The total mass of a model: whether it is 1, its certificate, and how it is spread over the lengths."""
 
-from rnnwa.algorithms.consistency import Consistency, Tolerance, read_tolerance
-from rnnwa.algorithms.questions import Question
-from rnnwa.api.model import Model
+from __future__ import annotations
+
+from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple
+
+import rnnwa
+from rnnwa.api.boundary import Timeout, spec_of, stopped_before, within
 from rnnwa.budget import DEFAULT_SECONDS, Budget
-from rnnwa.check import verification
-from rnnwa.check.verification import Verification
-from rnnwa.files import PathLike
-from rnnwa.formats.certificates import read_certificate
+from rnnwa.errors import InputError, naming_options
+from rnnwa.files import FOREIGN, PathLike
 from rnnwa.numeric.rounding import DEFAULT_DIGITS
+from rnnwa.saving import check_replaceable, check_writable
+
+Tolerance = str | float | Decimal | Fraction | None
+
+
+class MassReport(NamedTuple):
+    consistency: rnnwa.Consistency
+    out_of_time: bool
+    """Whether the time limit cut the work short."""
+    lengths: rnnwa.Lengths | None = None
+    note: str = ""
+    """Why there is no mass by length, if the model has none."""
 
 
 def consistency(
-    model: Model,
+    model: rnnwa.Model,
     *,
     tolerance: Tolerance = None,
     digits: int = DEFAULT_DIGITS,
     decoder: str | None = None,
-    timeout: float | None = DEFAULT_SECONDS,
+    timeout: Timeout = DEFAULT_SECONDS,
     certificate: PathLike | None = None,
-) -> Consistency:
+) -> rnnwa.Consistency:
     """Prove whether the weights of all strings sum to 1, or to within `tolerance` of 1.
 
     `decoder` is `"greedy"`, `"top-k:K"` or `"nucleus:P"`, and asks whether decoded runs end. The proof is
     written to the file `certificate` if there is one, which `result.certificate` tells.
     """
-    question = Question.of(tolerance, digits, decoder, certificate)
-    result = question.answer(model.core, Budget(timeout))
-    question.write_certificate(model.core, result)
-    return result
+    return mass_report(
+        model,
+        tolerance=tolerance,
+        digits=digits,
+        decoder=decoder,
+        lengths=False,
+        timeout=timeout,
+        certificate=certificate,
+    ).consistency
+
+
+def mass_by_length(
+    model: rnnwa.Model, *, decoder: str | None = None, timeout: Timeout = DEFAULT_SECONDS
+) -> rnnwa.Lengths:
+    """The total weight of the strings of each length, and the expected length, with proved bounds."""
+    report = mass_report(model, decoder=decoder, timeout=timeout)
+    if report.lengths is None:
+        raise InputError(report.note) if report.note else stopped_before("any length was summed")
+    return report.lengths
+
+
+def mass_report(
+    model: rnnwa.Model,
+    *,
+    tolerance: Tolerance = None,
+    digits: int = DEFAULT_DIGITS,
+    decoder: str | None = None,
+    lengths: bool | None = True,
+    timeout: Timeout = DEFAULT_SECONDS,
+    certificate: PathLike | None = None,
+) -> rnnwa.MassReport:
+    """The results of `consistency` and `mass_by_length`, within one time limit.
+
+    If `lengths` is None, only a network with bounded neurons gets them. Such a network is always
+    consistent, so the question of interest is how soon it stops.
+    """
+    from rnnwa.algorithms.consistency import Consistency, consistency, read_tolerance
+    from rnnwa.algorithms.decoders import Decoder
+
+    core, allowed = model.core, read_tolerance(tolerance)
+    rule = None if decoder is None else Decoder.parse(decoder)
+    if certificate is not None:
+        if rule is not None:
+            raise InputError("a verdict under a decoder has no certificate; ask for one or the other")
+        spec_of(model)
+        check_writable(certificate)
+        check_replaceable(certificate, FOREIGN)
+
+    def prove(budget: Budget) -> MassReport:
+        for_verdict = budget
+        if lengths:
+            from rnnwa.algorithms.lengths import verdict_budget
+
+            for_verdict = verdict_budget(budget)
+        result = consistency(core, for_verdict, digits, allowed, rule)
+        if certificate is None and isinstance(timeout, rnnwa.SupervisedBudget):
+            result = replace(result, certificate=None)  # a long one would be slow to send to the parent
+        report = MassReport(result, for_verdict.spent)
+        if not (result.method == "bounded" if lengths is None else lengths):
+            return report
+        from rnnwa.algorithms.lengths import lengths as sum_by_length
+        from rnnwa.numeric.balls import DivergenceError
+
+        budget.publish(MassReport(result, out_of_time=True))
+        budget.report("by length")
+        try:
+            return report._replace(lengths=sum_by_length(core, budget, result, rule))
+        except DivergenceError:
+            note = "There is no mass by length, as epsilon cycles leave single strings with no weight."
+            return report._replace(note=note)
+
+    is_probability = rule is not None or core.may_leak
+    lower = None if core.signed and not is_probability else Decimal(0)
+    reason = "Time ran out before anything was proved; try a longer `--timeout`."
+    unknown = Consistency(
+        "unknown", lower, Decimal(1) if is_probability else None, reason=reason, method="none"
+    )
+    report = within(timeout, prove, MassReport(unknown, out_of_time=True))
+    result = report.consistency
+    if certificate is not None:
+        from rnnwa.formats.certificates import write_certificate
+
+        write_certificate(certificate, spec_of(model), result, digits, allowed)
+    return report._replace(consistency=replace(result, reason=naming_options(result.reason)))
 
 
 def verify(
-    model: Model,
-    certificate: PathLike,
+    model: rnnwa.Model,
+    certificate: PathLike | rnnwa.StoredCertificate,
     *,
     tolerance: Tolerance = None,
     digits: int | None = None,
-    timeout: float | None = DEFAULT_SECONDS,
-) -> Verification:
-    """Check a certificate file again, without searching. The result is true if it holds for this model.
+    timeout: Timeout = DEFAULT_SECONDS,
+) -> rnnwa.Verification:
+    """Check a certificate again, without searching. The result is true if it holds for this model.
 
-    A certificate that rests on a tolerance holds only if `tolerance` is at least as large. If time runs
-    out, the result's `valid` is None.
+    `certificate` is a file, or what `read_certificate` gives. One that rests on a tolerance holds only if
+    `tolerance` is at least as large. If time runs out, the result's `valid` is None.
     """
-    granted = read_tolerance(tolerance)
-    return verification.verify(
-        model.core.written, read_certificate(certificate), Budget(timeout), granted, digits
+    from rnnwa.algorithms.consistency import read_tolerance
+    from rnnwa.check.verification import OUT_OF_TIME, verify
+
+    spec, granted = spec_of(model), read_tolerance(tolerance)
+    stored = (
+        certificate
+        if isinstance(certificate, rnnwa.StoredCertificate)
+        else rnnwa.read_certificate(certificate)
     )
+    outcome = within(timeout, lambda budget: verify(spec, stored, budget, granted, digits), OUT_OF_TIME)
+    return replace(outcome, problem=naming_options(outcome.problem))

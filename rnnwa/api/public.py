@@ -1,10 +1,20 @@
-"""Every name that `rnnwa` exports."""
+# ruff: noqa: F401
+# mypy: implicit-reexport
+"""Every name that `rnnwa` exports. To export another, import it here."""
 
 from rnnwa.algorithms.consistency import Consistency
-from rnnwa.algorithms.search.results import BestStrings
-from rnnwa.api.algebra import distance, equivalent, extract, minimize, normalize
-from rnnwa.api.everyday import describe, mass_by_length, next_symbols, perplexity, sample, trace
-from rnnwa.api.examples import example, examples
+from rnnwa.algorithms.distance import DEFAULT_SAMPLES
+from rnnwa.algorithms.distance.divergence import Divergence
+from rnnwa.algorithms.distance.report import Bounds, Distance
+from rnnwa.algorithms.extraction.extraction import Extraction
+from rnnwa.algorithms.extraction.fidelity import Fidelity
+from rnnwa.algorithms.lengths_result import Bounded, Lengths
+from rnnwa.algorithms.perplexity import Perplexity
+from rnnwa.algorithms.search.results import BestStrings, Found, Rival, Unbounded
+from rnnwa.algorithms.traces import Step
+from rnnwa.alphabet import Alphabet
+from rnnwa.api.algebra import Extracted, distance, equivalent, extract, minimize, normalize
+from rnnwa.api.arrays import automaton, recurrent_network
 from rnnwa.api.feedforward import FeedForward, fit, load_network
 from rnnwa.api.formats import (
     export_att,
@@ -16,55 +26,57 @@ from rnnwa.api.formats import (
     import_pautomac,
     import_torch,
 )
-from rnnwa.api.machines import compile_formula, compile_machine, simulate
-from rnnwa.api.mass import consistency, verify
-from rnnwa.api.model import Model, load, loads
-from rnnwa.api.training import train
+from rnnwa.api.machines import (
+    CompiledFormula,
+    compile_formula,
+    compile_machine,
+    load_machine,
+    load_problem,
+    simulate,
+)
+from rnnwa.api.mass import MassReport, consistency, mass_by_length, mass_report, verify
+from rnnwa.api.model import Model
+from rnnwa.api.sampling import Sample, SampleBatch, sample, stream_samples
+from rnnwa.api.scoring import (
+    StringBatch,
+    exact_weight,
+    next_symbols,
+    perplexity,
+    stream_weights,
+    trace,
+    weight,
+    weight_bounds,
+    weights,
+)
+from rnnwa.api.search import DEFAULT_BEAM, best_strings
+from rnnwa.api.specs import describe, example, examples, load, load_model_or_corpus, load_pair, loads, save
+from rnnwa.api.training import train, training_choices
+from rnnwa.automata.algebra.equivalence import Equivalence
+from rnnwa.budget import Budget
+from rnnwa.check.claims import Certificate, Claim
 from rnnwa.check.verification import Verification
-from rnnwa.errors import InputError, InputWarning, LimitError
-from rnnwa.numeric.weight import Weight
+from rnnwa.errors import InputError, InputWarning, LimitError, Location
+from rnnwa.formats.certificates import StoredCertificate, read_certificate
+from rnnwa.formats.dimacs import Cnf
+from rnnwa.model import Children, LanguageModel, StateKey, Stepper
+from rnnwa.numeric.arithmetic import Arithmetic
+from rnnwa.numeric.numbers import Numbers, exact_text
+from rnnwa.numeric.rounding import DEFAULT_DIGITS, round_down, round_up
+from rnnwa.numeric.weight import JSON_DIGITS, PLAIN_DIGITS, Weight
 from rnnwa.numeric.weights import Weights
-
-__all__ = [
-    "BestStrings",
-    "Consistency",
-    "FeedForward",
-    "InputError",
-    "InputWarning",
-    "LimitError",
-    "Model",
-    "Verification",
-    "Weight",
-    "Weights",
-    "compile_formula",
-    "compile_machine",
-    "consistency",
-    "describe",
-    "distance",
-    "equivalent",
-    "example",
-    "examples",
-    "export_att",
-    "export_dot",
-    "export_pautomac",
-    "export_torch",
-    "extract",
-    "fit",
-    "import_arpa",
-    "import_att",
-    "import_pautomac",
-    "import_torch",
-    "load",
-    "load_network",
-    "loads",
-    "mass_by_length",
-    "minimize",
-    "next_symbols",
-    "normalize",
-    "perplexity",
-    "sample",
-    "simulate",
-    "trace",
-    "train",
-    "verify",
-]
+from rnnwa.recurrent.machines.halting import (
+    COUNTER_NEURONS,
+    DEFAULT_STEPS,
+    HALTING_NEURONS,
+    Simulation,
+    Snapshot,
+)
+from rnnwa.recurrent.machines.interpreters import CounterConfiguration, TapeConfiguration
+from rnnwa.spec.expressions import parse_fraction
+from rnnwa.spec.machines import CounterMachine, TuringMachine
+from rnnwa.supervision import SupervisedBudget
+from rnnwa.training.diagnostics import Explanation, GradientReport
+from rnnwa.training.loop import Epoch
+from rnnwa.training.run import Training
+from rnnwa.training.scoring import Answers, Score
+from rnnwa.training.settings import Descent, Plan

@@ -1,59 +1,65 @@
-"""The search for the best strings in the Python API."""
+"""The strings that weigh most."""
+
+from __future__ import annotations
 
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
+import rnnwa
 from rnnwa import limits
-from rnnwa.algorithms.search.best import best_strings
-from rnnwa.algorithms.search.bounds import Scope
-from rnnwa.algorithms.search.results import STOPPED, BestStrings, Rival
-from rnnwa.automata.best_path import BestPaths
-from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.alphabet import Text
+from rnnwa.api.boundary import Timeout, within
+from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.errors import InputError
-from rnnwa.model import LanguageModel
 from rnnwa.spec.expressions import parse_fraction
 
+DEFAULT_BEAM = 5
+
 _EXACT_SHARE = 0.7
-"""The most of the time that the exact search takes, when inexact ones follow it."""
+"""The most of the work that the exact search takes, when inexact ones follow it."""
 
 
-def stopped_at_once(model: LanguageModel, prefix: str, has_threshold: bool) -> BestStrings:
-    """The result of a search that was stopped before it knew anything."""
-    text = model.alphabet.join(model.alphabet.parse(prefix))
-    return BestStrings(
-        "unproved", [], None, False, 0, "unknown" if has_threshold else None, reason=STOPPED, prefix=text
-    )
-
-
-def search(
-    model: LanguageModel,
-    budget: Budget,
+def best_strings(
+    model: rnnwa.Model,
+    top: int = 1,
     *,
-    top: int,
-    min_len: int,
-    max_len: int | None,
-    prefix: str,
-    threshold: str | float | Decimal | Fraction | None,
-    best_path: bool,
-    beam: int | None,
-) -> BestStrings:
-    """What `best-string` does. With a `beam`, the inexact searches are run beside it."""
-    scope = Scope.checked(model.alphabet.parse(prefix), min_len, max_len)
-    bar = None if threshold is None else parse_fraction(threshold)
-    try:
-        searched = BestPaths.of(model, budget) if best_path else model
-    except OutOfTimeError:
-        return stopped_at_once(model, prefix, threshold is not None)
-    if beam is None:
-        return best_strings(searched, scope, budget, top, bar)
-    from rnnwa.algorithms.search.compare import OUT_OF_TIME, methods, rivals
+    min_len: int = 0,
+    max_len: int | None = None,
+    prefix: Text = "",
+    threshold: str | float | Decimal | Fraction | None = None,
+    best_path: bool = False,
+    compare: bool = False,
+    beam: int = DEFAULT_BEAM,
+    timeout: Timeout = DEFAULT_SECONDS,
+) -> rnnwa.BestStrings:
+    """The `top` heaviest strings. The result's `status` says whether they are proved to be.
 
-    if not 1 <= beam <= limits.RESULTS:
+    With `compare`, its `rivals` hold what greedy search, a beam of width `beam` and the best path return.
+    """
+    from rnnwa.algorithms.search.best import best_strings
+    from rnnwa.algorithms.search.bounds import Scope
+    from rnnwa.algorithms.search.results import STOPPED, BestStrings, Rival
+    from rnnwa.automata.best_path import BestPaths
+
+    core, start = model.core, model.core.alphabet.parse(prefix)
+    scope = Scope.checked(start, min_len, max_len)
+    least = None if threshold is None else parse_fraction(threshold)
+    if compare and not 1 <= beam <= limits.RESULTS:
         raise InputError(f"--beam must be from 1 to {limits.RESULTS:,}")
-    best = best_strings(searched, scope, budget.portion(budget.remaining * _EXACT_SHARE), top, bar)
-    late = [Rival(method, None, None, OUT_OF_TIME) for method in methods(model, beam)]
-    budget.publish(replace(best, rivals=late))
-    others = rivals(model, scope, beam, budget)
-    budget.finish()
-    return replace(best, rivals=others)
+
+    def search(budget: Budget) -> BestStrings:
+        searched = BestPaths.of(core, budget) if best_path else core
+        if not compare:
+            return best_strings(searched, scope, budget, top, least)
+        from rnnwa.algorithms.search.compare import OUT_OF_TIME, methods, rivals
+
+        best = best_strings(searched, scope, budget.portion(budget.remaining * _EXACT_SHARE), top, least)
+        late = [Rival(method, None, None, OUT_OF_TIME) for method in methods(core, beam)]
+        budget.publish(replace(best, rivals=late))
+        others = rivals(core, scope, beam, budget)
+        budget.finish()
+        return replace(best, rivals=others)
+
+    nothing = BestStrings("unproved", [], None, False, 0, reason=STOPPED, prefix=core.alphabet.join(start))
+    return within(timeout, search, nothing if least is None else replace(nothing, answer="unknown"))

@@ -4,19 +4,25 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
-from rnnwa.alphabet import EMPTY_SIGN, Strings
+from rnnwa import supervision
+from rnnwa.alphabet import EMPTY_SIGN, Strings, Text
+from rnnwa.api.boundary import Timeout, budget_of, network_of
 from rnnwa.api.model import Model
+from rnnwa.api.specs import corpus_of
 from rnnwa.budget import DEFAULT_SECONDS, Budget
-from rnnwa.errors import InputError, Location
+from rnnwa.errors import InputError, Location, naming_options
 from rnnwa.files import PathLike
-from rnnwa.formats.corpus import Corpus, as_corpus
+from rnnwa.formats.corpus import Corpus
 from rnnwa.recurrent.model import Network, is_smooth
-from rnnwa.spec.records import NetworkSpec
-from rnnwa.supervision import supervise
-from rnnwa.training.descent import Descent, given, refuse_with_start, require_range
+from rnnwa.spec.feedforward import UNITS
+from rnnwa.spec.records import Activation, NetworkSpec
+from rnnwa.training.columns import TASKS
+from rnnwa.training.descent import FULL_BATCH, Descent, given, refuse_with_start, require_range
+from rnnwa.training.feedforward import LOSSES
 from rnnwa.training.objective import Parameters
+from rnnwa.training.optimizers import RULES, SCHEDULES
 from rnnwa.training.recurrent import RecurrentObjective, segments_of
 from rnnwa.training.recurrent_weights import (
     RecurrentShape,
@@ -26,6 +32,7 @@ from rnnwa.training.recurrent_weights import (
     with_parameters,
 )
 from rnnwa.training.run import Training, run_training
+from rnnwa.training.tabular import SCALINGS
 
 _ADVICE = {
     "inconsistent": ["Some runs of this model never end. With ReLUs, --consistent prevents that."],
@@ -33,8 +40,29 @@ _ADVICE = {
 }
 
 
+def training_choices() -> dict[str, tuple[str, ...]]:
+    """The values that each keyword of `train` and `fit` allows, where it is a choice among names."""
+    choices: dict[str, Iterable[str]] = {
+        "activation": UNITS,
+        "average": ("symbols", "strings"),
+        "cell": ("lstm", "gru", *get_args(Activation)),
+        "loss": LOSSES,
+        "optimizer": RULES,
+        "outputs": ("softmax", "sigmoid", "linear", "step"),
+        "scaling": SCALINGS,
+        "schedule": SCHEDULES,
+        "task": TASKS,
+    }
+    return {keyword: tuple(names) for keyword, names in choices.items()}
+
+
+def descent_of(keywords: dict[str, Any]) -> Descent:
+    """The settings of gradient descent. `batch_size` may be `"full"`."""
+    return Descent(**keywords | ({"batch_size": FULL_BATCH} if keywords.get("batch_size") == "full" else {}))
+
+
 def train(
-    corpus: PathLike | Iterable[str],
+    corpus: PathLike | Iterable[Text],
     *,
     cell: str | None = None,
     hidden: int | None = None,
@@ -51,15 +79,16 @@ def train(
     verdict_timeout: float = 2.0,
     explain: bool = False,
     gradients: bool = False,
-    budget: Budget | None = None,
+    timeout: Timeout = None,
     **descent: Any,
 ) -> Training[Model]:
     """Train a language model on a file or a list of strings. By default it is an LSTM of 64 units.
 
     The keywords are the options of `rnnwa train`, with `start` for `--from`. Further ones, such as
-    `epochs`, `learning_rate` and `seed`, are the fields of `Descent`.
+    `epochs`, `learning_rate` and `seed`, are the fields of `Descent`. When `timeout` runs out, the result
+    holds the best model so far.
     """
-    settings, budget = Descent(**descent).with_defaults(clip=1.0), budget or Budget()
+    settings, budget = descent_of(descent).with_defaults(clip=1.0), budget_of(timeout)
     require_range("verdict_timeout", verdict_timeout, 0)
     shape = given(cell=cell, hidden=hidden, layers=layers, embedding=embedding)
     texts = _corpus(corpus, corpus_format)
@@ -77,6 +106,7 @@ def train(
         return Model(Network(to_spec(parameters)))
 
     training = run_training(objective, parameters_of(spec), settings, build, budget, explain, gradients)
+    training = replace(training, notes=list(map(naming_options, training.notes)))
     if consistent:
         return _with_verdict(training, Budget(DEFAULT_SECONDS))  # a fresh budget: the promise outlasts Ctrl-C
     wanted = verdict_timeout and training.history and not (is_smooth(spec.layers[-1]) or budget.spent)
@@ -96,23 +126,22 @@ def _with_verdict(training: Training[Model], budget: Budget) -> Training[Model]:
     budget.report("is it consistent?")
     reason = "Time ran out before anything was proved."
     unknown = Consistency("unknown", Decimal(0), Decimal(1), reason=reason, method="none")
-    result = supervise(partial(consistency, training.model.core), budget, unknown)
+    result = supervision.supervise(partial(consistency, training.model.core), budget, unknown)
     notes = [*training.notes, *_ADVICE.get(result.verdict, [])]
-    return replace(training, consistency=result, notes=notes)
+    return replace(training, consistency=result, notes=list(map(naming_options, notes)))
 
 
-def _corpus(source: PathLike | Iterable[str], corpus_format: str) -> Corpus:
-    corpus = as_corpus(source, corpus_format)
+def _corpus(source: PathLike | Iterable[Text], corpus_format: str) -> Corpus:
+    corpus = corpus_of(source, corpus_format)
     if all(text.strip() in ("", EMPTY_SIGN) for text in corpus.texts):
         raise InputError("the corpus is empty; give one string a line", Location(corpus.file, 1))
     return corpus
 
 
 def _resume(start: Model, corpus: Corpus, unknown: str | None) -> tuple[NetworkSpec, Strings]:
-    if not isinstance(start.core, Network):
-        raise InputError("--from needs a recurrent network (`kind: rnn`), and this spec is an automaton")
-    strings = corpus.encode(start.core.alphabet, unknown)
+    network = network_of(start, "`--from`", "leave it out to train a new one")
+    strings = corpus.encode(network.alphabet, unknown)
     known = strings.known()  # strings that are to score 0 can teach nothing
     if not len(known):
         raise InputError("every string has a symbol outside the model's alphabet", Location(corpus.file, 1))
-    return start.core.spec, strings.take(known)
+    return network.spec, strings.take(known)

@@ -11,7 +11,7 @@ import sys
 import warnings
 from contextlib import suppress
 
-from rnnwa.errors import InputError, InputWarning
+from rnnwa.errors import InputError, InputWarning, keeping_flags
 from rnnwa.files import forget_inputs
 from rnnwa.signals import on_stop_signals
 
@@ -32,7 +32,7 @@ def run(arguments: list[str]) -> int:
 
     forget_inputs()
     try:
-        with warnings.catch_warnings(action="default", category=InputWarning):
+        with keeping_flags(), warnings.catch_warnings(action="default", category=InputWarning):
             warnings.showwarning = _print_warning
             try:
                 build_app(arguments[0] if arguments else None)(arguments, prog_name="rnnwa")

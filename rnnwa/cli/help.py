@@ -1,11 +1,14 @@
 """What `--help` shows. The manual's command reference is made from the same parts."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
+
+from rnnwa.errors import InputError
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -26,18 +29,26 @@ class _Help:
 
 
 class Command(_Help, TyperCommand):
-    pass
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse an option that is given twice, since Click would drop all its values but the last."""
+        if not ctx.resilient_parsing:
+            *_, given = self.make_parser(ctx).parse_args(list(args))
+            for param, count in Counter(given).items():
+                if count > 1 and not param.multiple:
+                    names = "/".join([max(param.opts, key=len), *param.secondary_opts])
+                    raise InputError(f"{names} is given {count} times; give it once")
+        return super().parse_args(ctx, args)
 
 
 class Group(_Help, TyperGroup):
     pass
 
 
-def group(help: str, *commands: Callable[..., None]) -> typer.Typer:
-    """A command whose subcommands are named after their functions."""
+def group(help: str, **commands: Callable[..., None]) -> typer.Typer:
+    """A command with subcommands."""
     app = typer.Typer(cls=Group, help=help, no_args_is_help=True)
-    for command in commands:
-        app.command(cls=Command)(command)
+    for name, command in commands.items():
+        app.command(name, cls=Command)(command)
     return app
 
 

@@ -1,25 +1,31 @@
-"""Everything that is printed: Rich tables on a terminal, tab-separated lines in a pipe, and JSON."""
+"""Everything that is shown: tables on a terminal, tab-separated lines in a pipe, JSON and pictures."""
 
+import io
 import json
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
+from importlib.util import find_spec
 from itertools import chain, islice
+from json.encoder import encode_basestring
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rnnwa.alphabet import EMPTY_SIGN
+import numpy as np
+
+import rnnwa
+from rnnwa import JSON_DIGITS, PLAIN_DIGITS, Weight, Weights, exact_text
+from rnnwa.errors import InputError, Location
 from rnnwa.errors import escaped as escaped
-from rnnwa.numeric.numbers import exact_text
-from rnnwa.numeric.weight import JSON_DIGITS, PLAIN_DIGITS, Weight
-from rnnwa.spec.records import Spec
+from rnnwa.saving import write_atomically
 
 if TYPE_CHECKING:
     from rich.console import Console
+
 
 _TABLE_ROWS = 1000
 """Rich takes a millisecond a row, so a terminal gets a longer table as plain lines."""
@@ -60,7 +66,7 @@ def cell(value: Any) -> str:
 
 def shown(string: str) -> str:
     """A string of symbols as people see it: the empty one is ε on a terminal, and empty in a pipe."""
-    return string or (EMPTY_SIGN if on_terminal() else "")
+    return string or ("ε" if on_terminal() else "")
 
 
 def shortened(string: str) -> str:
@@ -169,10 +175,87 @@ def is_standard_output(target: Path | None) -> bool:
     return target is None or str(target) == "-"
 
 
-def emit_spec(spec: Spec, target: Path | None) -> None:
-    """Write a spec to the file of `-o`, or else to standard output."""
-    from rnnwa.spec.writing import write_spec
-
-    write_spec(spec, target or "-")
+def emit_spec(model: "rnnwa.Model | rnnwa.FeedForward", target: Path | None) -> None:
+    """Write a model's spec to the file of `-o`, or else to standard output."""
+    model.save(target or "-")
     if sys.stderr.isatty() and not is_standard_output(target):
         print_note(f"Wrote {target}.", "dim")
+
+
+# Weighed strings. These functions run once for each string, so they work on whole columns.
+
+Columns = Mapping[str, Sequence[Any]]
+"""Further fields by name, with a value for each string."""
+
+
+def write_lines(lines: Iterable[str]) -> None:
+    """Print some lines at once, for a reader who may be waiting for them."""
+    sys.stdout.write("\n".join([*lines, ""]))
+    sys.stdout.flush()
+
+
+def plain_lines(texts: Sequence[str], weights: Weights, extras: Columns) -> Iterator[str]:
+    strings = texts if "".join(texts).isprintable() else map(escaped, texts)
+    others = [map(cell, column) for column in extras.values()]
+    return map("\t".join, zip(strings, weights.texts(), *others, strict=True))
+
+
+def json_lines(texts: Sequence[str], weights: Weights, extras: Columns) -> Iterator[str]:
+    logs = weights.logs()
+    log_texts = list(map(f"%.{JSON_DIGITS + 1}g".__mod__, logs.tolist()))
+    for number in np.flatnonzero(np.isinf(logs)).tolist():
+        log_texts[number] = to_json(weights[number].decimal_log) if weights[number] else "null"
+    fields: dict[str, Iterable[str]] = {
+        "string": map(encode_basestring, texts),
+        "weight": weights.texts(JSON_DIGITS),
+        "log_weight": log_texts,
+    }
+    fields |= {name: map(to_json, column) for name, column in extras.items()}
+    layout = "{" + ", ".join(f'"{name}": %s' for name in fields) + "}"
+    return map(layout.__mod__, zip(*fields.values(), strict=True))
+
+
+# Charts for a terminal, and pictures for `--plot`, which the optional Matplotlib draws.
+
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+def bar(share: float, width: int) -> str:
+    """A bar that is `width` characters long when the share is 1."""
+    whole, eighths = divmod(round(8 * width * min(max(share, 0), 1)), 8)
+    return ("█" * whole + _EIGHTHS[eighths]).rstrip()
+
+
+PICTURE = "picture"
+"""The kind of file, for `saving`."""
+
+_FORMATS = ("png", "svg", "pdf")
+
+
+def check_plot(path: Path) -> None:
+    """Refuse a picture that cannot be made before the work that it would show is done."""
+    if path.suffix[1:].lower() not in _FORMATS:
+        raise InputError("a picture's name must end in .png, .svg or .pdf", Location(str(path)))
+    if find_spec("matplotlib") is None:
+        raise InputError("--plot needs Matplotlib; install it with `pip install matplotlib`")
+
+
+@contextmanager
+def figure(path: Path, size: tuple[float, float] = (7.0, 4.5)) -> Iterator[Any]:
+    """A Matplotlib figure that is saved at the end of the block. `$` in its text is never mathematics."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    with matplotlib.rc_context({"text.parse_math": False}):
+        drawing = Figure(figsize=size, dpi=120, layout="constrained")
+        yield drawing
+        picture = io.BytesIO()
+        drawing.savefig(picture, format=path.suffix[1:].lower())
+    write_atomically(path, picture.getvalue(), PICTURE)
+
+
+def use_log_scale(axes: Any) -> None:
+    """Matplotlib's own labels for a logarithmic axis are mathematics, which `figure` turns off."""
+    axes.set_yscale("log")
+    axes.yaxis.set_major_formatter("{x:.0e}")
+    axes.yaxis.set_minor_formatter("")

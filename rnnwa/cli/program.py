@@ -1,7 +1,6 @@
 """The commands, gathered into one Typer program."""
 
 from importlib import import_module
-from keyword import iskeyword
 from typing import Annotated
 
 import typer
@@ -9,14 +8,40 @@ import typer
 from rnnwa.cli.help import Command, Group
 
 COMMANDS = {
-    "Ask": ("eval", "best-string", "consistency", "verify"),
-    "Use a language model": ("next", "sample", "perplexity"),
-    "Look and convert": ("example", "show", "import", "export"),
-    "Compare and distil": ("equiv", "distance", "minimize", "normalize", "extract"),
-    "Train": ("train", "net"),
-    "Machines": ("simulate", "compile"),
+    "Ask": {
+        "eval": "scoring.evaluate",
+        "best-string": "search.best_string",
+        "consistency": "mass.consistency",
+        "verify": "mass.verify",
+    },
+    "Use a language model": {
+        "next": "scoring.next_symbols",
+        "sample": "sampling.sample",
+        "perplexity": "scoring.perplexity",
+    },
+    "Look and convert": {
+        "example": "specs.example",
+        "show": "specs.show",
+        "import": "formats.imports",
+        "export": "formats.exports",
+    },
+    "Compare and distil": {
+        "equiv": "algebra.equiv",
+        "distance": "algebra.distance",
+        "minimize": "algebra.minimize",
+        "normalize": "algebra.normalize",
+        "extract": "algebra.extract",
+    },
+    "Train": {
+        "train": "training.train",
+        "net": "training.net",
+    },
+    "Machines": {
+        "simulate": "machines.simulate",
+        "compile": "machines.compile_problem",
+    },
 }
-"""The commands, under the headings of the help. Each is the `command` of a module in `commands`."""
+"""The commands under the headings of the help, each with its function or group in this package."""
 
 _HELP = """Weighted automata and recurrent language models: what a string weighs, which string weighs most,
 and whether the weights sum to 1. Answers are proved, or say "unknown" with true bounds.
@@ -57,8 +82,8 @@ def build_app(only: str | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in [only] if only and only in headings else headings:
-        module = name.replace("-", "_") + "_" * iskeyword(name)
-        command = import_module(f"rnnwa.cli.commands.{module}").command
+        module, function = COMMANDS[headings[name]][name].split(".")
+        command = getattr(import_module(f"rnnwa.cli.{module}"), function)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, rich_help_panel=headings[name])
         else:

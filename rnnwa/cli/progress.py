@@ -7,10 +7,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-from rnnwa.budget import Budget
 from rnnwa.cli.output import console, escaped
 from rnnwa.signals import on_stop_signals
-from rnnwa.supervision import Result, supervise
+from rnnwa.supervision import SupervisedBudget
 
 _QUIET_SECONDS = 0.4
 """Work that takes less shows nothing."""
@@ -97,13 +96,13 @@ def streaming(
 
 
 @contextmanager
-def working(title: str, seconds: float | None = None) -> Iterator[Budget]:
+def working(title: str, seconds: float | None = None) -> Iterator[SupervisedBudget]:
     """A budget whose reports show beside a spinner. The first Ctrl-C ends it, and the second the program.
 
     While the work is still reading its input, the first ends the program, so that no file is replaced.
     """
     with waiting(title) as spinner:
-        budget, first_request = Budget(seconds, spinner.report if spinner else None), math.inf
+        budget, first_request = SupervisedBudget(seconds, spinner.report if spinner else None), math.inf
 
         def interrupt(*_: object) -> None:
             nonlocal first_request
@@ -115,11 +114,3 @@ def working(title: str, seconds: float | None = None) -> Iterator[Budget]:
 
         with on_stop_signals(interrupt):
             yield budget
-
-
-def run_within(
-    title: str, seconds: float | None, work: Callable[[Budget], Result], fallback: Result | BaseException
-) -> Result:
-    """As `working`, for work that may be inside a long library call when its time ends: see `supervise`."""
-    with working(title, seconds) as budget:
-        return supervise(work, budget, fallback)

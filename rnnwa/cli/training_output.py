@@ -7,13 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from rnnwa import Explanation, GradientReport, Training
 from rnnwa.cli import output
-from rnnwa.cli.plots import figure, use_log_scale
-from rnnwa.spec.feedforward import FeedForwardSpec
-from rnnwa.spec.records import NetworkSpec
-from rnnwa.training.run import Explanation, GradientReport, Training
-from rnnwa.training.tape import Reals
 
 _SHOWN_ROWS = 8
 _SHOWN_COLUMNS = 6
@@ -21,7 +18,7 @@ _SHOWN_COLUMNS = 6
 
 def finish(
     training: Training[Any],
-    spec: NetworkSpec | FeedForwardSpec,
+    output_names: Sequence[str],
     facts: Mapping[str, Any],
     file: Path | None,
     plot: Path | None,
@@ -31,7 +28,7 @@ def finish(
     reports = bool(training.explanation or training.gradients_before)
     spec_on_stdout = not reports and output.is_standard_output(file)
     if file or spec_on_stdout:
-        output.emit_spec(spec, file)
+        output.emit_spec(training.model, file)
     facts = _summary(training) | dict(facts)
     if as_json:
         output.print_json(facts | _details(training))
@@ -41,7 +38,7 @@ def finish(
         )
     else:
         if training.explanation:
-            _print_explanation(training.explanation, _output_names(spec))
+            _print_explanation(training.explanation, output_names)
         if training.gradients_before and training.gradients_after:
             _print_gradients(training.gradients_before, training.gradients_after)
         if training.plan.epochs or not reports:
@@ -84,16 +81,12 @@ def _details(training: Training[Any]) -> dict[str, Any]:
     return {"history": [asdict(epoch) for epoch in training.history]} | details
 
 
-def _output_names(spec: NetworkSpec | FeedForwardSpec) -> Sequence[str]:
-    return spec.tokens if isinstance(spec, NetworkSpec) else spec.output_names
-
-
 def _heading(text: str) -> None:
     if output.on_terminal():
         output.console().rule(text, align="left")
 
 
-def _print_matrix(name: str, array: Reals, row_names: list[str] | None = None) -> None:
+def _print_matrix(name: str, array: NDArray[Any], row_names: list[str] | None = None) -> None:
     """In a pipe, each row as `name, row, numbers`. On a terminal, the corner that fits."""
     matrix = np.atleast_2d(array)
     names = row_names or (
@@ -161,7 +154,7 @@ def _print_gradients(before: GradientReport, after: GradientReport) -> None:
 
 def _draw(training: Training[Any], path: Path) -> None:
     before, after = training.gradients_before, training.gradients_after
-    with figure(path, (11, 4.5) if before else (7, 4.5)) as drawing:
+    with output.figure(path, (11, 4.5) if before else (7, 4.5)) as drawing:
         _draw_losses(drawing.add_subplot(1, 2 if before else 1, 1), training)
         if before and after:
             _draw_gradients(drawing.add_subplot(1, 2, 2), {"untrained": before, "trained": after})
@@ -187,7 +180,7 @@ def _draw_gradients(axes: Any, reports: Mapping[str, GradientReport]) -> None:
         axes.plot(places, [size or math.nan for size in sizes], marker=".", label=name)
         axes.set(xlabel="steps before the last symbol" if report.by_time_step else "layer")
     if any(np.isfinite(line.get_ydata()).any() for line in axes.lines):
-        use_log_scale(axes)
+        output.use_log_scale(axes)
     axes.set(ylabel="norm", title="Gradient")
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     axes.legend()

@@ -1,42 +1,51 @@
-"""`rnnwa best-string`"""
+"""The command `best-string`."""
 
 import json
-from functools import cache, partial
+from functools import cache
 from typing import Annotated, Any
 
 import typer
 
-from rnnwa.algorithms.search.results import BestStrings, Found, Rival
+import rnnwa
+from rnnwa import DEFAULT_BEAM, JSON_DIGITS, BestStrings, Found, Rival, Weight
 from rnnwa.budget import DEFAULT_SECONDS
-from rnnwa.cli import inputs, options, output
-from rnnwa.cli.progress import run_within
-from rnnwa.numeric.weight import JSON_DIGITS, Weight
-
-_BEAM = 5
+from rnnwa.cli import options, output
+from rnnwa.cli.progress import working
 
 
-def command(
+def best_string(
     spec: options.PipedSpecArgument = None,
-    top: Annotated[int, typer.Option(metavar="K", help="How many strings to find.")] = 1,
-    min_len: Annotated[int, typer.Option(metavar="N", help="The least length, in symbols.")] = 0,
-    max_len: Annotated[int | None, typer.Option(metavar="N", help="The greatest length.")] = None,
-    prefix: Annotated[str, typer.Option(metavar="STRING", help="Only strings that begin so.")] = "",
+    top: Annotated[int, typer.Option(metavar="K", help="The number of strings to find.")] = 1,
+    min_len: Annotated[int, typer.Option(metavar="N", help="Search only strings of at least N symbols.")] = 0,
+    max_len: Annotated[
+        int | None, typer.Option(metavar="N", help="Search only strings of at most N symbols.")
+    ] = None,
+    prefix: Annotated[
+        str, typer.Option(metavar="STRING", help="Search only strings that begin with this prefix.")
+    ] = "",
     threshold: Annotated[
         str | None,
         typer.Option(
             metavar="WEIGHT",
-            help="Ask whether any string weighs at least this.",
+            help="Ask whether any string has at least this weight.",
             callback=options.check_number,
         ),
     ] = None,
     best_path: Annotated[
-        bool, typer.Option("--best-path", help="Weigh a string by its best path alone.")
+        bool,
+        typer.Option(
+            "--best-path", help="Weigh a string by its best (Viterbi) path instead of the sum of its paths."
+        ),
     ] = False,
     compare: Annotated[
-        bool, typer.Option("--compare", help="Show what greedy search, a beam and the best path return.")
+        bool,
+        typer.Option("--compare", help="Also show what greedy search, beam search and the best path return."),
     ] = False,
     beam: Annotated[
-        int | None, typer.Option(metavar="WIDTH", help=f"Compare with a beam this wide, and not {_BEAM}.")
+        int | None,
+        typer.Option(
+            metavar="WIDTH", help=f"Compare with a beam search of this width. Default: {DEFAULT_BEAM}."
+        ),
     ] = None,
     timeout: options.TimeoutOption = DEFAULT_SECONDS,
     check: options.CheckOption = False,
@@ -49,21 +58,21 @@ def command(
 
     Example: `rnnwa best-string specs/two-paths.yaml --top 2`
     """
-    from rnnwa.api.search import search, stopped_at_once
 
-    model = inputs.load(spec, settings)
-    work = partial(
-        search,
-        model,
-        top=top,
-        min_len=min_len,
-        max_len=max_len,
-        prefix=prefix,
-        threshold=threshold,
-        best_path=best_path,
-        beam=_BEAM if compare and beam is None else beam,
-    )
-    best = run_within("Searching", timeout, work, stopped_at_once(model, prefix, threshold is not None))
+    model = options.load(spec, settings)
+    with working("Searching", timeout) as budget:
+        best = rnnwa.best_strings(
+            model,
+            top,
+            min_len=min_len,
+            max_len=max_len,
+            prefix=prefix,
+            threshold=threshold,
+            best_path=best_path,
+            compare=compare or beam is not None,
+            beam=DEFAULT_BEAM if beam is None else beam,
+            timeout=budget,
+        )
     if as_json:
         _print_json(best)
     else:

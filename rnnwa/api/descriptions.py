@@ -1,6 +1,7 @@
-"""What there is to say about a spec of any kind without running it."""
+"""What `describe` says of each kind of spec."""
 
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,23 +14,16 @@ if TYPE_CHECKING:
     from rnnwa.recurrent.machines.spec import Machine
     from rnnwa.spec.feedforward import FeedForwardSpec
 
-Facts = dict[str, Any]
+Description = dict[str, Any]
 
 
-def facts_of(spec: Spec) -> Facts:
+def description(spec: Spec) -> Description:
     """Names and values that JSON can hold."""
     header = {"kind": spec.kind, "name": spec.name, "description": spec.description}
-    facts = {name: text for name, text in header.items() if text}
-    if isinstance(spec, AutomatonSpec):
-        return facts | _automaton(spec)
-    if isinstance(spec, NetworkSpec):
-        return facts | _network(spec)
-    if spec.kind == "network":
-        return facts | _feed_forward(cast("FeedForwardSpec", spec))
-    return facts | _machine(cast("Machine", spec))
+    return {name: text for name, text in header.items() if text} | _BY_KIND[spec.kind](spec)
 
 
-def _automaton(spec: AutomatonSpec) -> Facts:
+def _automaton(spec: AutomatonSpec) -> Description:
     automaton, arcs = Automaton(spec), spec.arcs
     choices = distinct(arcs.sources * (len(spec.alphabet) - FAILURE) + arcs.labels)
     one_path = len(spec.initial.states) <= 1 and len(choices) == len(arcs) and not automaton.has_epsilons
@@ -50,7 +44,7 @@ def _automaton(spec: AutomatonSpec) -> Facts:
     }
 
 
-def _network(spec: NetworkSpec) -> Facts:
+def _network(spec: NetworkSpec) -> Description:
     arrays = [spec.prediction, spec.prediction_bias, *([] if spec.embedding is None else [spec.embedding])]
     for layer in spec.layers:
         arrays += [layer.weights, layer.input, layer.bias, layer.recurrent_bias]
@@ -66,7 +60,7 @@ def _network(spec: NetworkSpec) -> Facts:
     } | ({"neuron_names": list(spec.neurons)} if spec.neurons else {})
 
 
-def _feed_forward(spec: "FeedForwardSpec") -> Facts:
+def _feed_forward(spec: "FeedForwardSpec") -> Description:
     arrays = [array for layer in spec.layers for array in (layer.weights, layer.bias)]
     return {
         "neurons": sum(len(layer.bias) for layer in spec.layers),
@@ -78,15 +72,15 @@ def _feed_forward(spec: "FeedForwardSpec") -> Facts:
     } | ({"classes": list(spec.columns.classes)} if spec.columns.classes else {})
 
 
-def _machine(machine: "Machine") -> Facts:
+def _machine(machine: "Machine") -> Description:
     """`neurons` counts those of the network that `compile` writes."""
     from rnnwa.recurrent.machines.halting import compile_machine
     from rnnwa.recurrent.machines.spec import TuringMachine
 
     neurons = len(compile_machine(machine).circuit.names)
     if not isinstance(machine, TuringMachine):
-        facts = {"counters": dict(machine.counters), "instructions": len(machine.program)}
-        return facts | {"start": machine.start, "neurons": neurons}
+        fields = {"counters": dict(machine.counters), "instructions": len(machine.program)}
+        return fields | {"start": machine.start, "neurons": neurons}
     return {
         "symbols": len(machine.symbols),
         "states": len(machine.rules),
@@ -97,3 +91,12 @@ def _machine(machine: "Machine") -> Facts:
         "neurons": neurons,
         "alphabet": list(machine.symbols),
     }
+
+
+_BY_KIND: dict[str, Callable[[Any], Description]] = {
+    "wfa": _automaton,
+    "rnn": _network,
+    "network": _feed_forward,
+    "turing-machine": _machine,
+    "counter-machine": _machine,
+}

@@ -1,0 +1,172 @@
+"""The weights of strings, the distribution of the next symbol, perplexity and traces."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Any
+
+import rnnwa
+from rnnwa.alphabet import UNKNOWN, Strings, Text
+from rnnwa.api.boundary import Timeout, stopped_before, within
+from rnnwa.budget import Budget
+from rnnwa.errors import InputError
+from rnnwa.files import PathLike
+from rnnwa.indices import Indices
+
+
+class StringBatch:
+    """Strings that were read together. Each method gives one result for each string, in order."""
+
+    def __init__(self, model: rnnwa.Model, strings: list[Text], encoded: Strings, float32: bool) -> None:
+        self.strings = strings
+        """The strings as they were given."""
+        self._model, self._encoded, self._float32 = model, encoded, float32
+
+    def __len__(self) -> int:
+        return len(self.strings)
+
+    def weights(self, *, timeout: Timeout = None) -> rnnwa.Weights:
+        scorer, stopped = self._model._scorers[self._float32], stopped_before("the weights were found")
+        if timeout is None:
+            return scorer.weigh(self._encoded)
+        return within(timeout, lambda budget: scorer.weigh(self._encoded, budget), stopped)
+
+    def exact_weights(self, *, symbolic: bool = False) -> list[Any]:
+        """See `rnnwa.exact_weight`."""
+        from rnnwa.algorithms.closed_forms import exact_weights
+
+        return exact_weights(self._model.core, self._encoded, symbolic)
+
+    def weight_bounds(self, digits: int = 30) -> list[tuple[Decimal, Decimal]]:
+        """See `rnnwa.weight_bounds`."""
+        from rnnwa.algorithms.enclosures import weight_bounds
+
+        return weight_bounds(self._model.core, self._encoded, digits)
+
+    def traces(self) -> Iterator[list[rnnwa.Step]]:
+        """See `rnnwa.trace`. A trace ends before a symbol that `unknown="zero"` let in."""
+        from rnnwa.algorithms.traces import trace
+
+        for number in range(len(self)):
+            known = [*self._encoded[number], UNKNOWN].index(UNKNOWN)
+            yield trace(self._model.core, self._encoded.symbols_of(number)[:known], self._float32)
+
+
+def _batch(
+    model: rnnwa.Model, strings: Iterable[Text], unknown: str | None = None, float32: bool = False
+) -> StringBatch:
+    if isinstance(strings, str):
+        raise InputError("this needs a list of strings, but was given one string; put it in a list")
+    texts = list(strings)
+    return StringBatch(model, texts, model.core.alphabet.encode(texts, unknown), float32)
+
+
+def _prefix(model: rnnwa.Model, prefix: Text, unknown: str | None) -> Indices:
+    if unknown == "zero":
+        raise InputError("nothing follows a symbol that scores 0; give `--unknown` a substitute instead")
+    return model.core.alphabet.encode([prefix], unknown).symbols
+
+
+def weight(
+    model: rnnwa.Model,
+    string: Text,
+    *,
+    unknown: str | None = None,
+    float32: bool = False,
+    timeout: Timeout = None,
+) -> rnnwa.Weight:
+    """The weight of one string. The keywords are those of `weights`."""
+    return weights(model, [string], unknown=unknown, float32=float32, timeout=timeout)[0]
+
+
+def weights(
+    model: rnnwa.Model,
+    strings: Iterable[Text],
+    *,
+    unknown: str | None = None,
+    float32: bool = False,
+    timeout: Timeout = None,
+) -> rnnwa.Weights:
+    """The weights of many strings. `unknown` is `"zero"`, or a substitute for symbols outside the alphabet.
+
+    With `float32`, a network runs in single precision and its rounding errors are not checked.
+    """
+    return _batch(model, strings, unknown, float32).weights(timeout=timeout)
+
+
+def exact_weight(model: rnnwa.Model, string: Text, *, symbolic: bool = False) -> Any:
+    """A Fraction, or else a SymPy expression. With `symbolic`, the spec's parameters stay unknowns."""
+    return _batch(model, [string]).exact_weights(symbolic=symbolic)[0]
+
+
+def weight_bounds(model: rnnwa.Model, string: Text, digits: int = 30) -> tuple[Decimal, Decimal]:
+    """A proved lower and upper bound on the weight, of `digits` digits each."""
+    return _batch(model, [string]).weight_bounds(digits)[0]
+
+
+def stream_weights(
+    model: rnnwa.Model,
+    corpus: PathLike | Iterable[Text],
+    *,
+    corpus_format: str = "lines",
+    unknown: str | None = None,
+    float32: bool = False,
+) -> Iterator[rnnwa.StringBatch]:
+    """A corpus in batches that can be weighed. It is the path of a file, or a list of strings.
+
+    A file is read in constant memory, and the lines of a pipe are given as they arrive.
+    """
+    if not isinstance(corpus, str | os.PathLike):
+        yield _batch(model, corpus, unknown, float32)
+        return
+    from rnnwa.formats.corpus import stream_corpus
+
+    for part in stream_corpus(corpus, corpus_format):
+        yield StringBatch(model, list(part.texts), part.encode(model.core.alphabet, unknown), float32)
+
+
+def perplexity(
+    model: rnnwa.Model,
+    corpus: PathLike | Iterable[Text],
+    *,
+    corpus_format: str = "lines",
+    unknown: str | None = None,
+    float32: bool = False,
+    timeout: Timeout = None,
+) -> rnnwa.Perplexity:
+    """The perplexity of a corpus, which is the path of a file or a list of strings."""
+    from rnnwa.algorithms.perplexity import corpus_perplexity
+
+    def parts(budget: Budget) -> Iterator[Strings]:
+        for batch in stream_weights(model, corpus, corpus_format=corpus_format, unknown=unknown):
+            budget.check()
+            yield batch._encoded
+
+    scorer, stopped = model._scorers[float32], stopped_before("the corpus was weighed")
+    return within(timeout, lambda budget: corpus_perplexity(scorer, parts(budget)), stopped)
+
+
+def next_symbols(
+    model: rnnwa.Model, prefix: Text = "", *, unknown: str | None = None, float32: bool = False
+) -> dict[str, rnnwa.Weight]:
+    """The probability of each symbol that can follow `prefix`, the likeliest first.
+
+    The probability of stopping stands under `model.end_marker`, which is usually `$`.
+    """
+    from rnnwa.algorithms.predict import next_probabilities
+
+    probabilities = next_probabilities(model.core, _prefix(model, prefix, unknown), float32)
+    *symbols, end = zip([*model.symbols, model.end_marker], probabilities, strict=True)
+    ranked = sorted([end, *symbols], key=lambda pair: pair[1], reverse=True)
+    return {symbol: probability for symbol, probability in ranked if probability}
+
+
+def trace(
+    model: rnnwa.Model, string: Text, *, unknown: str | None = None, float32: bool = False
+) -> list[rnnwa.Step]:
+    """The state and the next-symbol probabilities after each prefix of a string."""
+    from rnnwa.algorithms.traces import trace
+
+    return trace(model.core, _prefix(model, string, unknown), float32)

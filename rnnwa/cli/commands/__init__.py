@@ -1,1 +1,0 @@
-"""One module a command, with a function or a group named `command`. `program.COMMANDS` lists them."""
