@@ -14,11 +14,11 @@ import numpy as np
 
 import rnnwa
 from benchmarks.harness import RNNWA, Row, output_of, time_command
+from rnnwa import Model
 from rnnwa.algorithms.extraction.sources import HeldOut
 from rnnwa.algorithms.extraction.spectral import Learnt
 from rnnwa.algorithms.sample import sample
 from rnnwa.alphabet import Alphabet, Strings
-from rnnwa.api.model import Model
 from rnnwa.automata.extraction import learnt_automaton
 
 PEER = Path(__file__).with_name("splearn_peer.py")

@@ -11,7 +11,6 @@ import numpy as np
 
 from benchmarks.harness import Row
 from rnnwa.alphabet import Alphabet
-from rnnwa.api.loading import load_model
 from rnnwa.api.training import train
 from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.numeric.numbers import Numbers

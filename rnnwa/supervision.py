@@ -40,7 +40,7 @@ _HEADER = struct.Struct("BQ")
 
 
 class SupervisedBudget(Budget):
-    """A budget whose limit holds inside library calls: a public function that is given one forks for its work."""
+    """A budget whose limit holds inside library calls: a function that is given one forks for its work."""
 
 
 class _Message(IntEnum):

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import mpmath
 
-from rnnwa.api.loading import model_of
+from rnnwa.spec.kinds import model_of
 from rnnwa.spec.reading import parse_spec
 
 CELLS = ["relu", "leaky-relu", "linear", "step", "tanh", "sigmoid", "lstm", "gru"]

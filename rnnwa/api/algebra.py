@@ -25,7 +25,7 @@ def equivalent(
     first: rnnwa.Model, second: rnnwa.Model, *, timeout: Timeout = DEFAULT_SECONDS
 ) -> rnnwa.Equivalence:
     """Whether two models give every string the same weight, and if not, a shortest string that differs."""
-    from rnnwa.automata.algebra.equivalence import equivalence
+    from rnnwa.algorithms.equivalence import equivalence
 
     unknown = rnnwa.Equivalence(None, note="Time ran out with no difference found, and no proof.")
     return within(timeout, lambda budget: equivalence(first.core, second.core, budget), unknown)
@@ -90,8 +90,8 @@ def extract(
     timeout: Timeout = None,
 ) -> rnnwa.Extracted:
     """Learn an automaton from a model, a corpus file or a list of strings, by the spectral method."""
-    from rnnwa.algorithms.extraction.extraction import from_corpus, from_model
-    from rnnwa.training.vocabulary import encode_afresh
+    from rnnwa.automata.extraction import from_corpus, from_model
+    from rnnwa.training.recurrent_weights import encode_afresh
 
     def learn(budget: Budget) -> rnnwa.Extraction:
         if isinstance(source, rnnwa.Model):

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from safetensors.numpy import save
 
 import rnnwa
-from rnnwa.api.specs import model_of
 from rnnwa.errors import InputError, quoted
 from rnnwa.spec.arrays import ArrayReader
+from rnnwa.spec.kinds import model_of
 from rnnwa.spec.nodes import parse_yaml
 from rnnwa.spec.reading import read_root
 

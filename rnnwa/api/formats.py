@@ -7,10 +7,10 @@ from typing import Literal
 
 import rnnwa
 from rnnwa.api.boundary import automaton_of, network_of, spec_of
-from rnnwa.api.specs import model_of
 from rnnwa.errors import InputError
 from rnnwa.files import PathLike
 from rnnwa.saving import write_atomically, write_together
+from rnnwa.spec.kinds import model_of
 
 
 def import_att(

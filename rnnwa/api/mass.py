@@ -79,9 +79,11 @@ def mass_report(
     """
     from rnnwa.algorithms.consistency import Consistency, consistency, read_tolerance
     from rnnwa.algorithms.decoders import Decoder
+    from rnnwa.check.claims import working_digits
 
     core, allowed = model.core, read_tolerance(tolerance)
     rule = None if decoder is None else Decoder.parse(decoder)
+    working = working_digits(digits, allowed)
     if certificate is not None:
         if rule is not None:
             raise InputError("a verdict under a decoder has no certificate; ask for one or the other")
@@ -95,7 +97,12 @@ def mass_report(
             from rnnwa.algorithms.lengths import verdict_budget
 
             for_verdict = verdict_budget(budget)
-        result = consistency(core, for_verdict, digits, allowed, rule)
+        if rule is None:
+            result = consistency(core, for_verdict, working, allowed)
+        else:
+            from rnnwa.algorithms.decoding.consistency import decoded_consistency
+
+            result = decoded_consistency(core, rule, for_verdict, working, allowed)
         if certificate is None and isinstance(timeout, rnnwa.SupervisedBudget):
             result = replace(result, certificate=None)  # a long one would be slow to send to the parent
         report = MassReport(result, for_verdict.spent)
@@ -123,7 +130,7 @@ def mass_report(
     if certificate is not None:
         from rnnwa.formats.certificates import write_certificate
 
-        write_certificate(certificate, spec_of(model), result, digits, allowed)
+        write_certificate(certificate, spec_of(model), result, working, allowed)
     return report._replace(consistency=replace(result, reason=naming_options(result.reason)))
 
 

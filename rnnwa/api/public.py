@@ -5,9 +5,10 @@
 from rnnwa.algorithms.consistency import Consistency
 from rnnwa.algorithms.distance import DEFAULT_SAMPLES
 from rnnwa.algorithms.distance.divergence import Divergence
-from rnnwa.algorithms.distance.report import Bounds, Distance
-from rnnwa.algorithms.extraction.extraction import Extraction
-from rnnwa.algorithms.extraction.fidelity import Fidelity
+from rnnwa.algorithms.distance.report import Distance
+from rnnwa.algorithms.distance.variation import Bounds
+from rnnwa.algorithms.equivalence import Equivalence
+from rnnwa.algorithms.extraction.sources import Fidelity
 from rnnwa.algorithms.lengths_result import Bounded, Lengths
 from rnnwa.algorithms.perplexity import Perplexity
 from rnnwa.algorithms.search.results import BestStrings, Found, Rival, Unbounded
@@ -51,19 +52,19 @@ from rnnwa.api.scoring import (
 from rnnwa.api.search import DEFAULT_BEAM, best_strings
 from rnnwa.api.specs import describe, example, examples, load, load_model_or_corpus, load_pair, loads, save
 from rnnwa.api.training import train, training_choices
-from rnnwa.automata.algebra.equivalence import Equivalence
+from rnnwa.automata.extraction import Extraction
 from rnnwa.budget import Budget
 from rnnwa.check.claims import Certificate, Claim
-from rnnwa.check.verification import Verification
+from rnnwa.check.verification import StoredCertificate, Verification
 from rnnwa.errors import InputError, InputWarning, LimitError, Location
-from rnnwa.formats.certificates import StoredCertificate, read_certificate
-from rnnwa.formats.dimacs import Cnf
+from rnnwa.formats.certificates import read_certificate
 from rnnwa.model import Children, LanguageModel, StateKey, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic
 from rnnwa.numeric.numbers import Numbers, exact_text
 from rnnwa.numeric.rounding import DEFAULT_DIGITS, round_down, round_up
 from rnnwa.numeric.weight import JSON_DIGITS, PLAIN_DIGITS, Weight
 from rnnwa.numeric.weights import Weights
+from rnnwa.recurrent.machines.formulas import Cnf
 from rnnwa.recurrent.machines.halting import (
     COUNTER_NEURONS,
     DEFAULT_STEPS,
@@ -71,12 +72,15 @@ from rnnwa.recurrent.machines.halting import (
     Simulation,
     Snapshot,
 )
-from rnnwa.recurrent.machines.interpreters import CounterConfiguration, TapeConfiguration
+from rnnwa.recurrent.machines.spec import (
+    CounterConfiguration,
+    CounterMachine,
+    TapeConfiguration,
+    TuringMachine,
+)
 from rnnwa.spec.expressions import parse_fraction
-from rnnwa.spec.machines import CounterMachine, TuringMachine
 from rnnwa.supervision import SupervisedBudget
-from rnnwa.training.diagnostics import Explanation, GradientReport
+from rnnwa.training.descent import Descent, Plan
 from rnnwa.training.loop import Epoch
-from rnnwa.training.run import Training
-from rnnwa.training.scoring import Answers, Score
-from rnnwa.training.settings import Descent, Plan
+from rnnwa.training.run import Explanation, GradientReport, Training
+from rnnwa.training.tabular import Answers, Score

@@ -14,29 +14,16 @@ from rnnwa.alphabet import EMPTY_SIGN, Text, symbols_of
 from rnnwa.api.boundary import spec_of
 from rnnwa.errors import InputError, Location, quoted, suggestion
 from rnnwa.files import PathLike, display_name, read_lines, read_text
-from rnnwa.model import LanguageModel
+from rnnwa.spec import kinds
+from rnnwa.spec.kinds import model_of
 from rnnwa.spec.nodes import Node, parse_yaml
 from rnnwa.spec.reading import Overrides, parse_spec, read_root, read_spec
-from rnnwa.spec.records import AutomatonSpec, NetworkSpec, Spec
 
 if TYPE_CHECKING:
     from rnnwa.formats.corpus import Corpus
 
 _SPEC_SUFFIXES = (".yaml", ".yml", ".json")
 _KIND = r"""(?m)^kind: |["']kind["'] *:|\{kind: """
-
-
-def model_of(spec: Spec, location: Location | None = None) -> LanguageModel:
-    if isinstance(spec, AutomatonSpec):
-        from rnnwa.automata.model import Automaton
-
-        return Automaton(spec)
-    if isinstance(spec, NetworkSpec):
-        from rnnwa.recurrent.model import Network
-
-        return Network(spec)
-    advice = "use `rnnwa net predict`" if spec.kind == "network" else "`rnnwa compile` turns it into one"
-    raise InputError(f"`kind: {spec.kind}` is not a language model (`wfa` or `rnn`); {advice}", location)
 
 
 def load(path: PathLike, parameters: Overrides | None = None) -> rnnwa.Model:
@@ -52,7 +39,7 @@ def loads(text: str, parameters: Overrides | None = None) -> rnnwa.Model:
 def load_pair(
     first: PathLike, second: PathLike, parameters: Overrides | None = None
 ) -> tuple[rnnwa.Model, rnnwa.Model]:
-    """Read two specs, A and B. A parameter is set in whichever has it, unless its name begins `A.` or `B.`."""
+    """Read the specs A and B. A parameter is set wherever it occurs, unless its name begins `A.` or `B.`."""
     if str(first) == str(second) == "-":
         raise InputError("only one of the two specs can come from standard input; name a file for the other")
     paths, values = {"A": first, "B": second}, parameters or {}
@@ -117,17 +104,15 @@ def describe(
     source: rnnwa.Model | rnnwa.FeedForward | PathLike, parameters: Overrides | None = None
 ) -> dict[str, Any]:
     """The size, shape and symbols of a model, or of a spec file of any kind, as values that JSON can hold."""
-    from rnnwa.api.descriptions import description
-
     if isinstance(source, str | os.PathLike):
-        return description(read_spec(source, parameters))
+        return kinds.describe(read_spec(source, parameters))
     if parameters:
         raise InputError("a model's parameters are set when it is loaded; give them to `rnnwa.load`")
     if not isinstance(source, rnnwa.Model):
-        return description(source.spec)
+        return kinds.describe(source.spec)
     if source.core.spec is None:
         return {"kind": source.kind, "symbols": len(source.symbols), "alphabet": list(source.symbols)}
-    return description(spec_of(source))
+    return kinds.describe(spec_of(source))
 
 
 def _example_paths() -> dict[str, Path]:

@@ -19,10 +19,17 @@ from rnnwa.recurrent.model import Network, is_smooth
 from rnnwa.spec.feedforward import UNITS
 from rnnwa.spec.records import Activation, NetworkSpec
 from rnnwa.training.columns import TASKS
-from rnnwa.training.descent import FULL_BATCH, Descent, given, refuse_with_start, require_range
+from rnnwa.training.descent import (
+    FULL_BATCH,
+    RULES,
+    SCHEDULES,
+    Descent,
+    given,
+    refuse_with_start,
+    require_range,
+)
 from rnnwa.training.feedforward import LOSSES
 from rnnwa.training.objective import Parameters
-from rnnwa.training.optimizers import RULES, SCHEDULES
 from rnnwa.training.recurrent import RecurrentObjective, segments_of
 from rnnwa.training.recurrent_weights import (
     RecurrentShape,
@@ -58,7 +65,9 @@ def training_choices() -> dict[str, tuple[str, ...]]:
 
 def descent_of(keywords: dict[str, Any]) -> Descent:
     """The settings of gradient descent. `batch_size` may be `"full"`."""
-    return Descent(**keywords | ({"batch_size": FULL_BATCH} if keywords.get("batch_size") == "full" else {}))
+    if keywords.get("batch_size") == "full":
+        keywords = {**keywords, "batch_size": FULL_BATCH}
+    return Descent(**keywords)
 
 
 def train(

@@ -59,8 +59,3 @@ def describe(spec: "Spec") -> dict[str, Any]:
     """The size, shape and symbols of a spec, as names and values that JSON can hold."""
     header = {"kind": spec.kind, "name": spec.name, "description": spec.description}
     return {name: text for name, text in header.items() if text} | dict(module_for(spec.kind).describe(spec))
-
-
-def file_kind(kind: str) -> str:
-    """What `files.note_input` and `saving` call a spec of this kind."""
-    return f"`kind: {kind}` spec"

@@ -8,7 +8,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from rnnwa.errors import InputError, Location, nearest, quoted, suggestion
-from rnnwa.files import PathLike, display_name, note_input, read_bytes, read_text
+from rnnwa.files import PathLike, display_name, file_kind, note_input, read_bytes, read_text
 from rnnwa.numeric.numbers import Exact
 from rnnwa.spec import kinds
 from rnnwa.spec.arrays import ArrayReader
@@ -45,7 +45,7 @@ def read_root(root: Node, overrides: Overrides | None = None, folder: Path = Pat
         advice = f"is {quoted(near)} misspelt?" if near else suggestion("", kinds.KINDS)
         raise (fields[near] if near else root).error(f"the spec lacks the key 'kind'; {advice}")
     kind = fields["kind"].choice(kinds.KINDS)
-    note_input(root.document.file, kinds.file_kind(kind))
+    note_input(root.document.file, file_kind(kind))
     _read_parameters(root, fields.get("parameters"), overrides or {})
     if "arrays" in fields:
         root.document.arrays = _read_arrays(fields["arrays"], folder)

@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from rnnwa.errors import InputError
-from rnnwa.files import PathLike, input_kind, stream_bytes
+from rnnwa.files import PathLike, file_kind, input_kind, stream_bytes
 from rnnwa.saving import check_replaceable, check_writable, folder_lock, is_stream, write_atomically
 from rnnwa.signals import uninterrupted
 from rnnwa.spec import kinds
@@ -62,7 +62,7 @@ def write_spec(spec: Spec, path: PathLike) -> None:
         write_atomically(path, spec_text(spec))
         return
     check_writable(path)
-    check_replaceable(path, kind := kinds.file_kind(spec.kind))
+    check_replaceable(path, kind := file_kind(spec.kind))
     target = Path(os.path.realpath(path))
     arrays: dict[Path, bytes] = {}
 

@@ -8,12 +8,11 @@ import pytest
 from oracles import all_strings, model_from, network_weight, random_automaton, random_network
 
 import rnnwa
+from rnnwa import Model, example
 from rnnwa.algorithms.consistency import total_mass
 from rnnwa.algorithms.distance.variation import total_variation
 from rnnwa.algorithms.union import Pair
 from rnnwa.api.algebra import distance, extract
-from rnnwa.api.examples import example
-from rnnwa.api.model import Model
 from rnnwa.automata.signs import absolute_masses
 from rnnwa.budget import Budget
 

@@ -8,10 +8,10 @@ import pytest
 from flint import fmpq, fmpq_mat
 from oracles import all_strings, automaton_weight, model_from, random_automaton, random_network
 
+from rnnwa import Model
 from rnnwa.algorithms.closed_forms import exact_weights
 from rnnwa.algorithms.equivalence import equivalence
 from rnnwa.api.algebra import equivalent, minimize
-from rnnwa.api.model import Model
 from rnnwa.automata.algebra import lumping, residues, spans
 from rnnwa.automata.algebra.elimination import Elimination
 from rnnwa.automata.algebra.fingerprints import random_witness

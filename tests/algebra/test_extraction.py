@@ -6,12 +6,12 @@ import pytest
 from oracles import all_strings, model_from, random_network
 
 import rnnwa
+from rnnwa import Model
 from rnnwa.algorithms.consistency import consistency, total_mass
 from rnnwa.algorithms.extraction import sources
 from rnnwa.algorithms.extraction.spectral import Learnt
 from rnnwa.alphabet import Alphabet
 from rnnwa.api.algebra import extract
-from rnnwa.api.model import Model
 from rnnwa.automata.extraction import learnt_automaton
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError

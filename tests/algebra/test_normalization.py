@@ -5,10 +5,10 @@ from fractions import Fraction
 import pytest
 from oracles import all_strings, automaton_weight, model_from, random_automaton
 
+from rnnwa import Model
 from rnnwa.algorithms.closed_forms import exact_weights
 from rnnwa.algorithms.consistency import consistency
 from rnnwa.api.algebra import normalize
-from rnnwa.api.model import Model
 from rnnwa.automata.algebra.normalization import normalized
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError

@@ -8,13 +8,13 @@ import pytest
 from oracles import model_from
 
 import rnnwa
+from rnnwa import Model
 from rnnwa.algorithms import estimates, sampled
 from rnnwa.algorithms.decoders import Decoder
 from rnnwa.algorithms.decoding import consistency as decoding
 from rnnwa.algorithms.estimates import Estimate, measured_runs
 from rnnwa.algorithms.lengths_result import Bounded
 from rnnwa.algorithms.sampled import SampledLengths, sampled_lengths
-from rnnwa.api.model import Model
 from rnnwa.budget import Budget
 
 LOOP = "kind: wfa\nparameters: {p: 1/2}\ninitial: [1]\ntransitions: {a: [[p]]}\nfinal: [1 - p]\n"

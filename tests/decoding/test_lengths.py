@@ -15,6 +15,7 @@ from oracles import (
     random_network,
 )
 
+from rnnwa import load, mass_by_length
 from rnnwa.algorithms import lengths as profile
 from rnnwa.algorithms.consistency import consistency
 from rnnwa.algorithms.decoders import Decoder
@@ -22,12 +23,9 @@ from rnnwa.algorithms.decoding import runs
 from rnnwa.algorithms.decoding.consistency import decoded_consistency
 from rnnwa.algorithms.lengths import lengths
 from rnnwa.algorithms.lengths_result import Bounded
-from rnnwa.api.everyday import mass_by_length
-from rnnwa.api.loading import load_model
-from rnnwa.api.model import load
 from rnnwa.automata import lengths as automata
 from rnnwa.budget import Budget
-from rnnwa.cli import lengths as printing
+from rnnwa.cli import mass as printing
 from rnnwa.cli import output
 
 
@@ -56,10 +54,10 @@ def test_an_automaton_s_masses_are_sums_over_its_strings(kind, arcs, monkeypatch
 
 
 def test_expected_lengths_of_automata(cli):
-    assert holds(lengths_of(load_model("mixture.yaml")).expected, 0.75, 1e-15)
-    assert holds(lengths_of(load_model("loop.yaml", {"p": "0.99", "q": 7})).expected, 99, 1e-12)
-    assert holds(lengths_of(load_model("loop.yaml", {"p": "-1/2"})).expected, Fraction(-1, 3), 1e-15)
-    divergent = lengths_of(load_model("doubling.yaml"))
+    assert holds(lengths_of(load("mixture.yaml").core).expected, 0.75, 1e-15)
+    assert holds(lengths_of(load("loop.yaml", {"p": "0.99", "q": 7}).core).expected, 99, 1e-12)
+    assert holds(lengths_of(load("loop.yaml", {"p": "-1/2"}).core).expected, Fraction(-1, 3), 1e-15)
+    divergent = lengths_of(load("doubling.yaml").core)
     assert divergent.expected is None and divergent.longer.upper.is_infinite()
     assert holds(divergent.masses[5], 64, 0)
 
@@ -91,7 +89,7 @@ def test_the_expected_length_of_a_network_with_no_memory():
 
 def test_mass_that_leaks_is_at_no_length(cli, monkeypatch):
     monkeypatch.setattr(profile, "MAX_LENGTH", 100)
-    result = lengths_of(load_model("never-halts.yaml"))
+    result = lengths_of(load("never-halts.yaml").core)
     assert holds(result.masses[0], 0.11920292202211756, 1e-14)
     assert result.longer.upper < 1e-8
 
@@ -103,7 +101,7 @@ def test_lengths_under_a_decoder(cli):
 
 
 def test_the_table_the_lines_and_the_picture(cli, capsys, monkeypatch, tmp_path):
-    result = lengths_of(load_model("loop.yaml"))
+    result = lengths_of(load("loop.yaml").core)
     printing.print_lengths(result)
     assert capsys.readouterr().out.splitlines()[1] == "length 1\t0.25\t0.25\t-\t-\t-"
     assert printing.lengths_fields(result)["expected_length"]["upper"] == Decimal(1)
@@ -117,7 +115,7 @@ def test_the_table_the_lines_and_the_picture(cli, capsys, monkeypatch, tmp_path)
 
 def test_a_long_table_leaves_time_for_the_expected_length(cli, monkeypatch):
     monkeypatch.setattr(profile, "MAX_LENGTH", 10**9)
-    model = load_model("loop.yaml", {"p": "1 - 10^-30", "q": "10^-30"})
+    model = load("loop.yaml", {"p": "1 - 10^-30", "q": "10^-30"}).core
     assert holds(lengths(model, Budget(0.5), consistency(model, Budget())).expected, 1e30, 1e15)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from oracles import model_from, random_automaton, random_network
 
+from rnnwa import load
 from rnnwa.algorithms.decoders import Decoder
 from rnnwa.algorithms.decoding.consistency import decoded_consistency
 from rnnwa.algorithms.decoding.cycles import followed_graph
@@ -14,7 +15,6 @@ from rnnwa.algorithms.decoding.ellipsoids import Ellipsoid
 from rnnwa.algorithms.decoding.flows import NetworkFlow
 from rnnwa.algorithms.decoding.graphs import END, ROOT, RunGraph
 from rnnwa.algorithms.sample import sample
-from rnnwa.api.loading import load_model
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.model import FIRST_ROW
@@ -64,13 +64,13 @@ def ended_share(model, rule, runs=400, length=120):
     ],
 )
 def test_the_bundled_specs(cli, spec, settings, rule, exact, details):
-    result = decide(load_model(f"{spec}.yaml", settings), rule)
+    result = decide(load(f"{spec}.yaml", settings).core, rule)
     assert (result.verdict, result.exact) == ("consistent" if exact == "1" else "inconsistent", exact)
     assert details.items() <= result.details.items()
 
 
 def test_a_leak_under_nucleus_has_the_mass_of_its_first_step(cli):
-    result = decide(load_model("never-halts.yaml"), "nucleus:0.9")
+    result = decide(load("never-halts.yaml").core, "nucleus:0.9")
     assert result.verdict == "inconsistent"
     assert result.lower <= Decimal("0.11920292202211755594") <= result.upper < result.lower + Decimal("1e-12")
 
@@ -203,9 +203,9 @@ def test_boxes_prove_that_every_run_ends():
 
 def test_an_automaton_needs_a_finite_mass_other_than_0(cli):
     with pytest.raises(InputError, match="diverges"):
-        decide(load_model("doubling.yaml"), "greedy")
+        decide(load("doubling.yaml").core, "greedy")
     with pytest.raises(InputError, match="sum to 0"):
-        decide(load_model("loop.yaml", {"q": 0}), "greedy")
+        decide(load("loop.yaml", {"q": 0}).core, "greedy")
     with pytest.raises(InputError, match="sum to 0"):
         decide(automaton("s a s .5, t b t .5", {"s": 1, "t": 1}, {"s": 1, "t": -1}), "top-k:2")
 

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from rnnwa.api.everyday import describe, perplexity
-from rnnwa.api.model import load
+from rnnwa import describe, load, perplexity
 
 PROGRAM = [sys.executable, "-c", "from rnnwa.cli.app import main; main()"]
 ROOT = Path(__file__).parent.parent.parent

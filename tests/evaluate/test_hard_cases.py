@@ -10,12 +10,12 @@ import pytest
 import sympy
 from oracles import automaton_weight, model_from, random_automaton, random_network
 
+from rnnwa import Model, loads
 from rnnwa.algorithms import enclosures
 from rnnwa.algorithms.enclosures import precise_weights
 from rnnwa.algorithms.forward import forward
 from rnnwa.algorithms.score import Scorer
 from rnnwa.alphabet import Strings
-from rnnwa.api.model import Model, loads
 from rnnwa.automata.dense import CompressedStepper
 from rnnwa.errors import InputError, LimitError
 from rnnwa.numeric.doubles import Doubles

@@ -19,8 +19,7 @@ from oracles import (
     random_network,
 )
 
-from rnnwa.api.everyday import next_symbols, sample, trace
-from rnnwa.api.model import Model, load
+from rnnwa import Model, load, next_symbols, sample, trace
 from rnnwa.automata import sampling as paths
 from rnnwa.errors import InputError
 

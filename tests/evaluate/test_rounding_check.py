@@ -10,11 +10,10 @@ from oracles import model_from, network_weight, random_network
 from threadpoolctl import threadpool_limits
 
 import rnnwa
-from rnnwa import limits
+from rnnwa import Model, limits, loads
 from rnnwa.algorithms.enclosures import precise_weights
 from rnnwa.algorithms.forward import forward
 from rnnwa.algorithms.threads import forward_in_halves
-from rnnwa.api.model import Model, loads
 from rnnwa.errors import InputError, LimitError
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.recurrent.rounding_check import QuickCheck, network_language

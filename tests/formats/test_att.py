@@ -9,8 +9,8 @@ import pytest
 from damage import fuzz
 from oracles import all_strings, automaton_weight, model_from, random_automaton
 
+from rnnwa import Model, loads
 from rnnwa.api.formats import export_att, import_att
-from rnnwa.api.model import Model, loads
 from rnnwa.errors import InputError
 
 BIGRAM = "1 0 <eps> 1\n1 2 a 0.5\n0 2 a 1.25\n0 0 b 1.5\n0 2\n2 0 <eps> 0.25\n2 0.125\n"

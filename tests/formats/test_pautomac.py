@@ -5,8 +5,8 @@ import pytest
 from damage import fuzz
 from oracles import all_strings, automaton_weight, model_from, random_automaton
 
+from rnnwa import Model
 from rnnwa.api.formats import export_pautomac, import_pautomac
-from rnnwa.api.model import Model
 
 MODEL = """I: (state)
 \t(3) 1

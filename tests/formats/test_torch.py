@@ -10,8 +10,8 @@ from damage import fuzz
 from oracles import all_strings, model_from, network_weight, random_network
 from safetensors.numpy import load_file, save, save_file
 
+from rnnwa import Model
 from rnnwa.api.formats import export_torch, import_torch
-from rnnwa.api.model import Model
 from rnnwa.errors import InputError
 from rnnwa.formats.tensors import load_tensors, read_vocabulary, vocabulary_text
 

@@ -10,7 +10,7 @@ import sympy
 from oracles import all_strings, model_from, random_automaton
 
 import rnnwa
-from rnnwa.api.model import Model
+from rnnwa import Model
 from rnnwa.check.digest import digest
 from rnnwa.spec.reading import parse_spec
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from damage import fuzz
 
-from rnnwa.api.model import load, loads
+from rnnwa import load, loads
 from rnnwa.errors import InputError, LimitError
 from rnnwa.spec.reading import parse_spec, read_spec
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from oracles import CELLS, all_strings, automaton_weight, model_from, random_automaton, random_network
 
-from rnnwa.api.model import Model, load, loads
+from rnnwa import Model, load, loads
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec import writing
 from rnnwa.spec.reading import parse_spec, read_spec

@@ -8,7 +8,7 @@ import pytest
 from oracles import model_from, random_network
 
 import rnnwa
-from rnnwa.api.model import Model
+from rnnwa import Model
 from rnnwa.api.training import train
 from rnnwa.budget import Budget
 from rnnwa.check.claims import InvalidCertificateError

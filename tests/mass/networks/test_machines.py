@@ -5,7 +5,7 @@ from decimal import Decimal
 import mpmath
 import pytest
 
-from rnnwa.api.loading import load_model
+from rnnwa import load
 from rnnwa.budget import Budget
 from rnnwa.recurrent.consistency.leaks import ending_bound
 from rnnwa.recurrent.consistency.portfolio import decide
@@ -17,7 +17,7 @@ NEVER_HALTS = Decimal("0.13751846175701869055482485770274981949")
 def compiled(cli):
     def compile_(source):
         assert cli(f"compile {source} -o compiled.yaml").status == 0
-        return load_model("compiled.yaml")
+        return load("compiled.yaml").core
 
     return compile_
 
