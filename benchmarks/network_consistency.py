@@ -9,6 +9,7 @@ from statistics import median
 
 import numpy as np
 
+import rnnwa
 from benchmarks.harness import Row
 from rnnwa.alphabet import Alphabet
 from rnnwa.api.training import train
@@ -32,7 +33,9 @@ def run(data: Path | None) -> Iterator[Row]:
         networks = (trained_network(width, corpus) for corpus in corpora())
         yield share_decided(f"trained ReLU networks of {width} neurons", networks, SECONDS)
     if data and (paths := sorted(data.glob("relu-networks/*.yaml"))):
-        yield share_decided("ReLU networks in the data folder", map(load_model, paths), DEFAULT_SECONDS)
+        yield share_decided(
+            "ReLU networks in the data folder", (rnnwa.load(path).core for path in paths), DEFAULT_SECONDS
+        )
 
 
 def share_decided(job: str, networks: Iterable[Network], seconds: float) -> Row:

@@ -7,7 +7,7 @@ import pytest
 from typer.main import get_command
 
 from rnnwa.cli import help
-from rnnwa.cli.program import COMMANDS, build_app
+from rnnwa.cli.program import build_app
 
 ROOT = Path(__file__).parents[2]
 
@@ -24,12 +24,6 @@ EVERY = dict(walk(get_command(build_app())))
 def test_the_reference_is_up_to_date():
     generator = runpy.run_path(str(ROOT / "docs" / "generate_commands.py"))
     assert generator["PAGE"].read_text("utf-8") == generator["page"](), "run `make docs`"
-
-
-def test_every_module_is_a_listed_command():
-    modules = (ROOT / "rnnwa" / "cli" / "commands").glob("[a-z]*.py")
-    listed = [name for names in COMMANDS.values() for name in names]
-    assert sorted(path.stem.strip("_").replace("_", "-") for path in modules) == sorted(listed)
 
 
 @pytest.mark.parametrize("name", EVERY)

@@ -204,11 +204,11 @@ def test_a_divergent_epsilon_cycle_is_refused():
 
 
 def test_exact_results_past_their_limit_are_refused_quickly():
-    with pytest.raises(LimitError, match="--digits"):
+    with pytest.raises(LimitError, match="digits="):
         Model(model_from(random_network(random.Random(6), ["lstm"], units=4))).exact_weight("abababab")
     loop = automaton("{s: 1}", "[[s, a, s, 10^-9000]]", "{s: 1}")
     assert loop.exact_weight("aa") == Fraction(1, 10**18000)
-    with pytest.raises(LimitError, match="--digits"):
+    with pytest.raises(LimitError, match="digits="):
         loop.exact_weight("a" * 100_000)
     assert loop.weight_bounds("a" * 1000, 5)[0] >= Decimal("0.99e-9000000")
 

@@ -59,7 +59,7 @@ def test_a_weight_that_would_take_too_long_is_refused(chaotic, monkeypatch):
     monkeypatch.setattr(limits, "WEIGHT_SECONDS", 0.2)
     model, text = loads(chaotic), "b" * 10_000
     for job in (model.weight, lambda text: rnnwa.next_symbols(model, text)):
-        with pytest.raises(LimitError, match="--float32"):
+        with pytest.raises(LimitError, match="float32=True"):
             job(text)
     assert -1e6 < model.weight(text, float32=True).log < 0
 

@@ -53,7 +53,7 @@ def test_costs(text, string, expected):
 
 
 def test_four_numbers_need_a_flag():
-    with pytest.raises(InputError, match=r"f\.txt:1: .*--acceptor or --transducer"):
+    with pytest.raises(InputError, match=r"f\.txt:1: .*acceptor=True or acceptor=False"):
         imported("0 1 2 2\n1\n")
     assert cost(imported("0 1 2 2\n1\n", acceptor=True), "2") == pytest.approx(2)
     assert cost(imported("0 1 2 2\n1\n", acceptor=False), "2") == 0
@@ -80,7 +80,7 @@ def test_a_failure_arc_is_taken_only_when_nothing_matches():
 def test_kaldi_back_off_arcs():
     text = "1 0 #0 <eps> 1\n0 0 a a 2\n0 4\n"
     assert cost(imported(text, failure="#0"), "a") == pytest.approx(7)
-    with pytest.raises(InputError, match="--failure '#0'"):
+    with pytest.raises(InputError, match="failure='#0'"):
         imported(text)
 
 
@@ -150,7 +150,7 @@ def test_round_trip(seed):
 
 def test_real_weights_come_back_exactly():
     document = random_automaton(random.Random(1), signed=True) | {"initial": {"0": Fraction(-1, 3)}}
-    with pytest.raises(InputError, match="--weights real"):
+    with pytest.raises(InputError, match="weights='real'"):
         export_att(Model(model_from(document)), "f.txt")
     export_att(Model(model_from(document)), "f.txt", weights="real")
     model = import_att("f.txt", weights="real")

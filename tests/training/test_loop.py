@@ -164,5 +164,5 @@ def test_dropout_keeps_the_mean():
     ],
 )
 def test_bad_settings_are_named(settings):
-    with pytest.raises(InputError, match="--" + next(iter(settings)).replace("_", "-")):
+    with pytest.raises(InputError, match=next(iter(settings)) + "="):
         Descent(**settings)
