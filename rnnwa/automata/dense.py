@@ -1,25 +1,28 @@
-"""The forward algorithm by matrix products in doubles, for automata that are small or well connected.
+"""An automaton as a matrix for each symbol, and the forward algorithm by matrix products.
 
-A forward vector has one exponent for all its entries. If they drift so far apart that one could underflow,
-the vector becomes NaN, and the caller turns to the sparse algorithm, where each has its own.
+These steppers suit automata that are small or well connected, and cost states² a step. In doubles a forward
+vector has one exponent for all its entries. If they drift so far apart that one could underflow, the batch
+goes on as sparse vectors, where each entry has its own.
 """
 
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rnnwa.alphabet import Strings
-from rnnwa.automata.matrices import Matrices, dense_matrices
-from rnnwa.automata.sparse import Entries, SparseState, SparseStepper
-from rnnwa.indices import Indices, expand_ranges, offsets_of, run_starts
-from rnnwa.model import Children, StateKey, Stepper
+from rnnwa.automata.sparse import SparseState, SparseStepper
+from rnnwa.automata.table import Entries
+from rnnwa.indices import Indices, distinct, run_starts
+from rnnwa.model import FIRST_ROW, Children, State, StateKey, Stepper
 from rnnwa.numeric.arithmetic import WeightArray
-from rnnwa.numeric.numbers import Floats
-from rnnwa.numeric.wide import Wide
+from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.numbers import Floats, Objects
+from rnnwa.numeric.wide import ZERO_EXPONENT, Wide
 
 _SPREAD_BITS = 400
 """How far below the largest entry of a vector the others may lie."""
@@ -27,8 +30,89 @@ _SPREAD_BITS = 400
 _DRIFT_BITS = 600
 """How far entries may move between rescalings. With the spread, that is within the range of a double."""
 
-_WORDS = 128
-_WORD_ENTRIES = 2**20
+_MOST_ENTRIES = 2**24
+"""The most numbers in all the matrices, or in a batch of dense vectors."""
+
+_ENTRIES_BEFORE_SCIPY = 200_000
+"""Sparse steps to so many entries take about as long as loading SciPy does."""
+
+
+class Matrices(NamedTuple):
+    """The string a1...ak weighs initial · transitions[a1] ··· transitions[ak] · final."""
+
+    initial: WeightArray
+    """(states,)"""
+    transitions: WeightArray
+    """(symbols, states, states)"""
+    final: WeightArray
+    """(states,)"""
+
+
+def dense_matrices(stepper: SparseStepper) -> Matrices:
+    """A stepper's table with its epsilon and failure arcs resolved, in symbols * states² weights."""
+    size, symbols = stepper.table.size, stepper.end
+    states = np.arange(size)
+    units = stepper.units(states)
+
+    def filled(entries: Entries, rows: int) -> WeightArray:
+        weights = stepper.arithmetic.zeros(rows * size)
+        weights[entries.rows * size + entries.states] = entries.weights
+        return weights
+
+    moves = stepper.extend(units, np.tile(states, symbols), np.arange(symbols).repeat(size)).entries
+    transitions = filled(moves, symbols * size).reshape(symbols, size, size)
+    return Matrices(filled(stepper.start().entries, 1), transitions, stepper.weight(units, states))
+
+
+class _MatrixStepper(Stepper[State]):
+    """Prefix masses and keys are left to the sparse stepper."""
+
+    def __init__(self, sparse: SparseStepper) -> None:
+        super().__init__(sparse.arithmetic, sparse.end)
+        self._sparse = sparse
+
+    @abstractmethod
+    def _as_sparse(self, state: State) -> SparseState: ...
+
+    def children(self, state: State, floor: float = -np.inf) -> Children:
+        return self._sparse.children(self._as_sparse(state), floor)
+
+    def probabilities(self, state: State) -> WeightArray:
+        return self._sparse.probabilities(self._as_sparse(state))
+
+    def keys(self, state: State) -> list[StateKey | None] | None:
+        return self._sparse.keys(self._as_sparse(state))
+
+    def _nonzeros(self, vectors: WeightArray) -> SparseState:
+        rows, states = np.nonzero(self.arithmetic.may_be_nonzero(vectors))
+        return SparseState.of(Entries(rows, states, vectors[rows, states]), len(vectors))
+
+
+class FlintStepper(_MatrixStepper[Objects]):
+    """FLINT's matrix products, in balls or rationals. A state is the array of forward vectors."""
+
+    def __init__(self, sparse: SparseStepper, matrix_type: Any) -> None:
+        super().__init__(sparse)
+        matrices = dense_matrices(sparse)
+        self._initial: Objects = matrices.initial[None]
+        self._transitions = [matrix_type(matrix.tolist()) for matrix in matrices.transitions]
+        self._final = matrix_type(matrices.final[:, None].tolist())
+
+    def start(self) -> Objects:
+        return self._initial
+
+    def extend(self, state: Objects, rows: Indices, symbols: Indices) -> Objects:
+        after = np.empty((len(rows), state.shape[1]), object)
+        for symbol in distinct(symbols):
+            chosen = symbols == symbol
+            after[chosen] = self.arithmetic.matmul(state[rows[chosen]], self._transitions[symbol])
+        return after
+
+    def weight(self, state: Objects, rows: Indices) -> WeightArray:
+        return self.arithmetic.matmul(state[rows], self._final)[:, 0]
+
+    def _as_sparse(self, state: Objects) -> SparseState:
+        return self._nonzeros(state)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,149 +129,169 @@ class DenseState:
     def __len__(self) -> int:
         return len(self.places)
 
+    @property
+    def nbytes(self) -> int:
+        return self.vectors.nbytes + 16 * len(self)
 
-class DenseStepper(Stepper[DenseState]):
-    def __init__(
-        self, initial: Floats, transitions: Sequence[Any], final: Floats, bits: float, sparse: SparseStepper
-    ) -> None:
-        """One step changes the size of no entry by more than `bits` bits."""
-        self.sparse, self.arithmetic, self.end = sparse, sparse.arithmetic, sparse.end
-        self.initial, self.transitions, self.final, self._bits = initial, transitions, final, bits
+
+class DenseStepper(_MatrixStepper[DenseState | SparseState]):
+    """NumPy's matrix products, in doubles."""
+
+    def __init__(self, sparse: SparseStepper, matrices: Matrices, bits: float) -> None:
+        """The matrices hold floats, and one step changes the size of no entry by more than `bits` bits."""
+        super().__init__(sparse)
+        self._initial, self._transitions, self._final = matrices
         self._period = int(_DRIFT_BITS // bits) - 1  # the final weights count as one more step
-        self.batch = min(max(2**18 // len(initial), 64 * len(transitions)), 2**15, 2**21 // len(initial) + 1)
+        self._size = size = len(self._initial)
+        self.batch = self._dense_batch = min(max(2**18 // size, 64 * self.end), 2**15, 2**21 // size + 1)
 
     @staticmethod
-    def from_sparse(sparse: SparseStepper) -> "DenseStepper | None":
+    def of(sparse: SparseStepper) -> "DenseStepper | None":
         """None if the weights are too far from 1 for plain doubles."""
         matrices = dense_matrices(sparse)
-        if (bits := _step_bits(matrices, sparse.automaton.size)) is None:
+        if (bits := _step_bits(matrices, sparse.table.size)) is None:
             return None
-        initial, transitions, final = (part.floats() for part in vars(matrices).values())
-        return DenseStepper(initial, list(transitions), final, bits, sparse)
+        initial, transitions, final = (part.floats() for part in matrices)
+        return DenseStepper(sparse, Matrices(initial, list(transitions), final), bits)
 
-    def prepared(self, strings: Strings) -> tuple[Stepper[Any], Strings]:
-        """With much to read, it pays to multiply out the matrices of short words, and read word by word."""
-        size, symbols = len(self.initial), len(self.transitions)
-        room = min(_WORDS, _WORD_ENTRIES // size**2, len(strings.symbols) // (16 * size + 1000))
-        words, longest, length = list(self.transitions), self.transitions, 1
-        while len(words) + len(longest) * symbols <= room and 4 * (length + 1) * self._bits <= _DRIFT_BITS:
-            longest, length = [word @ matrix for word in longest for matrix in self.transitions], length + 1
-            words += longest
-        if length == 1:
-            return self, strings
-        language = DenseStepper(self.initial, words, self.final, length * self._bits, self.sparse)
-        return language, _in_words(strings, symbols, length)
+    def batch_after(self, state: DenseState | SparseState) -> int:
+        return self._sparse.batch_after(state) if isinstance(state, SparseState) else self._dense_batch
 
-    def children(self, state: DenseState, floor: float = -np.inf) -> Children:
-        return self.sparse.children(self._sparse_state(state), floor)
+    def start(self) -> DenseState | SparseState:
+        return self._rescaled(DenseState(self._initial[None], np.zeros(1), FIRST_ROW, 0))
 
-    def probabilities(self, state: DenseState) -> WeightArray:
-        return self.sparse.probabilities(self._sparse_state(state))
-
-    def keys(self, state: DenseState) -> list[StateKey | None]:
-        return self.sparse.keys(self._sparse_state(state))
-
-    def _sparse_state(self, state: DenseState) -> SparseState:
-        weights = Wide.of(state.vectors[state.places], state.exponents[state.places, None])
-        rows, states = np.nonzero(self.arithmetic.may_be_nonzero(weights))
-        return SparseState(
-            Entries(rows, states, weights[rows, states]), rows.searchsorted(np.arange(len(state) + 1))
-        )
-
-    def start(self) -> DenseState:
-        return _rescaled(self.initial[None], np.zeros(1), np.zeros(1, np.int64))
-
-    def extend(self, state: DenseState, rows: Indices, symbols: Indices) -> DenseState:
-        order = np.argsort(symbols.astype(np.min_scalar_type(len(self.transitions))), kind="stable")
+    def extend(
+        self, state: DenseState | SparseState, rows: Indices, symbols: Indices
+    ) -> DenseState | SparseState:
+        if isinstance(state, SparseState) or len(rows) * self._size > _MOST_ENTRIES:
+            return self._extend_sparse(self._as_sparse(state), rows, symbols)
+        order = np.argsort(symbols.astype(np.min_scalar_type(self.end)), kind="stable")
         kept, symbols = state.places[rows[order]], symbols[order]
-        after, starts = np.empty((len(rows), len(self.initial))), run_starts(symbols)
+        vectors, starts = np.empty((len(rows), self._size)), run_starts(symbols)
         ends = pairwise([*starts.tolist(), len(symbols)])
         for symbol, (first, end) in zip(symbols[starts].tolist(), ends, strict=True):
-            self._multiply(state.vectors.take(kept[first:end], axis=0), symbol, after[first:end])
+            self._multiply(state.vectors.take(kept[first:end], axis=0), symbol, vectors[first:end])
         places = np.empty_like(order)
         places[order] = np.arange(len(order))
-        if state.age + 1 < self._period:
-            return DenseState(after, state.exponents[kept], places, state.age + 1)
-        return _rescaled(after, state.exponents[kept], places)
+        after = DenseState(vectors, state.exponents[kept], places, state.age + 1)
+        return after if after.age < self._period else self._rescaled(after)
 
-    def weight(self, state: DenseState, rows: Indices) -> Wide:
+    def weight(self, state: DenseState | SparseState, rows: Indices) -> WeightArray:
+        if isinstance(state, SparseState):
+            return self._sparse.weight(state, rows)
         kept = state.places[rows]
-        return Wide.of(state.vectors[kept] @ self.final, state.exponents[kept])
+        return Wide.of(state.vectors[kept] @ self._final, state.exponents[kept])
 
-    def run(self, state: DenseState, symbols: Indices) -> DenseState:
-        labels = symbols.tolist()
-        state = _rescaled(state.vectors, state.exponents, state.places)
-        for first in range(0, len(labels), self._period):
-            vectors, spare = state.vectors, np.empty_like(state.vectors)
-            if np.isnan(vectors[0, 0]):
-                break
-            for label in labels[first : first + self._period]:
+    def run(self, state: DenseState | SparseState, symbols: Indices) -> DenseState | SparseState:
+        labels, done = symbols.tolist(), 0
+        while done < len(labels):
+            if isinstance(state, SparseState):
+                state, done = self.extend(state, FIRST_ROW, symbols[done : done + 1]), done + 1
+                continue
+            vectors, spare = state.vectors.copy(), np.empty_like(state.vectors)
+            for label in labels[done : (done := done + self._period - state.age)]:
                 self._multiply(vectors, label, spare)
                 vectors, spare = spare, vectors
-            state = _rescaled(vectors, state.exponents, state.places)
+            state = self._rescaled(DenseState(vectors, state.exponents, state.places, 0))
         return state
 
     def _multiply(self, vectors: Floats, symbol: int, out: Floats) -> None:
-        vectors.dot(self.transitions[symbol], out)
+        vectors.dot(self._transitions[symbol], out)
+
+    def _extend_sparse(self, state: SparseState, rows: Indices, symbols: Indices) -> DenseState | SparseState:
+        """A batch that suits dense vectors may take too many arcs for one sparse step."""
+        if len(rows) <= self._sparse.batch or len(rows) <= (most := self._sparse.batch_after(state)):
+            return self._sparse.extend(state, rows, symbols)
+        parts = []
+        for first in range(0, len(rows), most):
+            part = self._sparse.extend(state, rows[first : first + most], symbols[first : first + most])
+            parts.append(replace(part.entries, rows=part.entries.rows + first))
+        return SparseState.of(Entries.concatenate(parts, self.arithmetic), len(rows))
+
+    def _as_sparse(self, state: DenseState | SparseState) -> SparseState:
+        if isinstance(state, SparseState):
+            return state
+        return self._nonzeros(Wide.of(state.vectors[state.places], state.exponents[state.places, None]))
+
+    def _rescaled(self, state: DenseState) -> DenseState | SparseState:
+        sizes = np.abs(state.vectors)
+        bits = np.frexp(sizes.max(axis=1))[1]
+        factors = np.ldexp(1.0, -bits)
+        sizes[sizes == 0] = np.inf
+        if not (sizes.min(axis=1) * factors >= 2.0**-_SPREAD_BITS).all():
+            return self._as_sparse(state)
+        return DenseState(state.vectors * factors[:, None], state.exponents + bits, state.places, 0)
 
 
 class CompressedStepper(DenseStepper):
-    """Dense vectors and sparse matrices, for a large automaton that is in many of its states at once."""
+    """For a large automaton with no epsilon or failure arcs. Vectors are sparse until they fill in.
+
+    From then on they are dense, and are multiplied by SciPy's sparse matrices.
+    """
+
+    def __init__(self, sparse: SparseStepper, bits: float) -> None:
+        table = sparse.table
+        super().__init__(sparse, Matrices(table.initial.floats(), None, table.final.floats()), bits)
+        self.batch, self._filled_entries = sparse.batch, 0
 
     @staticmethod
-    def from_sparse(sparse: SparseStepper) -> "CompressedStepper | None":
-        """The automaton must have no epsilon or failure arcs."""
-        from scipy.sparse import csr_array
+    def of(sparse: SparseStepper) -> "CompressedStepper | None":
+        bits = _step_bits(sparse.table.all_weights, len(sparse.table.sources) + 1)
+        return None if bits is None else CompressedStepper(sparse, bits)
 
-        automaton, size = sparse.automaton, sparse.automaton.size
-        initial, final = Wide.zeros(size), Wide.zeros(size)
-        initial[automaton.initial_states] = automaton.initial_weights
-        final[automaton.final_states] = automaton.final_weights
-        bits = _step_bits(Matrices(initial, automaton.weights, final), len(automaton.weights) + 1)
-        if bits is None:
-            return None
-        places = automaton.labels * size + automaton.targets, automaton.sources
-        stacked = csr_array((automaton.weights.floats(), places), (automaton.symbols * size, size))
-        transposes = [stacked[first : first + size] for first in range(0, stacked.shape[0], size)]
-        return CompressedStepper(initial.floats(), transposes, final.floats(), bits, sparse)
+    def start(self) -> SparseState:
+        return self._sparse.start()
 
-    def prepared(self, strings: Strings) -> tuple[Stepper[Any], Strings]:
-        return self, strings
+    def _extend_sparse(self, state: SparseState, rows: Indices, symbols: Indices) -> DenseState | SparseState:
+        after = self._sparse.extend(state, rows, symbols)
+        entries = after.entries
+        if len(entries) <= len(rows) * max(self._size / 40, 16) or len(rows) * self._size > _MOST_ENTRIES:
+            return after
+        self._filled_entries += len(entries)
+        if self._filled_entries < _ENTRIES_BEFORE_SCIPY:
+            return after
+        live = entries[np.flatnonzero(entries.weights.mantissa)]
+        tops = np.full(len(rows), ZERO_EXPONENT)
+        np.maximum.at(tops, live.rows, live.weights.exponent)
+        if (tops[live.rows] - live.weights.exponent >= _SPREAD_BITS).any():
+            return after
+        vectors = np.zeros((len(rows), self._size))
+        vectors[live.rows, live.states] = live.weights.floats(tops[live.rows])
+        return DenseState(vectors, tops, np.arange(len(rows)), 0)
 
     def _multiply(self, vectors: Floats, symbol: int, out: Floats) -> None:
-        out[:] = (self.transitions[symbol] @ vectors.T).T
+        out[:] = (self._transposes[symbol] @ vectors.T).T
+
+    @cached_property
+    def _transposes(self) -> list[Any]:
+        from scipy.sparse import csr_array
+
+        table, size = self._sparse.table, self._size
+        places = table.labels * size + table.targets, table.sources
+        stacked = csr_array((table.weights.floats(), places), (table.symbols * size, size))
+        return [stacked[first : first + size] for first in range(0, stacked.shape[0], size)]
 
 
-def _step_bits(matrices: Matrices, terms: int) -> float | None:
-    """How far a sum of so many products can move an entry. None if that is too far."""
-    parts = vars(matrices).values()
-    bits = (
-        max(np.abs(part.exponent[part.mantissa != 0]).max(initial=0) for part in parts) + 1 + math.log2(terms)
-    )
+def quickest(sparse: SparseStepper) -> Stepper[Any]:
+    """The stepper that suits the size of a table in the real semiring, and its arithmetic."""
+    table, arithmetic = sparse.table, sparse.arithmetic
+    entries, arcs = table.symbols * table.size**2, len(table.sources)
+    if not isinstance(arithmetic, Doubles):
+        matrix_type = getattr(arithmetic, "matrix_type", None)
+        return FlintStepper(sparse, matrix_type) if matrix_type and 500 < entries <= 10 * arcs else sparse
+    with np.errstate(all="ignore"):
+        if 0 < entries <= max(2**16, min(_MOST_ENTRIES, 40 * arcs)):
+            return DenseStepper.of(sparse) or sparse
+        plain = not (table.has_epsilons or table.has_failures)
+        if plain and 0 < table.symbols * table.size <= _MOST_ENTRIES and sparse.branches:
+            return CompressedStepper.of(sparse) or sparse
+    return sparse
+
+
+def _step_bits(parts: Sequence[Wide], terms: int) -> float | None:
+    """How far a sum of so many products of these weights can move an entry. None if that is too far."""
+    widest = max(np.abs(part.exponent[part.mantissa != 0]).max(initial=0) for part in parts)
+    bits = widest + 1 + math.log2(terms)
     if any((part.mantissa < 0).any() for part in parts):
         bits += 53  # a sum may cancel down to its last bit
     return float(bits) if 2 * bits <= _DRIFT_BITS else None
-
-
-def _in_words(strings: Strings, symbols: int, length: int) -> Strings:
-    """Strings cut into words of up to `length` symbols. Words are numbered shortest first, then in order."""
-    counts = -(-strings.lengths // length)
-    owners, numbers = expand_ranges(np.zeros_like(counts), counts)
-    places, ends = strings.offsets[owners] + numbers * length, strings.offsets[owners + 1]
-    words = strings.symbols[places]
-    for _ in range(length - 1):
-        places += 1
-        words = np.where(
-            places < ends, (words + 1) * symbols + strings.symbols.take(places, mode="clip"), words
-        )
-    return Strings(words, offsets_of(counts))
-
-
-def _rescaled(vectors: Floats, exponents: Floats, places: Indices) -> DenseState:
-    sizes = np.abs(vectors)
-    largest = sizes.max(axis=1)
-    bits = np.frexp(largest)[1]
-    factors = np.ldexp(1.0, -bits)
-    sizes[sizes == 0] = np.inf
-    factors[~(sizes.min(axis=1) * factors >= 2.0**-_SPREAD_BITS)] = np.nan
-    return DenseState(vectors * factors[:, None], exponents + bits, places, 0)

@@ -76,7 +76,7 @@ def _backward_basis(stepper: "SparseStepper") -> Objects:
     """(states, rank): columns that span all the backward vectors."""
     from flint import fmpq_mat
 
-    from rnnwa.automata.matrices import dense_matrices
+    from rnnwa.automata.dense import dense_matrices
 
     matrices = dense_matrices(stepper)
     steps = [fmpq_mat(matrix.T.tolist()) for matrix in matrices.transitions]

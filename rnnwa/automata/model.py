@@ -2,28 +2,34 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rnnwa.alphabet import String, Strings
-from rnnwa.automata.dense import DenseStepper
+from rnnwa.automata.dense import quickest
 from rnnwa.automata.intervals import IntervalStepper
-from rnnwa.automata.lifted import useful_states
-from rnnwa.automata.parallel_arcs import summed_parallel_arcs
-from rnnwa.automata.products import ProductStepper
+from rnnwa.automata.operations import (
+    close_epsilon_cycles,
+    has_parallel_arcs,
+    sum_parallel_arcs,
+    useful_states,
+)
 from rnnwa.automata.sparse import SparseStepper
 from rnnwa.automata.state_masses import StateMasses
+from rnnwa.automata.table import ArcTable, SpecNumbers
 from rnnwa.budget import Budget
+from rnnwa.errors import InputError
 from rnnwa.indices import Indices, Mask
 from rnnwa.model import Comparison, LanguageModel, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.intervals import Intervals
-from rnnwa.numeric.semirings import REAL, Semiring
+from rnnwa.numeric.numbers import Numbers
+from rnnwa.numeric.semirings import REAL, VITERBI, Semiring, viterbi_star
 from rnnwa.numeric.weight import Weight
-from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec
+from rnnwa.spec.records import AutomatonSpec
 
 if TYPE_CHECKING:
     from rnnwa.algorithms.consistency import Consistency
@@ -41,13 +47,18 @@ _MANY_STATES = 2000
 
 class Automaton(LanguageModel):
     spec: AutomatonSpec
-    semiring: Semiring = REAL
 
-    def __init__(self, spec: AutomatonSpec) -> None:
+    def __init__(self, spec: AutomatonSpec, semiring: Semiring = REAL) -> None:
+        self.spec, self.alphabet, self.semiring = spec, spec.alphabet, semiring
         self.written = spec
-        """The spec as it was given. In `spec`, parallel arcs that may cancel are added up."""
-        self.spec, self.alphabet = summed_parallel_arcs(spec), spec.alphabet
         self.masses = StateMasses(self)
+
+    @cached_property
+    def table(self) -> ArcTable[Numbers]:
+        """The spec's own numbers, with parallel arcs summed if they may cancel: a sign belongs to the sum."""
+        table = ArcTable.of_spec(self.spec)
+        cancelling = self.rational and (table.weights.signs < 0).any() and has_parallel_arcs(table)
+        return sum_parallel_arcs(table) if cancelling else table
 
     @property
     def size(self) -> int:
@@ -60,17 +71,15 @@ class Automaton(LanguageModel):
 
     @cached_property
     def signed(self) -> bool:  # type: ignore[override]
-        """Whether any weight is negative."""
-        parts = (self.spec.initial, self.spec.arcs, self.spec.final)
-        return self.rational and any((part.weights.signs < 0).any() for part in parts)
+        return self.rational and any((weights.signs < 0).any() for weights in self.table.all_weights)
 
-    @cached_property
+    @property
     def has_epsilons(self) -> bool:
-        return bool((self.spec.arcs.labels == EPSILON).any())
+        return self.table.has_epsilons
 
-    @cached_property
+    @property
     def has_failures(self) -> bool:
-        return bool((self.spec.arcs.labels == FAILURE).any())
+        return self.table.has_failures
 
     @property
     def linear(self) -> bool:
@@ -79,17 +88,19 @@ class Automaton(LanguageModel):
 
     @cached_property
     def useful(self) -> Mask:
-        """The states on some path of non-zero weights from an initial state to a final one.
-
-        A failure arc counts as an ordinary one, so with those this may hold more states than it must.
-        """
-        return useful_states(self.spec, Doubles())
+        """The mask of `operations.useful_states`."""
+        return useful_states(self.table)
 
     @cached_property
     def step_work(self) -> int:  # type: ignore[override]
-        return 25_000 + 20 * len(self.spec.arcs) // (len(self.alphabet) + 1)
+        return 500 + 20 * len(self.spec.arcs) // (len(self.alphabet) + 1)
 
     # Weights
+
+    def lifted(self, arithmetic: Arithmetic) -> ArcTable[Any]:
+        """The table in an arithmetic, with its epsilon cycles summed. Later states are their copies."""
+        star = partial(self.semiring.star, arithmetic)
+        return close_epsilon_cycles(self.table, self.spec.scale, self.spec.states, arithmetic, star)
 
     def sparse(self, arithmetic: Arithmetic) -> SparseStepper:
         """The stepper on sparse forward vectors, for any arithmetic but intervals."""
@@ -99,16 +110,7 @@ class Automaton(LanguageModel):
         if isinstance(arithmetic, Intervals):
             return IntervalStepper(self, arithmetic)
         sparse = self.sparse(arithmetic)
-        if self.semiring.idempotent:
-            return sparse
-        entries = len(self.alphabet) * self.size**2
-        small = entries <= 2**16 or entries <= min(2**24, 40 * len(self.spec.arcs))
-        if isinstance(arithmetic, Doubles) and small and entries:
-            with np.errstate(all="ignore"):
-                return DenseStepper.from_sparse(sparse) or sparse
-        if hasattr(arithmetic, "matrix_type") and 500 < entries <= 10 * len(self.spec.arcs):
-            return ProductStepper(sparse, arithmetic.matrix_type)
-        return sparse
+        return sparse if self.semiring.idempotent else quickest(sparse)
 
     @cached_property
     def doubles(self) -> Stepper[Any]:
@@ -149,10 +151,14 @@ class Automaton(LanguageModel):
 
         return AutomatonBounds(self, budget)
 
-    def best_paths(self) -> "Automaton":
-        from rnnwa.automata.best_path import BestPaths
-
-        return BestPaths.of(self, Budget())
+    def best_paths(self, budget: Budget | None = None) -> "Automaton":
+        if self.signed:
+            raise InputError("the best path needs weights that are not negative; leave out --best-path")
+        # Parallel arcs with real weights are one arc. With costs they stay separate paths.
+        table, scale = sum_parallel_arcs(self.table) if self.rational else self.table, self.spec.scale
+        star = partial(viterbi_star, budget=budget or Budget())
+        closed = close_epsilon_cycles(table, scale, self.spec.states, SpecNumbers(scale), star)
+        return Automaton(closed.spec(self.alphabet, scale), VITERBI)
 
     # Total mass
 

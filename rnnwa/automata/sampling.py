@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from rnnwa.algorithms.runs import Lottery, Recorder, Samples
-from rnnwa.automata.lifted import LiftedAutomaton
+from rnnwa.automata.failures import summed_down_chains
 from rnnwa.automata.sparse import SparseStepper
+from rnnwa.automata.table import ArcTable
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.indices import Indices, run_starts
 from rnnwa.numeric.doubles import Doubles
-from rnnwa.numeric.graphs import Graph
 from rnnwa.numeric.wide import Wide
 from rnnwa.spec.records import EPSILON, FAILURE
 
@@ -59,7 +59,7 @@ class PathSampler:
             )
             if len(failing := np.flatnonzero(labels == FAILURE)):
                 odds[failing] = Wide.zeros(1)
-                offered = _offered(automaton, failing, _sums(sources, odds, automaton.size + 1))
+                offered = summed_down_chains(automaton, _sums(sources, odds, automaton.size + 1))
                 odds[failing] = automaton.weights[failing] * offered[targets[failing]]
                 if ((offered[:-1] / masses).floats()[masses.mantissa != 0] > _TRIES).any():
                     return None
@@ -67,14 +67,14 @@ class PathSampler:
 
     def sample(self, count: int, rng: np.random.Generator, max_length: int, budget: Budget) -> Samples:
         recorder, runs = Recorder(count), np.arange(count)
-        states = np.full(count, self.language.automaton.size)
+        states = np.full(count, self.language.table.size)
         homes = states.copy()  # where each run was before it took any failure arcs
         while len(runs):
             budget.check()
             arcs = self.lottery.draw(states, rng)
             labels, targets = self.labels[arcs], self.targets[arcs]
             failed = np.flatnonzero((states != homes) & (labels >= 0))
-            hidden = failed[self.language.readers(homes[failed], labels[failed]) != states[failed]]
+            hidden = failed[self.language.arcs.readers(homes[failed], labels[failed]) != states[failed]]
             labels[hidden], targets[hidden] = EPSILON, homes[hidden]
             ended = labels == self.language.end
             recorder.finished[runs[ended]] = True
@@ -96,24 +96,10 @@ def _sums(states: Indices, weights: Wide, size: int) -> Wide:
     return sums
 
 
-def _with_copies(automaton: LiftedAutomaton, masses: Wide) -> Wide:
+def _with_copies(automaton: ArcTable[Wide], masses: Wide) -> Wide:
     """The masses of the spec's states, and then of the copies that epsilon cycles gave rise to."""
     arcs = np.flatnonzero(automaton.sources >= len(masses))
     onward = automaton.weights[arcs] * masses[automaton.targets[arcs]]
     states = np.concatenate([automaton.sources[arcs], automaton.final_states])
     sums = _sums(states, Wide.concatenate([onward, automaton.final_weights]), automaton.size)
     return Wide.concatenate([masses, sums[len(masses) :]])
-
-
-def _offered(automaton: LiftedAutomaton, failing: Indices, own: Wide) -> Wide:
-    """The mass of each state's own arcs, with that of all the arcs down its chain of failure arcs added."""
-    sources, targets, weights = (
-        automaton.sources[failing],
-        automaton.targets[failing],
-        automaton.weights[failing],
-    )
-    depths = Graph(automaton.size, targets, sources).levels()[sources]
-    order = np.argsort(depths)
-    for arcs in np.split(order, run_starts(depths[order])[1:]):
-        own[sources[arcs]] = own[sources[arcs]] + weights[arcs] * own[targets[arcs]]
-    return own

@@ -4,6 +4,7 @@ In both semirings here a path weighs the product of its arcs, and 0 and 1 are th
 in their sum. An `Arithmetic` says how the numbers are held, so any semiring goes with any arithmetic.
 """
 
+import operator
 from abc import ABC, abstractmethod
 from fractions import Fraction
 from functools import reduce
@@ -11,9 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from rnnwa.budget import Budget
+from rnnwa.errors import InputError
 from rnnwa.indices import Indices
-from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
-from rnnwa.numeric.numbers import Floats, object_array
+from rnnwa.numeric.arithmetic import ArcMatrix, Arithmetic, WeightArray
+from rnnwa.numeric.numbers import Floats, Numbers, object_array
 from rnnwa.numeric.rounding import log_plus_above, log_sums_above
 from rnnwa.numeric.wide import Wide
 
@@ -25,6 +28,10 @@ class Semiring(ABC):
     @abstractmethod
     def sum_runs(self, arithmetic: Arithmetic, weights: WeightArray, starts: Indices) -> WeightArray:
         """The sum of each run of a vector, from one of the increasing `starts` up to the next."""
+
+    @abstractmethod
+    def star(self, arithmetic: Arithmetic, matrix: ArcMatrix) -> WeightArray:
+        """I + M + M² + ..., row by row, for a strongly connected M. Raises `InputError` if that diverges."""
 
     @abstractmethod
     def log_sums_above(self, logs: Floats, starts: Indices) -> Floats:
@@ -43,6 +50,9 @@ class _Real(Semiring):
     def sum_runs(self, arithmetic: Arithmetic, weights: WeightArray, starts: Indices) -> WeightArray:
         return arithmetic.sum_runs(weights, starts)
 
+    def star(self, arithmetic: Arithmetic, matrix: ArcMatrix) -> WeightArray:
+        return arithmetic.star(matrix)
+
     def log_sums_above(self, logs: Floats, starts: Indices) -> Floats:
         return log_sums_above(logs, starts)
 
@@ -60,6 +70,9 @@ class _Viterbi(Semiring):
             return weights.reduce_runs(np.maximum, starts)
         return object_array([reduce(_larger, run) for run in np.split(weights, starts[1:]) if len(run)])
 
+    def star(self, arithmetic: Arithmetic, matrix: ArcMatrix) -> WeightArray:
+        return arithmetic.weights(viterbi_star(matrix, Budget()), matrix.scale)
+
     def log_sums_above(self, logs: Floats, starts: Indices) -> Floats:
         return np.maximum.reduceat(logs, starts) if len(logs) else logs
 
@@ -69,6 +82,33 @@ class _Viterbi(Semiring):
 
 REAL: Semiring = _Real()
 VITERBI: Semiring = _Viterbi()
+
+
+def viterbi_star(matrix: ArcMatrix, budget: Budget) -> Numbers:
+    """The best path between each two states, exactly, by Bellman and Ford's method in states² * arcs steps."""
+    times, one = (operator.mul, Fraction(1)) if matrix.scale == "real" else (operator.add, Fraction(0))
+    better = operator.lt if matrix.scale == "neglog" else operator.gt
+    states, paths = range(matrix.size), []
+    leaving: list[list[tuple[int, Fraction]]] = [[] for _ in states]
+    for source, target, weight in zip(
+        matrix.rows, matrix.columns.tolist(), matrix.numbers.fractions(), strict=True
+    ):
+        leaving[source].append((target, weight))
+    for start in states:
+        best, improved = {start: one}, {start}
+        for _ in states:
+            sources, improved = improved, set()
+            for source in sources:
+                budget.check()
+                for target, weight in leaving[source]:
+                    path = times(best[source], weight)
+                    if target not in best or better(path, best[target]):
+                        best[target] = path
+                        improved.add(target)
+        if improved:  # a path of as many arcs as there are states goes round a loop
+            raise InputError("has a loop of weight above 1, so no path is best")
+        paths += [best[target] for target in states]
+    return Numbers(object_array(paths))
 
 
 def _larger(first: Any, second: Any) -> Any:

@@ -3,34 +3,36 @@
 Every string keeps its weight, and weights keep their signs. Copies of an automaton that differ by the
 order of their states, by split states or by pushed weights collapse into one, and so do equivalent
 deterministic automata. The classes are found modulo a prime and then checked over the rationals.
-A pass takes O(m log n) operations for m arcs and n states.
+A pass takes O(m log n) operations for m arcs and n states (Buchholz, 2008; Valmari and Franceschinis, 2010).
 """
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from flint import fmpq
 
-from rnnwa.automata.algebra.linear import Linear, support, zeros
-from rnnwa.automata.algebra.residues import residues
+from rnnwa.automata.algebra.linear import RationalTable, of_entries, support, zeros
+from rnnwa.automata.algebra.modular import residues
+from rnnwa.automata.operations import reverse, trim
 from rnnwa.budget import Budget
-from rnnwa.indices import Indices, expand_ranges, offsets_of
+from rnnwa.indices import Indices, expand_ranges
 from rnnwa.numeric.numbers import Objects, object_array
 
 
-def lumped(linear: Linear, budget: Budget) -> Linear:
+def lumped(linear: RationalTable, budget: Budget) -> RationalTable:
     """Merge states of a trimmed automaton by their futures and by their pasts, while that gains much."""
     while linear.size:
         before = linear.size
-        linear = _merge_futures(linear, budget).trimmed()
-        linear = _merge_futures(linear.reversed(), budget).reversed().trimmed()
+        linear = trim(_merge_futures(linear, budget))
+        linear = trim(reverse(_merge_futures(reverse(linear), budget)))
         if linear.size > 0.9 * before:
             break
     return linear
 
 
-def _merge_futures(linear: Linear, budget: Budget) -> Linear:
+def _merge_futures(linear: RationalTable, budget: Budget) -> RationalTable:
     budget.check()
     if not linear.size:
         return linear
@@ -41,7 +43,8 @@ def _merge_futures(linear: Linear, budget: Budget) -> Linear:
     budget.check()
     leaders = firsts[classes]
     factors = _factors(linear, leaders, order, distances)
-    folded = Linear.of(
+    folded = of_entries(
+        linear.symbols,
         linear.initial * factors,
         linear.sources,
         linear.labels,
@@ -53,12 +56,12 @@ def _merge_futures(linear: Linear, budget: Budget) -> Linear:
         return linear
     initial = zeros(linear.size)
     np.add.at(initial, leaders, folded.initial)
-    return Linear(initial, folded.sources, folded.labels, folded.targets, folded.weights, folded.final)
+    return replace(folded, initial_states=support(initial), initial_weights=initial[support(initial)])
 
 
-def _follows_leaders(folded: Linear, leaders: Indices, factors: Objects) -> bool:
+def _follows_leaders(folded: RationalTable, leaders: Indices, factors: Objects) -> bool:
     """The proof: each state's final weight and folded arcs are its leader's, times its factor."""
-    offsets = _offsets(folded)
+    offsets = folded.offsets
     owners, arcs = expand_ranges(offsets[leaders], offsets[leaders + 1])
     return (
         np.array_equal(owners, folded.sources)
@@ -69,11 +72,7 @@ def _follows_leaders(folded: Linear, leaders: Indices, factors: Objects) -> bool
     )
 
 
-def _offsets(linear: Linear) -> Indices:
-    return offsets_of(np.bincount(linear.sources, minlength=linear.size))
-
-
-def _by_distance(linear: Linear) -> tuple[list[int], Indices]:
+def _by_distance(linear: RationalTable) -> tuple[list[int], Indices]:
     """The states from the nearest to a final state to the farthest, and the distance of each."""
     incoming: list[list[int]] = [[] for _ in range(linear.size)]
     for source, target in zip(linear.sources.tolist(), linear.targets.tolist(), strict=True):
@@ -88,7 +87,7 @@ def _by_distance(linear: Linear) -> tuple[list[int], Indices]:
     return order, np.array([distances[state] for state in range(linear.size)])
 
 
-def _descents(linear: Linear, distances: Indices) -> list[list[int]]:
+def _descents(linear: RationalTable, distances: Indices) -> list[list[int]]:
     """For each state, the numbers of its arcs that lead nearer to a final state."""
     descents: list[list[int]] = [[] for _ in range(linear.size)]
     arcs = np.flatnonzero(distances[linear.targets] < distances[linear.sources])
@@ -97,7 +96,7 @@ def _descents(linear: Linear, distances: Indices) -> list[list[int]]:
     return descents
 
 
-def _classes(linear: Linear, order: list[int], distances: Indices) -> list[int]:
+def _classes(linear: RationalTable, order: list[int], distances: Indices) -> list[int]:
     """A class for each state. Those whose futures are proportional, arc by arc, share one."""
     rng = np.random.default_rng()
     modular = residues(linear, 61, rng)
@@ -155,7 +154,7 @@ def _split(old: int, parts: list[list[int]], members: list[set[int]], classes: l
     return pieces
 
 
-def _factors(linear: Linear, leaders: Indices, order: list[int], distances: Indices) -> Objects:
+def _factors(linear: RationalTable, leaders: Indices, order: list[int], distances: Indices) -> Objects:
     """For each state, the rational that would turn its leader's future into its own."""
     descents, factors = _descents(linear, distances), [fmpq(1)] * linear.size
     targets = linear.targets.tolist()
