@@ -103,7 +103,7 @@ def _terms(model: LanguageModel, strings: Strings) -> float:
 
 def _paths(automaton: Automaton, strings: Strings) -> float:
     """The most paths that read one of the strings, with an epsilon cycle counted as one arc."""
-    lifted = automaton.sparse(Doubles()).automaton
+    lifted = automaton.sparse(Doubles()).table
     ones = {
         name: Wide.of(np.ones(len(getattr(lifted, name))))
         for name in ("initial_weights", "weights", "final_weights")

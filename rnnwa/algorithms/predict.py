@@ -52,7 +52,7 @@ class AutomatonPredictor(Predictor):
         """`masses` has the total weight of the paths from each state of the spec."""
         self.language, self.end = language, language.end
         self.masses = masses
-        copies = language.arithmetic.zeros(language.automaton.size - len(masses))  # no symbol leads to these
+        copies = language.arithmetic.zeros(language.table.size - len(masses))  # no symbol leads to these
         self._choices = language.choice_masses(language.arithmetic.concatenate([masses, copies]))
 
     def probabilities(self, state: SparseState) -> WeightArray:

@@ -138,7 +138,7 @@ class _AutomatonRun:
 
     @cached_property
     def _compressed(self) -> Stepper[Any] | None:
-        return CompressedStepper.from_sparse(self._sparse)
+        return CompressedStepper.of(self._sparse)
 
     def _spreads(self, strings: Strings) -> bool:
         """Whether a trial on one string is in so many states at once that dense vectors would be quicker."""

@@ -115,8 +115,8 @@ def _forward_weights(automaton: Automaton, string: Indices, float32: bool) -> li
     # Which states are reached does not depend on the arithmetic.
     with Doubles() as doubles:
         language, reached = automaton.sparse(doubles), []
-        origins = np.full(language.automaton.size, -1)
-        origins[language.automaton.exits] = np.arange(automaton.size)
+        origins = np.full(language.table.size, -1)
+        origins[language.table.exits] = np.arange(automaton.size)
         count = 0
         for state in _prefixes(language, [string]):
             reached.append(origins[state.entries.states].tolist())

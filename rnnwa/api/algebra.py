@@ -49,7 +49,7 @@ def distance(
 
 def minimize(model: rnnwa.Model, *, timeout: Timeout = None) -> rnnwa.Model:
     """The automaton with the fewest states that gives every string exactly the same weight."""
-    from rnnwa.automata.algebra.minimization import minimal
+    from rnnwa.automata.algebra.reduction import minimal
 
     automaton, stopped = (
         automaton_of(model, "minimisation"),

@@ -67,12 +67,12 @@ def export_att(
     weights: Literal["neglog", "real"] = "neglog",
 ) -> None:
     """Write an automaton in OpenFst's text format, and its symbol table to the file `symbols`."""
-    from rnnwa.automata.algebra.rounding import exported
+    from rnnwa.automata.algebra.normalization import exported
     from rnnwa.formats.att import att_text, symbol_table_text
     from rnnwa.formats.rescaling import is_written_exactly, rescaled
 
     automaton = automaton_of(model, "OpenFst's format")
-    spec = automaton.spec
+    spec = automaton.summed_spec
     if automaton.signed and weights != "real":
         raise InputError("a negative weight has no cost; add --weights real")
     table = [] if symbols is None else [(symbols, symbol_table_text(spec))]
@@ -83,7 +83,7 @@ def export_att(
 
 def export_pautomac(model: rnnwa.Model, path: PathLike) -> None:
     """Write an automaton with non-negative weights as a PAutomaC model."""
-    from rnnwa.automata.algebra.rounding import exported
+    from rnnwa.automata.algebra.normalization import exported
     from rnnwa.formats.pautomac import pautomac_tables, pautomac_text, spec_of_tables, symbol_numbers
 
     automaton = automaton_of(model, "PAutomaC's format")

@@ -40,7 +40,6 @@ def best_strings(
     from rnnwa.algorithms.search.best import best_strings
     from rnnwa.algorithms.search.bounds import Scope
     from rnnwa.algorithms.search.results import STOPPED, BestStrings, Rival
-    from rnnwa.automata.best_path import BestPaths
 
     core, start = model.core, model.core.alphabet.parse(prefix)
     scope = Scope.checked(start, min_len, max_len)
@@ -49,7 +48,7 @@ def best_strings(
         raise InputError(f"--beam must be from 1 to {limits.RESULTS:,}")
 
     def search(budget: Budget) -> BestStrings:
-        searched = BestPaths.of(core, budget) if best_path else core
+        searched = core.best_paths(budget) if best_path else core
         if not compare:
             return best_strings(searched, scope, budget, top, least)
         from rnnwa.algorithms.search.compare import OUT_OF_TIME, methods, rivals

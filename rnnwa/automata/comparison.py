@@ -10,19 +10,19 @@ from itertools import islice
 
 from rnnwa.algorithms.equivalence import scan
 from rnnwa.algorithms.union import Pair, strings_in_order
-from rnnwa.automata.algebra.elimination import Elimination, FillInError
-from rnnwa.automata.algebra.fingerprints import random_witness
 from rnnwa.automata.algebra.linear import (
-    Linear,
+    RationalTable,
+    as_automaton,
     linear_form,
     require_rational,
     support,
     with_rational_weights,
 )
 from rnnwa.automata.algebra.lumping import lumped
-from rnnwa.automata.algebra.restriction import densely_reduced
-from rnnwa.automata.algebra.spans import fits_dense, is_dense
+from rnnwa.automata.algebra.modular import fits_dense, is_dense, random_witness
+from rnnwa.automata.algebra.reduction import Elimination, FillInError, densely_reduced
 from rnnwa.automata.model import Automaton
+from rnnwa.automata.operations import difference
 from rnnwa.budget import Budget
 from rnnwa.model import Comparison
 
@@ -49,10 +49,10 @@ def compare_exactly(first: Automaton, second: Automaton, budget: Budget) -> Comp
     # Relations between states are simplest in terms of the automaton with smaller numbers, so that one leads.
     forms = [linear_form(automaton, budget, pair.alphabet) for automaton in automata]
     one, other = sorted(forms, key=lambda form: sum(weight.height_bits() for weight in form.weights[::16]))
-    return _first_nonzero(one.minus(other), budget)
+    return _first_nonzero(difference(one, other), budget)
 
 
-def _first_nonzero(linear: Linear, budget: Budget) -> Comparison:
+def _first_nonzero(linear: RationalTable, budget: Budget) -> Comparison:
     """The first string of non-zero weight in a trimmed automaton."""
     if not is_dense(linear):
         budget.report("merging states")
@@ -80,5 +80,5 @@ def small_difference(first: Automaton, second: Automaton, budget: Budget) -> Aut
     if one is None or other is None:
         return None
     alphabet = Pair.of(first, second).alphabet
-    difference = linear_form(one, budget, alphabet).minus(linear_form(other, budget, alphabet))
-    return Automaton(difference.spec(alphabet)) if difference.size else None
+    table = difference(linear_form(one, budget, alphabet), linear_form(other, budget, alphabet))
+    return as_automaton(table, alphabet) if table.size else None

@@ -21,9 +21,10 @@ from rnnwa.algorithms.score import Scorer
 from rnnwa.algorithms.union import strings_in_order
 from rnnwa.alphabet import Alphabet, String, Strings
 from rnnwa.automata.algebra.linear import linear_form
-from rnnwa.automata.algebra.minimization import minimal
-from rnnwa.automata.algebra.spans import fits_dense, modular_span
+from rnnwa.automata.algebra.modular import fits_dense, modular_span
+from rnnwa.automata.algebra.reduction import minimal
 from rnnwa.automata.model import Automaton
+from rnnwa.automata.operations import reverse
 from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.errors import InputError, LimitError
 from rnnwa.model import LanguageModel
@@ -250,5 +251,5 @@ def hankel_basis(
     linear = linear_form(spanned, budget)
     if not linear.size or not fits_dense(linear):
         return [], []
-    suffixes = modular_span(linear.reversed(), budget, rng).strings
+    suffixes = modular_span(reverse(linear), budget, rng).strings
     return modular_span(linear, budget, rng).strings, [suffix[::-1] for suffix in suffixes]

@@ -50,7 +50,6 @@ class Automaton(LanguageModel):
 
     def __init__(self, spec: AutomatonSpec, semiring: Semiring = REAL) -> None:
         self.spec, self.alphabet, self.semiring = spec, spec.alphabet, semiring
-        self.written = spec
         self.masses = StateMasses(self)
 
     @cached_property
@@ -59,6 +58,11 @@ class Automaton(LanguageModel):
         table = ArcTable.of_spec(self.spec)
         cancelling = self.rational and (table.weights.signs < 0).any() and has_parallel_arcs(table)
         return sum_parallel_arcs(table) if cancelling else table
+
+    @property
+    def summed_spec(self) -> AutomatonSpec:
+        """`table` as a spec, for whatever writes out the weights one by one."""
+        return self.table.spec_like(self.spec)
 
     @property
     def size(self) -> int:

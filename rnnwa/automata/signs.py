@@ -45,7 +45,7 @@ def negated(automaton: Automaton) -> Automaton:
 
 
 def _absolute(automaton: Automaton) -> Automaton:
-    parts = {name: getattr(automaton.spec, name) for name in ("initial", "arcs", "final")}
+    parts = {name: getattr(automaton.summed_spec, name) for name in ("initial", "arcs", "final")}
     changed = {
         name: replace(part, weights=Numbers(np.abs(_exact(part.weights)))) for name, part in parts.items()
     }

@@ -55,7 +55,7 @@ class SparseStepper(Stepper[SparseState]):
     ) -> None:
         """A `table` takes the place of `model.lifted(arithmetic)`, and must have the same arcs."""
         self.model = model
-        self.table = self.automaton = table = table or model.lifted(arithmetic)
+        self.table = table = table or model.lifted(arithmetic)
         super().__init__(arithmetic, table.symbols)
         self.arcs = ArcIndex(table)
         self.branches = self.arcs.largest_group > 1 or table.has_epsilons or len(table.initial_states) > 1

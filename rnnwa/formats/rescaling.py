@@ -12,7 +12,7 @@ import numpy as np
 from flint import arb, fmpq
 
 from rnnwa import limits
-from rnnwa.automata.matrices import dense_matrices
+from rnnwa.automata.dense import dense_matrices
 from rnnwa.automata.model import Automaton
 from rnnwa.errors import LimitError
 from rnnwa.numeric.decimals import Rounding
@@ -91,7 +91,7 @@ def _raised(costs: Floats) -> Objects:
 def with_plain_arcs(automaton: Automaton, rounding: Rounding) -> AutomatonSpec:
     """The weights must not be negative. They become decimals on the real scale."""
     if not (automaton.has_epsilons or automaton.has_failures):
-        return rescaled(automaton.spec, "real", rounding)
+        return rescaled(automaton.summed_spec, "real", rounding)
     if (len(automaton.alphabet) + 1) * automaton.size**2 > limits.DENSE_ENTRIES:
         raise LimitError(
             "this format has no epsilon or failure arcs, and removing them could take more than the limit "

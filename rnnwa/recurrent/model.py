@@ -41,7 +41,7 @@ class Network(LanguageModel):
     amplifies_error = True
 
     def __init__(self, spec: NetworkSpec) -> None:
-        self.spec = self.written = spec
+        self.spec = spec
         self.alphabet = spec.alphabet
 
     @property

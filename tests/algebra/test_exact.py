@@ -12,14 +12,11 @@ from rnnwa import Model
 from rnnwa.algorithms.closed_forms import exact_weights
 from rnnwa.algorithms.equivalence import equivalence
 from rnnwa.api.algebra import equivalent, minimize
-from rnnwa.automata.algebra import lumping, residues, spans
-from rnnwa.automata.algebra.elimination import Elimination
-from rnnwa.automata.algebra.fingerprints import random_witness
-from rnnwa.automata.algebra.linear import linear_form
-from rnnwa.automata.algebra.minimization import minimal
-from rnnwa.automata.algebra.residues import reconstructed
-from rnnwa.automata.algebra.restriction import densely_reduced
-from rnnwa.automata.model import Automaton
+from rnnwa.automata.algebra import lumping, modular
+from rnnwa.automata.algebra.linear import as_automaton, linear_form
+from rnnwa.automata.algebra.modular import random_witness, reconstructed
+from rnnwa.automata.algebra.reduction import Elimination, densely_reduced, minimal
+from rnnwa.automata.operations import difference, reverse
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import LimitError
 
@@ -84,11 +81,11 @@ def test_minimising_keeps_every_weight_reaches_the_hankel_rank_and_is_idempotent
 def test_each_reduction_keeps_every_weight_and_they_agree_on_the_dimension(seed):
     rng = random.Random(seed)
     automaton = model_from(disguised(random_automaton(rng, 4, signed=seed % 2), rng))
-    linear = linear_form(automaton, Budget()).reversed()
+    linear = reverse(linear_form(automaton, Budget()))
     sparse, dense = Elimination(linear, Budget(), patient=True).reduced(), densely_reduced(linear, Budget())
     assert sparse.size == dense.size <= 4
     for reduced in (sparse, dense, lumping.lumped(linear, Budget())):
-        assert weights(Automaton(reduced.reversed().spec(automaton.alphabet))) == weights(automaton)
+        assert weights(as_automaton(reverse(reduced), automaton.alphabet)) == weights(automaton)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -104,7 +101,9 @@ def test_the_witness_is_the_first_string_that_differs(seed):
     expected = next((string for string, a, b in pairs if a != b), None)
     result = equivalence(first, second, Budget())
     assert (result.equivalent, result.witness) == (expected is None, expected)
-    found = random_witness(linear_form(first, Budget()).minus(linear_form(second, Budget())), 9, Budget())
+    found = random_witness(
+        difference(linear_form(first, Budget()), linear_form(second, Budget())), 9, Budget()
+    )
     assert (found if found is None else first.alphabet.join(found)) == expected
 
 
@@ -118,7 +117,7 @@ def sparse_document(states, rng):
 
 
 def test_large_copies_merge_though_their_vectors_fill_in(monkeypatch):
-    monkeypatch.setattr(spans, "DENSE_STATES", 0)
+    monkeypatch.setattr(modular, "DENSE_STATES", 0)
     rng = random.Random(0)
     document = sparse_document(400, rng)
     assert equivalence(model_from(document), model_from(disguised(document, rng)), Budget(20))
@@ -132,7 +131,7 @@ def test_wrong_classes_are_refused(monkeypatch):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_unlucky_primes_cost_only_time(seed, monkeypatch):
-    monkeypatch.setattr(spans, "_PRIME_BITS", 4)
+    monkeypatch.setattr(modular, "_PRIME_BITS", 4)
     diagonal = [[1, 0, 0], [0, 12, 0], [0, 0, 12]]  # modulo 11, all three states act alike
     document = {
         "kind": "wfa",
@@ -230,7 +229,7 @@ def test_a_witness_that_is_not_proved_shortest_says_so():
 
 
 def test_a_witness_from_an_unlucky_prime_is_replaced_by_the_first(monkeypatch):
-    monkeypatch.setattr(residues, "primes", lambda bits, rng: iter([1_000_003]))
+    monkeypatch.setattr(modular, "primes", lambda bits, rng: iter([1_000_003]))
     matrices = np.random.default_rng(0).integers(1, 9, (2, 52, 52))
     start, final = np.identity(52, int)[0], np.ones(52, int)
     first = model_from(dense_document(start, matrices, final))
@@ -242,7 +241,7 @@ def test_a_witness_from_an_unlucky_prime_is_replaced_by_the_first(monkeypatch):
 
 @pytest.mark.parametrize("initial, arc", [(143, 1), (1, 143), (1, "1/143")])
 def test_multiples_of_every_prime_are_still_reduced(initial, arc, monkeypatch):
-    monkeypatch.setattr(spans, "_PRIME_BITS", 4)  # 11 and 13
+    monkeypatch.setattr(modular, "_PRIME_BITS", 4)  # 11 and 13
     matrix = [[0, arc, arc], [0, 1, 0], [0, 0, 1]]
     automaton = model_from(
         {"kind": "wfa", "initial": [initial, 0, 0], "transitions": {"a": matrix}, "final": [1, 1, 1]}
@@ -250,7 +249,7 @@ def test_multiples_of_every_prime_are_still_reduced(initial, arc, monkeypatch):
     reduced = densely_reduced(linear_form(automaton, Budget()), Budget(5))
     assert reduced.size == 2
     strings = all_strings("a", 4)
-    assert weights(Automaton(reduced.spec(automaton.alphabet)), strings) == weights(automaton, strings)
+    assert weights(as_automaton(reduced, automaton.alphabet), strings) == weights(automaton, strings)
 
 
 def test_replacing_epsilon_arcs_obeys_the_budget_and_does_not_hold_up_a_short_witness(monkeypatch):

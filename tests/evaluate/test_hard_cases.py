@@ -157,7 +157,7 @@ def test_a_long_rotation_stays_in_doubles(monkeypatch):
     assert float(model.weight("a" * turns)) == pytest.approx(math.cos(turns * math.atan2(4, 3)), rel=1e-8)
 
 
-def test_many_strings_are_read_in_words_or_through_sparse_matrices():
+def test_many_strings_are_read_through_dense_or_sparse_matrices():
     rng = random.Random(3)
     document = random_automaton(rng, states=2)
     model, texts = model_from(document), ["".join(rng.choices("ab", k=rng.randrange(7))) for _ in range(4000)]
@@ -165,8 +165,7 @@ def test_many_strings_are_read_in_words_or_through_sparse_matrices():
         model.alphabet.encode(texts),
         {text: float(automaton_weight(document, text)) for text in set(texts)},
     )
-    assert len(model.doubles.prepared(strings)[1].symbols) < 0.6 * len(strings.symbols)
-    for language in (model.doubles, CompressedStepper.from_sparse(model.sparse(Doubles()))):
+    for language in (model.doubles, CompressedStepper.of(model.sparse(Doubles()))):
         assert forward(language, strings).floats() == pytest.approx(
             [truths[text] for text in texts], rel=1e-12
         )

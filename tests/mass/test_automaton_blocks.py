@@ -72,7 +72,7 @@ def test_costs_of_a_vast_range():
     assert automaton_predictor(model).masses.log() == pytest.approx(expected, rel=1e-13)
     result = consistency(model, Budget(60))
     assert float(result.lower.ln()) == pytest.approx(expected[0], rel=1e-14)
-    assert check(model.written, result.certificate).upper == result.upper
+    assert check(model.spec, result.certificate).upper == result.upper
 
 
 def test_masses_that_fall_far_from_the_only_final_state():
@@ -87,7 +87,7 @@ def test_growth_however_slight(shape, excess):
     targets, masses = targets_of(shape), np.array([Fraction(1 + state % 3) for state in range(SIZE)])
     model = automaton(targets, (1 + excess) / 4 * masses[:, None] / masses[targets], masses)
     result = consistency(model, Budget(60))
-    assert check(model.written, result.certificate).verdict == result.verdict == "divergent"
+    assert check(model.spec, result.certificate).verdict == result.verdict == "divergent"
 
 
 def test_one_growing_cycle_in_a_large_graph():

@@ -18,7 +18,7 @@ def decided(document, **options):
     """The result, after its certificate has been read back and has given the same claim, which is true."""
     model = model_from({"kind": "wfa"} | document)
     result = consistency(model, Budget(), **options)
-    claim = check(model.written, result.certificate, options.get("digits", 17))
+    claim = check(model.spec, result.certificate, options.get("digits", 17))
     assert (claim.verdict, claim.lower, claim.upper) == (result.verdict, result.lower, result.upper)
     assert_true_of(document, result)
     return result

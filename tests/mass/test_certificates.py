@@ -135,7 +135,7 @@ def test_no_certificate_proves_anything_false():
         for result in results:
             for data in (result.certificate.data, mutated(rng, result.certificate.data)):
                 try:
-                    claim = check(model.written, Certificate(result.method, data))
+                    claim = check(model.spec, Certificate(result.method, data))
                 except InvalidCertificateError:
                     continue
                 accepted[claim.verdict] += 1
@@ -144,7 +144,7 @@ def test_no_certificate_proves_anything_false():
                     assert claim.verdict == truth.verdict
                 else:
                     assert claim.lower <= truth.upper and truth.lower <= claim.upper
-        assert check(model.written, truth.certificate).verdict == truth.verdict != "unknown"
+        assert check(model.spec, truth.certificate).verdict == truth.verdict != "unknown"
     assert min(accepted["inconsistent"], accepted["divergent"]) > 5
 
 
@@ -152,7 +152,7 @@ def test_the_blind_solution_of_a_growing_loop_is_refused(cli):
     model = load("loop.yaml", {"p": 2, "q": 1}).core
     for data in ({"masses": ["-1", "-1", "1"]}, {"masses": ["-1", "-1", "1"], "absolute": ["1", "1", "1"]}):
         with pytest.raises(InvalidCertificateError):
-            check(model.written, Certificate("solution", data))
+            check(model.spec, Certificate("solution", data))
 
 
 def test_the_api(cli):

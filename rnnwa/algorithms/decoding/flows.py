@@ -9,7 +9,7 @@ import numpy as np
 from rnnwa.algorithms.decoders import Decoder
 from rnnwa.algorithms.decoding.options import Options, shares
 from rnnwa.algorithms.decoding.views import View
-from rnnwa.automata.matrices import dense_matrices
+from rnnwa.automata.dense import dense_matrices
 from rnnwa.automata.model import Automaton
 from rnnwa.indices import Indices
 from rnnwa.model import FIRST_ROW

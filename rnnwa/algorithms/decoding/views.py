@@ -98,7 +98,7 @@ class _AutomatonView(MergingView):
 
     def __init__(self, predictor: AutomatonPredictor, decoder: Decoder | None) -> None:
         self.end, self.predictor, self.decoder = predictor.end, predictor, decoder
-        self._live = np.ones(predictor.language.automaton.size, bool)
+        self._live = np.ones(predictor.language.table.size, bool)
 
     def _rows(self, state: SparseState) -> list[Entries]:
         """Each row's entries, without those that lead to no string."""
@@ -208,7 +208,7 @@ class Contexts(MergingView):
         return state
 
     def _bounds(self, context: String) -> tuple[Floats, Floats]:
-        rounded, size = self._rounded, self._rounded.predictor.language.automaton.size
+        rounded, size = self._rounded, self._rounded.predictor.language.table.size
         starts = [(rounded.start(), FIRST_ROW)]
         if len(context) == self._depth:
             pieces = np.array_split(np.arange(size), -(-size // self._batch))

@@ -18,7 +18,7 @@ from rnnwa.algorithms.search.driver import Search
 from rnnwa.algorithms.search.leaderboard import Key, Leaderboard, strings_of
 from rnnwa.algorithms.union import Pair
 from rnnwa.alphabet import String
-from rnnwa.automata.algebra.linear import Linear
+from rnnwa.automata.algebra.linear import RationalTable, as_automaton
 from rnnwa.automata.bounds.gram import gram_matrices
 from rnnwa.automata.bounds.gram_tree import GramTree
 from rnnwa.automata.bounds.plans import AutomatonPlans
@@ -50,7 +50,7 @@ class Largest:
 
 
 def largest_difference(
-    pair: Pair, difference: Linear | None, known: String | None, budget: Budget
+    pair: Pair, difference: RationalTable | None, known: String | None, budget: Budget
 ) -> Largest:
     """`difference` is the first model minus the second, if that is a small automaton.
 
@@ -90,7 +90,9 @@ def _best(board: Leaderboard, judge: "_DifferenceJudge") -> tuple[Decimal, Key |
     return Decimal(0), None
 
 
-def _stages(pair: Pair, difference: Linear | None, board: Leaderboard, budget: Budget) -> Iterator[Stage]:
+def _stages(
+    pair: Pair, difference: RationalTable | None, board: Leaderboard, budget: Budget
+) -> Iterator[Stage]:
     """Cheap bounds first. Then Gram bounds get a turn, in which signs and even the two models can cancel."""
     parts = [part for side, model in enumerate(pair.models) for part in _parts(model, side)]
     plain = [_plain_tree(model, budget) for model, _ in parts]
@@ -100,7 +102,7 @@ def _stages(pair: Pair, difference: Linear | None, board: Leaderboard, budget: B
     if any(grams):
         trees.append(_paired(pair, parts, [gram or tree for gram, tree in zip(grams, plain, strict=True)]))
     if difference is not None:
-        parts = _parts(Automaton(difference.spec(pair.alphabet)), 0)
+        parts = _parts(as_automaton(difference, pair.alphabet), 0)
         joint: list[Tree[Any]] = [gram for model, _ in parts if (gram := _gram_tree(model, budget))]
         trees += [_paired(pair, parts, joint)] if len(joint) == len(parts) else []
     trees.sort(key=_root_bound)

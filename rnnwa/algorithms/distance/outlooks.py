@@ -72,7 +72,7 @@ class AutomatonOutlooks:
         self._forward, self._signed = Forward(automaton), automaton.signed
         values, sizes = self._forward.values, self._forward.sizes
         self.block = min(max(sizes.batch // 8, 1), 1024, max(1, 2**21 // (sizes.end + 1)))
-        self._summing_error = (np.bincount(values.automaton.sources).max(initial=0) + 8) * 2.0**-52
+        self._summing_error = (np.bincount(values.table.sources).max(initial=0) + 8) * 2.0**-52
         masses = _masses(automaton, budget)
         self._massive = masses is not None
         ones = Wide.of(np.ones(automaton.size))
@@ -117,7 +117,7 @@ class AutomatonOutlooks:
 
 
 def _choices(language: SparseStepper, masses: Wide) -> Wide:
-    copies = Wide.zeros(language.automaton.size - len(masses))  # of epsilon cycles; no symbol leads to them
+    copies = Wide.zeros(language.table.size - len(masses))  # of epsilon cycles; no symbol leads to them
     choices: Wide = language.choice_masses(Wide.concatenate([masses, copies]))
     return choices
 

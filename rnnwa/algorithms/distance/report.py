@@ -9,7 +9,8 @@ from rnnwa.algorithms.distance.divergence import Divergence, divergence
 from rnnwa.algorithms.distance.largest import DIGITS, largest_difference
 from rnnwa.algorithms.distance.variation import Bounds, total_variation
 from rnnwa.algorithms.union import Pair
-from rnnwa.automata.algebra.linear import Linear, linear_form, with_rational_weights
+from rnnwa.automata import operations
+from rnnwa.automata.algebra.linear import RationalTable, linear_form, with_rational_weights
 from rnnwa.automata.comparison import _first_nonzero
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import DEFAULT_SECONDS, Budget, OutOfTimeError
@@ -75,9 +76,11 @@ def _same_spec(first: LanguageModel, second: LanguageModel) -> bool:
     return one == other
 
 
-def _difference(pair: Pair, budget: Budget) -> Linear | None:
+def _difference(pair: Pair, budget: Budget) -> RationalTable | None:
     """The first minus the second as one automaton, if both have rational weights."""
     forms = [with_rational_weights(model) if isinstance(model, Automaton) else None for model in pair.models]
     if forms[0] is None or forms[1] is None:
         return None
-    return linear_form(forms[0], budget, pair.alphabet).minus(linear_form(forms[1], budget, pair.alphabet))
+    return operations.difference(
+        linear_form(forms[0], budget, pair.alphabet), linear_form(forms[1], budget, pair.alphabet)
+    )

@@ -10,7 +10,6 @@ from rnnwa.algorithms.search.bounds import SYMBOL, Prefixes, Scope, extended, ro
 from rnnwa.algorithms.search.results import Rival
 from rnnwa.algorithms.search.weigher import Weigher
 from rnnwa.alphabet import String
-from rnnwa.automata.best_path import BestPaths
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import InputError
@@ -118,7 +117,7 @@ def _likeliest(
 
 
 def _best_path(model: LanguageModel, scope: Scope, budget: Budget) -> String:
-    best = best_strings(BestPaths.of(model, budget), scope, budget)
+    best = best_strings(model.best_paths(budget), scope, budget)
     if best.status != "proved" or not best.results:
         raise InputError(best.reason or "there is no path")
     return tuple(model.alphabet.index[symbol] for symbol in best.results[0].symbols)

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.automata.best_path import BestPaths
-from rnnwa.automata.matrices import dense_matrices
+from rnnwa.automata.dense import dense_matrices
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget
 from rnnwa.model import LanguageModel, Stepper
@@ -34,7 +33,7 @@ class Signatures:
 
             self.language = sparse = model.sparse(Rationals())
             most = _MOST_SIGNED_ENTRIES if model.signed else _MOST_ENTRIES
-            if not isinstance(model, BestPaths) and sparse.end * sparse.automaton.size**2 <= most:
+            if not model.semiring.idempotent and sparse.end * sparse.table.size**2 <= most:
                 self._basis = _backward_basis(dense_matrices(sparse), budget)
 
     def of(self, state: Any, size: int) -> list[Signature]:

@@ -26,7 +26,7 @@ from rnnwa.automata.mass.states import state_masses
 from rnnwa.automata.model import Automaton
 from rnnwa.automata.operations import trim
 from rnnwa.automata.table import ArcTable
-from rnnwa.budget import Budget
+from rnnwa.budget import SECOND, Budget
 from rnnwa.check.claims import Claim
 from rnnwa.check.paths import path_graph
 from rnnwa.errors import InputError, LimitError
@@ -86,7 +86,7 @@ def _exact_masses(automaton: Automaton, budget: Budget) -> Objects:
 def _pushed(
     automaton: Automaton, masses: Objects, arithmetic: Balls, number: Callable[[Enclosure], Exact]
 ) -> AutomatonSpec:
-    spec = automaton.table.spec_like(automaton.spec)
+    spec = automaton.summed_spec
     initial, weights, final = (
         arithmetic.weights(part.weights, spec.scale) for part in (spec.initial, spec.arcs, spec.final)
     )
@@ -139,7 +139,7 @@ _DIGITS = [DEFAULT_DIGITS << doublings for doublings in range(8)]
 
 _CHECKED_ARCS = 50_000
 _CHECKED_LOGARITHM = 10_000
-_CHECK_SECONDS = 20
+_CHECK_WORK = 20 * SECOND
 """An export is not checked past these, where the check would take far longer than the export."""
 
 
@@ -147,7 +147,7 @@ def exported(
     automaton: Automaton, write: Callable[[Rounding], Written], read: Callable[[Written], AutomatonSpec]
 ) -> Written:
     """What `write` gives for a non-negative automaton, at a rounding under which `read` finds its mass."""
-    spec, budget = automaton.spec, Budget(_CHECK_SECONDS)
+    spec, budget = automaton.spec, Budget().allowing(_CHECK_WORK)
     if len(spec.arcs) > _CHECKED_ARCS or _has_extreme_logarithm(spec):
         return write(DOWN)
     mass = _mass(spec, budget)

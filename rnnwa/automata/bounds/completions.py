@@ -12,9 +12,7 @@ from itertools import count
 import numpy as np
 
 from rnnwa.algorithms.search.bounds import Scope
-from rnnwa.automata.best_path import BestPaths
 from rnnwa.automata.bounds.backoff import Backoff
-from rnnwa.automata.lifted import lift_automaton
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices, distinct, expand_ranges, offsets_of, run_starts
@@ -53,9 +51,9 @@ class Completions:
     """A vector of bounds is for a state that has just been entered, before any epsilon arc is taken."""
 
     def __init__(self, automaton: Automaton) -> None:
-        lifted = lift_automaton(automaton.spec, _LogsAbove())
+        lifted = automaton.lifted(_LogsAbove())
         self.size = lifted.size
-        self.maximum = isinstance(automaton, BestPaths)
+        self.maximum = automaton.semiring.idempotent
         """Whether paths compete instead of adding up."""
         order = np.lexsort((lifted.labels, lifted.sources))
         order = order[lifted.weights[order] > -np.inf]

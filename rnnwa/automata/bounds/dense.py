@@ -8,7 +8,7 @@ import numpy as np
 
 from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.automata.bounds.sparse_tree import Forward
-from rnnwa.automata.matrices import dense_matrices
+from rnnwa.automata.dense import dense_matrices
 from rnnwa.automata.sparse import SparseStepper
 from rnnwa.indices import Indices, run_starts
 from rnnwa.numeric.graphs import Graph
@@ -53,7 +53,7 @@ class DenseAutomaton:
     @staticmethod
     def of(forward: Forward, scope: Scope) -> "DenseAutomaton | None":
         """None if the automaton is too large or too sparse, or no string in scope has a path."""
-        lifted = forward.values.automaton
+        lifted = forward.values.table
         most = min(_MOST_ENTRIES, max(_FEW_ENTRIES, 150 * len(lifted.sources)))
         if not 0 < lifted.symbols * lifted.size**2 <= most:
             return None
@@ -77,7 +77,7 @@ class DenseAutomaton:
 
 def _arrays(forward: Forward, language: SparseStepper, scope: Scope) -> tuple[Wide, Wide, Wide]:
     matrices, entries = dense_matrices(language), forward.after(language, scope).entries
-    start = Wide.zeros(language.automaton.size)
+    start = Wide.zeros(language.table.size)
     start[entries.states] = entries.weights
     return start, matrices.transitions, matrices.final
 

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rnnwa.alphabet import String
-from rnnwa.automata.best_path import BestPaths
 from rnnwa.automata.model import Automaton
 from rnnwa.automata.sparse import Entries, SparseState, SparseStepper
 from rnnwa.budget import Budget
@@ -112,9 +111,7 @@ def _vector_grows(automaton: Automaton, doubles: SparseStepper, exact: SparseSte
     twice = _run(exact, _state(states, gain), growth.loop).entries
     _, here, there = np.intersect1d(states, twice.states, return_indices=True)
     keeps = (
-        len(here) == len(states)
-        and all(twice.weights[there] >= gain)
-        and not isinstance(automaton, BestPaths)
+        len(here) == len(states) and all(twice.weights[there] >= gain) and not automaton.semiring.idempotent
     )
     return keeps and bool(exact.weight(_run(exact, _state(states, gain), growth.tail), FIRST_ROW)[0] > 0)
 
@@ -122,7 +119,7 @@ def _vector_grows(automaton: Automaton, doubles: SparseStepper, exact: SparseSte
 def _recurrence_grows(exact: SparseStepper, growth: Growth, budget: Budget) -> bool:
     from flint import fmpq_mat, fmpq_poly
 
-    size = exact.automaton.size
+    size = exact.table.size
     if size > _MOST_SIGNED_STATES:
         return False
     state, weights = _run(exact, exact.start(), growth.head), []

@@ -10,7 +10,6 @@ import numpy as np
 from rnnwa import limits
 from rnnwa.algorithms.search.bounds import Scope, Stage
 from rnnwa.algorithms.search.leaderboard import Leaderboard
-from rnnwa.automata.best_path import BestPaths
 from rnnwa.automata.bounds.cover_tree import CoverTree
 from rnnwa.automata.bounds.covers import Covers
 from rnnwa.automata.bounds.dense import DenseAutomaton
@@ -51,7 +50,7 @@ class AutomatonPlans:
 
     def stages(self, scope: Scope, board: Leaderboard) -> Iterator[Stage]:
         nodes = 100 + 4 * board.top * (scope.min_len - len(scope.prefix) + 16)
-        lifted = self.forward.values.automaton
+        lifted = self.forward.values.table
         crowded = len(lifted.sources) > max(100, 4 * lifted.size * lifted.symbols)
         sparse = None
         if self._seems_endless(scope):
@@ -79,7 +78,7 @@ class AutomatonPlans:
 
     def _dense(self, scope: Scope) -> DenseAutomaton | None:
         """None where the one-vector bound is exact, or the automaton is too large."""
-        exact = isinstance(self.automaton, BestPaths) or self.forward.deterministic
+        exact = self.automaton.semiring.idempotent or self.forward.deterministic
         return None if exact else DenseAutomaton.of(self.forward, scope)
 
     def _gram_stages(self, dense: DenseAutomaton, scope: Scope, board: Leaderboard) -> Iterator[Stage]:

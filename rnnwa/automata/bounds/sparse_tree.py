@@ -26,7 +26,7 @@ class Forward:
     def __init__(self, automaton: Automaton) -> None:
         self.completions = Completions(automaton)
         self.values = self.sizes = automaton.sparse(Doubles())
-        lifted = self.values.automaton
+        lifted = self.values.table
         self.deterministic = len(lifted.initial_states) <= 1 and not self.completions.branching
         """Whether no string has more than one path."""
         if automaton.signed:

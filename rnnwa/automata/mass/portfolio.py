@@ -50,7 +50,7 @@ _SHARPENINGS = 4
 
 def consistency(automaton: Automaton, budget: Budget, digits: int, tolerance: Fraction | None) -> Consistency:
     """The verdict, with its certificate and its causes."""
-    graph = path_graph(automaton.written)
+    graph = path_graph(automaton.spec)
     return explained(decide(graph.trimmed(), budget, digits, tolerance), automaton, graph)
 
 

@@ -9,7 +9,6 @@ from contextlib import suppress
 
 import numpy as np
 
-from rnnwa.automata.lifted import lift_automaton
 from rnnwa.automata.mass.portfolio import divergences
 from rnnwa.automata.mass.solver import (
     Solver,
@@ -125,7 +124,7 @@ def _after_epsilons(automaton: Automaton, masses: WeightArray, arithmetic: Arith
     """A forward vector has followed its epsilon arcs already, so completions must not start with one."""
     if not automaton.has_epsilons:
         return masses
-    lifted = lift_automaton(automaton.spec, arithmetic)
+    lifted = automaton.lifted(arithmetic)
     reading = np.flatnonzero(lifted.labels != EPSILON)
     owners = np.concatenate([lifted.sources[reading], lifted.final_states])
     terms = [lifted.weights[reading] * masses[lifted.targets[reading]], lifted.final_weights]
