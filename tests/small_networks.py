@@ -14,8 +14,10 @@ from rnnwa.check.core import Core, ExactRun, Request
 from rnnwa.check.networks import check
 from rnnwa.numeric.balls import Rationals
 from rnnwa.numeric.doubles import Doubles
-from rnnwa.recurrent.consistency import box, itinerary, leaks, orbit, polynomial, quadratic
-from rnnwa.recurrent.consistency.finding import NOTHING
+from rnnwa.recurrent.consistency import polynomial
+from rnnwa.recurrent.consistency.cones import find_orbit
+from rnnwa.recurrent.consistency.leaks import LeakFinder
+from rnnwa.recurrent.consistency.stability import find_box, find_itineraries, find_lyapunov
 
 
 def network(weights, inputs, gaps, **keys):
@@ -30,13 +32,14 @@ def proposals(model, method, turns=4000):
     """What one finder proposes in a fixed number of turns, as it would be read back from a file."""
     core, budget = Core(model.spec, Doubles()), Budget()
     exact = ExactRun.start(Core(model.spec, Rationals())) if core.whole else None
+    empty = np.zeros(0, int)
     finder = {
-        "box": lambda: box.find(core, budget),
-        "quadratic": lambda: quadratic.find(core),
-        "leaks": lambda: leaks.find(core, exact, Request(budget, 64)),
-        "itinerary": lambda: itinerary.find(core),
-        "orbit": lambda: orbit.find(core) if exact and model.end == 1 else [],
-        "polynomial": lambda: polynomial.find(exact, NOTHING, np.zeros(1, int), budget, 64) if exact else [],
+        "box": lambda: find_box(core, budget),
+        "quadratic": lambda: find_lyapunov(core, budget),
+        "leaks": lambda: LeakFinder(model, core, exact, Request(budget, 64)).from_start(),
+        "itinerary": lambda: find_itineraries(core, budget),
+        "orbit": lambda: find_orbit(core, budget) if exact and model.end == 1 else [],
+        "polynomial": lambda: polynomial.find(exact, empty, np.zeros(1, int), budget, 64) if exact else [],
     }[method]()
     steps = islice(finder, turns)
     while True:

@@ -1,11 +1,12 @@
-"""Find a loop along which the neurons never change sides, by running the network exactly.
+"""The `polynomial` finder, which runs a network exactly.
 
-Doubles hold only the first few cells of a machine's tape, so they have no say in where a loop begins.
+Result: a loop of symbols along which the activation pattern repeats, so that each neuron has a closed form.
+Doubles hold only the first few cells of a machine's tape, so they cannot tell where a loop begins.
 Cost: the run, and at ever longer intervals a search for a period among the next few activation patterns.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import count
 
 import numpy as np
@@ -18,15 +19,29 @@ from rnnwa.check.fields import LONGEST_WORD, write_word
 from rnnwa.check.polynomial import Trend, trend_of
 from rnnwa.indices import Indices
 from rnnwa.numeric.balls import Enclosure, Rationals
-from rnnwa.recurrent.consistency.finding import Proposals, least_period
+from rnnwa.recurrent.consistency import Proposals
 
 _MOST_RATES = 8
 _PIECE = 256
+_ATTEMPT_STEPS = 200
+"""Looking for a closed form takes about the work of this many steps, besides those of its window."""
 _FEW_WEIGHTS = 256
 _SHORT_DENOMINATOR = 4096
 
 
-def promising_start(core: Core) -> ExactRun | None:
+def least_period(items: Sequence[Hashable]) -> int | None:
+    """The least p for which items p apart are equal, if the sequence holds that period at least twice."""
+    border, borders = 0, [0]  # Knuth, Morris and Pratt's longest border of each prefix
+    for item in items[1:]:
+        while border and item != items[border]:
+            border = borders[border - 1]
+        border += item == items[border]
+        borders.append(border)
+    period = len(items) - border
+    return period if 0 < 2 * period <= len(items) else None
+
+
+def exact_start(core: Core) -> ExactRun | None:
     """The exact start of a run, unless the network is dense with long numbers and so has no exact loops."""
     few = sum(np.count_nonzero(layer.spec.weights.signs) for layer in core.layers) <= _FEW_WEIGHTS
     if core.whole and (few or has_short_numbers(core)):
@@ -44,10 +59,12 @@ def has_short_numbers(core: Core) -> bool:
 def find(
     start: ExactRun, prefix: Indices, loop: Indices, budget: Budget, longest: int = LONGEST_WORD
 ) -> Proposals:
-    """Along the prefix and then the loop, for about `longest` symbols after the prefix."""
+    """Follow the prefix and then the loop, for about `longest` symbols after the prefix."""
     run, rounds = start.after(prefix, budget), 0
     for attempt in count():
         window = 12 + 4 * math.isqrt(rounds) + min(rounds, 4096) // 2
+        work = _exact_step_work(run) * len(loop)
+        budget.count(_ATTEMPT_STEPS * work + window * (work + 10_000))
         if found := closed_loop(run, loop, window, budget):
             word, rates, trend = found
             if trend.slopes is not None or (trend.bounded and run.core.end == 1):
@@ -59,8 +76,19 @@ def find(
             return
         for done in range(0, stride, _PIECE):
             yield None
+            budget.count(min(stride - done, _PIECE) * work)
             run = run.after(np.tile(loop, min(stride - done, _PIECE)), budget)
         rounds += stride
+
+
+def _exact_step_work(run: ExactRun) -> float:
+    """A step takes an operation for each weight that leaves an active neuron, on numbers that may be long."""
+    active = sorted(run.pattern)
+    weights = sum(np.count_nonzero(layer.spec.weights.signs) for layer in run.core.layers)
+    bits = max((fmpq(value).height_bits() for value in run.values[0, active[:8]]), default=0)
+    if run.stepper is None:
+        return float(30_000 + weights * (300 + bits))
+    return float(3000 + weights * len(active) / run.core.size * (100 + bits / 8))
 
 
 def closed_loop(

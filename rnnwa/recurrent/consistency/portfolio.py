@@ -1,34 +1,42 @@
 """Decide whether a network is consistent, by trying every kind of certificate.
 
-The question is undecidable, so the answer may be `unknown`. The quick finders go first, one after another.
-The others may never end, so they take turns. Whatever they propose counts only once its checker accepts it.
+Result: a verdict whose certificate the checker has accepted, or `unknown` with true bounds on the mass. The
+question is undecidable (Chen, Gilroy, Maletti, May and Knight 2018), so only the budget limits the cost.
+The quick finders go first, one after another. The others may never end, so they take turns by counted work.
 """
 
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, takewhile
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rnnwa.algorithms.consistency import Consistency
-from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.check.claims import Certificate, InvalidCertificateError
 from rnnwa.check.core import Core, Request
 from rnnwa.check.networks import bits_for, check, is_bounded
+from rnnwa.numeric.balls import Balls
 from rnnwa.numeric.doubles import Doubles
-from rnnwa.numeric.rounding import DEFAULT_DIGITS
-from rnnwa.recurrent.consistency import box, itinerary, leaks, orbit, polynomial, quadratic
-from rnnwa.recurrent.consistency.finding import NOTHING, Proposals
-from rnnwa.recurrent.consistency.interval import Interval
+from rnnwa.numeric.rounding import DEFAULT_DIGITS, round_down
+from rnnwa.recurrent.consistency import Proposals, polynomial
+from rnnwa.recurrent.consistency.cones import find_orbit
+from rnnwa.recurrent.consistency.leaks import LeakFinder
+from rnnwa.recurrent.consistency.stability import find_box, find_itineraries, find_lyapunov
 from rnnwa.recurrent.model import Network
+from rnnwa.scheduler import Task, take_turns
 
+if TYPE_CHECKING:
+    from rnnwa.algorithms.sampled import SampledLengths
+
+_BEAMS = [(32, 0.1), (32, 1.0), (128, 4.0), (64, 32.0), (4096, 1.0)]
 _QUICK_STEPS = 256
 _LOOP_SYMBOLS = 16
-_POLISH_SECONDS = 1.0
-"""For tighter bounds, once a leak has decided the verdict."""
+_TIGHTENING_WORK = SECOND
+"""The work that goes into tighter bounds once a leak has decided the verdict."""
 
 _UNKNOWN = Consistency(
     "unknown",
@@ -39,13 +47,6 @@ _UNKNOWN = Consistency(
 )
 
 
-@dataclass(eq=False)
-class _Finder:
-    proposals: Proposals
-    share: float = 1
-    seconds: float = 0
-
-
 def decide(network: Network, budget: Budget, digits: int = DEFAULT_DIGITS) -> Consistency:
     if is_bounded(network.spec):
         certificate = Certificate("bounded", {})
@@ -54,63 +55,98 @@ def decide(network: Network, budget: Budget, digits: int = DEFAULT_DIGITS) -> Co
         return _Portfolio(network, budget, digits).decide()
 
 
+@dataclass
+class PartialMass:
+    """What is known of the mass without a certificate: a proved bound from below, and random runs."""
+
+    network: Network
+    digits: int
+    lower: Decimal = Decimal(0)
+    sampled: "SampledLengths | None" = None
+
+    def improve(self, budget: Budget) -> Iterator[None]:
+        from rnnwa.algorithms.decoding.old_beam import beam
+        from rnnwa.algorithms.decoding.runs import Runs
+        from rnnwa.algorithms.sampled import sampled_lengths
+
+        runs = Runs(self.network, None, budget)
+        for lengths, effort in _BEAMS:
+            with Balls(), Doubles():
+                turn = budget.portion(1 + effort / 2)
+                found = (
+                    beam(runs.view, 1, lengths, turn, 1e-17)
+                    if runs.narrow
+                    else runs.beam(lengths, turn, effort)
+                )
+            self.lower = max(self.lower, round_down(found.mass, self.digits))
+            yield None
+            if self.sampled is None:
+                self.sampled = sampled_lengths(self.network, None, budget.portion(0.5 + effort / 4))
+                yield None
+
+
 class _Portfolio:
     def __init__(self, network: Network, budget: Budget, digits: int) -> None:
         self._network, self._budget, self._digits = network, budget, digits
         self._core = Core(network.spec, Doubles())
-        self._exact = polynomial.promising_start(self._core)
-        self._interval = Interval(network, digits)
-        self._bounds = _Finder(self._interval.narrow(budget), share=0.4, seconds=0.05)
-        self._leaks = _Finder(leaks.find(self._core, self._exact, Request(budget, bits_for(digits))))
+        self._exact = polynomial.exact_start(self._core)
+        self._mass = PartialMass(network, digits)
+        self._bounds = _task(self._mass.improve(budget), share=0.4, handicap=0.05)
+        leaks = LeakFinder(network, self._core, self._exact, Request(budget, bits_for(digits)))
+        self._leaks = _task(leaks.from_start())
 
     def decide(self) -> Consistency:
-        results = (self._results(finders, self._budget) for finders in self._stages())
+        results = (self._results(tasks, self._budget) for tasks in self._stages())
         result = next(chain.from_iterable(results), _UNKNOWN)
-        if result.verdict == "inconsistent" and self._network.end > 1:
-            others = self._results([self._leaks, self._bounds], self._budget.portion(_POLISH_SECONDS))
-            result = max([result, *others], key=lambda each: each.details["leak_at_least"])
+        if result.verdict == "inconsistent" and self._core.end > 1:
+            result = max([result, *self._further_leaks()], key=lambda each: each.details["leak_at_least"])
         elif result is not _UNKNOWN:
             return result
-        result, sampled = replace(result, lower=self._interval.lower), self._interval.sampled
+        result, sampled = replace(result, lower=self._mass.lower), self._mass.sampled
         # If a leak is proved, runs that all ended have only missed it.
         missed = result.verdict == "inconsistent" and sampled is not None and sampled.total is not None
         return result if sampled is None or missed else sampled.added_to(result)
 
-    def _stages(self) -> Iterator[list[_Finder]]:
-        core, exact, symbols = self._core, self._exact, self._network.end
-        yield [_Finder(iter([Certificate("guard", {}), Certificate("contraction", {})]))]
+    def _stages(self) -> Iterator[list[Task[Certificate]]]:
+        core, exact, budget = self._core, self._exact, self._budget
+        empty, loops = np.zeros(0, np.int64), np.arange(min(core.end, _LOOP_SYMBOLS))[:, None]
+        yield [_task(iter([Certificate("guard", {}), Certificate("contraction", {})]))]
         if exact:
-            for loop in np.arange(min(symbols, _LOOP_SYMBOLS))[:, None]:
-                steps = _QUICK_STEPS // min(symbols, _LOOP_SYMBOLS)
-                yield [_Finder(polynomial.find(exact, NOTHING, loop, self._budget, steps))]
-        yield [_Finder(box.find(core, self._budget))]
-        finders = [_Finder(quadratic.find(core), share=4), self._leaks, self._bounds]
-        if core.whole and symbols == 1:
-            finders.append(_Finder(orbit.find(core)))
-        if exact and symbols == 1:
-            loops = polynomial.find(exact, NOTHING, np.zeros(1, np.int64), self._budget)
-            finders.append(_Finder(loops, share=30 if polynomial.has_short_numbers(core) else 0.25))
-        yield [*finders, _Finder(itinerary.find(core), share=3, seconds=0.3)]
+            for loop in loops:
+                yield [_task(polynomial.find(exact, empty, loop, budget, _QUICK_STEPS // len(loops)))]
+        yield [_task(find_box(core, budget))]
+        tasks = [_task(find_lyapunov(core, budget), share=4), self._leaks, self._bounds]
+        if core.whole and core.end == 1:
+            tasks.append(_task(find_orbit(core, budget)))
+        if exact and core.end == 1:
+            share = 30 if polynomial.has_short_numbers(core) else 0.25
+            tasks.append(_task(polynomial.find(exact, empty, loops[0], budget), share))
+        yield [*tasks, _task(find_itineraries(core, budget), share=3, handicap=0.3)]
 
-    def _results(self, finders: list[_Finder], budget: Budget) -> Iterator[Consistency]:
+    def _further_leaks(self) -> Iterator[Consistency]:
+        """The finder of leaks and the bound from below go on from where they were, for a little longer."""
+        budget, limit = self._budget, self._budget.work + _TIGHTENING_WORK
+        tasks = [
+            replace(task, steps=takewhile(lambda _: budget.work < limit, task.steps))
+            for task in (self._leaks, self._bounds)
+        ]
+        return self._results(tasks, budget.allowing(_TIGHTENING_WORK))
+
+    def _results(self, tasks: list[Task[Certificate]], checking: Budget) -> Iterator[Consistency]:
+        """The proposals that the checker accepts, within its own budget."""
         with suppress(OutOfTimeError):
-            for certificate in _in_turns(finders, budget):
-                budget.report(f"looking for a proof; last tried: {certificate.method}")
+            for certificate in take_turns(tasks, self._budget):
+                self._budget.report(f"looking for a proof; last tried: {certificate.method}")
                 with suppress(InvalidCertificateError):
-                    yield Consistency.of(
-                        check(self._network.spec, certificate, self._digits, budget), certificate
-                    )
+                    claim = check(self._network.spec, certificate, self._digits, checking)
+                    yield Consistency.of(claim, certificate)
 
 
-def _in_turns(finders: list[_Finder], budget: Budget) -> Iterator[Certificate]:
-    """Always go on with the finder that has had the least of its share of time."""
-    while finders:
-        budget.check()
-        finder = min(finders, key=lambda each: each.seconds / each.share)
-        began = time.thread_time()
-        try:
-            if certificate := next(finder.proposals):
-                yield certificate
-        except (StopIteration, np.linalg.LinAlgError):  # doubles may fail, which only ends their finder
-            finders.remove(finder)
-        finder.seconds += time.thread_time() - began
+def _task(proposals: Proposals, share: float = 1, handicap: float = 0) -> Task[Certificate]:
+    """A finder that starts as if it had worked for `handicap` seconds. A failure of doubles ends it alone."""
+
+    def steps() -> Proposals:
+        with suppress(np.linalg.LinAlgError):
+            yield from proposals
+
+    return Task(steps(), share, handicap * SECOND)

@@ -2,6 +2,7 @@
 
 Result: values of the unknowns that look feasible in floating point, or none. Nothing here is a proof.
 Cost: an iteration takes one eigendecomposition for each inequality. A few hundred usually settle the matter.
+Source: the S-procedure of Yakubovich (1971), and the L-BFGS method of Nocedal (1980).
 """
 
 from collections import deque
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rnnwa.budget import Budget
 from rnnwa.check.quadratic import Constraints
 from rnnwa.indices import Mask
 from rnnwa.numeric.numbers import Floats
@@ -29,8 +31,8 @@ class Unknown:
 
     value: Reals
     lower: Reals
-    pace: float = 1.0
-    """How far it moves in a step. One that stands in many inequalities should move less."""
+    step_scale: float = 1.0
+    """The size of its steps, which should be smaller if it stands in many inequalities."""
     moving: Mask | None = None
     """The entries that may change, if not all."""
 
@@ -49,11 +51,19 @@ class Inequality:
 
     terms: Sequence[Term]
     lowest: float = -np.inf
-    """The least eigenvalue, when last looked at."""
+    """The least eigenvalue, at the last `measure`."""
     shortfall: Reals = field(default_factory=lambda: np.zeros((0, 0)))
     """R, where R R' is what the sum lacks. Its columns are the directions in which the demand fails."""
 
+    @property
+    def work(self) -> float:
+        """The counted work of the loss and its gradient."""
+        order = self.terms[0].forms.shape[1]
+        products = sum(forms.size * sum(forms.shape) for _, forms, _ in self.terms)
+        return float(100_000 + 70 * order**2 + order**3 / 8 + products / 24)
+
     def measure(self, margin: float) -> float:
+        """Half the sum of the squared amounts by which eigenvalues are below the margin."""
         total = sum(sign * (forms.T @ unknown.value @ forms) for sign, forms, unknown in self.terms)
         values, vectors = np.linalg.eigh(total)
         lack = margin - values[values < margin]
@@ -61,33 +71,36 @@ class Inequality:
         return float(lack @ lack) / 2
 
 
-class Facts:
-    """The multipliers of a circuit's facts as an unknown, with each fact of length 1 in a new basis."""
+class Multipliers:
+    """The multipliers of the S-procedure as an unknown. Each constraint gets length 1 in a new basis."""
 
-    def __init__(self, circuit: Constraints, basis: Reals, kind: type[np.floating[Any]]) -> None:
-        forms = (basis @ circuit.forms).T
+    def __init__(self, constraints: Constraints, basis: Reals, kind: type[np.floating[Any]]) -> None:
+        forms = (basis @ constraints.forms).T
         lengths = np.linalg.norm(forms, axis=1)
         lengths[lengths == 0] = 1
-        self._pairs, self._scales = np.array(circuit.pairs, int).reshape(-1, 2).T, np.outer(lengths, lengths)
-        lower = np.where(circuit.paired, -np.inf, 0).astype(kind)
+        self._pairs, self._scales = (
+            np.array(constraints.pairs, int).reshape(-1, 2).T,
+            np.outer(lengths, lengths),
+        )
+        lower = np.where(constraints.paired, -np.inf, 0).astype(kind)
         self.unknown = Unknown(np.zeros_like(lower), lower)
         self.term = Term(-1, (forms / lengths[:, None]).astype(kind), self.unknown)
 
     @property
-    def multipliers(self) -> Floats:
-        """For the circuit's own facts."""
+    def matrix(self) -> Floats:
+        """The multipliers of the constraints in their own basis."""
         return np.asarray(self.unknown.value / self._scales, float)
 
-    @multipliers.setter
-    def multipliers(self, matrix: Floats) -> None:
+    @matrix.setter
+    def matrix(self, matrix: Floats) -> None:
         self.unknown.value = (matrix * self._scales).astype(self.unknown.lower.dtype)
 
-    def abuse(self, inequality: Inequality) -> Reals:
+    def violations(self, inequality: Inequality) -> Reals:
         """For each ReLU, how much the inequality's failure relies on its being both on and off."""
         sizes = np.linalg.norm(self.term.forms @ inequality.shortfall, axis=1)
         output, excess = self._pairs
-        abuse: Reals = sizes[output] * sizes[excess] * np.abs(self.unknown.value[output, excess])
-        return abuse
+        violations: Reals = sizes[output] * sizes[excess] * np.abs(self.unknown.value[output, excess])
+        return violations
 
 
 class Problem:
@@ -109,14 +122,14 @@ class Problem:
     def solved(self) -> bool:
         return all(map(self.holds, self.inequalities))
 
-    def descend(self) -> Iterator[float]:
+    def descend(self, budget: Budget) -> Iterator[float]:
         """Projected L-BFGS, which yields the loss at each step and ends when solved or stuck.
 
         SciPy's L-BFGS-B spends longer on the bounds of so many variables than the eigenvalues take.
         """
         lower = np.concatenate([unknown.lower.ravel() for unknown in self._unknowns])
-        point = np.concatenate([unknown.value.ravel() / unknown.pace for unknown in self._unknowns])
-        loss, slope = self._evaluate(point)
+        point = np.concatenate([unknown.value.ravel() / unknown.step_scale for unknown in self._unknowns])
+        loss, slope = self._evaluate(point, budget)
         history: deque[tuple[Reals, Reals]] = deque(maxlen=_MEMORY)
         while not self.solved:
             yield loss
@@ -124,7 +137,7 @@ class Problem:
             direction = _newton_step(slope * loose, history) * loose
             for size in 0.4 ** np.arange(12):
                 trial = np.maximum(point - float(size) * direction, lower)
-                trial_loss, trial_slope = self._evaluate(trial)
+                trial_loss, trial_slope = self._evaluate(trial, budget)
                 if trial_loss < loss or self.solved:
                     break
             else:
@@ -137,11 +150,12 @@ class Problem:
                 history.append((move, change))
             point, loss, slope = trial, trial_loss, trial_slope
 
-    def _evaluate(self, point: Reals) -> tuple[float, Reals]:
+    def _evaluate(self, point: Reals, budget: Budget) -> tuple[float, Reals]:
         """Set the unknowns, and return the loss and its gradient."""
+        budget.count(20 * len(point) + sum(inequality.work for inequality in self.inequalities))
         slopes = {}
         for unknown, part in zip(self._unknowns, np.split(point, self._cuts), strict=True):
-            unknown.value = part.reshape(unknown.value.shape) * unknown.pace
+            unknown.value = part.reshape(unknown.value.shape) * unknown.step_scale
             slopes[unknown] = np.zeros_like(unknown.value)
         drift = np.vdot(self._gauge, self._first.value) - self._scale
         loss = float(drift) ** 2 / 2
@@ -152,7 +166,7 @@ class Problem:
                 lack = forms @ inequality.shortfall
                 slopes[unknown] -= sign * (lack @ lack.T)
         for unknown, slope in slopes.items():
-            slope *= unknown.pace if unknown.moving is None else unknown.pace * unknown.moving
+            slope *= unknown.step_scale if unknown.moving is None else unknown.step_scale * unknown.moving
         return loss, np.concatenate([slope.ravel() for slope in slopes.values()])
 
 

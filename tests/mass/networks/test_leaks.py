@@ -9,8 +9,8 @@ from oracles import model_from, random_network
 from small_networks import EXAMPLES, FIBONACCI, RESET, network
 
 from rnnwa.budget import Budget
-from rnnwa.recurrent.consistency.finding import least_period
 from rnnwa.recurrent.consistency.leaks import ending_bound
+from rnnwa.recurrent.consistency.polynomial import least_period
 
 
 @pytest.mark.parametrize("length", [0, 2, 8])

@@ -11,8 +11,7 @@ from small_networks import COUNTER, EXAMPLES, HIDDEN_LEAK, RESET, network, proof
 
 from rnnwa.budget import Budget
 from rnnwa.check.networks import check
-from rnnwa.recurrent.consistency.interval import Interval
-from rnnwa.recurrent.consistency.portfolio import decide
+from rnnwa.recurrent.consistency.portfolio import PartialMass, decide
 
 LAST_DIGIT = Fraction(1, 10**30)
 
@@ -58,7 +57,7 @@ def test_a_cone_may_leave_neurons_unsettled():
     assert any(certificate.data["unsettled"])
 
 
-def test_an_energy_that_needs_cases():
+def test_a_lyapunov_function_that_needs_cases():
     eighths = [
         [7, 1, 6, -8, 5],
         [0, -5, 6, -8, -3],
@@ -203,8 +202,8 @@ def test_the_lower_bound_and_the_estimate_where_only_short_strings_end():
     document = random_network(random.Random(3), ["relu"], units=2)
     document["layers"][0] |= {"weights": [[1, 1], [1, 0]], "bias": [1, 1]}
     document["prediction"] = {"a": [1, 0], "b": [0, 1], "$": [0, 0]}
-    result = Interval(model_from(document), 17)
-    for turn, _ in enumerate(result.narrow(Budget())):
+    result = PartialMass(model_from(document), 17)
+    for turn, _ in enumerate(result.improve(Budget())):
         if turn and result.sampled:
             break
     short = sum(network_weight(document, string) for string in all_strings("ab", 7))
