@@ -23,8 +23,7 @@ from rnnwa.model import FIRST_ROW
 from rnnwa.numeric.balls import Enclosure, Rationals, float_bounds
 from rnnwa.numeric.numbers import Objects, object_array
 from rnnwa.numeric.objects import each
-from rnnwa.recurrent.consistency.finding import least_period
-from rnnwa.recurrent.consistency.polynomial import closed_loop
+from rnnwa.recurrent.consistency.polynomial import closed_loop, least_period
 from rnnwa.recurrent.model import Network
 
 _LONGEST = 2**13
