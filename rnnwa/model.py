@@ -6,9 +6,10 @@ is right for any model, and a kind overrides it where it knows a quicker or shar
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Sized
+from copy import copy
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.indices import Indices, run_starts
 from rnnwa.numeric.arithmetic import Arithmetic, Array, WeightArray
+from rnnwa.numeric.doubles import Doubles
 
 if TYPE_CHECKING:
     from rnnwa.algorithms.consistency import Consistency
@@ -30,6 +32,9 @@ if TYPE_CHECKING:
     from rnnwa.spec.records import Spec
 
 State = TypeVar("State", bound=Sized)
+
+Use: TypeAlias = Literal["weights", "probabilities", "sampling"]
+"""What a stepper in doubles is wanted for. Sampling needs probabilities only to a small absolute error."""
 
 FIRST_ROW = np.zeros(1, np.int64)
 
@@ -80,6 +85,8 @@ class Stepper(ABC, Generic[State]):
 
     batch = 1024
     """How many prefixes a step should take at once, to be quick in bounded memory."""
+    threads_from = np.inf
+    """From how many symbols in all it pays to share strings between two threads, which must be safe."""
 
     def __init__(self, arithmetic: Arithmetic, symbols: int) -> None:
         self.arithmetic = arithmetic
@@ -159,7 +166,11 @@ class LanguageModel(ABC):
     basis: Literal["real", "floating-point"] = "real"
     """Whether the weights are real numbers as written, or a program's floating-point outputs as they come."""
     step_work = 25_000
-    """About how many units of `Budget` work one symbol of one prefix takes in doubles."""
+    """About how many units of `Budget` work one symbol of one prefix takes in doubles, in a batch."""
+    parameters = 0
+    """How many numbers other than 0 every step multiplies by. Higher precision is refused on too many."""
+    rational_weights: bool | None = None
+    """Whether exact weights are rationals and not formulas. None leaves it to be found out."""
 
     @abstractmethod
     def stepper(self, arithmetic: Arithmetic) -> Stepper[Any]:
@@ -173,7 +184,18 @@ class LanguageModel(ABC):
             name = f"<{name}>"
         return name
 
+    def prepare_masses(self, arithmetic: Arithmetic, budget: Budget) -> None:
+        """Work out within a budget what `children` needs. Infinite prefix masses are an `InputError`."""
+        return
+
     # Weights
+
+    def checked_steppers(self, use: Use) -> Iterable[Stepper[Any]]:
+        """Steppers in doubles, the quickest first, whose results are NaN where rounding may have spoilt them.
+
+        What none of them gives is computed in balls, unless the basis is floating-point.
+        """
+        return [self.stepper(Doubles())] if self.basis == "floating-point" else []
 
     def exact_arithmetic(self, bits: int) -> "Balls":
         """The arithmetic that keeps exact whatever of this model can be, and all else to `bits` bits."""
@@ -186,14 +208,20 @@ class LanguageModel(ABC):
         return self
 
     def float32(self) -> "LanguageModel":
-        """The model in single precision with no check, where that is quicker."""
-        return self
+        """The model with no rounding check, and in single precision where that is quicker."""
+        unchecked = copy(self)
+        unchecked.basis = "floating-point"
+        return unchecked
 
-    def states_along(self, string: Indices) -> "Sequence[Mapping[str, Weight]]":
+    def closed_form_size(self, strings: Strings) -> tuple[float, float]:
+        """About how many digits and how many terms the exact weight of one of these strings may take."""
+        return 0, 0
+
+    def states_along(self, string: Indices, budget: Budget) -> "Sequence[Mapping[str, Weight]]":
         """The named numbers of the state after each prefix of a string, for a trace."""
         return [{}] * (len(string) + 1)
 
-    def sampler(self) -> "Sampler | None":
+    def sampler(self, budget: Budget) -> "Sampler | None":
         """A way to draw strings that is quicker than a next-symbol distribution for each step."""
         return None
 

@@ -14,8 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rnnwa.algorithms.decoders import Decoder
-from rnnwa.algorithms.runs import Samples
-from rnnwa.algorithms.sample import sample
+from rnnwa.algorithms.sample import Samples, sample
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.model import LanguageModel

@@ -1,4 +1,8 @@
-"""The weights of many strings in any language, with one step for each distinct prefix."""
+"""The weights of many strings on any stepper.
+
+Method: the tree of the strings' prefixes is walked depth first, a batch at a time.
+Cost: one step for each distinct prefix, and memory for one batch at each depth.
+"""
 
 import math
 from collections.abc import Iterator
@@ -15,6 +19,8 @@ from rnnwa.numeric.arithmetic import WeightArray
 _LONG_TAIL = 32
 """Strings with this many symbols to go are run one by one once only `_FEW` of them are left."""
 _FEW = 3
+_MANY = 256
+"""Fewer strings than this are not shared between threads."""
 
 
 class _Step(NamedTuple):
@@ -27,37 +33,34 @@ class _Step(NamedTuple):
 
 
 def forward(
-    language: Stepper[Any], strings: Strings, budget: Budget | None = None, piece: int = 4096
+    stepper: Stepper[Any], strings: Strings, budget: Budget | None = None, piece: int = 4096, work: float = 0
 ) -> WeightArray:
-    """Walk the tree of prefixes depth first, a batch at a time, so that few states are held at once.
-
-    On a long string the budget is looked at once for each `piece` of so many symbols.
-    """
+    """Each step of each prefix counts `work`. A long string looks at the budget once in `piece` symbols."""
     budget = budget or Budget()
-    language, strings = language.prepared(strings)
-    weights = language.arithmetic.zeros(len(strings))
+    weights = stepper.arithmetic.zeros(len(strings))
     width = int(strings.symbols.max(initial=0)) + 1
     waiting: list[tuple[Any, int, _Step]] = []
-    state, depth = language.start(), 0
+    state, depth = stepper.start(), 0
     members, rows = np.arange(len(strings)), np.zeros(len(strings), np.int64)
     while True:
-        budget.check()
+        budget.spend(len(state) * work)
         left = strings.lengths[members] - depth
         if (ended := left == 0).any():
-            weights[members[ended]] = language.weight(state, rows[ended])
+            weights[members[ended]] = stepper.weight(state, rows[ended])
             members, rows, left = members[~ended], rows[~ended], left[~ended]
         if 0 < len(members) <= _FEW and left.min() >= _LONG_TAIL and starts_run(rows).all():
             for member, row in zip(members.tolist(), rows.tolist(), strict=True):
                 tail = strings.symbols_of(member)[depth:]
-                weights[[member]] = _finish(language, state, row, tail, budget, piece)
+                weights[[member]] = _finish(stepper, state, row, tail, budget, piece)
+                budget.count(len(tail) * work)
         elif len(members):
             keys = rows * width + strings.symbols[strings.offsets[members] + depth]
-            steps = _steps(members, keys, width, language.batch_after(state))
+            steps = _steps(members, keys, width, stepper.batch_after(state))
             waiting += [(state, depth + 1, step) for step in steps]
         if not waiting:
             return weights
         state, depth, (parents, symbols, members, rows) = waiting.pop()
-        state = language.extend(state, parents, symbols)
+        state = stepper.extend(state, parents, symbols)
 
 
 def _steps(members: Indices, keys: Indices, width: int, most: int) -> Iterator[_Step]:
@@ -75,10 +78,51 @@ def _steps(members: Indices, keys: Indices, width: int, most: int) -> Iterator[_
 
 
 def _finish(
-    language: Stepper[Any], state: Any, row: int, tail: Indices, budget: Budget, piece: int
+    stepper: Stepper[Any], state: Any, row: int, tail: Indices, budget: Budget, piece: int
 ) -> WeightArray:
-    state = language.extend(state, np.array([row]), tail[:1])
+    state = stepper.extend(state, np.array([row]), tail[:1])
     for first in range(1, len(tail), piece):
         budget.check()
-        state = language.run(state, tail[first : first + piece])
-    return language.weight(state, FIRST_ROW)
+        state = stepper.run(state, tail[first : first + piece])
+    return stepper.weight(state, FIRST_ROW)
+
+
+def forward_on_threads(
+    stepper: Stepper[Any], strings: Strings, budget: Budget, work: float = 0
+) -> WeightArray:
+    """`forward` in floating point, on two threads if that pays and BLAS may use more than one.
+
+    BLAS spreads only the matrix products over the cores, and a recurrent network spends as long on its
+    activations. So each thread weighs half of the strings, with half of the BLAS threads.
+    """
+    if len(strings) < _MANY or len(strings.symbols) < stepper.threads_from:
+        return forward(stepper, strings, budget, work=work)
+    from concurrent.futures import ThreadPoolExecutor
+
+    from threadpoolctl import ThreadpoolController
+
+    blas = ThreadpoolController().select(user_api="blas")
+    threads = min((library["num_threads"] for library in blas.info()), default=1)
+    if threads < 2:
+        return forward(stepper, strings, budget, work=work)
+    shared, weights = budget.allowing(np.inf), stepper.arithmetic.zeros(len(strings))
+
+    def weigh(half: Indices) -> None:
+        with np.errstate(all="ignore"):
+            weights[half] = forward(stepper, strings.take(half), shared, work=work)
+
+    first, second = _halves(strings)
+    with blas.limit(limits=threads // 2), ThreadPoolExecutor(1) as pool:
+        try:
+            other = pool.submit(weigh, second)
+            weigh(first)
+            other.result()
+        finally:
+            shared.interrupt()  # after an error or Ctrl-C, the other thread must not hold up the exit
+    return weights
+
+
+def _halves(strings: Strings) -> list[Indices]:
+    """Two sets with about as many symbols each. Strings that begin alike stay together, to share steps."""
+    order = np.argsort(strings.symbols.take(strings.offsets[:-1], mode="clip"), kind="stable")
+    return np.split(order, [strings.lengths[order].cumsum().searchsorted(len(strings.symbols) / 2)])

@@ -1,111 +1,43 @@
-"""Next-symbol distributions of either kind of model, in any arithmetic.
+"""The distribution of the next symbol after a prefix, and the trace of a string: that after every prefix.
 
-A network gives them itself. For an automaton, the probability of a symbol is a ratio of prefix masses:
-the total weight of the strings that go on with it, over that of all strings with the prefix so far.
-That needs a finite total mass, and one linear solve for the whole automaton.
+Result: a symbol's probability is its prefix mass over that of the prefix so far, which must be finite.
+Method: as in `score`, the model's checked doubles come first and the ladder of precision follows.
+Cost: one run along the string on each rung that is tried.
 """
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from rnnwa.algorithms.checked import Pieces, checked_values
-from rnnwa.automata.model import Automaton
-from rnnwa.automata.sparse import SparseState, SparseStepper
+from rnnwa import limits
 from rnnwa.budget import Budget
-from rnnwa.errors import InputError, quoted
-from rnnwa.indices import Indices, run_starts
-from rnnwa.model import LanguageModel, Stepper
-from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
+from rnnwa.errors import InputError, LimitError, quoted
+from rnnwa.indices import Indices
+from rnnwa.model import FIRST_ROW, LanguageModel, Stepper
+from rnnwa.numeric.arithmetic import WeightArray
 from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.precision import SinglePrecisionError, TooSlowError
+from rnnwa.numeric.weight import Weight
 from rnnwa.numeric.weights import Weights
-from rnnwa.recurrent.model import NetworkState, NetworkStepper
-from rnnwa.recurrent.rounding_check import network_language
+
+Pieces = Iterable[Indices]
+"""A string, a few symbols at a time."""
+
+_PIECE = 4096
 
 
-class Predictor(ABC):
-    language: Stepper[Any]
-    end: int
-    """The column of stopping."""
-
-    @abstractmethod
-    def probabilities(self, state: Any) -> WeightArray:
-        """(batch, symbols + 1), with stopping last. A prefix of mass 0 has a row of zeros."""
-
-
-class NetworkPredictor(Predictor):
-    language: NetworkStepper
-
-    def __init__(self, language: NetworkStepper) -> None:
-        self.language, self.end = language, language.end
-
-    def probabilities(self, state: NetworkState) -> WeightArray:
-        return self.language.arithmetic.exp(state.log_next)
-
-
-class AutomatonPredictor(Predictor):
-    language: SparseStepper
-
-    def __init__(self, language: SparseStepper, masses: WeightArray) -> None:
-        """`masses` has the total weight of the paths from each state of the spec."""
-        self.language, self.end = language, language.end
-        self.masses = masses
-        copies = language.arithmetic.zeros(language.table.size - len(masses))  # no symbol leads to these
-        self._choices = language.choice_masses(language.arithmetic.concatenate([masses, copies]))
-
-    def probabilities(self, state: SparseState) -> WeightArray:
-        language, arithmetic = self.language, self.language.arithmetic
-        batch, width = len(state.offsets) - 1, language.end + 1
-        options = language.choices(state.entries, self._choices)
-        options = options[np.flatnonzero(arithmetic.may_be_nonzero(options.weights))]
-        starts = run_starts(options.rows)
-        totals = arithmetic.zeros(batch)
-        totals[options.rows[starts]] = arithmetic.sum_runs(options.weights, starts)
-        options = options[np.flatnonzero(arithmetic.may_be_nonzero(totals)[options.rows])]
-        table = arithmetic.zeros(batch * width)
-        table[options.rows * width + options.states] = options.weights / totals[options.rows]
-        return table.reshape(batch, width)
-
-
-def predictor(model: LanguageModel, arithmetic: Arithmetic, budget: Budget | None = None) -> Predictor:
-    if not isinstance(model, Automaton):
-        return NetworkPredictor(network_language(model, arithmetic))
-    if isinstance(arithmetic, Doubles):
-        return automaton_predictor(model, budget)
-    from rnnwa.automata.mass.states import state_masses
-    from rnnwa.numeric.balls import Balls
-
-    bits = arithmetic.bits if isinstance(arithmetic, Balls) else 128
-    return AutomatonPredictor(model.sparse(arithmetic), state_masses(model, bits, budget))
-
-
-_last_predictor: dict[Automaton, AutomatonPredictor] = {}
-
-
-def automaton_predictor(automaton: Automaton, budget: Budget | None = None) -> AutomatonPredictor:
-    """In doubles. The last one is kept, as solving for the masses costs far more than a prediction."""
-    from rnnwa.automata.mass.states import rounded_masses
-
-    if (found := _last_predictor.get(automaton)) is None:
-        with Doubles() as doubles:
-            found = AutomatonPredictor(
-                automaton.sparse(doubles), rounded_masses(automaton, budget or Budget())
-            )
-        _last_predictor.clear()
-        _last_predictor[automaton] = found
-    return found
-
-
-def next_probabilities(model: LanguageModel, prefix: Indices, float32: bool = False) -> Weights:
+def next_probabilities(model: LanguageModel, prefix: Indices, budget: Budget | None = None) -> Weights:
     """The probability of each symbol after a prefix, and last of stopping."""
+    budget = budget or Budget()
 
-    def compute(arithmetic: Arithmetic, pieces: Pieces) -> WeightArray:
-        source = predictor(model, arithmetic)
-        return source.probabilities(reduce(source.language.run, pieces, source.language.start()))[0]
+    def compute(stepper: Stepper[Any], pieces: Pieces) -> WeightArray:
+        model.prepare_masses(stepper.arithmetic, budget)
+        return stepper.probabilities(reduce(stepper.run, pieces, stepper.start()))[0]
 
-    probabilities = checked_values(model, compute, prefix, float32)
+    probabilities = checked_values(model, model.checked_steppers("probabilities"), compute, prefix, budget)
     if not probabilities.wide.mantissa.any():
         text = quoted(model.alphabet.join(prefix))
         raise InputError(
@@ -114,11 +46,81 @@ def next_probabilities(model: LanguageModel, prefix: Indices, float32: bool = Fa
     return probabilities
 
 
-def marker(model: LanguageModel) -> str:
-    """The name under which stopping is shown: a network's own, or else one that is no symbol."""
-    if not isinstance(model, Automaton):
-        return model.spec.marker
-    name = "$"
-    while name in model.alphabet.index:
-        name = f"<{name}>"
-    return name
+@dataclass(frozen=True)
+class Step:
+    symbol: str
+    """What was just read. At the first step that is the marker."""
+    state: Mapping[str, Weight]
+    """Every neuron of a network, or an automaton's states with their forward weights, unless those are 0."""
+    next: dict[str, Weight]
+    """The probabilities other than 0, with stopping last. A model whose mass diverges has none."""
+
+
+def trace(model: LanguageModel, string: Indices, budget: Budget | None = None) -> list[Step]:
+    """One step for each prefix, from the empty one to the whole string."""
+    budget, names = budget or Budget(), [*model.alphabet.symbols, model.end_marker]
+    check_trace_size((len(string) + 1) * len(names))
+    read = [names[-1], *(names[symbol] for symbol in string)]
+    steps = [Step(*pair, {}) for pair in zip(read, model.states_along(string, budget), strict=True)]
+
+    def compute(stepper: Stepper[Any], pieces: Pieces) -> WeightArray:
+        model.prepare_masses(stepper.arithmetic, budget)
+        rows = [stepper.probabilities(state)[0] for state in prefix_states(stepper, pieces)]
+        return stepper.arithmetic.concatenate(rows)
+
+    try:
+        table = checked_values(model, model.checked_steppers("probabilities"), compute, string, budget)
+    except (TooSlowError, SinglePrecisionError):
+        raise
+    except InputError:  # the prefix masses are not finite
+        return steps
+    for place in np.flatnonzero(table.wide.mantissa).tolist():
+        steps[place // len(names)].next[names[place % len(names)]] = table[place]
+    return steps
+
+
+def check_trace_size(numbers: int) -> None:
+    if numbers > limits.TRACE_NUMBERS:
+        raise LimitError(
+            f"this trace would have more than the limit of {limits.TRACE_NUMBERS:,} numbers; "
+            "trace a shorter string, or ask `rnnwa next` about one prefix"
+        )
+
+
+def prefix_states(stepper: Stepper[Any], pieces: Pieces) -> Iterator[Any]:
+    """The state after each prefix of a string, from the empty one on."""
+    yield (state := stepper.start())
+    for piece in pieces:
+        for symbol in piece[:, None]:
+            yield (state := stepper.extend(state, FIRST_ROW, symbol))
+
+
+def checked_values(
+    model: LanguageModel,
+    steppers: Iterable[Stepper[Any]],
+    compute: Callable[[Stepper[Any], Pieces], WeightArray],
+    string: Indices,
+    budget: Budget,
+    error: float = 0,
+) -> Weights:
+    """The vector that `compute` gives for a string, on the first checked stepper or rung that gets it right.
+
+    Right means to a small relative error, or else within the absolute `error`.
+    """
+    with np.errstate(all="ignore"):
+        for stepper in steppers:
+            assert isinstance(stepper.arithmetic, Doubles)
+            values = stepper.arithmetic.checked(compute(stepper, _pieces(string, budget)), len(string), error)
+            if np.isfinite(values.mantissa).all():
+                return Weights(values)
+    if model.basis == "floating-point":
+        raise SinglePrecisionError
+    from rnnwa.algorithms.exact import precise_values
+
+    return Weights.of(precise_values(model, compute, string, budget, error))
+
+
+def _pieces(string: Indices, budget: Budget) -> Pieces:
+    for first in range(0, len(string), _PIECE):
+        budget.check()
+        yield string[first : first + _PIECE]

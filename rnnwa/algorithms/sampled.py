@@ -14,8 +14,7 @@ import numpy as np
 from rnnwa.algorithms.consistency import Consistency
 from rnnwa.algorithms.decoders import Decoder
 from rnnwa.algorithms.estimates import Estimate, batch_size, measured_runs
-from rnnwa.algorithms.runs import Samples
-from rnnwa.algorithms.sample import sample
+from rnnwa.algorithms.sample import Samples, sample
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import InputError
 from rnnwa.model import LanguageModel

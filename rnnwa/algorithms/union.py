@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.algorithms.enclosures import enclose
+from rnnwa.algorithms.exact import enclose
 from rnnwa.alphabet import UNKNOWN, Alphabet, String, Strings
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices

@@ -1,6 +1,7 @@
 """The model that the Python API hands out."""
 
-from rnnwa.algorithms.score import Scorer
+from functools import cached_property
+
 from rnnwa.api import algebra, formats, mass, sampling, scoring, search, specs
 from rnnwa.errors import InputError
 from rnnwa.model import LanguageModel
@@ -16,7 +17,13 @@ class Model:
         if not isinstance(core, LanguageModel):
             raise InputError("`Model` wraps a `LanguageModel`; `rnnwa.load` reads a spec file")
         self.core = core
-        self._scorers = {float32: Scorer(core, float32) for float32 in (False, True)}
+
+    def _core(self, float32: bool) -> LanguageModel:
+        return self._float32 if float32 else self.core
+
+    @cached_property
+    def _float32(self) -> LanguageModel:
+        return self.core.float32()
 
     def __repr__(self) -> str:
         return f"<rnnwa.Model {self.kind} over {len(self.symbols)} symbols>"

@@ -10,9 +10,9 @@ from rnnwa.algorithms.distance.variation import Bounds
 from rnnwa.algorithms.equivalence import Equivalence
 from rnnwa.algorithms.extraction.sources import Fidelity
 from rnnwa.algorithms.lengths_result import Bounded, Lengths
-from rnnwa.algorithms.perplexity import Perplexity
+from rnnwa.algorithms.predict import Step
+from rnnwa.algorithms.score import Perplexity
 from rnnwa.algorithms.search.results import BestStrings, Found, Rival, Unbounded
-from rnnwa.algorithms.traces import Step
 from rnnwa.alphabet import Alphabet
 from rnnwa.api.algebra import Extracted, distance, equivalent, extract, minimize, normalize
 from rnnwa.api.arrays import automaton, recurrent_network

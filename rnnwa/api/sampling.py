@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import rnnwa
+from rnnwa.algorithms.score import weigh
 from rnnwa.api.boundary import Timeout, budget_of, stopped_before, within
 
 if TYPE_CHECKING:
-    from rnnwa.algorithms.runs import Samples
+    from rnnwa.algorithms.sample import Samples
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class SampleBatch:
     def weights(self) -> rnnwa.Weights:
         """The weights of the finished samples, in order. A run that was cut off has none."""
         ended = self._samples.strings.take(np.flatnonzero(self._samples.finished))
-        return self._model._scorers[self._float32].weigh(ended)
+        return weigh(self._model._core(self._float32), ended)
 
 
 def sample(
@@ -88,7 +89,7 @@ def stream_samples(
 
     rule, rng = None if decoder is None else Decoder.parse(decoder), np.random.default_rng(seed)
     try:
-        for samples in sample_batches(model.core, n, rng, max_len, rule, budget_of(timeout), float32):
+        for samples in sample_batches(model._core(float32), n, rng, max_len, rule, budget_of(timeout)):
             yield SampleBatch(model, samples, float32)
     except OutOfTimeError:
         raise stopped_before("the samples were drawn") from None

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 import rnnwa
+from rnnwa.algorithms.score import corpus_perplexity, weigh
 from rnnwa.alphabet import UNKNOWN, Strings, Text
 from rnnwa.api.boundary import Timeout, stopped_before, within
 from rnnwa.budget import Budget
@@ -28,30 +29,30 @@ class StringBatch:
         return len(self.strings)
 
     def weights(self, *, timeout: Timeout = None) -> rnnwa.Weights:
-        scorer, stopped = self._model._scorers[self._float32], stopped_before("the weights were found")
+        core, stopped = self._model._core(self._float32), stopped_before("the weights were found")
         if timeout is None:
-            return scorer.weigh(self._encoded)
-        return within(timeout, lambda budget: scorer.weigh(self._encoded, budget), stopped)
+            return weigh(core, self._encoded)
+        return within(timeout, lambda budget: weigh(core, self._encoded, budget), stopped)
 
     def exact_weights(self, *, symbolic: bool = False) -> list[Any]:
         """See `rnnwa.exact_weight`."""
-        from rnnwa.algorithms.closed_forms import exact_weights
+        from rnnwa.algorithms.exact import exact_weights
 
         return exact_weights(self._model.core, self._encoded, symbolic)
 
     def weight_bounds(self, digits: int = 30) -> list[tuple[Decimal, Decimal]]:
         """See `rnnwa.weight_bounds`."""
-        from rnnwa.algorithms.enclosures import weight_bounds
+        from rnnwa.algorithms.exact import weight_bounds
 
         return weight_bounds(self._model.core, self._encoded, digits)
 
     def traces(self) -> Iterator[list[rnnwa.Step]]:
         """See `rnnwa.trace`. A trace ends before a symbol that `unknown="zero"` let in."""
-        from rnnwa.algorithms.traces import trace
+        from rnnwa.algorithms.predict import trace
 
         for number in range(len(self)):
             known = [*self._encoded[number], UNKNOWN].index(UNKNOWN)
-            yield trace(self._model.core, self._encoded.symbols_of(number)[:known], self._float32)
+            yield trace(self._model._core(self._float32), self._encoded.symbols_of(number)[:known])
 
 
 def _batch(
@@ -137,15 +138,14 @@ def perplexity(
     timeout: Timeout = None,
 ) -> rnnwa.Perplexity:
     """The perplexity of a corpus, which is the path of a file or a list of strings."""
-    from rnnwa.algorithms.perplexity import corpus_perplexity
 
     def parts(budget: Budget) -> Iterator[Strings]:
         for batch in stream_weights(model, corpus, corpus_format=corpus_format, unknown=unknown):
             budget.check()
             yield batch._encoded
 
-    scorer, stopped = model._scorers[float32], stopped_before("the corpus was weighed")
-    return within(timeout, lambda budget: corpus_perplexity(scorer, parts(budget)), stopped)
+    core, stopped = model._core(float32), stopped_before("the corpus was weighed")
+    return within(timeout, lambda budget: corpus_perplexity(core, parts(budget), budget), stopped)
 
 
 def next_symbols(
@@ -157,7 +157,7 @@ def next_symbols(
     """
     from rnnwa.algorithms.predict import next_probabilities
 
-    probabilities = next_probabilities(model.core, _prefix(model, prefix, unknown), float32)
+    probabilities = next_probabilities(model._core(float32), _prefix(model, prefix, unknown))
     *symbols, end = zip([*model.symbols, model.end_marker], probabilities, strict=True)
     ranked = sorted([end, *symbols], key=lambda pair: pair[1], reverse=True)
     return {symbol: probability for symbol, probability in ranked if probability}
@@ -167,6 +167,6 @@ def trace(
     model: rnnwa.Model, string: Text, *, unknown: str | None = None, float32: bool = False
 ) -> list[rnnwa.Step]:
     """The state and the next-symbol probabilities after each prefix of a string."""
-    from rnnwa.algorithms.traces import trace
+    from rnnwa.algorithms.predict import trace
 
-    return trace(model.core, _prefix(model, string, unknown), float32)
+    return trace(model._core(float32), _prefix(model, string, unknown))

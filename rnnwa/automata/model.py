@@ -1,6 +1,6 @@
 """Weighted automata. A string weighs the sum of its paths, and a path the product of its weights."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -22,7 +22,7 @@ from rnnwa.automata.table import ArcTable, SpecNumbers
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.indices import Indices, Mask
-from rnnwa.model import Comparison, LanguageModel, Stepper
+from rnnwa.model import Comparison, LanguageModel, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.intervals import Intervals
@@ -123,6 +123,26 @@ class Automaton(LanguageModel):
     def prepare_masses(self, arithmetic: Arithmetic, budget: Budget) -> None:
         self.masses.of(arithmetic, budget)
 
+    @property
+    def rational_weights(self) -> bool:  # type: ignore[override]
+        return self.rational
+
+    def checked_steppers(self, use: Use) -> Iterable[Stepper[Any]]:
+        if not self.signed or self.basis == "floating-point":
+            return [self.doubles]
+        return self._signed_checks if use == "weights" else []
+
+    @cached_property
+    def _signed_checks(self) -> Iterable[Stepper[Any]]:
+        from rnnwa.automata.checks import SignedChecks
+
+        return SignedChecks(self)
+
+    def closed_form_size(self, strings: Strings) -> tuple[float, float]:
+        from rnnwa.automata.checks import closed_form_size
+
+        return closed_form_size(self, strings)
+
     def exact_arithmetic(self, bits: int) -> "Balls":
         from rnnwa.numeric.balls import Balls, Rationals
 
@@ -137,16 +157,18 @@ class Automaton(LanguageModel):
 
         return Excerpts(self)
 
-    def states_along(self, string: Indices) -> list[dict[str, Weight]]:
+    def states_along(self, string: Indices, budget: Budget) -> list[dict[str, Weight]]:
         from rnnwa.automata.traces import forward_weights
 
-        return forward_weights(self, string)
+        return forward_weights(self, string, budget)
 
-    def sampler(self) -> "Sampler | None":
+    def sampler(self, budget: Budget) -> "Sampler | None":
         from rnnwa.automata.sampling import PathSampler
 
         with Doubles() as doubles:
-            return None if self.signed else PathSampler.build(self.sparse(doubles), self.masses.rounded())
+            return (
+                None if self.signed else PathSampler.build(self.sparse(doubles), self.masses.rounded(budget))
+            )
 
     # Search
 

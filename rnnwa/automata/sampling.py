@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.algorithms.runs import Lottery, Recorder, Samples
+from rnnwa.algorithms.sample import CategoricalSampler, Recorder, Samples
 from rnnwa.automata.failures import summed_down_chains
 from rnnwa.automata.sparse import SparseStepper
 from rnnwa.automata.table import ArcTable
@@ -34,7 +34,7 @@ class PathSampler:
     language: SparseStepper
     labels: Indices
     targets: Indices
-    lottery: Lottery
+    lottery: CategoricalSampler
 
     @staticmethod
     def of(predictor: Any) -> "PathSampler | None":
@@ -63,7 +63,7 @@ class PathSampler:
                 odds[failing] = automaton.weights[failing] * offered[targets[failing]]
                 if ((offered[:-1] / masses).floats()[masses.mantissa != 0] > _TRIES).any():
                     return None
-            return PathSampler(language, labels, targets, Lottery.of_list(sources, odds))
+            return PathSampler(language, labels, targets, CategoricalSampler.of_list(sources, odds))
 
     def sample(self, count: int, rng: np.random.Generator, max_length: int, budget: Budget) -> Samples:
         recorder, runs = Recorder(count), np.arange(count)

@@ -1,49 +1,37 @@
 """The forward weights of an automaton's states after each prefix of a string."""
 
-from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
-from rnnwa import limits
-from rnnwa.algorithms.checked import checked_values
+from rnnwa.algorithms.predict import Pieces, check_trace_size, checked_values, prefix_states
 from rnnwa.automata.model import Automaton
-from rnnwa.automata.sparse import SparseState, SparseStepper
-from rnnwa.errors import LimitError
+from rnnwa.budget import Budget
 from rnnwa.indices import Indices
-from rnnwa.model import FIRST_ROW
-from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
+from rnnwa.model import Stepper
+from rnnwa.numeric.arithmetic import WeightArray
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.weight import Weight
 
 
-def forward_weights(automaton: Automaton, string: Indices) -> list[dict[str, Weight]]:
+def forward_weights(automaton: Automaton, string: Indices, budget: Budget) -> list[dict[str, Weight]]:
     """For each prefix, the states whose forward weight is not 0, by name."""
 
-    def compute(arithmetic: Arithmetic, pieces: Iterable[Indices]) -> WeightArray:
-        states = _prefixes(automaton.sparse(arithmetic), pieces)
-        return arithmetic.concatenate([state.entries.weights for state in states])
+    def compute(stepper: Stepper[Any], pieces: Pieces) -> WeightArray:
+        states = prefix_states(automaton.sparse(stepper.arithmetic), pieces)
+        return stepper.arithmetic.concatenate([state.entries.weights for state in states])
 
     # Which states are reached does not depend on the arithmetic.
     with Doubles() as doubles:
         stepper, reached, count = automaton.sparse(doubles), [], 0
         origins = np.full(stepper.table.size, -1)
         origins[stepper.table.exits] = np.arange(automaton.size)
-        for state in _prefixes(stepper, [string]):
+        for state in prefix_states(stepper, [string]):
             reached.append(origins[state.entries.states].tolist())
-            if (count := count + len(reached[-1])) > limits.TRACE_NUMBERS:
-                raise LimitError(
-                    f"this trace would have more than the limit of {limits.TRACE_NUMBERS:,} numbers; "
-                    "trace a shorter string, or ask `rnnwa next` about one prefix"
-                )
-    weights, names = iter(checked_values(automaton, compute, string)), automaton.spec.states
+            check_trace_size(count := count + len(reached[-1]))
+    steppers = automaton.checked_steppers("probabilities")
+    weights, names = iter(checked_values(automaton, steppers, compute, string, budget)), automaton.spec.states
     return [
         {str(names[at]): weight for at, weight in zip(states, weights, strict=False) if weight and at >= 0}
         for states in reached
     ]
-
-
-def _prefixes(stepper: SparseStepper, pieces: Iterable[Indices]) -> Iterator[SparseState]:
-    yield (state := stepper.start())
-    for piece in pieces:
-        for symbol in piece[:, None]:
-            yield (state := stepper.extend(state, FIRST_ROW, symbol))

@@ -88,6 +88,18 @@ class Doubles(Quiet):
 
         return rounded_star(matrix)
 
+    def checked(self, weights: Wide, lengths: Indices | int, error: float | None = None) -> Wide:
+        """One value for each weight of strings of some lengths, which is NaN if several runs disagree on it.
+
+        With an absolute `error`, a value also passes if it is within that, or if it is 0 in every run.
+        """
+        return weights
+
+    def estimates(self, weights: Wide) -> tuple[Floats, Floats]:
+        """One plain double for each weight, and the absolute error that several runs show it to have."""
+        values = weights.floats()
+        return values, np.zeros(values.shape)
+
 
 class Singles(Doubles):
     """Neurons are in single precision, as PyTorch has them. Weights are still `Wide`."""

@@ -105,6 +105,11 @@ class Formal(ObjectArithmetic):
         self._balls: dict[int, Any] = {_ONE: 1}
         self._logarithms: dict[int, int] = {}
         """The unknowns that are logarithms of whole numbers."""
+        self._scale: Scale = "real"
+
+    def canonical(self, weight: Exponentials) -> Exponentials:
+        """The form in which to compare a weight, given the scale that this instance has been used on."""
+        return weight.reduced(self._scale)
 
     def unknown(self, *name: Hashable, ball: Any = None) -> Form:
         """`ball` holds its value, if that may be needed to tell which side of a kink a neuron is on."""
@@ -169,6 +174,7 @@ class Formal(ObjectArithmetic):
     def weights(self, numbers: Numbers, scale: Scale = "real") -> WeightArray:
         if scale == "real":
             return each(lambda value: Exponentials.term(self.zero, value), numbers.fractions())
+        self._scale = scale
         weights, finite = self.zeros(len(numbers)), ~zero_weights(numbers, scale)
         weights[finite] = each(
             Exponentials.term, numbers[finite].fractions() * (1 if scale == "log10" else -1)

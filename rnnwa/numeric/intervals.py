@@ -51,6 +51,10 @@ class Interval:
     def shape(self) -> tuple[int, ...]:
         return self.middle.shape
 
+    @property
+    def nbytes(self) -> int:
+        return 2 * self.radius.nbytes
+
     def __len__(self) -> int:
         return len(self.middle)
 

@@ -45,6 +45,10 @@ class LongInterval:
     def shape(self) -> tuple[int, ...]:
         return self.radius.shape
 
+    @property
+    def nbytes(self) -> int:
+        return (len(self.limbs) + 1) * self.radius.nbytes
+
     def __len__(self) -> int:
         return len(self.radius)
 

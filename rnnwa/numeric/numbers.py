@@ -135,6 +135,11 @@ class Numbers:
         """The numerator and denominator of each number, row by row."""
         return [number.as_integer_ratio() for number in self.values.ravel().tolist()]
 
+    def digits(self) -> float:
+        """About how many digits the longest numerator or denominator has."""
+        ratios = self[self.signs != 0].ratios()
+        return math.log10(max((max(abs(top), bottom) for top, bottom in ratios), default=1))
+
     def fractions(self) -> Objects:
         return object_array([Fraction(number) for number in self.values.ravel().tolist()], self.shape)
 

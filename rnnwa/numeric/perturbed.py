@@ -10,10 +10,15 @@ from itertools import cycle
 
 import numpy as np
 
+from rnnwa.indices import Indices, Mask
 from rnnwa.numeric.arithmetic import ArcMatrix, Array, Matrix
 from rnnwa.numeric.doubles import Doubles, Singles
 from rnnwa.numeric.numbers import Floats, Numbers, Scale
+from rnnwa.numeric.rounding import SINGLE_UNIT, UNIT
 from rnnwa.numeric.wide import Wide
+
+TOLERANCE = 1e-11
+"""The relative error that is let through. It grows with a logarithm past ±100, or a length past 1,000."""
 
 _NOISE_ROWS = 61
 """Activations take their noise in turn from a table of so many rows. A prime shifts it at every step."""
@@ -38,7 +43,7 @@ class Perturbed(Doubles):
     GAIN = 2**16
 
     def __init__(self, seed: int, direction: int = 1) -> None:
-        self._size, self._drawn = direction * self.GAIN * 2.0**-53, seed * 2**32
+        self._size, self._drawn = direction * self.GAIN * UNIT, seed * 2**32
 
     def noise(self, shape: tuple[int, ...]) -> Floats:
         """Fresh relative errors."""
@@ -57,6 +62,24 @@ class Perturbed(Doubles):
 
     def star(self, matrix: ArcMatrix) -> Wide:
         return super().star(matrix) * Wide.of(1 + self.noise((matrix.size**2,)))
+
+
+_ERROR_PER_DEVIATION = 4 / Perturbed.GAIN
+"""The factor 4 allows for a perturbation that happens to be small where it matters."""
+
+
+def allowed_error(values: Wide, lengths: Indices | int) -> Floats:
+    """The relative error that is let through in the weights of strings of some lengths."""
+    allowed: Floats = TOLERANCE * np.maximum(np.abs(values.log()) / 100, np.maximum(lengths, 1000) / 1000)
+    return allowed
+
+
+def agrees(values: Wide, perturbed: Wide, lengths: Indices | int) -> Mask:
+    """Where a perturbed run is so close that the error is within the tolerance. A 0 never passes."""
+    ratio = perturbed / values
+    close = np.abs(ratio.log()) * _ERROR_PER_DEVIATION <= allowed_error(values, lengths)
+    passed: Mask = close & (ratio.mantissa > 0) & (values.mantissa != 0)
+    return passed
 
 
 class PerturbedRuns(Doubles):
@@ -102,6 +125,16 @@ class PerturbedRuns(Doubles):
     def zeros(self, count: int) -> Wide:
         return Wide.zeros((count, len(self._runs)))
 
+    def checked(self, weights: Wide, lengths: Indices | int, error: float | None = None) -> Wide:
+        passed = agrees(weights[..., :1], weights[..., 1:], np.asarray(lengths)[..., None]).all(axis=-1)
+        if error is not None:
+            passed |= (self.estimates(weights)[1] < error) | (weights.mantissa == 0).all(axis=-1)
+        return Wide(np.where(passed, weights.mantissa[..., 0], np.nan), weights.exponent[..., 0].copy())
+
+    def estimates(self, weights: Wide) -> tuple[Floats, Floats]:
+        runs = weights.floats()
+        return runs[..., 0].copy(), np.abs(runs - runs[..., :1]).max(axis=-1) * _ERROR_PER_DEVIATION
+
     def _perturb(self, values: Array) -> Array:
         if (units := values.shape[1]) not in self._factors:
             shape = (_NOISE_ROWS, units)
@@ -133,7 +166,7 @@ class PerturbedSingles(Singles):
     Without that, this run and one in doubles could lose the same small difference and still agree.
     """
 
-    GAIN = 2**29
+    GAIN = SINGLE_UNIT / UNIT
 
     def __init__(self) -> None:
         self._shifts: dict[int, Iterator[Array]] = {}
@@ -147,6 +180,8 @@ class PerturbedSingles(Singles):
     def _perturb(self, values: Array) -> Array:
         if (units := values.shape[1]) not in self._shifts:
             noise = _noise(0, (_NOISE_ROWS, units))
-            self._shifts[units] = cycle(((noise + np.copysign(1, noise)) * 2.0**-23).astype(np.float32))
+            self._shifts[units] = cycle(
+                ((noise + np.copysign(1, noise)) * 2 * SINGLE_UNIT).astype(np.float32)
+            )
         values += next(self._shifts[units])
         return values

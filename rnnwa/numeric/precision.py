@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from rnnwa import limits
-from rnnwa.errors import LimitError
+from rnnwa.errors import InputError, LimitError, Location
 
 if TYPE_CHECKING:
     from rnnwa.numeric.balls import Balls
@@ -18,6 +18,18 @@ if TYPE_CHECKING:
 
 FIRST_BITS = 128
 _LIMBS = (2, 3, 5, 8)
+_OVERFLOW = "the network's numbers overflow in single precision; leave out `--float32`"
+
+
+class TooSlowError(LimitError):
+    """Doubles fail the rounding check, and higher precision cannot give the result within the limits."""
+
+
+class SinglePrecisionError(InputError):
+    """A model whose basis is floating-point has given no number, and it has no higher rung."""
+
+    def __init__(self, message: str = _OVERFLOW, location: Location | None = None) -> None:
+        super().__init__(message, location)
 
 
 def interval_rungs(amplifies_error: bool = True) -> "Iterator[Intervals]":

@@ -89,6 +89,10 @@ class Wide:
         mantissa = np.concatenate([part.mantissa for part in parts])
         return Wide(mantissa, np.concatenate([part.exponent for part in parts]))
 
+    @property
+    def nbytes(self) -> int:
+        return 2 * self.mantissa.nbytes
+
     def __len__(self) -> int:
         return len(self.mantissa)
 

@@ -12,16 +12,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rnnwa.alphabet import String
+from rnnwa.alphabet import String, Strings
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices, starts_run
-from rnnwa.model import FIRST_ROW, Children, LanguageModel, StateKey, Stepper
+from rnnwa.model import FIRST_ROW, Children, LanguageModel, StateKey, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic, Array, WeightArray
 from rnnwa.numeric.cells import Memory, cell_function
 from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.numeric.rounding import SLACK, above
+from rnnwa.numeric.weight import Weight
 from rnnwa.spec.records import Layer, NetworkSpec
 
 if TYPE_CHECKING:
@@ -39,10 +41,13 @@ class Network(LanguageModel):
     spec: NetworkSpec
     may_leak = True
     amplifies_error = True
+    rational_weights = False
 
     def __init__(self, spec: NetworkSpec) -> None:
         self.spec = spec
         self.alphabet = spec.alphabet
+        self.weighing: dict[str, NetworkStepper | None] = {}
+        """The checked steppers for weights that have been built, by the name of their check."""
 
     @property
     def end(self) -> int:
@@ -78,6 +83,33 @@ class Network(LanguageModel):
     def step_work(self) -> int:  # type: ignore[override]
         matrices = [self.spec.prediction, *(layer.weights for layer in self.spec.layers)]
         return 200 + sum(matrix.size // 4 + 20 * len(matrix) for matrix in matrices)
+
+    @cached_property
+    def parameters(self) -> int:  # type: ignore[override]
+        matrices = [self.spec.prediction, *(layer.weights for layer in self.spec.layers)]
+        return sum(int(np.count_nonzero(matrix.floats)) for matrix in matrices)
+
+    def checked_steppers(self, use: Use) -> "Iterator[NetworkStepper]":
+        from rnnwa.recurrent.rounding_check import checked_steppers
+
+        return checked_steppers(self, use)
+
+    def states_along(self, string: Indices, budget: Budget) -> list[dict[str, Weight]]:
+        from rnnwa.recurrent.traces import neuron_values
+
+        return neuron_values(self, string, budget)
+
+    def closed_form_size(self, strings: Strings) -> tuple[float, float]:
+        """Each symbol multiplies rational neurons by the weights, and nests a smooth neuron's formula."""
+        length, layers = int(strings.lengths.max(initial=0)), self.spec.layers
+        terms = (length + 1) * len(self.spec.prediction)
+        if self.rational:
+            return length * sum(layer.weights.digits() for layer in layers), terms
+        growth = 1.0
+        for layer in layers:
+            fan_in = max(1, int(np.count_nonzero(layer.weights.signs, axis=1).max()))
+            growth *= fan_in * len(layer.weights) // layer.units
+        return 0, terms * min(growth, 2.0**20) ** min(length + 1, 40)
 
     def exact_arithmetic(self, bits: int) -> "Balls":
         from rnnwa.numeric.balls import Balls, Mixed, Rationals
@@ -119,6 +151,11 @@ class NetworkState:
 
     def __len__(self) -> int:
         return len(self.weight)
+
+    @property
+    def nbytes(self) -> int:
+        parts = [self.log_next, self.weight, *(part for memory in self.memories for part in memory)]
+        return sum(part.nbytes for part in parts)
 
 
 class LiftedLayer:
@@ -226,11 +263,27 @@ class NetworkStepper(Recurrence, Stepper[NetworkState]):
         self._spec = spec
         widest = max(self.end + 1, *(len(layer.weights) for layer in spec.layers))
         self.batch = min(max(2**18 // widest, 128), 8192)
+        self.threads_from = 2**21 / sum(layer.units for layer in spec.layers)
 
     def start(self) -> NetworkState:
         return self._state(self.first_memories(), self.arithmetic.weights(Numbers(np.ones(1))))
 
     def extend(self, state: NetworkState, rows: Indices, symbols: Indices) -> NetworkState:
+        """Intervals make many passes over their arrays, so they go in pieces that fit the cache."""
+        size = max(self.batch // 2, 32)
+        if len(rows) < 2 * size or not isinstance(self.arithmetic, Intervals):
+            return self._extend(state, rows, symbols)
+        pieces = [slice(first, first + size) for first in range(0, len(rows), size)]
+        parts, stack = (
+            [self._extend(state, rows[piece], symbols[piece]) for piece in pieces],
+            self.arithmetic.stack,
+        )
+        layers = zip(*(part.memories for part in parts), strict=True)
+        memories = tuple(tuple(map(stack, zip(*layer, strict=True))) for layer in layers)
+        weight = self.arithmetic.concatenate([part.weight for part in parts])
+        return NetworkState(memories, stack([part.log_next for part in parts]), weight)
+
+    def _extend(self, state: NetworkState, rows: Indices, symbols: Indices) -> NetworkState:
         weight = state.weight[rows] * self.arithmetic.probabilities(state.log_next[rows, symbols])
         return self._state(self.advance(state.memories, rows, symbols), weight)
 
@@ -251,6 +304,9 @@ class NetworkStepper(Recurrence, Stepper[NetworkState]):
 
     def probabilities(self, state: NetworkState) -> WeightArray:
         return self.arithmetic.probabilities(state.log_next)
+
+    def logits_of(self, state: NetworkState) -> Array:
+        return self.logits(state.memories[-1][0])
 
     def keys(self, state: NetworkState) -> list[StateKey] | None:
         """The direction is the row's neurons, if all are exact, and the factor is its probability."""

@@ -8,20 +8,28 @@ The full check runs the whole network three more times, in perturbed doubles. It
 passes long or sensitive strings that the quick check cannot.
 
 Both compare the neurons at every step, because two runs that have lost the true state can still agree in
-their weights.
+their weights. They estimate the error and do not prove it. Source: Parker, Monte Carlo Arithmetic (1997).
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from rnnwa.algorithms.tolerance import ROUNDOFF, TOLERANCE, allowed_error
 from rnnwa.indices import Indices
-from rnnwa.numeric.arithmetic import Arithmetic, Array
+from rnnwa.model import Use
+from rnnwa.numeric.arithmetic import Array
 from rnnwa.numeric.cells import Memory
-from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.doubles import Doubles, Singles
 from rnnwa.numeric.numbers import Floats, Numbers
-from rnnwa.numeric.perturbed import PerturbedRuns, PerturbedSingles
+from rnnwa.numeric.perturbed import (
+    TOLERANCE,
+    LongPerturbedRuns,
+    PerturbedRuns,
+    PerturbedSingles,
+    allowed_error,
+)
+from rnnwa.numeric.rounding import UNIT
 from rnnwa.numeric.wide import Wide
 from rnnwa.recurrent.model import Network, NetworkState, NetworkStepper, Recurrence
 from rnnwa.spec.records import NetworkSpec
@@ -46,16 +54,32 @@ class QuickCheck(Doubles):
         return result
 
 
-def network_language(network: Network, arithmetic: Arithmetic) -> NetworkStepper:
-    """The network in an arithmetic, with the check that belongs to that arithmetic."""
-    if isinstance(arithmetic, QuickCheck):
-        return _QuickCheckStepper(network.spec, arithmetic)
-    if isinstance(arithmetic, PerturbedRuns):
-        return _FullCheckStepper(network.spec, arithmetic)
-    return network.stepper(arithmetic)
+def checked_steppers(network: Network, use: Use, quick: bool = True) -> Iterator[NetworkStepper]:
+    """Each stepper is built when it is asked for. The quick check does not vouch for single neurons.
+
+    Strings are weighed batch after batch, so the steppers for that are kept. The others start afresh, so
+    that a seed gives the same samples every time.
+    """
+    names = ["quick", "full"] if quick else ["full"]
+    if use == "sampling" and not network.smooth:
+        names.append("long")
+    built = network.weighing if use == "weights" else {}
+    for name in ["none"] if network.basis == "floating-point" else names:
+        if name not in built:
+            built[name] = _stepper(network, name)
+        if stepper := built[name]:
+            yield stepper
 
 
-def quick_check_applies(network: Network) -> bool:
+def _stepper(network: Network, check: str) -> NetworkStepper | None:
+    if check == "none":
+        return network.stepper(Singles())
+    if check == "quick":
+        return _QuickCheckStepper(network.spec) if _quick_check_applies(network) else None
+    return _FullCheckStepper(network.spec, PerturbedRuns() if check == "full" else LongPerturbedRuns())
+
+
+def _quick_check_applies(network: Network) -> bool:
     """Whether one second run is enough, as no deviation can vanish before it has been seen.
 
     A kink, a step, or a jump into saturation would swallow a deviation of one sign and not of the other.
@@ -93,8 +117,8 @@ class _QuickCheckState(NetworkState):
 
 
 class _QuickCheckStepper(NetworkStepper):
-    def __init__(self, spec: NetworkSpec, arithmetic: Arithmetic) -> None:
-        super().__init__(spec, arithmetic)
+    def __init__(self, spec: NetworkSpec) -> None:
+        super().__init__(spec, QuickCheck())
         self._singles = Recurrence(spec, PerturbedSingles())
         self._row_norm = _norms(spec.prediction.floats).max()
         # A bias far below the largest matters only to a logarithm so large that the tolerance grows with it.
@@ -136,8 +160,8 @@ class _QuickCheckStepper(NetworkStepper):
         deviations = [
             own.astype(np.float32) - other for own, other in zip(outputs, second_outputs, strict=True)
         ]
-        state_errors = _norms(deviations[-1]) / PerturbedSingles.GAIN + ROUNDOFF * _norms(outputs[-1])
-        errors: Floats = 2 * (self._row_norm * state_errors + ROUNDOFF * self._bias)
+        state_errors = _norms(deviations[-1]) / PerturbedSingles.GAIN + UNIT * _norms(outputs[-1])
+        errors: Floats = 2 * (self._row_norm * state_errors + UNIT * self._bias)
         passed = errors <= TOLERANCE
         for deviation in deviations:
             passed &= np.abs(deviation).max(axis=1) <= _DEVIATION
@@ -152,7 +176,7 @@ class _QuickCheckStepper(NetworkStepper):
 
 
 class _FullCheckStepper(NetworkStepper):
-    """The caller compares the results of the runs, with `tolerance.agreed` or `tolerance.absolute_error`."""
+    """Its results have an axis of runs, which `checked` and `estimates` of its arithmetic compare."""
 
     def _emit(self, outputs: Array) -> Array:
         own = outputs[..., :1]

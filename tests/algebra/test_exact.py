@@ -9,8 +9,8 @@ from flint import fmpq, fmpq_mat
 from oracles import all_strings, automaton_weight, model_from, random_automaton, random_network
 
 from rnnwa import Model
-from rnnwa.algorithms.closed_forms import exact_weights
 from rnnwa.algorithms.equivalence import equivalence
+from rnnwa.algorithms.exact import exact_weights
 from rnnwa.api.algebra import equivalent, minimize
 from rnnwa.automata.algebra import lumping, modular
 from rnnwa.automata.algebra.linear import as_automaton, linear_form

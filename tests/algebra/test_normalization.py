@@ -6,8 +6,8 @@ import pytest
 from oracles import all_strings, automaton_weight, model_from, random_automaton
 
 from rnnwa import Model
-from rnnwa.algorithms.closed_forms import exact_weights
 from rnnwa.algorithms.consistency import consistency
+from rnnwa.algorithms.exact import exact_weights
 from rnnwa.api.algebra import normalize
 from rnnwa.automata.algebra.normalization import normalized
 from rnnwa.budget import Budget

@@ -16,8 +16,7 @@ from oracles import (
     random_network,
 )
 
-from rnnwa.algorithms.closed_forms import exact_weights
-from rnnwa.algorithms.enclosures import weight_bounds
+from rnnwa.algorithms.exact import exact_weights, weight_bounds
 from rnnwa.algorithms.forward import forward
 from rnnwa.algorithms.score import Scorer
 from rnnwa.numeric.doubles import Doubles

@@ -11,8 +11,8 @@ import sympy
 from oracles import automaton_weight, model_from, random_automaton, random_network
 
 from rnnwa import Model, loads
-from rnnwa.algorithms import enclosures
-from rnnwa.algorithms.enclosures import precise_weights
+from rnnwa.algorithms import exact
+from rnnwa.algorithms.exact import precise_weights
 from rnnwa.algorithms.forward import forward
 from rnnwa.algorithms.score import Scorer
 from rnnwa.alphabet import Strings
@@ -151,7 +151,7 @@ def test_long_strings_on_automata(kind):
 
 
 def test_a_long_rotation_stays_in_doubles(monkeypatch):
-    monkeypatch.setattr(enclosures, "precise_weights", None)
+    monkeypatch.setattr(exact, "precise_weights", None)
     model = automaton("{s: 1}", "[[s, a, s, .6], [s, a, t, .8], [t, a, s, -.8], [t, a, t, .6]]", "{s: 1}")
     turns = 200_000
     assert float(model.weight("a" * turns)) == pytest.approx(math.cos(turns * math.atan2(4, 3)), rel=1e-8)

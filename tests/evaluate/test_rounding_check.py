@@ -11,12 +11,12 @@ from threadpoolctl import threadpool_limits
 
 import rnnwa
 from rnnwa import Model, limits, loads
-from rnnwa.algorithms.enclosures import precise_weights
-from rnnwa.algorithms.forward import forward
-from rnnwa.algorithms.threads import forward_in_halves
+from rnnwa.algorithms.exact import precise_weights
+from rnnwa.algorithms.forward import forward, forward_on_threads
+from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
 from rnnwa.numeric.doubles import Doubles
-from rnnwa.recurrent.rounding_check import QuickCheck, network_language
+from rnnwa.recurrent.rounding_check import QuickCheck
 
 
 @pytest.fixture(scope="module")
@@ -110,8 +110,10 @@ def test_what_the_quick_check_passes_is_right(cell, scale):
     document["layers"][0]["weights"] = [[scale * w for w in row] for row in document["layers"][0]["weights"]]
     model = model_from(document)
     strings = model.alphabet.encode(["".join(rng.choices("ab", k=length)) for length in range(0, 100, 9)])
-    with QuickCheck() as arithmetic:
-        logs = forward(network_language(model, arithmetic), strings).log()
+    stepper = next(model.checked_steppers("weights"))
+    assert isinstance(stepper.arithmetic, QuickCheck)
+    with stepper.arithmetic:
+        logs = forward(stepper, strings).log()
     truths, passed = np.array([weight.log for weight in precise_weights(model, strings)]), ~np.isnan(logs)
     assert passed[0] and logs[passed] == pytest.approx(truths[passed], rel=1e-13, abs=1e-11)
 
@@ -120,8 +122,10 @@ def test_two_threads_give_the_weights_of_one():
     rng = random.Random(1)
     model = model_from(random_network(rng, ["lstm"]))
     strings = model.alphabet.encode(["".join(rng.choices("ab", k=rng.randrange(9))) for _ in range(300)])
+    stepper = next(model.checked_steppers("weights"))
+    stepper.threads_from = 0
     with threadpool_limits(2):
-        halves = forward_in_halves(network_language(model, QuickCheck()), strings, None)
+        halves = forward_on_threads(stepper, strings, Budget())
     assert halves.log() == pytest.approx(forward(model.doubles, strings).log(), rel=1e-13)
 
 

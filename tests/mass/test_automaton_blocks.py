@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rnnwa.algorithms.consistency import consistency
-from rnnwa.algorithms.predict import automaton_predictor
+from rnnwa.algorithms.predictors import automaton_predictor
 from rnnwa.alphabet import Alphabet
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget

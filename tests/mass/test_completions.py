@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from oracles import model_from, random_automaton
 
-from rnnwa.algorithms.predict import automaton_predictor
+from rnnwa.algorithms.predictors import automaton_predictor
 from rnnwa.automata.mass.states import completion_enclosures, state_masses
 from rnnwa.errors import InputError
 from rnnwa.numeric.balls import Balls, Rationals

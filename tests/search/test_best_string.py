@@ -11,7 +11,7 @@ from oracles import all_strings, model_from, random_automaton, random_network
 
 import rnnwa
 from rnnwa import limits
-from rnnwa.algorithms.closed_forms import exact_weights
+from rnnwa.algorithms.exact import exact_weights
 from rnnwa.algorithms.search import walk
 from rnnwa.automata.excerpts import Excerpts
 from rnnwa.budget import Budget

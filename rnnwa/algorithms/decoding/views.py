@@ -11,7 +11,7 @@ from flint import arb, fmpq
 
 from rnnwa.algorithms.decoders import Decoder
 from rnnwa.algorithms.decoding.options import Options
-from rnnwa.algorithms.predict import AutomatonPredictor
+from rnnwa.algorithms.predictors import AutomatonPredictor
 from rnnwa.alphabet import String
 from rnnwa.automata.model import Automaton
 from rnnwa.automata.sparse import Entries, SparseState

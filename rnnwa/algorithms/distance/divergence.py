@@ -11,8 +11,7 @@ import numpy as np
 
 from rnnwa.algorithms.consistency import Consistency
 from rnnwa.algorithms.estimates import Estimate, measured_runs
-from rnnwa.algorithms.runs import Samples
-from rnnwa.algorithms.sample import MAX_LENGTH
+from rnnwa.algorithms.sample import MAX_LENGTH, Samples
 from rnnwa.algorithms.sampled import sampled_lengths
 from rnnwa.algorithms.score import Scorer
 from rnnwa.algorithms.union import Pair, translated

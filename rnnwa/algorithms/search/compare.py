@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rnnwa.algorithms.predict import Predictor, predictor
+from rnnwa.algorithms.predictors import Predictor, predictor
 from rnnwa.algorithms.search.best import best_strings
 from rnnwa.algorithms.search.bounds import SYMBOL, Prefixes, Scope, extended, root_prefixes
 from rnnwa.algorithms.search.results import Rival

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from rnnwa.algorithms.closed_forms import exact_weights
 from rnnwa.algorithms.consistency import Consistency
+from rnnwa.algorithms.exact import exact_weights
 from rnnwa.alphabet import String, Strings
 from rnnwa.automata.model import Automaton
 from rnnwa.check.automata import Evidence

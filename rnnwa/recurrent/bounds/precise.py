@@ -36,7 +36,7 @@ class PreciseRuns:
         return states
 
     def _refine(self) -> None:
-        from rnnwa.algorithms.enclosures import rigorous_arithmetics, too_much_precision
+        from rnnwa.algorithms.exact import rigorous_arithmetics, too_much_precision
 
         self._arithmetics = self._arithmetics or rigorous_arithmetics(self._network, 128, 0)
         arithmetic = next(self._arithmetics, None)
