@@ -65,10 +65,6 @@ def total_mass(model: LanguageModel, budget: Budget, digits: int = DEFAULT_DIGIT
 
 
 def _from_prefixes(model: LanguageModel, budget: Budget, digits: int) -> Consistency:
-    if model.spec is not None and model.spec.kind == "rnn":
-        from rnnwa.recurrent.consistency.portfolio import decide
-
-        return decide(model, budget, digits)
     from rnnwa.algorithms.lengths import mass_bounds
 
     return mass_bounds(model, budget, digits)

@@ -134,7 +134,7 @@ class PathGraph:
 
 def _reachable(size: int, sources: Indices, targets: Indices, start: int) -> Mask:
     """The nodes that some path from `start` reaches, by breadth-first search."""
-    following = targets[np.argsort(sources, kind="stable")].tolist()
+    following = targets[np.argsort(sources, kind="stable")].data  # a memoryview, which gives plain integers
     offsets = offsets_of(np.bincount(sources, minlength=size)).tolist()
     seen, queue = [False] * size, [start]
     seen[start] = True
