@@ -43,7 +43,7 @@ class StateMasses:
 
         if self._rounded is None:
             with Doubles():
-                self._rounded = rounded_masses(self._automaton, budget or Budget())
+                self._rounded = rounded_masses(self._summed(), budget or Budget())
         return self._rounded
 
     def enclosures(self, bits: int = _BITS, budget: Budget | None = None, exact: bool = False) -> Objects:
@@ -59,7 +59,7 @@ class StateMasses:
             if self._failure is not None and budget is None:
                 raise self._failure
             try:
-                self._enclosures = state_masses(self._automaton, bits, budget or Budget(), exact)
+                self._enclosures = state_masses(self._summed(), bits, budget or Budget(), exact)
             except InputError as error:
                 self._failure = None if exact else error
                 raise
@@ -79,3 +79,9 @@ class StateMasses:
             raise InputError("this automaton's total mass was not found; see `rnnwa consistency`")
         first, second = (Wide.from_weights(list(map(nearest_weight, part))) for part in (masses, radii))
         return first, second
+
+    def _summed(self) -> "Automaton":
+        """The automaton, whose paths must add up: no linear system gives the mass of best paths."""
+        if self._automaton.semiring.idempotent:
+            raise InputError("the best paths of an automaton have no total mass; leave out --best-path")
+        return self._automaton

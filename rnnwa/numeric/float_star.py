@@ -5,7 +5,7 @@ bound on the residual |I - (I - M)(X + D)|. If Z > 0 and Z - |M|Z >= B, then the
 and its sum differs from X + D by at most B + |M|B + |M|²B + ... <= Z.
 
 The residual of X needs twice the precision of a double. For that, M and X are cut into slices so short that
-products of slices are exact (Ozaki's scheme). The cost is a few dozen products of matrices of doubles.
+products of slices are exact (Ozaki and others, 2012). The cost is a few dozen products of matrices.
 """
 
 from typing import NamedTuple
@@ -13,15 +13,16 @@ from typing import NamedTuple
 import numpy as np
 
 from rnnwa.numeric.numbers import Floats
+from rnnwa.numeric.rounding import UNIT
 
 _LARGEST_SIZE = 512
 _SLICE_BITS = 22
 """Two slices and a sum of `_LARGEST_SIZE` terms fit in the 53 bits of a double."""
 
-_ROUNDING = 2.0**-42
+_ROUNDING = 2**11 * UNIT
 """More than the relative error of a product of matrices and of the few sums around it."""
 
-_LONG_ROUNDING = 2.0**-85
+_LONG_ROUNDING = 2**21 * UNIT**2
 """The same for the residual in double length, which includes the error of M itself."""
 
 _RANGE = 2.0**120

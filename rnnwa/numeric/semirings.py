@@ -85,7 +85,7 @@ VITERBI: Semiring = _Viterbi()
 
 
 def viterbi_star(matrix: ArcMatrix, budget: Budget) -> Numbers:
-    """The best path between each two states, exactly, by Bellman and Ford's method in states² * arcs steps."""
+    """The best path between each two states, exactly, in at most states² * arcs steps (Bellman, 1958)."""
     times, one = (operator.mul, Fraction(1)) if matrix.scale == "real" else (operator.add, Fraction(0))
     better = operator.lt if matrix.scale == "neglog" else operator.gt
     states, paths = range(matrix.size), []

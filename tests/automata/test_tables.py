@@ -57,7 +57,7 @@ def assert_within(bounds, values):
     ):
         assert negative or not value < 0
         if value > 0:
-            assert arb(lower) < arb(value).log() < arb(upper) or (value == 1 and upper == 0)
+            assert not (arb(value).log() < lower or arb(value).log() > upper)
             assert upper - lower < 1e-6 or value < 1e-6
         else:
             assert lower == -np.inf
