@@ -112,7 +112,7 @@ class LeakFinder:
         for length in range(1, horizon + 1):
             state, rows = self._extend(state, rows, symbols), np.arange(len(symbols))
             exploded = not self._sizes(state).min() < _EXPLODED
-            kept = rows if exploded or length in _PREFIX_LENGTHS else []
+            kept = range(len(symbols) if exploded or length in _PREFIX_LENGTHS else 0)
             yield [_Run(np.full(length, symbols[row]), _take(state, [row])) for row in kept]
             if exploded:
                 return
