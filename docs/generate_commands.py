@@ -25,6 +25,7 @@ _CONVENTIONS = """\
 | Topic | Rule |
 |---|---|
 | Input | `-` is standard input, and any file may be gzipped. |
+| Options | An option that is given twice is an error, unless its help says that it may be repeated. |
 | Output | A terminal gets tables, and a pipe tab-separated lines with no header. `--json` is for programs. |
 | Notes | Remarks, progress and errors go to standard error. An error in a file begins `FILE:LINE:`. |
 | Files | `-o` replaces a file only once the new one is whole. A name that ends in `.gz` is gzipped. |
