@@ -24,11 +24,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from math import gcd, lcm
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from rnnwa.spec.records import NetworkSpec
+if TYPE_CHECKING:
+    from rnnwa.spec.records import NetworkSpec
 
 Rational = Fraction | int
 SparseVector = Mapping[int, Rational]
@@ -116,7 +117,7 @@ class ExactState:
 
 
 class ExactStepper:
-    """Steps a network given by the rows of W, the input of each symbol and last of the marker, and s(-1)."""
+    """The stepper for the rows of W, the input of each symbol and last of the marker, and s(-1)."""
 
     def __init__(
         self, rows: Sequence[SparseVector], inputs: Sequence[SparseVector], initial: SparseVector
