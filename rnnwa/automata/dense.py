@@ -155,7 +155,11 @@ class DenseStepper(_MatrixStepper[DenseState | SparseState]):
         return DenseStepper(sparse, Matrices(initial, list(transitions), final), bits)
 
     def batch_after(self, state: DenseState | SparseState) -> int:
-        return self._sparse.batch_after(state) if isinstance(state, SparseState) else self._dense_batch
+        return (
+            self._sparse.batch_after(state)
+            if isinstance(state, SparseState)
+            else min(self.batch, self._dense_batch)
+        )
 
     def start(self) -> DenseState | SparseState:
         return self._rescaled(DenseState(self._initial[None], np.zeros(1), FIRST_ROW, 0))
