@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from rnnwa.algorithms.lengths_result import Lengths
     from rnnwa.algorithms.sample import Sampler
     from rnnwa.algorithms.search.bounds import SearchBounds
-    from rnnwa.automata.excerpts import Excerpts
+    from rnnwa.automata.traces import Excerpts
     from rnnwa.numeric.balls import Balls
 
 _MANY_STATES = 2000
@@ -153,7 +153,7 @@ class Automaton(LanguageModel):
 
     @cached_property
     def _excerpts(self) -> "Excerpts":
-        from rnnwa.automata.excerpts import Excerpts
+        from rnnwa.automata.traces import Excerpts
 
         return Excerpts(self)
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from rnnwa.algorithms.forward import forward
 from rnnwa.algorithms.search.leaderboard import Key, Span, overlapping, strings_of
-from rnnwa.automata.excerpts import Excerpts
 from rnnwa.automata.model import Automaton
+from rnnwa.automata.traces import Excerpts
 from rnnwa.budget import Budget
 from rnnwa.model import LanguageModel, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
