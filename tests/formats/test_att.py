@@ -102,7 +102,7 @@ def test_gzipped_input(cli):
         ("", ":1: the file is empty"),
         ("0 1 a\nx 1 a\n", ":2: 'x' is not the number of a state"),
         ("0 1 a\n1 2 a a 1\n", ":2: this line has 5 fields"),
-        ("0 1 a a 1\n1 2 a b 1\n", ":2: .*--project"),
+        ("0 1 a a 1\n1 2 a b 1\n", ":2: .*project="),
         ("0 1 a\n1 2 a 0,5\n", ":2: .*decimal point"),
         ("0 1 a 0,5\n1\n", ":1: .*decimal point"),
         ("0 1 a\n1 -Infinity\n", ":2: .*infinite weight"),

@@ -111,7 +111,7 @@ def test_bfloat16():
         ({"norm.weight": np.ones(4)}, "'norm.weight' is left over"),
         ({"core.weight_hh_l0_reverse": np.ones((16, 4))}, "bidirectional"),
         ({"core.weight_hr_l0": np.ones((2, 4))}, "proj_size"),
-        ({"core.weight_hh_l0": np.ones((4, 4))}, "--activation"),
+        ({"core.weight_hh_l0": np.ones((4, 4))}, "activation="),
         ({"core.weight_hh_l0": np.ones((7, 4))}, "fits no RNN"),
         ({"core.bias_hh_l0": np.full(16, np.nan)}, "finite"),
         ({"core.bias_hh_l0": None}, "'core.bias_hh_l0' is missing"),
