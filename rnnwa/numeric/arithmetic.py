@@ -1,7 +1,7 @@
 """What a model needs of a kind of number. Each model is written once, against this interface."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from rnnwa.indices import Indices, Mask
 from rnnwa.numeric.log_bounds import LogBounds
-from rnnwa.numeric.numbers import Floats, Numbers, Scale, zero_weights
+from rnnwa.numeric.numbers import Floats, Numbers, Objects, Scale, object_array, zero_weights
 
 Array: TypeAlias = Any
 """Values of neurons. They can be indexed and have `+ - *`, with NumPy's broadcasting."""
@@ -148,3 +148,34 @@ class Quiet(Arithmetic):
     def __exit__(self, *_: object) -> None:
         np.seterr(**self._outer_errors[-1])
         self._outer_errors = self._outer_errors[:-1]
+
+
+def each(function: Callable[[Any], Any], values: Objects) -> Objects:
+    return object_array([function(value) for value in values.flat], values.shape)
+
+
+class ObjectArithmetic(Arithmetic):
+    """Neurons and weights are both NumPy object arrays. Products skip the zeros of a matrix."""
+
+    zero: Any
+
+    def matrix(self, numbers: Numbers) -> Matrix:
+        outputs, inputs = np.nonzero(self.nonzero(numbers, "real"))
+        fed, starts = np.unique(outputs, return_index=True)
+        return len(numbers), fed, starts, inputs, self.lift(numbers[outputs, inputs])
+
+    def matmul(self, rows: Array, matrix: Matrix) -> Array:
+        size, fed, starts, inputs, entries = matrix
+        product = np.full((len(rows), size), self.zero, object)
+        if len(entries):
+            product[:, fed] = np.add.reduceat(rows[:, inputs] * entries, starts, axis=1)
+        return product
+
+    def zeros(self, count: int) -> WeightArray:
+        return object_array([self.zero] * count)
+
+    def concatenate(self, parts: Sequence[WeightArray]) -> WeightArray:
+        return np.concatenate(parts)
+
+    def sum_runs(self, weights: WeightArray, starts: Indices) -> WeightArray:
+        return np.add.reduceat(weights, starts)

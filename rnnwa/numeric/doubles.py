@@ -1,7 +1,13 @@
-"""Floating-point arithmetic, which is quick and right for most models but proves nothing by itself."""
+"""Floating-point arithmetics, which are quick and right for most models but prove nothing by themselves.
+
+The perturbed ones enlarge rounding errors, to show how far rounding can move a result. If errors `GAIN` times
+as large as those of doubles move a result by d, then rounding has moved it by about d / `GAIN`. This is an
+estimate and no proof. Source: Parker, Monte Carlo Arithmetic (1997).
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import cycle
 
 import numpy as np
 
@@ -9,8 +15,17 @@ from rnnwa.indices import Indices, Mask
 from rnnwa.numeric.arithmetic import ArcMatrix, Array, Matrix, Quiet
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats, Numbers, Scale
-from rnnwa.numeric.rounding import TINY
+from rnnwa.numeric.rounding import SINGLE_UNIT, TINY, UNIT
 from rnnwa.numeric.wide import Wide
+
+TOLERANCE = 1e-11
+"""The relative error that is let through. It grows with a logarithm past ±100, or a length past 1,000."""
+
+_NOISE_ROWS = 61
+"""Activations take their noise in turn from a table of so many rows. A prime shifts it at every step."""
+
+_UNDERFLOW = 2.0**-850
+"""A number this small is perturbed too, as it may have underflowed, and a network can enlarge it again."""
 
 
 class Doubles(Quiet):
@@ -122,3 +137,163 @@ class Magnitudes(Doubles):
 
     def star(self, matrix: ArcMatrix) -> Wide:
         return abs(super().star(matrix))
+
+
+def _noise(first: int, shape: tuple[int, ...]) -> Floats:
+    """Values in [-1, 1) that are the same in every process and unrelated to any model."""
+    counter = np.arange(first + 1.0, first + 1 + math.prod(shape))
+    noise: Floats = np.sin(counter) * 43758.5453 % 2 - 1
+    return noise.reshape(shape)
+
+
+class Perturbed(Doubles):
+    """Doubles on a model whose every number is moved by up to `GAIN` roundings.
+
+    Different seeds move the numbers independently. The two directions of one seed move them opposite ways.
+    """
+
+    GAIN = 2**16
+
+    def __init__(self, seed: int, direction: int = 1) -> None:
+        self._size, self._drawn = direction * self.GAIN * UNIT, seed * 2**32
+
+    def noise(self, shape: tuple[int, ...]) -> Floats:
+        """Fresh relative errors."""
+        first, self._drawn = self._drawn, self._drawn + math.prod(shape)
+        return _noise(first, shape) * self._size
+
+    def lift(self, numbers: Numbers) -> Array:
+        values = super().lift(numbers)
+        return values + (np.abs(values) + _UNDERFLOW) * self.noise(numbers.shape)
+
+    def matrix(self, numbers: Numbers) -> Matrix:
+        return np.ascontiguousarray((super().lift(numbers) * (1 + self.noise(numbers.shape))).T)
+
+    def weights(self, numbers: Numbers, scale: Scale = "real") -> Wide:
+        return super().weights(numbers, scale) * Wide.of(1 + self.noise(numbers.shape))
+
+    def star(self, matrix: ArcMatrix) -> Wide:
+        return super().star(matrix) * Wide.of(1 + self.noise((matrix.size**2,)))
+
+
+_ERROR_PER_DEVIATION = 4 / Perturbed.GAIN
+"""The factor 4 allows for a perturbation that happens to be small where it matters."""
+
+
+def allowed_error(values: Wide, lengths: Indices | int) -> Floats:
+    """The relative error that is let through in the weights of strings of some lengths."""
+    allowed: Floats = TOLERANCE * np.maximum(np.abs(values.log()) / 100, np.maximum(lengths, 1000) / 1000)
+    return allowed
+
+
+def agrees(values: Wide, perturbed: Wide, lengths: Indices | int) -> Mask:
+    """Where a perturbed run is so close that the error is within the tolerance. A 0 never passes."""
+    ratio = perturbed / values
+    close = np.abs(ratio.log()) * _ERROR_PER_DEVIATION <= allowed_error(values, lengths)
+    passed: Mask = close & (ratio.mantissa > 0) & (values.mantissa != 0)
+    return passed
+
+
+class PerturbedRuns(Doubles):
+    """A network's own run and three perturbed runs, along one more axis of every array: the last.
+
+    Two runs are perturbed opposite ways, so that one of them crosses any kink or step that the network sits
+    on. The third is independent, in case their perturbations happen to cancel. Activations are perturbed at
+    every step, since a saturated one ignores the perturbation of its argument.
+    """
+
+    def __init__(self) -> None:
+        self._perturbed = [Perturbed(0), Perturbed(0, -1), Perturbed(1)]
+        self._runs = [Doubles(), *self._perturbed]
+        self._factors: dict[int, Iterator[Floats]] = {}
+        self._underflows = np.array([0, 1, -1, 1]) * _UNDERFLOW
+
+    def lift(self, numbers: Numbers) -> Array:
+        # In memory the runs lie apart, as matrix products need them.
+        return np.moveaxis(np.stack([run.lift(numbers) for run in self._runs], -2), -2, -1)
+
+    def matrix(self, numbers: Numbers) -> Matrix:
+        return np.stack([run.matrix(numbers) for run in self._runs])
+
+    def matmul(self, rows: Array, matrix: Matrix) -> Array:
+        return (np.ascontiguousarray(rows.transpose(2, 0, 1)) @ matrix).transpose(1, 2, 0)
+
+    def tanh(self, values: Array) -> Array:
+        return self._perturb(super().tanh(values))
+
+    def sigmoid(self, values: Array) -> Array:
+        result = self._perturb(super().sigmoid(values))
+        result += self._underflows
+        return result
+
+    def step(self, values: Array) -> Array:
+        # Any doubt counts: several steps may have to flip together before a run's result changes.
+        steps = super().step(values)
+        return np.where(steps == steps[..., :1], steps, np.nan)
+
+    def weights(self, numbers: Numbers, scale: Scale = "real") -> Wide:
+        return super().weights(numbers, scale)[..., None][..., [0] * len(self._runs)]
+
+    def zeros(self, count: int) -> Wide:
+        return Wide.zeros((count, len(self._runs)))
+
+    def checked(self, weights: Wide, lengths: Indices | int, error: float | None = None) -> Wide:
+        passed = agrees(weights[..., :1], weights[..., 1:], np.asarray(lengths)[..., None]).all(axis=-1)
+        if error is not None:
+            passed |= (self.estimates(weights)[1] < error) | (weights.mantissa == 0).all(axis=-1)
+        return Wide(np.where(passed, weights.mantissa[..., 0], np.nan), weights.exponent[..., 0].copy())
+
+    def estimates(self, weights: Wide) -> tuple[Floats, Floats]:
+        runs = weights.floats()
+        return runs[..., 0].copy(), np.abs(runs - runs[..., :1]).max(axis=-1) * _ERROR_PER_DEVIATION
+
+    def _perturb(self, values: Array) -> Array:
+        if (units := values.shape[1]) not in self._factors:
+            shape = (_NOISE_ROWS, units)
+            noise = np.stack([np.zeros(shape), *(run.noise(shape) for run in self._perturbed)], 1)
+            self._factors[units] = cycle(1 + noise.transpose(0, 2, 1))
+        values *= next(self._factors[units])
+        return values
+
+
+class LongPerturbedRuns(PerturbedRuns):
+    """The same in long doubles, which on most machines hold a state that has exploded up to 1e4932.
+
+    A probability below exp(-1e300) is raised to that, so only its absolute error is small.
+    """
+
+    def lift(self, numbers: Numbers) -> Array:
+        return super().lift(numbers).astype(np.longdouble)
+
+    def matrix(self, numbers: Numbers) -> Matrix:
+        return super().matrix(numbers).astype(np.longdouble)
+
+    def exp(self, values: Array) -> Wide:
+        return super().exp(np.where(np.isfinite(values), values.clip(-1e300), np.nan).astype(np.float64))
+
+
+class PerturbedSingles(Singles):
+    """Single precision in which every sigmoid and tanh is moved by 2 to 4 roundings of 1, up or down.
+
+    Without that, this run and one in doubles could lose the same small difference and still agree.
+    """
+
+    GAIN = SINGLE_UNIT / UNIT
+
+    def __init__(self) -> None:
+        self._shifts: dict[int, Iterator[Array]] = {}
+
+    def tanh(self, values: Array) -> Array:
+        return self._perturb(super().tanh(values))
+
+    def sigmoid(self, values: Array) -> Array:
+        return self._perturb(super().sigmoid(values))
+
+    def _perturb(self, values: Array) -> Array:
+        if (units := values.shape[1]) not in self._shifts:
+            noise = _noise(0, (_NOISE_ROWS, units))
+            self._shifts[units] = cycle(
+                ((noise + np.copysign(1, noise)) * 2 * SINGLE_UNIT).astype(np.float32)
+            )
+        values += next(self._shifts[units])
+        return values

@@ -38,8 +38,7 @@ def interval_rungs(amplifies_error: bool = True) -> "Iterator[Intervals]":
 
     yield Intervals()
     if amplifies_error:
-        from rnnwa.numeric.limbs import MOST_LIMBS
-        from rnnwa.numeric.long_intervals import LongIntervals
+        from rnnwa.numeric.long_intervals import MOST_LIMBS, LongIntervals
 
         yield from map(LongIntervals, (*_LIMBS, MOST_LIMBS))
 

@@ -1,15 +1,17 @@
 """Arrays of doubles with an exponent of their own, which neither underflow nor overflow."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from rnnwa.indices import Indices
 from rnnwa.numeric.numbers import Floats, Numbers, Scale, zero_weights
-from rnnwa.numeric.weight import Weight
+from rnnwa.numeric.rounding import UNIT
+from rnnwa.numeric.weight import PLAIN_DIGITS, Weight
 
 # So low that a zero never sets the scale of a sum, yet finite, so that differences are never NaN.
 ZERO_EXPONENT = -1e200
@@ -146,3 +148,63 @@ class Wide:
     def weight(self, index: int) -> Weight:
         mantissa = float(self.mantissa[index])
         return Weight(mantissa, int(self.exponent[index]) if mantissa else 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Weights(Sequence[Weight]):
+    """A sequence of weights, with quick ways to all their values, logarithms or texts."""
+
+    wide: Wide
+    refined: dict[int, Weight] = field(default_factory=dict)
+    """Those that came from higher precision. Their exponents may be too long for `wide` to hold whole."""
+
+    @staticmethod
+    def of(weights: Sequence[Weight]) -> "Weights":
+        return Weights(Wide.from_weights(weights), dict(enumerate(weights)))
+
+    def __len__(self) -> int:
+        return len(self.wide)
+
+    @overload
+    def __getitem__(self, index: int) -> Weight: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Weight]: ...
+    def __getitem__(self, index: int | slice) -> Weight | list[Weight]:
+        chosen = range(len(self))[index]
+        if isinstance(chosen, range):
+            return [self[number] for number in chosen]
+        return self.refined[chosen] if chosen in self.refined else self.wide.weight(chosen)
+
+    def __iter__(self) -> Iterator[Weight]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+    def floats(self) -> Floats:
+        """Plain doubles, which may underflow or overflow."""
+        with np.errstate(over="ignore"):
+            return self.wide.floats()
+
+    def logs(self) -> Floats:
+        """Natural logarithms of the absolute values; minus infinity for 0."""
+        logs = self.wide.log()
+        logs[list(self.refined)] = [weight.log for weight in self.refined.values()]
+        return logs
+
+    def total_exponent(self) -> int:
+        """The sum of the exponents of the weights other than 0, exactly."""
+        plain = self.wide.mantissa != 0
+        plain[list(self.refined)] = False
+        exponents = self.wide.exponent[plain]
+        exact = np.abs(exponents).sum() < 1 / UNIT
+        total = int(exponents.sum()) if exact else sum(map(int, exponents))
+        return total + sum(weight.exponent for weight in self.refined.values())
+
+    def texts(self, digits: int = PLAIN_DIGITS) -> list[str]:
+        layout = f"%.{digits}g"
+        texts = [layout % value for value in (self.floats() + 0.0).tolist()]
+        extreme = (np.abs(self.wide.exponent) >= 1000) & (self.wide.mantissa != 0)
+        for number in np.flatnonzero(extreme).tolist():
+            texts[number] = self[number].text(digits)
+        return texts

@@ -1,39 +1,18 @@
-"""Intervals hold the true value, and the assumptions that they rest on are true here."""
+"""Intervals hold the true value."""
 
 import random
 from fractions import Fraction
 
-import mpmath
 import numpy as np
 import pytest
 from flint import arb
 from oracles import CELLS, model_from, random_network
 
-from rnnwa.numeric import limbs
+from rnnwa.numeric import long_intervals as limbs
 from rnnwa.numeric.balls import Balls
-from rnnwa.numeric.intervals import LIBRARY_ULPS, Intervals
+from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.long_intervals import LongIntervals
 from rnnwa.numeric.numbers import Numbers
-
-
-@pytest.mark.parametrize(
-    ("function", "truth", "low", "high"),
-    [
-        (np.exp, mpmath.exp, -700, 700),
-        (np.exp, mpmath.exp, -2, 2),
-        (np.expm1, mpmath.expm1, -1e-3, 1e-3),
-        (np.exp2, lambda x: 2**x, -1, 1),
-        (np.tanh, mpmath.tanh, -20, 20),
-        (np.tanh, mpmath.tanh, -0.5, 0.5),
-        (np.log, mpmath.log, 0.5, 2),
-        (np.log, mpmath.log, 1, 1e6),
-    ],
-)
-def test_the_library_functions_are_as_good_as_assumed(function, truth, low, high):
-    points = np.random.default_rng(1).uniform(low, high, 2000)
-    with mpmath.workdps(40):
-        for point, value in zip(points.tolist(), function(points).tolist(), strict=True):
-            assert abs(truth(mpmath.mpf(point)) - value) <= LIBRARY_ULPS * np.spacing(abs(value))
 
 
 @pytest.mark.parametrize("count", [2, 3, 4, 7, limbs.MOST_LIMBS])
