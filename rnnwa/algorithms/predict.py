@@ -21,7 +21,7 @@ from rnnwa.numeric.arithmetic import WeightArray
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.precision import SinglePrecisionError, TooSlowError
 from rnnwa.numeric.weight import Weight
-from rnnwa.numeric.weights import Weights
+from rnnwa.numeric.wide import Weights
 
 Pieces = Iterable[Indices]
 """A string, a few symbols at a time."""

@@ -24,9 +24,8 @@ from rnnwa.errors import InputError
 from rnnwa.indices import Indices, Mask, offsets_of, run_starts
 from rnnwa.model import LanguageModel, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
-from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.doubles import TOLERANCE, Doubles
 from rnnwa.numeric.numbers import Floats, Objects
-from rnnwa.numeric.perturbed import TOLERANCE
 from rnnwa.numeric.wide import Wide
 
 MAX_LENGTH = 10_000

@@ -1,6 +1,6 @@
 """The default weights of strings, and the perplexity of a corpus.
 
-Result: each weight to a relative error of about `perturbed.TOLERANCE`, or a `LimitError`.
+Result: each weight to a relative error of about `doubles.TOLERANCE`, or a `LimitError`.
 Method: the model's checked steppers in doubles take the strings in turn, each those that the one before
 could not vouch for. What is left goes up the ladder of precision in `exact`.
 Cost: one to five runs in doubles for nearly every string.
@@ -20,8 +20,7 @@ from rnnwa.model import LanguageModel
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.precision import SinglePrecisionError
 from rnnwa.numeric.weight import Weight
-from rnnwa.numeric.weights import Weights
-from rnnwa.numeric.wide import Wide
+from rnnwa.numeric.wide import Weights, Wide
 
 
 def weigh(model: LanguageModel, strings: Strings, budget: Budget | None = None) -> Weights:

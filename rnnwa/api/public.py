@@ -63,7 +63,7 @@ from rnnwa.numeric.arithmetic import Arithmetic
 from rnnwa.numeric.numbers import Numbers, exact_text
 from rnnwa.numeric.rounding import DEFAULT_DIGITS, round_down, round_up
 from rnnwa.numeric.weight import JSON_DIGITS, PLAIN_DIGITS, Weight
-from rnnwa.numeric.weights import Weights
+from rnnwa.numeric.wide import Weights
 from rnnwa.recurrent.machines.formulas import Cnf
 from rnnwa.recurrent.machines.halting import (
     COUNTER_NEURONS,

@@ -19,9 +19,8 @@ from rnnwa.automata.model import Automaton
 from rnnwa.indices import Indices
 from rnnwa.model import Children, Stepper
 from rnnwa.numeric.arithmetic import ArcMatrix
-from rnnwa.numeric.doubles import Doubles, Magnitudes
+from rnnwa.numeric.doubles import Doubles, Magnitudes, Perturbed, agrees, allowed_error
 from rnnwa.numeric.numbers import Numbers, Scale, zero_weights
-from rnnwa.numeric.perturbed import Perturbed, agrees, allowed_error
 from rnnwa.numeric.rounding import UNIT
 from rnnwa.numeric.wide import Wide
 

@@ -27,9 +27,9 @@ from rnnwa.check.core import (
 )
 from rnnwa.check.fields import Data, read_list, read_word
 from rnnwa.indices import Indices
+from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.balls import Enclosure, Rationals
 from rnnwa.numeric.numbers import Objects, object_array
-from rnnwa.numeric.objects import each
 from rnnwa.spec.records import NetworkSpec
 
 MOST_RATES = 16

@@ -15,9 +15,9 @@ from rnnwa import limits
 from rnnwa.automata.dense import dense_matrices
 from rnnwa.automata.model import Automaton
 from rnnwa.errors import LimitError
+from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.decimals import Rounding
 from rnnwa.numeric.numbers import Floats, Numbers, Objects, Scale, object_array, zero_weights
-from rnnwa.numeric.objects import each
 from rnnwa.numeric.rounding import DEFAULT_DIGITS, UNIT
 from rnnwa.numeric.wide import Wide
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights

@@ -13,11 +13,10 @@ from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
 
 from rnnwa import limits
 from rnnwa.errors import InputError
-from rnnwa.numeric.arithmetic import ArcMatrix, Array, Matrix, WeightArray
+from rnnwa.numeric.arithmetic import ArcMatrix, Array, Matrix, ObjectArithmetic, WeightArray, each
 from rnnwa.numeric.float_star import Approximation, float_star
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats, Numbers, Objects, Scale, object_array, zero_weights
-from rnnwa.numeric.objects import ObjectArithmetic, each
 from rnnwa.numeric.rounding import ball_log_bounds
 from rnnwa.numeric.weight import Weight
 from rnnwa.numeric.wide import Wide

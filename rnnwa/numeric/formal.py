@@ -12,9 +12,8 @@ from fractions import Fraction
 from itertools import count
 from typing import Any
 
-from rnnwa.numeric.arithmetic import ArcMatrix, Array, WeightArray
+from rnnwa.numeric.arithmetic import ArcMatrix, Array, ObjectArithmetic, WeightArray, each
 from rnnwa.numeric.numbers import Numbers, Scale, object_array, zero_weights
-from rnnwa.numeric.objects import ObjectArithmetic, each
 
 _ONE = 0
 """The number of the unknown that is the constant 1."""

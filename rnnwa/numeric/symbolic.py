@@ -9,9 +9,8 @@ import sympy
 
 from rnnwa.indices import Indices, Mask
 from rnnwa.numeric import balls
-from rnnwa.numeric.arithmetic import ArcMatrix, Array, WeightArray
+from rnnwa.numeric.arithmetic import ArcMatrix, Array, ObjectArithmetic, WeightArray, each
 from rnnwa.numeric.numbers import Formula, Numbers, Scale, object_array, zero_weights
-from rnnwa.numeric.objects import ObjectArithmetic, each
 
 
 def rational(number: Any) -> Any:

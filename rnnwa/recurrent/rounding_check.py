@@ -20,15 +20,16 @@ from rnnwa.indices import Indices
 from rnnwa.model import Use
 from rnnwa.numeric.arithmetic import Array
 from rnnwa.numeric.cells import Memory
-from rnnwa.numeric.doubles import Doubles, Singles
-from rnnwa.numeric.numbers import Floats, Numbers
-from rnnwa.numeric.perturbed import (
+from rnnwa.numeric.doubles import (
     TOLERANCE,
+    Doubles,
     LongPerturbedRuns,
     PerturbedRuns,
     PerturbedSingles,
+    Singles,
     allowed_error,
 )
+from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.numeric.rounding import UNIT
 from rnnwa.numeric.wide import Wide
 from rnnwa.recurrent.model import Network, NetworkState, NetworkStepper, Recurrence

@@ -14,9 +14,9 @@ from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.model import LanguageModel
+from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.balls import Balls, Rationals
 from rnnwa.numeric.numbers import Objects
-from rnnwa.numeric.objects import each
 
 _WORK = 10**9
 """Multiplications that take about half a second."""

@@ -18,11 +18,11 @@ from rnnwa.automata.sparse import Entries, SparseState
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices
 from rnnwa.model import FIRST_ROW
+from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.balls import Rationals, float_bounds, nearest_weight
 from rnnwa.numeric.cells import Memory
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.numbers import Floats, Numbers, Objects
-from rnnwa.numeric.objects import each
 from rnnwa.numeric.rounding import positive_above, positive_below
 from rnnwa.numeric.wide import Wide
 from rnnwa.recurrent.model import Network

@@ -17,9 +17,9 @@ from rnnwa.automata.table import ArcTable, SpecNumbers
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.indices import Indices
+from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.balls import Rationals, as_fraction
 from rnnwa.numeric.numbers import Floats, Numbers, Objects, object_array, zero_weights
-from rnnwa.numeric.objects import each
 
 RationalTable = ArcTable[Objects]
 

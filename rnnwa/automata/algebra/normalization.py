@@ -32,10 +32,10 @@ from rnnwa.check.paths import path_graph
 from rnnwa.errors import InputError, LimitError
 from rnnwa.indices import Mask
 from rnnwa.model import LanguageModel
+from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.balls import Balls, Enclosure, Rationals, as_fraction
 from rnnwa.numeric.decimals import Rounding
 from rnnwa.numeric.numbers import Exact, Numbers, Objects
-from rnnwa.numeric.objects import each
 from rnnwa.numeric.rounding import DEFAULT_DIGITS
 from rnnwa.spec.records import FAILURE, AutomatonSpec
 

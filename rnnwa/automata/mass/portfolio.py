@@ -36,9 +36,9 @@ from rnnwa.check.automata import Evidence, check_enclosure, check_growth, check_
 from rnnwa.check.claims import Certificate, InvalidCertificateError, within
 from rnnwa.check.paths import PathGraph, path_graph, rational_graph
 from rnnwa.indices import Indices, run_starts
+from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.balls import Balls, Rationals
 from rnnwa.numeric.numbers import Numbers, Objects, object_array
-from rnnwa.numeric.objects import each
 from rnnwa.spec.records import Arcs, AutomatonSpec
 
 _FAILURES = (UnsolvedError, TooLargeError, InvalidCertificateError)

@@ -28,8 +28,8 @@ from rnnwa.automata.mass.solver import (
 from rnnwa.budget import Budget
 from rnnwa.check.paths import PathGraph
 from rnnwa.indices import Indices
+from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.numbers import Floats, Objects, object_array
-from rnnwa.numeric.objects import each
 
 _SCALING_ROUNDS = 40
 _REFINEMENTS = 40

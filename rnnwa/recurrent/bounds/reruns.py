@@ -12,8 +12,7 @@ from rnnwa.algorithms.search.bounds import Prefixes
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices
 from rnnwa.numeric.intervals import Interval, Intervals
-from rnnwa.numeric.limbs import MOST_LIMBS
-from rnnwa.numeric.long_intervals import LongInterval, LongIntervals
+from rnnwa.numeric.long_intervals import MOST_LIMBS, LongInterval, LongIntervals
 from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.rounding import above
 from rnnwa.recurrent.bounds.precise import PreciseRuns, log_of

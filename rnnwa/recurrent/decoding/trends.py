@@ -20,9 +20,9 @@ from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.check.core import Core, ExactRun
 from rnnwa.indices import Indices, Mask
 from rnnwa.model import FIRST_ROW
+from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.balls import Enclosure, Rationals, float_bounds
 from rnnwa.numeric.numbers import Objects, object_array
-from rnnwa.numeric.objects import each
 from rnnwa.recurrent.consistency.polynomial import closed_loop, least_period
 from rnnwa.recurrent.model import Network
 

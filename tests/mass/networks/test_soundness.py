@@ -15,9 +15,9 @@ from rnnwa.check.claims import Certificate, InvalidCertificateError
 from rnnwa.check.core import Core, is_positive_definite
 from rnnwa.check.networks import CHECKERS, check
 from rnnwa.check.quadratic import Window
+from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.balls import Balls
 from rnnwa.numeric.doubles import Doubles
-from rnnwa.numeric.objects import each
 
 JUNK = [
     None,
