@@ -69,7 +69,6 @@ def _require(model: rnnwa.Model, kind: type[Kind], need: str, advice: str) -> Ki
 
 def spec_of(model: rnnwa.Model) -> Spec:
     """The record of a model as its author wrote it."""
-    spec: Spec | None = getattr(model.core, "written", model.core.spec)
-    if spec is None:
+    if model.core.spec is None:
         raise InputError(f"a {model.kind} model has no spec; `rnnwa.extract` learns an automaton from it")
-    return spec
+    return model.core.spec

@@ -107,4 +107,4 @@ def export_dot(model: rnnwa.Model, path: PathLike) -> None:
     """Write a picture for Graphviz."""
     from rnnwa.formats.dot import dot_text
 
-    write_atomically(path, dot_text(model.core.spec or spec_of(model)))
+    write_atomically(path, dot_text(spec_of(model)))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import rnnwa
 from rnnwa.api.boundary import Timeout, spec_of, stopped_before, within
-from rnnwa.budget import DEFAULT_SECONDS, Budget
+from rnnwa.budget import DEFAULT_SECONDS, Budget, OutOfTimeError
 from rnnwa.errors import InputError, naming_options
 from rnnwa.files import FOREIGN, PathLike
 from rnnwa.numeric.rounding import DEFAULT_DIGITS
@@ -115,6 +115,8 @@ def mass_report(
         budget.report("by length")
         try:
             return report._replace(lengths=sum_by_length(core, budget, result, rule))
+        except OutOfTimeError:
+            return report._replace(out_of_time=True)
         except DivergenceError:
             note = "There is no mass by length, as epsilon cycles leave single strings with no weight."
             return report._replace(note=note)

@@ -11,6 +11,7 @@ import numpy as np
 import rnnwa
 from rnnwa.algorithms.score import weigh
 from rnnwa.api.boundary import Timeout, budget_of, stopped_before, within
+from rnnwa.budget import OutOfTimeError
 
 if TYPE_CHECKING:
     from rnnwa.algorithms.sample import Samples
@@ -85,7 +86,6 @@ def stream_samples(
     """The strings of `sample`, in batches and in constant memory."""
     from rnnwa.algorithms.decoders import Decoder
     from rnnwa.algorithms.sample import sample_batches
-    from rnnwa.budget import OutOfTimeError
 
     rule, rng = None if decoder is None else Decoder.parse(decoder), np.random.default_rng(seed)
     try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import rnnwa
@@ -29,22 +30,22 @@ class StringBatch:
         return len(self.strings)
 
     def weights(self, *, timeout: Timeout = None) -> rnnwa.Weights:
-        core, stopped = self._model._core(self._float32), stopped_before("the weights were found")
-        if timeout is None:
-            return weigh(core, self._encoded)
-        return within(timeout, lambda budget: weigh(core, self._encoded, budget), stopped)
+        work = partial(weigh, self._model._core(self._float32), self._encoded)
+        return within(timeout, work, stopped_before("the weights were found"))
 
-    def exact_weights(self, *, symbolic: bool = False) -> list[Any]:
+    def exact_weights(self, *, symbolic: bool = False, timeout: Timeout = None) -> list[Any]:
         """See `rnnwa.exact_weight`."""
         from rnnwa.algorithms.exact import exact_weights
 
-        return exact_weights(self._model.core, self._encoded, symbolic)
+        work = partial(exact_weights, self._model.core, self._encoded, symbolic)
+        return within(timeout, work, stopped_before("the exact weights were found"))
 
-    def weight_bounds(self, digits: int = 30) -> list[tuple[Decimal, Decimal]]:
+    def weight_bounds(self, digits: int = 30, *, timeout: Timeout = None) -> list[tuple[Decimal, Decimal]]:
         """See `rnnwa.weight_bounds`."""
         from rnnwa.algorithms.exact import weight_bounds
 
-        return weight_bounds(self._model.core, self._encoded, digits)
+        work = partial(weight_bounds, self._model.core, self._encoded, digits)
+        return within(timeout, work, stopped_before("the bounds were found"))
 
     def traces(self) -> Iterator[list[rnnwa.Step]]:
         """See `rnnwa.trace`. A trace ends before a symbol that `unknown="zero"` let in."""
@@ -97,14 +98,16 @@ def weights(
     return _batch(model, strings, unknown, float32).weights(timeout=timeout)
 
 
-def exact_weight(model: rnnwa.Model, string: Text, *, symbolic: bool = False) -> Any:
+def exact_weight(model: rnnwa.Model, string: Text, *, symbolic: bool = False, timeout: Timeout = None) -> Any:
     """A Fraction, or else a SymPy expression. With `symbolic`, the spec's parameters stay unknowns."""
-    return _batch(model, [string]).exact_weights(symbolic=symbolic)[0]
+    return _batch(model, [string]).exact_weights(symbolic=symbolic, timeout=timeout)[0]
 
 
-def weight_bounds(model: rnnwa.Model, string: Text, digits: int = 30) -> tuple[Decimal, Decimal]:
+def weight_bounds(
+    model: rnnwa.Model, string: Text, digits: int = 30, *, timeout: Timeout = None
+) -> tuple[Decimal, Decimal]:
     """A proved lower and upper bound on the weight, of `digits` digits each."""
-    return _batch(model, [string]).weight_bounds(digits)[0]
+    return _batch(model, [string]).weight_bounds(digits, timeout=timeout)[0]
 
 
 def stream_weights(
@@ -149,7 +152,12 @@ def perplexity(
 
 
 def next_symbols(
-    model: rnnwa.Model, prefix: Text = "", *, unknown: str | None = None, float32: bool = False
+    model: rnnwa.Model,
+    prefix: Text = "",
+    *,
+    unknown: str | None = None,
+    float32: bool = False,
+    timeout: Timeout = None,
 ) -> dict[str, rnnwa.Weight]:
     """The probability of each symbol that can follow `prefix`, the likeliest first.
 
@@ -157,16 +165,23 @@ def next_symbols(
     """
     from rnnwa.algorithms.predict import next_probabilities
 
-    probabilities = next_probabilities(model._core(float32), _prefix(model, prefix, unknown))
+    work = partial(next_probabilities, model._core(float32), _prefix(model, prefix, unknown))
+    probabilities = within(timeout, work, stopped_before("the probabilities were found"))
     *symbols, end = zip([*model.symbols, model.end_marker], probabilities, strict=True)
     ranked = sorted([end, *symbols], key=lambda pair: pair[1], reverse=True)
     return {symbol: probability for symbol, probability in ranked if probability}
 
 
 def trace(
-    model: rnnwa.Model, string: Text, *, unknown: str | None = None, float32: bool = False
+    model: rnnwa.Model,
+    string: Text,
+    *,
+    unknown: str | None = None,
+    float32: bool = False,
+    timeout: Timeout = None,
 ) -> list[rnnwa.Step]:
     """The state and the next-symbol probabilities after each prefix of a string."""
     from rnnwa.algorithms.predict import trace
 
-    return trace(model._core(float32), _prefix(model, string, unknown))
+    work = partial(trace, model._core(float32), _prefix(model, string, unknown))
+    return within(timeout, work, stopped_before("the trace was complete"))

@@ -63,9 +63,14 @@ def test_work_with_no_partial_result_raises_when_time_runs_out(model):
         lambda: model.extract(timeout=0),
         lambda: model.perplexity(["ab"], timeout=0),
         lambda: model.sample(100, timeout=0),
+        lambda: model.weight("aab", timeout=0),
+        lambda: model.exact_weight("aab", timeout=0),
+        lambda: model.weight_bounds("aab", timeout=0),
+        lambda: model.next_symbols("aab", timeout=0),
+        lambda: model.trace("aab", timeout=0),
     ]
     for call in calls:
-        with pytest.raises(rnnwa.LimitError, match="stopped before"):
+        with pytest.raises(rnnwa.InputError, match="stopped before|in the time"):
             call()
 
 
