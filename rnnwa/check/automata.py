@@ -15,13 +15,7 @@ from flint import arb, fmpq, fmpz
 
 from rnnwa import limits
 from rnnwa.budget import Budget
-from rnnwa.check.claims import (
-    Certificate,
-    Claim,
-    InvalidCertificateError,
-    finite_claim,
-    require,
-)
+from rnnwa.check.claims import Certificate, Claim, InvalidCertificateError, finite_claim, require
 from rnnwa.check.paths import PathGraph, path_graph, rational_graph, whole_logarithms
 from rnnwa.check.series import check_series
 from rnnwa.indices import Indices

@@ -18,15 +18,7 @@ import numpy as np
 from flint import arb, arb_mat, fmpq_mat
 
 from rnnwa.check.claims import Claim, InvalidCertificateError, consistent, require, require_room
-from rnnwa.check.core import (
-    Core,
-    Leak,
-    Relu,
-    Request,
-    inverse,
-    is_positive_definite,
-    times,
-)
+from rnnwa.check.core import Core, Leak, Relu, Request, inverse, is_positive_definite, times
 from rnnwa.check.fields import Data, read_float, read_floats, read_indices, read_list, read_word
 from rnnwa.check.quadratic import Constraints
 from rnnwa.indices import Indices
@@ -195,13 +187,16 @@ class _ForwardPass:
             following.append(cell(self._balls, inputs, recurrent, memory))
         return following
 
-    def cost(self, memories: list[Memory], symbol: int) -> Enclosure:
-        """Minus the log-probability that the symbol comes next."""
-        logits = self._affine(memories[-1][0], self._spec.prediction, self._spec.prediction_bias)
-        return -self._balls.log_softmax(logits)[0, symbol]
+    def cost(self, outputs: list[Array], symbols: Indices) -> Enclosure:
+        """Minus the log-probability of some symbols, each after its own output of the last layer."""
+        if not outputs:
+            return 0
+        logits = self._affine(np.concatenate(outputs), self._spec.prediction, self._spec.prediction_bias)
+        return -self._balls.log_softmax(logits)[np.arange(len(symbols)), symbols].sum()
 
     def _affine(self, rows: Array, matrix: Numbers, bias: Numbers) -> Array:
-        return self._balls.matmul(rows, self._matrix(matrix)) + self._lift(bias)
+        product = self._balls.matmul(rows, self._matrix(matrix))
+        return product + self._lift(bias) if bias.signs.any() else product
 
     def _embed(self, symbol: int) -> Array:
         first, embedding = self._spec.layers[0], self._spec.embedding
@@ -216,13 +211,14 @@ def _run_prefix(spec: NetworkSpec, prefix: Indices, free: int, request: Request)
         with _LongBalls(rung.bits) as balls:
             network = _ForwardPass(spec, balls)
             memories, cost = network.start(), arb(0)
-            for time, symbol in enumerate(prefix.tolist(), 1):
-                request.budget.spend(balls.bits * sum(layer.weights.size for layer in spec.layers) / 16)
-                if time > free:
-                    cost += network.cost(memories, symbol)
-                memories = network.step(memories, symbol)
-                due = time % _PIECE == 0 or time == len(prefix)
-                if due and not all(value.rad() * 2**request.bits < 1 for value in memories[-1][0].flat):
+            for first in range(0, len(prefix), _PIECE):
+                piece, outputs = prefix[first : first + _PIECE], []
+                for symbol in piece.tolist():
+                    request.budget.spend(balls.bits * sum(layer.weights.size for layer in spec.layers) / 32)
+                    outputs.append(memories[-1][0])
+                    memories = network.step(memories, symbol)
+                cost += network.cost(outputs[max(free - first, 0) :], piece[max(free - first, 0) :])
+                if not all(value.rad() * 2**request.bits < 1 for value in memories[-1][0].flat):
                     break
             else:
                 return Core(spec, balls).state_of(tuple(memories)), cost

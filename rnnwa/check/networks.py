@@ -12,24 +12,9 @@ from flint import arb, fmpq
 
 from rnnwa.budget import Budget
 from rnnwa.check import box, cones, itinerary, polynomial, quadratic
-from rnnwa.check.claims import (
-    Certificate,
-    Claim,
-    consistent,
-    require,
-)
-from rnnwa.check.core import (
-    Core,
-    Leak,
-    Request,
-    is_piecewise_linear,
-    output_bound,
-    slope_of,
-    times,
-)
-from rnnwa.check.fields import (
-    Data,
-)
+from rnnwa.check.claims import Certificate, Claim, consistent, require
+from rnnwa.check.core import Core, Leak, Request, is_piecewise_linear, output_bound, slope_of, times
+from rnnwa.check.fields import Data
 from rnnwa.numeric.balls import Balls, Enclosure, Rationals
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.intervals import Interval, Intervals

@@ -18,13 +18,7 @@ import numpy as np
 from flint import arb, fmpq
 
 from rnnwa.check.claims import Claim, consistent, require, require_room
-from rnnwa.check.core import (
-    Core,
-    ExactRun,
-    Leak,
-    Request,
-    Trace,
-)
+from rnnwa.check.core import Core, ExactRun, Leak, Request, Trace
 from rnnwa.check.fields import Data, read_list, read_word
 from rnnwa.indices import Indices
 from rnnwa.numeric.arithmetic import each

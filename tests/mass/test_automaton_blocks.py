@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from rnnwa.algorithms.consistency import consistency
-from rnnwa.algorithms.predictors import automaton_predictor
 from rnnwa.alphabet import Alphabet
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget
@@ -69,7 +68,7 @@ def test_costs_of_a_vast_range():
     targets, logs = targets_of("random"), np.random.default_rng(1).integers(-5000, 5000, SIZE).astype(float)
     model = automaton(targets, 1.5 - logs[:, None] + logs[targets], -logs, 0, "neglog")
     expected = logs - np.log(1 - 4 * np.exp(-1.5))
-    assert automaton_predictor(model).masses.log() == pytest.approx(expected, rel=1e-13)
+    assert model.masses.rounded().log() == pytest.approx(expected, rel=1e-13)
     result = consistency(model, Budget(60))
     assert float(result.lower.ln()) == pytest.approx(expected[0], rel=1e-14)
     assert check(model.spec, result.certificate).upper == result.upper
@@ -77,7 +76,7 @@ def test_costs_of_a_vast_range():
 
 def test_masses_that_fall_far_from_the_only_final_state():
     finals = (STATES == 0).astype(float)
-    masses = automaton_predictor(automaton(targets_of("chain"), np.full((SIZE, 4), 0.2), finals)).masses.log()
+    masses = automaton(targets_of("chain"), np.full((SIZE, 4), 0.2), finals).masses.rounded().log()
     assert np.diff(masses[:1000]) == pytest.approx(np.log(0.5), rel=1e-9)
 
 
@@ -107,4 +106,4 @@ def test_signed_weights_need_absolute_convergence(weight, verdict):
 
 def test_a_large_growing_block_has_no_completion_masses():
     with pytest.raises(InputError, match="diverges"):
-        automaton_predictor(automaton(targets_of("random"), np.full((SIZE, 4), 0.5), np.ones(SIZE)))
+        automaton(targets_of("random"), np.full((SIZE, 4), 0.5), np.ones(SIZE)).masses.rounded()

@@ -19,12 +19,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, bicgstab, lgmres, splu
 
-from rnnwa.automata.mass.solver import (
-    PRODUCT_WORK,
-    Block,
-    UnsolvedError,
-    is_clear,
-)
+from rnnwa.automata.mass.solver import PRODUCT_WORK, Block, UnsolvedError, is_clear
 from rnnwa.budget import Budget
 from rnnwa.check.paths import PathGraph
 from rnnwa.indices import Indices
