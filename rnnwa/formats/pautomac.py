@@ -135,7 +135,7 @@ def pautomac_tables(automaton: "Automaton", symbols: list[int], rounding: "Round
     working = replace(rounding, digits=rounding.digits + _SPARE_DIGITS)
     spec, written = with_plain_arcs(automaton, working), rounding.context.plus
     initial: Table = {(state,): weight for state, weight in spec.initial.rows()}
-    final: Table = {(state,): weight for state, weight in spec.final.rows()}
+    final: Table = {(state,): weight for state, weight in spec.final.rows() if weight}
     arcs: Table = defaultdict(Decimal)
     emitted: Table = defaultdict(Decimal)
     with localcontext(working.context):

@@ -11,20 +11,20 @@ from typing import Any, Literal
 import numpy as np
 from flint import arb, fmpq
 
-from rnnwa import limits
-from rnnwa.automata.dense import dense_matrices
 from rnnwa.automata.model import Automaton
-from rnnwa.errors import LimitError
-from rnnwa.numeric.arithmetic import each
+from rnnwa.automata.operations import remove_silent_arcs
+from rnnwa.budget import Budget
 from rnnwa.numeric.decimals import Rounding
 from rnnwa.numeric.numbers import Floats, Numbers, Objects, Scale, object_array, zero_weights
 from rnnwa.numeric.rounding import DEFAULT_DIGITS, UNIT
 from rnnwa.numeric.wide import Wide
-from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
+from rnnwa.spec.records import AutomatonSpec
 
 WrittenScale = Literal["neglog", "real"]
 
 _MANY_NUMBERS = 10_000
+"""With more weights than this, costs are computed in doubles, which is five times as quick."""
+_LEAST_QUICK_COST = 1 / 1024
 _COST_ERROR = 16 * UNIT
 """More than the error of a cost c that is computed and printed as a double, as a share of 1 + |c|."""
 
@@ -75,7 +75,7 @@ def _rescaled(numbers: Numbers, given: Scale, wanted: WrittenScale, rounding: Ro
         decimals[copied], waiting = numbers.values[copied], waiting & ~copied
     elif wanted == "neglog" and len(numbers) > _MANY_NUMBERS and rounding == Rounding(DEFAULT_DIGITS, -1):
         costs = -Wide.from_numbers(numbers).log() if given == "real" else -np.log(10) * numbers.floats
-        quick = waiting & (np.abs(costs) > 2.0**-10)
+        quick = waiting & (np.abs(costs) > _LEAST_QUICK_COST)
         decimals[quick], waiting = _raised(costs[quick]), waiting & ~quick
     decimals[waiting] = object_array(list(map(converted, numbers.values[waiting].tolist())))
     return Numbers(decimals)
@@ -90,24 +90,12 @@ def _raised(costs: Floats) -> Objects:
 
 def with_plain_arcs(automaton: Automaton, rounding: Rounding) -> AutomatonSpec:
     """The weights must not be negative. They become decimals on the real scale."""
-    if not (automaton.has_epsilons or automaton.has_failures):
-        return rescaled(automaton.summed_spec, "real", rounding)
-    if (len(automaton.alphabet) + 1) * automaton.size**2 > limits.DENSE_ENTRIES:
-        raise LimitError(
-            "this format has no epsilon or failure arcs, and removing them could take more than the limit "
-            f"of {limits.DENSE_ENTRIES:,} arcs; `rnnwa export att` keeps them"
-        )
 
     def decimals(weights: Objects) -> Numbers:
-        return Numbers(each(lambda weight: rounding.number(weight, "real"), weights))
+        return Numbers(object_array([rounding.number(weight, "real") for weight in weights]))
 
-    def ends(vector: Objects) -> StateWeights:
-        states = np.flatnonzero(balls.may_be_nonzero(vector))
-        return StateWeights(states, decimals(vector[states]))
-
+    if not (automaton.has_epsilons or automaton.has_failures):
+        return rescaled(automaton.summed_spec, "real", rounding)
     with rounding.balls() as balls:
-        matrices = dense_matrices(automaton.sparse(balls))
-        labels, sources, targets = places = np.nonzero(balls.may_be_nonzero(matrices.transitions))
-        arcs = Arcs(sources, labels, targets, decimals(matrices.transitions[places]))
-        initial, final = ends(matrices.initial), ends(matrices.final)
-    return AutomatonSpec(automaton.alphabet, range(len(matrices.initial)), initial, arcs, final)
+        table = remove_silent_arcs(automaton.sparse(balls), Budget())
+        return table.map(decimals).spec(automaton.alphabet)

@@ -24,7 +24,7 @@ FEW_INTEGERS = 50
 def choose_columns(
     table: Table, targets: Sequence[str], ignored: Sequence[str], task: str | None
 ) -> tuple[Columns, list[str]]:
-    """The columns' parts, and notes on anything that looks like a slip. The default target is the last."""
+    """The columns' parts, and notes on likely typing errors. The default target is the last."""
     require_choice("task", task, TASKS)
     inputs, chosen = _inputs_and_targets(table, targets, ignored)
     if task == "classes" and len(chosen) > 1:
@@ -42,7 +42,9 @@ def choose_columns(
         categories={table.names[column]: _categories(table, column, counts[column]) for column in worded},
         classes=_classes(table, target, counts[target]) if task == "classes" else (),
     )
-    return columns, [note for column in counts for note in _near_twins(table.names[column], counts[column])]
+    return columns, [
+        note for column in counts for note in _near_duplicates(table.names[column], counts[column])
+    ]
 
 
 def _inputs_and_targets(
@@ -107,13 +109,15 @@ def _categories(table: Table, column: int, counts: Counter[str]) -> tuple[str, .
     return tuple(sorted(counts))
 
 
-def _near_twins(name: str, counts: Counter[str]) -> list[str]:
+def _near_duplicates(name: str, counts: Counter[str]) -> list[str]:
     commonest: dict[str, str] = {}
     notes = []
     for word, _ in counts.most_common():
-        twin = commonest.setdefault(unicodedata.normalize("NFKC", word).casefold().rstrip("."), word)
-        if twin != word and len(word) > 1:
-            notes.append(f"Column {quoted(name)} has both {quoted(twin)} and {quoted(word)}, which differ.")
+        similar = commonest.setdefault(unicodedata.normalize("NFKC", word).casefold().rstrip("."), word)
+        if similar != word and len(word) > 1:
+            notes.append(
+                f"Column {quoted(name)} has both {quoted(similar)} and {quoted(word)}, which differ."
+            )
     return notes[:3]
 
 

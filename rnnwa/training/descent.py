@@ -23,7 +23,7 @@ EPSILON = 1e-8
 
 
 def sgd(gradient: Reals, state: Reals, t: int) -> Reals:
-    """g."""
+    """The direction is g itself."""
     return gradient
 
 
@@ -86,9 +86,9 @@ class Rule:
     direction: Callable[[Reals, Reals, int], Reals]
     state_arrays: int
     learning_rate: float
-    """The default."""
+    """The rate that the rule gets by default."""
     clipped_gain: float = 1.0
-    """How much more is safe by default once gradients are clipped to length 1."""
+    """The factor by which the default rate grows once gradients are clipped to length 1."""
 
 
 RULES = {
@@ -114,8 +114,6 @@ SCHEDULES: dict[str, Callable[[float], float]] = {
 class Optimizer:
     """Moves one vector of parameters, in place, by a rule."""
 
-    BLOCK = 1 << 15  # a rule makes many passes, so it is given blocks that stay in the cache
-
     def __init__(self, rule: Rule, parameters: Reals) -> None:
         self._rule = rule
         self._parameters = parameters
@@ -124,10 +122,7 @@ class Optimizer:
 
     def update(self, gradient: Reals, learning_rate: float) -> None:
         self.updates += 1
-        for start in range(0, len(gradient), self.BLOCK):
-            block = slice(start, start + self.BLOCK)
-            direction = self._rule.direction(gradient[block], self._state[:, block], self.updates)
-            self._parameters[block] -= learning_rate * direction
+        self._parameters -= learning_rate * self._rule.direction(gradient, self._state, self.updates)
 
 
 # Settings
@@ -137,7 +132,7 @@ FULL_BATCH = 0
 
 @dataclass(frozen=True)
 class Descent:
-    """How to descend. A setting left as None is chosen to suit the model and the data."""
+    """The settings of gradient descent. A setting left as None is chosen to suit the model and the data."""
 
     optimizer: str | None = None
     learning_rate: float | None = None

@@ -1,6 +1,6 @@
-"""Makes a ReLU network consistent by adding one neuron, a guard, to its last layer.
+"""One more neuron in the last layer, a guard, makes a ReLU network consistent.
 
-A network leaks when its state grows without bound and drowns out the end marker. The guard's weights make it
+A network leaks when its state grows without bound and outweighs the end marker. The guard's weights make it
 grow at least as fast as any symbol's lead, and it votes for stopping; `rnnwa.check` has the proof.
 Its bias keeps it at 0 until the state is many times larger than on any string of the corpus. So those strings
 keep their weights exactly, and only runs that have blown up are cut short.
@@ -28,7 +28,7 @@ _LARGEST = 1e38  # that single precision holds
 
 
 def repair_for(objective: RecurrentObjective) -> Callable[[Parameters], NetworkSpec]:
-    """The way from parameters to a consistent network. If there is none, this fails before the training."""
+    """A function from parameters to a consistent network. An error comes before training if none exists."""
     spec = objective.spec
     if not is_piecewise_linear(spec.layers[-1]):  # it is bounded, and so consistent as it is
         return partial(with_parameters, spec)
@@ -69,7 +69,7 @@ def guarded(spec: NetworkSpec, highest: Mapping[str, Reals]) -> NetworkSpec:
 
 
 def _appended(numbers: Numbers, last: Floats | float, axis: int = 0) -> Numbers:
-    """With one more entry, row or column, in single precision if that holds it."""
+    """The numbers with one more entry, row or column, in single precision if that holds it."""
     values = np.expand_dims(last, axis).astype(np.float64)
     if np.abs(values).max() > _LARGEST:
         added = Numbers(values)

@@ -1,7 +1,6 @@
 """The training loop, for every kind of model: shuffle, descend, check held-out loss, keep the best."""
 
 import math
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
@@ -50,7 +49,6 @@ class Trainer:
         self._kept: Epoch | None = None
         self._best = start
         self._first_loss: float | None = None
-        self._next_report = 0.0
 
     def batches(self) -> Iterator[Indices]:
         """One epoch's examples, freshly shuffled."""
@@ -98,11 +96,10 @@ class Trainer:
             weight += share
             mean += (loss - mean) * share / weight
             if budget.spent:
-                return self._review(number, mean, losses) or "interrupted"
-            if budget.watched and time.monotonic() > self._next_report:
-                self._next_report = time.monotonic() + 0.1
+                return self._end_epoch(number, mean, losses) or "interrupted"
+            if budget.watched:
                 budget.report(self._progress(number, mean))
-        return self._review(number, mean, losses)
+        return self._end_epoch(number, mean, losses)
 
     def _progress(self, number: int, loss: float) -> str:
         filled = round(_BAR_WIDTH * self._optimizer.updates / self.plan.updates)
@@ -110,9 +107,9 @@ class Trainer:
         held_out = self._history[-1].validation_loss if self._history else None
         return text if held_out is None else f"{text}  held out {held_out:.4f}"
 
-    def _review(self, number: int, mean: float, losses: list[float]) -> Status | None:
+    def _end_epoch(self, number: int, mean: float, losses: list[float]) -> Status | None:
         """Record an epoch, keep its parameters if they are the best, and say whether to stop."""
-        if self._has_blown_up(losses):
+        if self._has_diverged(losses):
             return "diverged"
         held_out_loss = None
         if len(self.held_out):
@@ -125,7 +122,7 @@ class Trainer:
             return "converged"
         return "stopped-early" if number - self._kept.number >= self.plan.patience else None
 
-    def _has_blown_up(self, losses: list[float]) -> bool:
+    def _has_diverged(self, losses: list[float]) -> bool:
         """Whether the parameters overflow, or the loss is typically far above where it began."""
         if self._first_loss is None:
             self._first_loss = losses[0]
@@ -141,7 +138,7 @@ def _held_out_loss(epoch: Epoch) -> float:
 
 
 def _keep_freed_memory() -> None:
-    """Stop glibc from returning each batch's arrays to the system, which doubles a run's time.
+    """Stop glibc from returning each batch's arrays to the system, which slows large batches by a third.
 
     Once a large block has been freed, its allocator holds on to twice that much spare memory.
     """

@@ -87,7 +87,7 @@ class Objective(Protocol):
     """A loss on numbered examples."""
 
     enough_updates: int
-    """How many a run on little data gets by default."""
+    """The number of updates that a run on little data gets by default."""
 
     @property
     def weights(self) -> Reals:

@@ -99,7 +99,7 @@ def _free_marker(alphabet: Alphabet) -> str:
 
 
 def parameters_of(spec: NetworkSpec) -> Parameters:
-    """All but the initial state and a leaky ReLU's slope, which stay as they are."""
+    """All the weights but the initial state and a leaky ReLU's slope, which stay as they are."""
     arrays = {} if spec.embedding is None else {"embedding": spec.embedding.floats}
     for number, layer in enumerate(spec.layers, 1):
         name = f"layer {number}"

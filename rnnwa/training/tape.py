@@ -1,7 +1,7 @@
-"""Reverse-mode differentiation: an arithmetic that remembers how each value was made.
+"""Reverse-mode differentiation: an arithmetic that records how each value was made (Linnainmaa 1970).
 
-Each operation computes its value at once and notes how to pass a gradient back to its operands.
-`Tape.backward` runs the notes in reverse, at about twice the cost of the forward pass. Values are
+Each operation computes its value at once and records how to pass a gradient back to its operands.
+`Tape.backward` runs those records in reverse, at about twice the cost of the forward pass. Values are
 NumPy arrays of one floating-point type, with one row for each example.
 """
 
@@ -71,7 +71,7 @@ class Tape:
 
     def __init__(self, recording: bool = True) -> None:
         self._recording = recording
-        self._notes: list[tuple[Node, Callable[[Reals], None]]] = []
+        self._operations: list[tuple[Node, Callable[[Reals], None]]] = []
         self._products: dict[Node, list[tuple[Reals, Reals]]] = defaultdict(list)
 
     def variable(self, value: Reals) -> Node:
@@ -85,14 +85,14 @@ class Tape:
         """A new value; `backward` takes its gradient and hands the operands theirs."""
         node = Node(self, value)
         if self._recording:
-            self._notes.append((node, backward))
+            self._operations.append((node, backward))
         return node
 
     def backward(self, loss: Node, scale: float = 1.0) -> None:
-        """Give every node its gradient of `scale * loss`. This uses the tape up."""
+        """Give every node its gradient of `scale * loss`. The tape is empty afterwards."""
         loss.gradient = np.full_like(loss.value, scale)
-        while self._notes:
-            node, backward = self._notes.pop()
+        while self._operations:
+            node, backward = self._operations.pop()
             if node.gradient is not None:
                 backward(node.gradient)
         # A recurrent matrix is used at every time step; one large product beats many small ones.
@@ -188,7 +188,7 @@ class Tape:
         def backward(_: Reals) -> None:
             whole.receive(np.concatenate([piece.gradient_or_zeros() for piece in pieces], axis))
 
-        # The pieces share one note, which must run whichever of them gets a gradient.
+        # The pieces share one operation, which must run whichever of them gets a gradient.
         self.record(whole.value, backward).gradient = _ONE
         return pieces
 
@@ -203,8 +203,6 @@ def _spans(sizes: Sequence[int]) -> list[slice]:
 
 def _add_by_row(values: Reals, rows: Indices, count: int) -> Reals:
     """A matrix of `count` rows, whose row r sums the `values[i]` with `rows[i] == r`."""
-    if count <= 128:  # for so few, a product with a 0-1 matrix is far the quicker
-        return np.equal.outer(np.arange(count), rows).astype(values.dtype) @ values
     width = values.shape[1]
     total = np.zeros(count * width, values.dtype)
     np.add.at(total, np.add.outer(rows * width, np.arange(width)).ravel(), values.ravel())

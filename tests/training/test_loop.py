@@ -45,7 +45,7 @@ def published_path(name, steps):
 
 @pytest.mark.parametrize("name", RULES)
 def test_each_optimizer_follows_its_published_update(name):
-    parameters = np.ones(Optimizer.BLOCK + 3)
+    parameters = np.ones(3)
     optimizer = Optimizer(RULES[name], parameters)
     for expected in published_path(name, steps=12):
         optimizer.update(2 * parameters + np.cos(3 * parameters), RATE)
