@@ -1,1 +1,1 @@
-"""The best strings of a model, by branch and bound."""
+"""The best strings of any model, by branch and bound. Start reading at `best`."""

@@ -3,22 +3,30 @@
 A long list is found in rounds. Each round proves several times as many leading strings as the one before,
 so the least proved weight falls from round to round, and the last round takes most of the time. A search
 that is stopped keeps what its rounds have proved, and fills the list with the heaviest other strings met.
+
+The problem is NP-hard for automata (Casacuberta and de la Higuera, 2000) and undecidable for networks
+(Chen, Gilroy, Maletti, May and Knight, 2018), so only the budget limits the cost.
 """
 
 import math
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache, cached_property, partial
 from typing import Literal
 
 import numpy as np
 
 from rnnwa import limits
-from rnnwa.algorithms.search.bounds import Key, Scope
-from rnnwa.algorithms.search.results import STOPPED, BestStrings, Unbounded
-from rnnwa.algorithms.search.rounds import Round, Searcher
+from rnnwa.algorithms.search.bounds import Estimate, Growth, Scope, SearchBounds, bounds_of
+from rnnwa.algorithms.search.branch_and_bound import Search, estimate, keyed_stepper
+from rnnwa.algorithms.search.comparison import ExactComparison
+from rnnwa.algorithms.search.incumbents import Incumbents, Key, Shortlist, strings_of
+from rnnwa.algorithms.search.results import STOPPED, BestStrings, Unbounded, Weigher
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import LimitError
+from rnnwa.indices import Indices
 from rnnwa.model import LanguageModel
 from rnnwa.numeric.rounding import weight_above
 from rnnwa.numeric.weight import Weight
@@ -26,14 +34,16 @@ from rnnwa.numeric.weight import Weight
 _ONE_ROUND = 32
 """A list of up to this many strings costs about as much as its first, so it is found in one round."""
 _FIRST_ROUND, _LEAST_LATER_ROUND, _ROUND_RATIO = 16, 200, 8
+_LONGER_NODES = 300
+"""Prefixes to spend on showing that the results hold beyond `max_len` too."""
+_EXTRA_NODES = 2000
+"""Prefixes within which a threshold's one witness is still improved on."""
 _GRACE_SECONDS = 0.3
 """The time to rank the strings found, and again to weigh them, once the search has been stopped."""
-_RANKED_IN_HASTE = 20_000
-"""The most strings that can be ranked in that time."""
 _LEAD_SECONDS = 1.0
 """The time to weigh the first few of them, without which there would be no results."""
-_SECONDS_TO_SORT, _SECONDS_TO_PRINT = 4e-6, 1.5e-5
-"""The time that is set aside for each string met, and for each that has become a result."""
+_SECONDS_TO_SORT, _SECONDS_TO_PRINT = 2e-6, 1.5e-5
+"""The part of the time limit that is set aside for each string met, and for each that has become a result."""
 
 
 def best_strings(
@@ -43,7 +53,7 @@ def best_strings(
     if not 1 <= top <= limits.RESULTS:
         raise LimitError(f"--top must be from 1 to {limits.RESULTS:,}")
     with np.errstate(all="ignore"):
-        return _Job(Searcher(model, scope, top, threshold, budget), budget).run()
+        return _Rounds(model, scope, top, threshold, budget).run()
 
 
 def round_sizes(top: int) -> list[int]:
@@ -54,25 +64,39 @@ def round_sizes(top: int) -> list[int]:
     return sizes if top <= _ONE_ROUND else [_FIRST_ROUND, *sizes]
 
 
-class _SearchTime(Budget):
-    """A budget that ends early enough for the strings found to be sorted and printed in time."""
+class EarlyBudget(Budget):
+    """A budget that ends some seconds before the user's time limit, which are kept for what follows."""
 
-    def __init__(self, whole: Budget, searcher: Searcher) -> None:
+    def __init__(self, whole: Budget, seconds: Callable[[], float]) -> None:
         super().__init__(listener=whole.report if whole.watched else None)
-        self._whole, self._met, self._results = whole, searcher.shortlist, searcher.weigher.found
+        self._whole, self._seconds = whole, seconds
 
     @property
     def remaining(self) -> float:
-        needed = len(self._met) * _SECONDS_TO_SORT + len(self._results) * _SECONDS_TO_PRINT
-        return max(0.0, self._whole.remaining - needed)
+        return max(0.0, self._whole.remaining - self._seconds())
+
+    def count(self, work: float) -> None:
+        super().count(work)
+        self._whole.count(work)
 
 
-class _Job:
-    """Runs the rounds, and keeps what they have shown."""
+class _Rounds:
+    """Runs the rounds of one search, and keeps what they have shown."""
 
-    def __init__(self, searcher: Searcher, budget: Budget) -> None:
-        self._searcher, self._budget = searcher, budget
-        self._time = _SearchTime(budget, searcher)
+    def __init__(
+        self, model: LanguageModel, scope: Scope, top: int, threshold: Fraction | None, budget: Budget
+    ) -> None:
+        self._model, self._scope, self._top, self._threshold = model, scope, top, threshold
+        self._met = met = Shortlist(top, threshold)
+        """The heaviest strings met in any round, with which a stopped search fills its list."""
+        self._weigher = weigher = Weigher(model)
+        self._whole = budget
+        self._budget = EarlyBudget(
+            budget, lambda: len(met) * _SECONDS_TO_SORT + len(weigher.found) * _SECONDS_TO_PRINT
+        )
+        self._comparison = ExactComparison(model, self._budget)
+        self._exact = cache(partial(keyed_stepper, model))
+        self._growth: Growth | None = None
         self._keys: list[Key] = []
         """The best strings of the last round that was ranked, in order."""
         self._proved = 0
@@ -81,92 +105,174 @@ class _Job:
         self._nodes = 0
         self._saw_zero = False
 
+    @cached_property
+    def _bounds(self) -> SearchBounds:
+        return bounds_of(self._model, self._budget)
+
     def run(self) -> BestStrings:
-        searcher, last = self._searcher, None
-        for size in round_sizes(searcher.top):
-            last = Round(searcher, size, self._time, last.board if last else None)
+        earlier = None
+        for size in round_sizes(self._top):
+            incumbents, search = Incumbents(self._comparison, size, self._threshold, self._met), None
             try:
-                last.explore()
-                self._record(last, last.board.ranked())
+                foreseen = None
+                if earlier is not None:
+                    incumbents.adopt(earlier)
+                    foreseen = self._estimate(incumbents)
+                search = self._search(self._scope, incumbents, foreseen)
+                self._explore(search, incumbents)
+                self._record(search, incumbents, incumbents.ranked())
             except (OutOfTimeError, LimitError) as error:
-                self._record(last, self._ranked_in_haste(last))
+                if search is not None:
+                    self._record(search, incumbents, _ranked_in_haste(incumbents))
                 return self._unproved(getattr(error, "message", STOPPED))
-            if not last.search.proof and not (searcher.growth and searcher.threshold is not None):
+            if not search.finished and not (self._growth and self._threshold is not None):
                 break
             try:
-                searcher.weigher.weigh(self._keys, self._time)
+                self._weigher.weigh(self._keys, self._budget)
             except OutOfTimeError:
                 return self._unproved(STOPPED)
-            if len(self._keys) < size or size == searcher.top:
+            if len(self._keys) < size or size == self._top:
                 break
-            self._budget.publish(self._result(self._keys, STOPPED))
-        assert last is not None
-        return self._finished(last) if last.proved else self._unproved(last.obstacle)
-
-    def _record(self, last: Round, ranking: list[Key] | None) -> None:
-        """Take in what a round has shown. `ranking` is None if its strings could not be put in order."""
-        self._nodes += last.board.nodes
-        self._saw_zero |= last.board.saw_zero
-        proved = last.proved_lead(ranking) if ranking else 0
-        if proved and not self._proved:
-            assert ranking is not None
-            self._upper = min(self._upper, last.upper_of(ranking[0]))
-        elif not self._proved:
-            self._upper = min(self._upper, last.search.upper)
-        if ranking is None:
-            ranking = last.board.leaders() if len(last.board.spans) <= _RANKED_IN_HASTE else self._keys
-        if proved < self._proved:
-            ranking = list(dict.fromkeys(self._keys[: self._proved] + ranking))
-        self._keys, self._proved = ranking, max(proved, self._proved)
-
-    def _ranked_in_haste(self, last: Round) -> list[Key] | None:
-        self._searcher.judge.budget = Budget(_GRACE_SECONDS)
-        with suppress(OutOfTimeError, LimitError):
-            return last.board.ranked() if len(last.board.spans) <= _RANKED_IN_HASTE else None
-        return None
-
-    def _finished(self, last: Round) -> BestStrings:
+            self._whole.publish(self._result(self._keys, STOPPED))
+            earlier = incumbents
+        assert search is not None
+        if not (search.finished and incumbents.certain):
+            return self._unproved(_obstacle(search))
         result = self._result(self._keys)
-        if self._searcher.scope.max_len is not None:
-            self._budget.publish(result)
-        result = replace(result, all_lengths=last.holds_for_all_lengths(self._keys))
-        self._budget.finish()
+        if self._scope.max_len is not None:
+            self._whole.publish(result)
+        result = replace(result, all_lengths=self._holds_for_all_lengths(search, incumbents))
+        self._whole.finish()
         return result
+
+    # One round
+
+    def _search(self, scope: Scope, incumbents: Incumbents, foreseen: Estimate | None = None) -> Search:
+        stages = self._bounds.stages(scope, incumbents, foreseen)
+        return Search(stages, scope, incumbents, self._budget, self._exact, self._model.step_work)
+
+    def _estimate(self, incumbents: Incumbents) -> Estimate | None:
+        if not self._bounds.wants_estimate or self._model.signed:
+            return None
+        found = Shortlist(incumbents.top, self._threshold, self._met)
+        foreseen = estimate(self._model, self._scope, incumbents.lower_bounds(), found, self._budget)
+        if foreseen:  # if the proof is stopped, these strings are the answer
+            self._weigher.weigh(found.leaders(), self._budget)
+        return foreseen
+
+    def _explore(self, search: Search, incumbents: Incumbents) -> None:
+        """Search until there is a proof, or the question is answered without one."""
+        probes = self._probes(incumbents)
+        for _ in search.slices():
+            self._report(search, incumbents)
+            if search.unseen == math.inf:
+                next(probes, None)
+            if self._threshold is None:
+                answered = self._growth is not None
+            else:
+                enough = self._growth is not None or (self._top == 1 and search.nodes > _EXTRA_NODES)
+                answered = enough and len(incumbents.leaders()) == incumbents.top
+            if answered:
+                return
+
+    def _probes(self, incumbents: Incumbents) -> Iterator[None]:
+        """With no bound to guide the search, try ever longer strings: they may be heavy, or show growth."""
+        whole = self._scope
+        length = whole.min_len + 16
+        while whole.max_len is None and length < limits.SEARCHED_LENGTH and self._bounds.may_grow(whole):
+            found = Incumbents(self._comparison, 1)
+            search = self._search(Scope(whole.prefix, max(whole.min_len, length // 2), length), found)
+            for _ in search.slices():
+                if found.leaders() or search.nodes > 40 * length:
+                    break
+            incumbents.adopt(found)
+            for key in [] if self._growth else found.leaders():
+                self._growth = self._bounds.growth(strings_of([key])[0], len(whole.prefix))
+            yield
+            length *= 2
+
+    def _report(self, search: Search, incumbents: Incumbents) -> None:
+        if not self._budget.watched:
+            return
+        progress = f"{search.nodes:,} prefixes"
+        if incumbents.top > 1:
+            progress += f" for the best {incumbents.top:,}"
+        for key in incumbents.leaders(1):
+            gap = search.upper - incumbents.lower_bounds()[0]
+            progress += f", gap {math.exp(gap):.3g}x" if gap < 700 else ", no bound yet"
+            progress += f", best {self._model.alphabet.join(strings_of([key])[0]) or 'ε'}"
+        self._budget.report(progress)
+
+    def _record(self, search: Search, incumbents: Incumbents, ranking: list[Key] | None) -> None:
+        """Take in what a round has shown. `ranking` is None if its strings could not be put in order."""
+        proved, upper = search.proved_lead() if ranking else 0, search.upper
+        if ranking and proved and not self._proved:
+            first = incumbents.bounds(ranking[:1])
+            upper = float(first.upper[0])
+            if upper - first.lower[0] > 1e-9:
+                with suppress(OutOfTimeError):
+                    comparison = self._comparison.within(self._time_or(_GRACE_SECONDS))
+                    upper = min(upper, float(comparison.narrow(ranking[:1]).upper[0]))
+        self._upper = min(self._upper, upper)
+        self._nodes += search.nodes
+        self._saw_zero |= search.saw_zero
+        if proved >= self._proved:
+            self._keys, self._proved = incumbents.leaders() if ranking is None else ranking, proved
+
+    def _holds_for_all_lengths(self, search: Search, incumbents: Incumbents) -> bool:
+        """Search the longer strings for a short while, for one that would be among the best."""
+        scope = self._scope
+        if scope.max_len is None or not len(self._model.alphabet) or search.holds_beyond:
+            return True
+        # Each length before `min_len` costs a step, and looking at shorter strings again does no harm.
+        longer = Scope(scope.prefix, min(scope.max_len + 1, scope.min_len + 100))
+        others, results = Incumbents(self._comparison, incumbents.top, self._threshold), set(self._keys)
+        others.adopt(incumbents)
+        with suppress(OutOfTimeError, LimitError):
+            search = self._search(longer, others)
+            for _ in search.slices():
+                beaten = not results.issuperset(others.contenders())
+                if beaten or search.upper == math.inf or search.nodes > _LONGER_NODES:
+                    break
+            return search.finished and others.ranked() == self._keys and others.certain
+        return False
+
+    # Results
 
     def _unproved(self, reason: str) -> BestStrings:
         """The proved strings, and then the heaviest of all others that can be weighed in time."""
-        searcher, found = self._searcher, self._searcher.weigher.found
-        proved, shortlist = self._keys[: self._proved], searcher.shortlist.best()
-        wanted = proved + shortlist + self._keys
+        found, proved, met = self._weigher.found, self._keys[: self._proved], self._met.leaders()
+        wanted = proved + met + self._keys[self._proved :]
         with suppress(OutOfTimeError, LimitError):
-            searcher.weigher.weigh(wanted[:_FIRST_ROUND], self._time_or(_LEAD_SECONDS))
-            searcher.weigher.weigh(wanted, self._time_or(_GRACE_SECONDS))
-        self._budget.finish()
+            self._weigher.weigh(wanted[:_FIRST_ROUND], self._time_or(_LEAD_SECONDS))
+            self._weigher.weigh(wanted, self._time_or(_GRACE_SECONDS))
+        self._whole.finish()
         self._proved = next((place for place, key in enumerate(proved) if key not in found), len(proved))
-        # The shortlist's weights were estimates, so only now can they be held against the threshold.
-        bar = _order(Weight.from_ratio(*max(searcher.threshold or 0, 0).as_integer_ratio()))
-        extras = [key for key in shortlist if key in found and _order(found[key].weight) > bar]
-        others = [key for key in list(dict.fromkeys(self._keys + extras))[self._proved :] if key in found]
-        others.sort(key=lambda key: _order(found[key].weight), reverse=True)
-        return self._result((proved[: self._proved] + others)[: searcher.top], reason)
+        candidates = list(dict.fromkeys(filter(found.__contains__, self._keys + met)))[self._proved :]
+        # Some strings were met with estimates, so only their true weights can be held against the threshold.
+        bar = Weight.from_ratio(*max(self._threshold or 0, 0).as_integer_ratio())
+        order = _falling([bar, *(found[key].weight for key in candidates)]).tolist()
+        above, known = order.index(0), set(self._keys)
+        others = [candidates[place - 1] for place in order[:above]]
+        others += [key for place in order[above + 1 :] if (key := candidates[place - 1]) in known]
+        return self._result((proved[: self._proved] + others)[: self._top], reason)
 
     def _time_or(self, seconds: float) -> Budget:
         """The search's time, unless less than so many seconds of it are left."""
-        return self._time if self._time.remaining > seconds else Budget(seconds)
+        return self._budget if self._budget.remaining > seconds else Budget(seconds)
 
     def _result(self, keys: list[Key], reason: str = "") -> BestStrings:
         """With no reason against it, the whole list is proved."""
-        searcher, alphabet = self._searcher, self._searcher.model.alphabet
-        unbounded = None
-        if searcher.growth:
-            parts = searcher.growth._asdict()
+        alphabet, unbounded = self._model.alphabet, None
+        if self._growth:
+            parts = self._growth._asdict()
             symbols = {name: tuple(alphabet.symbols[place] for place in part) for name, part in parts.items()}
-            head, loop, tail = map(alphabet.join, searcher.growth)
+            head, loop, tail = map(alphabet.join, self._growth)
             unbounded = Unbounded(head, loop, tail, symbols)
             reason = "no string is best: weights grow without bound"
         return BestStrings(
             status="unproved" if reason else "proved",
-            results=[searcher.weigher.found[key] for key in keys],
+            results=list(map(self._weigher.found.__getitem__, keys)),
             upper_bound=weight_above(self._upper),
             all_lengths=False,
             nodes=self._nodes,
@@ -174,19 +280,35 @@ class _Job:
             unbounded=unbounded,
             reason=reason,
             proved_results=self._proved,
-            prefix=alphabet.join(searcher.scope.prefix),
+            prefix=alphabet.join(self._scope.prefix),
         )
 
     def _answer(self, complete: bool) -> Literal["yes", "no", "unknown"] | None:
-        threshold = self._searcher.threshold
-        if threshold is None:
+        if self._threshold is None:
             return None
-        if self._keys or self._searcher.growth or (threshold <= 0 and self._saw_zero):
+        if self._keys or self._growth or (self._threshold <= 0 and self._saw_zero):
             return "yes"
         return "no" if complete else "unknown"
 
 
-def _order(weight: Weight) -> tuple[int, int, float]:
-    """A key that sorts as the weights do, and many times faster."""
-    sign = (weight.mantissa > 0) - (weight.mantissa < 0)
-    return sign, sign * weight.exponent, weight.mantissa
+def _ranked_in_haste(incumbents: Incumbents) -> list[Key] | None:
+    with suppress(OutOfTimeError, LimitError):
+        return incumbents.ranked(Budget(_GRACE_SECONDS))
+    return None
+
+
+def _obstacle(search: Search) -> str:
+    """Why a round that ended by itself has no proof."""
+    if search.finished:
+        return "two weights could be neither told apart nor proved equal"
+    if search.gave_up:
+        return "the search ran out of memory before it had a proof"
+    return "the search ended at a string that reaches the threshold; heavier ones may exist"
+
+
+def _falling(weights: list[Weight]) -> Indices:
+    """The places of some weights from the heaviest to the lightest. Equal ones keep their order."""
+    mantissas = np.array([weight.mantissa for weight in weights], float)
+    exponents = np.array([weight.exponent for weight in weights], float)
+    signs = np.sign(mantissas)
+    return np.lexsort((-mantissas, -signs * exponents, -signs))

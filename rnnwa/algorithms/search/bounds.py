@@ -1,29 +1,44 @@
-"""What the driver needs of a model: its tree of prefixes, with proved bounds.
+"""What the search asks of a model: proved bounds on the heaviest completion of each prefix.
 
-All bounds are natural logarithms, as doubles that are rounded the safe way. Minus infinity stands for
-any weight that is not positive.
+A bound is a `Stepper` in intervals that is made for one `Scope`. Its `start` holds the scope's prefix, and
+its `children` bound the heaviest string in scope that begins with each child. A state may give its size as
+`nbytes`. The default bound is the prefix mass, which is right for any model with no negative weight. A kind
+of model overrides `LanguageModel.search_bounds` to give sharper ones.
 """
 
-from abc import ABC, abstractmethod
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rnnwa import limits
+from rnnwa.algorithms.search.incumbents import Incumbents, Prefixes, extended, one_prefix
 from rnnwa.alphabet import String
+from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
 from rnnwa.indices import Indices
+from rnnwa.model import Children, LanguageModel, Stepper
+from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
+from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
+from rnnwa.numeric.precision import ball_rungs, interval_rungs, too_much_precision
+from rnnwa.numeric.rounding import ball_log_bounds
 
-State = TypeVar("State")
-Prefixes = NDArray[np.uint32]
-"""(batch, length). Big-endian, so that the bytes of a row compare in the alphabet's order."""
+if TYPE_CHECKING:
+    from rnnwa.numeric.intervals import Intervals
 
-SYMBOL = np.dtype(">u4")
-Key = bytes
-"""A string, as the bytes of its row of `Prefixes`."""
+_VAGUE = 2e-2
+"""The width of a logarithm's bounds past which a batch is run again on the next rung."""
+_SHARP = 2e-4
+"""The width that a typical long result should keep, so that few results need an exact comparison."""
+_STARTING_RUNGS = 4
+"""How many rungs a whole search may start from. Only single batches climb higher."""
+_LONGEST_IN_LIMBS = 128
+"""A longer prefix that becomes vague goes straight to balls."""
+_ONE_DIVE = 32
+"""The longest list for which a first dive finds enough strings to prune with."""
 
 
 @dataclass(frozen=True)
@@ -44,91 +59,249 @@ class Scope:
         return Scope(prefix, max(min_len, len(prefix)), max_len)
 
 
-class Candidates(NamedTuple):
-    """The rows of a batch whose weight as a whole string may differ from 0, with bounds on it."""
+class Stage(NamedTuple):
+    """One try at a proof, under one bound. The bound's `batch` is how many prefixes are expanded at once."""
 
-    rows: Indices
-    lower: Floats
-    upper: Floats
-
-
-class Children(NamedTuple):
-    """Ways to go on, in order of row and symbol, with a bound on every string in scope that way.
-
-    A child may be left out only if all those strings weigh exactly 0.
-    """
-
-    rows: Indices
-    symbols: Indices
-    bounds: Floats
+    stepper: Stepper[Any]
+    nodes: float = math.inf
+    """How many prefixes to expand before the next stage is built."""
+    cutoff: float = -math.inf
+    """The log weight below which strings are ignored. A proof needs incumbents that all outweigh it."""
+    beam: int = 32
+    """How many prefixes to follow in the first dive, which finds good strings early."""
+    dive: int = 512
+    """How far past `min_len` that dive may go."""
+    any_length: bool = False
+    """Whether the bounds hold for strings longer than `max_len` too."""
 
 
 class OutOfRangeError(Exception):
-    """The tree cannot hold these numbers, so the search goes on with another."""
+    """A bound cannot hold its numbers well enough, so the search goes on to the next stage."""
 
 
-class Tree(ABC, Generic[State]):
-    """A `State` is a batch of prefixes of one length."""
+class Estimate(NamedTuple):
+    """What a search in plain doubles foresees of the results. It proves nothing."""
 
-    block = 512
-    """How many prefixes to expand at once."""
-    beam = 32
-    """How many prefixes to follow in the first dive, which finds good strings early."""
-    dive = 512
-    """How far past `min_len` that dive may go."""
-    ignores_max_len = False
-    """Whether the bounds hold for longer strings too."""
-
-    out_of_range = False
-    """Whether it has raised `OutOfRangeError`."""
-
-    @abstractmethod
-    def root(self) -> State:
-        """The batch that holds only the scope's prefix."""
-
-    @abstractmethod
-    def extend(self, state: State, rows: Indices, prefixes: Prefixes) -> State:
-        """The batch of `prefixes`, each of which is one symbol longer than its row of `state`."""
-
-    @abstractmethod
-    def weigh(self, state: State) -> Candidates: ...
-
-    @abstractmethod
-    def branch(self, state: State, prefixes: Prefixes, floor: float) -> Children:
-        """Strings below `floor` no longer matter: one child with a bound below it may stand for many."""
-
-    @abstractmethod
-    def bytes_held(self, state: State) -> int: ...
+    cutoff: float
+    """Just below the log weight of the last result."""
+    long_string: String
+    """A result that is longer than nine in ten of them."""
 
 
-class Stage(NamedTuple):
-    tree: Tree[Any]
-    nodes: float
-    """How many prefixes to expand before the next stage is built. It is infinite for the last."""
-    guess: float = -np.inf
-    """A floor with no proof behind it. The stage proves nothing unless the true floor ends up above it."""
+class Growth(NamedTuple):
+    """The weights of head, then loop n times, then tail, are proved to grow without bound."""
+
+    head: String
+    loop: String
+    tail: String
 
 
-def root_prefixes(scope: Scope) -> Prefixes:
-    return np.array([scope.prefix], SYMBOL)
+class SearchBounds:
+    """The bounds of one model. This base class gives the prefix masses."""
+
+    wants_estimate = True
+    """Whether a long list is proved sooner after a search in plain doubles."""
+
+    def __init__(self, model: LanguageModel, budget: Budget) -> None:
+        self.model, self.budget = model, budget
+        self._ladder = Ladder(model)
+
+    def steppers(self, scope: Scope) -> Iterator[Stepper[Any]]:
+        """The bounds that rest on no incumbent, cheapest first, for a model that is built on this one."""
+        yield self._bound(self._masses(scope))
+
+    def stages(
+        self, scope: Scope, incumbents: Incumbents, estimate: Estimate | None = None
+    ) -> Iterator[Stage]:
+        """The stages to try in turn. Each is built when it is needed, and may read the incumbents so far."""
+        rungs = min(self._ladder.interval_rungs, _STARTING_RUNGS)
+        for rung in range(rungs):
+            last = rung == rungs - 1
+            if estimate:
+                # Order does not matter under a known cutoff, so the blocks can be large.
+                masses = self._masses(scope, rung, not last, widening=16)
+                if not last and not masses.stays_sharp(estimate.long_string):
+                    continue
+                yield Stage(self._bound(masses), cutoff=estimate.cutoff, dive=0, any_length=True)
+                if masses.gave_way:
+                    continue
+                estimate = None  # its cutoff was too high
+            dive = 32 if incumbents.top <= _ONE_DIVE else 0
+            yield Stage(self._bound(self._masses(scope, rung, not last)), dive=dive, any_length=True)
+
+    def may_grow(self, scope: Scope) -> bool:
+        """Whether the weights in a scope with no `max_len` may be unbounded, so that `growth` is worth trying."""
+        return False
+
+    def growth(self, string: String, fixed: int) -> Growth | None:
+        """A loop in a heavy string, after its first `fixed` symbols, that makes weights grow without bound."""
+        return None
+
+    def _bound(self, masses: "PrefixMasses") -> Stepper[Any]:
+        """The bound that is made of some prefix masses."""
+        return masses
+
+    def _masses(
+        self, scope: Scope, rung: int = 0, gives_way: bool = False, widening: int = 1
+    ) -> "PrefixMasses":
+        return PrefixMasses(self.model, scope, self.budget, self._ladder, rung, gives_way, widening)
 
 
-def extended(prefixes: Prefixes, rows: Indices, symbols: Indices) -> Prefixes:
-    longer = np.empty((len(rows), prefixes.shape[1] + 1), SYMBOL)
-    longer[:, :-1], longer[:, -1] = prefixes[rows], symbols
-    return longer
+def bounds_of(model: LanguageModel, budget: Budget) -> SearchBounds:
+    return model.search_bounds(budget) or SearchBounds(model, budget)
 
 
-def keys_of(prefixes: Prefixes) -> list[Key]:
-    content, width = prefixes.tobytes(), prefixes.shape[1] * SYMBOL.itemsize
-    return [content[row * width : (row + 1) * width] for row in range(len(prefixes))]
+def bytes_of(state: Any) -> int:
+    """About how much memory a stepper's state holds."""
+    return int(getattr(state, "nbytes", 1024 * len(state)))
 
 
-def last_symbols(prefixes: Prefixes) -> Indices:
-    return prefixes[:, -1].astype(np.int64)
-
-
-def every_child(bounds: Floats) -> Children:
-    """From a (batch, symbols) table of bounds."""
+def children_at_most(bounds: Floats) -> Children:
+    """The children that a (batch, symbols) table of upper bounds on logarithms leaves possible."""
     rows, symbols = np.nonzero(bounds > -np.inf)
-    return Children(rows, symbols, bounds[rows, symbols])
+    return Children(rows, symbols, LogBounds.at_most(bounds[rows, symbols]))
+
+
+class Ladder:
+    """A model's steppers on the proved rungs of `numeric.precision`. Each is made when it is first needed."""
+
+    def __init__(self, model: LanguageModel) -> None:
+        self._model = model
+        self._intervals: list[Intervals] = list(interval_rungs(model.amplifies_error))
+        self.interval_rungs = len(self._intervals)
+        self._steppers: dict[int, Stepper[Any]] = {}
+
+    def __getitem__(self, rung: int) -> Stepper[Any]:
+        if rung not in self._steppers:
+            with self._arithmetic(rung) as arithmetic:
+                self._steppers[rung] = self._model.stepper(arithmetic)
+        return self._steppers[rung]
+
+    def _arithmetic(self, rung: int) -> Arithmetic:
+        if rung < self.interval_rungs:
+            return self._intervals[rung]
+        for place, balls in enumerate(ball_rungs(self._model.exact_arithmetic), self.interval_rungs):
+            if place == rung:
+                return balls
+        raise too_much_precision()
+
+
+@dataclass(eq=False)
+class MassState:
+    """A batch of prefixes, with the model's own state for them on one rung of the ladder."""
+
+    prefixes: Prefixes
+    rung: int
+    inner: Any
+
+    def __len__(self) -> int:
+        return len(self.prefixes)
+
+    @property
+    def nbytes(self) -> int:
+        return self.prefixes.nbytes + bytes_of(self.inner)
+
+
+class PrefixMasses(Stepper[MassState]):
+    """A model's prefix masses, in bounds that stay sharp.
+
+    Intervals widen with every step. When the children of a batch have become vague, `children` runs the
+    batch again on the next rung, and its descendants stay there. So call `children` before `weight`.
+    """
+
+    def __init__(
+        self,
+        model: LanguageModel,
+        scope: Scope,
+        budget: Budget,
+        ladder: Ladder | None = None,
+        rung: int = 0,
+        gives_way: bool = False,
+        widening: int = 1,
+    ) -> None:
+        """If it `gives_way`, it raises `OutOfRangeError` once a start from a higher rung would be quicker."""
+        self._ladder = ladder or Ladder(model)
+        first = self._ladder[rung]
+        super().__init__(first.arithmetic, first.end)
+        self._signed, self._scope, self._budget = model.signed, scope, budget
+        self._rung, self._gives_way = rung, gives_way
+        self._steps = self._repeated_steps = 0
+        self.gave_way = False
+        entries = max(1, (1 << 21) // (self.end + 1))
+        self.batch = min(min(max(first.batch // 2, 32), 1024) * widening, entries * min(widening, 4))
+
+    def start(self) -> MassState:
+        prefixes = one_prefix(self._scope.prefix)
+        return MassState(prefixes, self._rung, self._run(self._rung, prefixes))
+
+    def extend(self, state: MassState, rows: Indices, symbols: Indices) -> MassState:
+        self._steps += len(rows)
+        stepper = self._ladder[state.rung]
+        with stepper.arithmetic:
+            inner = stepper.extend(state.inner, rows, symbols)
+        return MassState(extended(state.prefixes, rows, symbols), state.rung, inner)
+
+    def weight(self, state: MassState, rows: Indices) -> LogBounds:
+        stepper = self._ladder[state.rung]
+        with stepper.arithmetic:
+            return log_bounds(stepper.weight(state.inner, rows))
+
+    def children(self, state: MassState, floor: float = -np.inf) -> Children:
+        if self._signed:  # masses may cancel, so they bound nothing
+            return children_at_most(np.full((len(state), self.end), np.inf))
+        while True:
+            stepper = self._ladder[state.rung]
+            with stepper.arithmetic:
+                rows, symbols, masses, rest = stepper.children(state.inner, floor)
+                children = Children(rows, symbols, log_bounds(masses), None if rest is None else log_bounds(rest))
+            if not _is_vague(children.masses, floor, _VAGUE):
+                return children
+            self._climb(state)
+
+    def stays_sharp(self, string: String) -> bool:
+        """Whether the first rung bounds the weight of a string tightly."""
+        prefixes = one_prefix(string)
+        state = MassState(prefixes, self._rung, self._run(self._rung, prefixes))
+        return not _is_vague(self.weight(state, np.arange(1)), -np.inf, _SHARP)
+
+    def _climb(self, state: MassState) -> None:
+        rung, length = state.rung + 1, state.prefixes.shape[1]
+        if length > _LONGEST_IN_LIMBS:
+            rung = max(rung, self._ladder.interval_rungs)
+        elif self._gives_way and state.rung == self._rung and len(state) >= 8:
+            self._repeated_steps += state.prefixes.size
+            if self._repeated_steps > 500 + self._steps // 2:
+                self.gave_way = True
+                raise OutOfRangeError
+        state.inner, state.rung = self._run(rung, state.prefixes), rung
+
+    def _run(self, rung: int, prefixes: Prefixes) -> Any:
+        """The model's state for some prefixes. Those that begin alike share their first steps."""
+        stepper, rows = self._ladder[rung], np.zeros(len(prefixes), np.int64)
+        columns = prefixes.T.astype(np.int64)
+        with stepper.arithmetic:
+            state = stepper.start()
+            if len(prefixes) == 1 and rung < self._ladder.interval_rungs:
+                return stepper.run(state, columns[:, 0])
+            for length, symbols in enumerate(columns, 1):
+                self._budget.check()
+                if length == len(columns):
+                    return stepper.extend(state, rows, symbols)
+                steps, rows = np.unique(rows * self.end + symbols, return_inverse=True)
+                state = stepper.extend(state, *np.divmod(steps, self.end))
+        return state
+
+
+def log_bounds(weights: WeightArray) -> LogBounds:
+    """Bounds on the weights of any proved rung. Balls need their arithmetic to be in force."""
+    if isinstance(weights, LogBounds):
+        return weights
+    lower, upper = np.array([ball_log_bounds(weight) for weight in weights]).reshape(-1, 2).T
+    return LogBounds(lower, upper, np.array([not weight >= 0 for weight in weights], bool))
+
+
+def _is_vague(bounds: LogBounds, floor: float, width: float) -> bool:
+    """Whether some weight that may reach the floor has wide bounds, for the size of its logarithm."""
+    rows = np.flatnonzero(bounds.upper > max(floor, -1e299))
+    lower, upper = bounds.lower[rows], bounds.upper[rows]
+    return not (upper - lower < width * np.maximum(1, np.abs(upper) * 1e-6)).all()

@@ -1,16 +1,22 @@
-"""The answer to "which strings weigh most?"."""
+"""The results of a search, with the weights that `eval` gives them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple, NoReturn, Self
 
+from rnnwa.algorithms.score import Scorer
+from rnnwa.algorithms.search.incumbents import Key, strings_of
+from rnnwa.budget import Budget
+from rnnwa.model import LanguageModel
 from rnnwa.numeric.weight import Weight
 
 Symbols = tuple[str, ...]
 """A string as the names of its symbols. Different strings may be joined into the same text."""
 
 STOPPED = "the search was stopped before it had a proof"
+_FIRST_BATCH, _LARGEST_BATCH = 512, 8192
 
 
 class Rival(NamedTuple):
@@ -105,3 +111,31 @@ class BestStrings:
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a search has no truth value; look at its `status`, `answer` or `results`")
+
+
+class Weigher:
+    """Turns strings into results, a batch at a time, so that a long list can be stopped."""
+
+    def __init__(self, model: LanguageModel) -> None:
+        self._alphabet, self._scorer = model.alphabet, Scorer(model)
+        self.found: dict[Key, Found] = {}
+        """Every string that has been weighed."""
+
+    def weigh(self, keys: Iterable[Key], budget: Budget) -> None:
+        """Add strings to `found`, roughly in the order given."""
+        new, done = [key for key in dict.fromkeys(keys) if key not in self.found], 0
+        while done < len(new):
+            end = done + min(3 * done + _FIRST_BATCH, 32 * _LARGEST_BATCH)
+            stretch = sorted(new[done:end])  # sorted strings share the most steps
+            for first in range(0, len(stretch), _LARGEST_BATCH):
+                budget.check()
+                self._weigh_batch(stretch[first : first + _LARGEST_BATCH], budget)
+            done = end
+
+    def _weigh_batch(self, keys: list[Key], budget: Budget) -> None:
+        alphabet, strings = self._alphabet, strings_of(keys)
+        names = tuple(map(alphabet.symbols.__getitem__, strings.symbols.tolist()))
+        weights, ranges = self._scorer.weigh(strings, budget), pairwise(strings.offsets.tolist())
+        for key, weight, (start, end) in zip(keys, weights, ranges, strict=True):
+            symbols = names[start:end]
+            self.found[key] = Found(alphabet.separator.join(symbols), weight, symbols)

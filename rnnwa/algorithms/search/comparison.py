@@ -1,0 +1,168 @@
+"""Exact comparison: the true order of strings whose bounds overlap.
+
+The weights are computed again on ever higher rungs of the precision ladder, which parts those that differ.
+Equal weights are shown equal by exact rationals or by formal arithmetic. If neither happens on the last
+rung, the order is reported as not proved.
+"""
+
+import copy
+from collections.abc import Hashable, Iterator
+from fractions import Fraction
+from typing import Any, Self
+
+import numpy as np
+
+from rnnwa.algorithms.forward import forward
+from rnnwa.algorithms.search.bounds import log_bounds
+from rnnwa.algorithms.search.incumbents import Key, strings_of
+from rnnwa.budget import Budget
+from rnnwa.model import LanguageModel, Stepper
+from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
+from rnnwa.numeric.formal import Exponentials, Formal
+from rnnwa.numeric.log_bounds import LogBounds
+from rnnwa.numeric.precision import FIRST_BITS, ball_rungs, interval_rungs
+
+_MOST_BITS = 32768
+_FORMAL_AFTER_BITS = 2 * FIRST_BITS
+"""Formal arithmetic is slow, so it is tried only on what the first exact rung leaves open."""
+_NARROW = 1e-4
+_FINEST = 1e-11
+"""The relative width of a logarithm's bounds below which more limbs gain nothing in doubles."""
+
+Span = tuple[Any, Any]
+"""A lower and an upper bound, of any type that compares exactly. They are equal only for an exact value."""
+
+
+class ExactComparison:
+    """Its methods are slow, and are meant for the few strings that the search's own bounds leave open."""
+
+    def __init__(self, model: LanguageModel, budget: Budget, most_bits: int = _MOST_BITS) -> None:
+        self._model, self._budget, self._most_bits = model, budget, most_bits
+        self._limbs = list(interval_rungs(model.amplifies_error))[2::2]
+        """Every second rung: each costs a whole pass, and the search has tried the lowest."""
+        self._steppers: dict[Hashable, Stepper[Any]] = {}
+
+    def within(self, budget: Budget) -> Self:
+        """The same comparison under another budget."""
+        other = copy.copy(self)
+        other._budget = budget
+        return other
+
+    def narrow(self, keys: list[Key]) -> LogBounds:
+        """Tight bounds on each weight, which also show whether it is exactly 0."""
+        bounds, rows = LogBounds.zeros(len(keys)), np.arange(len(keys))
+        for arithmetic in self._limbs:
+            if len(rows):
+                bounds[rows] = found = self._weigh([keys[row] for row in rows], arithmetic, arithmetic)
+                rows = rows[~(found.upper - found.lower < _NARROW)]
+        for balls in self._balls() if len(rows) else ():
+            from rnnwa.numeric.balls import is_tight
+
+            with balls:
+                weights = self._weigh([keys[row] for row in rows], balls, balls.bits)
+                bounds[rows] = log_bounds(weights)
+            if not len(rows := rows[[not is_tight(weight, 40) for weight in weights]]):
+                break
+        return bounds
+
+    def order(self, contests: list[list[Key]]) -> tuple[list[list[int]], bool]:
+        """For each list of strings, their places from best to worst, and whether all that is proved.
+
+        Ties go to the shorter string, and then to the alphabet's order.
+        """
+        groups, unsettled = contests, {key for contest in contests for key in contest}
+        for arithmetic in self._limbs:
+            if keys := sorted(unsettled):
+                found = self._weigh(keys, arithmetic, arithmetic)
+                spans = zip(found.lower.tolist(), found.upper.tolist(), strict=True)
+                groups = self._split(groups, dict(zip(keys, spans, strict=True)))
+                unsettled = {key for group in groups if len(group) > 1 for key in group}
+                if (found.upper - found.lower < _FINEST * (1 + np.abs(found.upper))).all():
+                    break
+        for balls in self._balls() if unsettled else ():
+            keys = sorted(unsettled)
+            with balls:
+                exact = dict(zip(keys, map(_span, self._weigh(keys, balls, balls.bits)), strict=True))
+            groups = self._split(groups, exact)
+            left = [group for group in groups if len(group) > 1 and group[0] in exact]
+            left = [group for group in left if any(exact[key][0] != exact[key][1] for key in group)]
+            if balls.bits == _FORMAL_AFTER_BITS < self._most_bits:
+                forms = self._forms([key for group in left for key in group])
+                left = [group for group in left if len({forms[key] for key in group}) > 1]
+            elif balls.bits > _FORMAL_AFTER_BITS:
+                left = [group for group in left if len({forms[key] for key in group}) > 1]
+            if not (unsettled := {key for group in left for key in group}):
+                break
+        ranked = (key for group in groups for key in sorted(sorted(group), key=len))
+        ranks = {key: rank for rank, key in enumerate(ranked)}
+        return [np.argsort([ranks[key] for key in contest]).tolist() for contest in contests], not unsettled
+
+    def reaches(self, key: Key, threshold: Fraction) -> bool | None:
+        """Whether a string weighs at least the threshold. None if that could not be settled."""
+        from flint import fmpq
+
+        bar = fmpq(threshold.numerator, threshold.denominator)
+        for balls in self._balls():
+            with balls:
+                (weight,) = self._weigh([key], balls, balls.bits)
+                if weight >= bar or weight < bar:
+                    return bool(weight >= bar)
+            exactly = Exponentials.term(Fraction(0), threshold)
+            if balls.bits == _FORMAL_AFTER_BITS and self._forms([key])[key] == exactly:
+                return True
+        return None
+
+    def _balls(self) -> Iterator[Any]:
+        return ball_rungs(self._model.exact_arithmetic, most=self._most_bits)
+
+    def _forms(self, keys: list[Key]) -> dict[Key, Hashable]:
+        """Values that are equal only for strings of equal weight."""
+        if not keys:
+            return {}
+        formal = self._steppers["formal"].arithmetic if "formal" in self._steppers else Formal()
+        assert isinstance(formal, Formal)
+        try:
+            return dict(zip(keys, map(formal.canonical, self._weigh(keys, formal, "formal")), strict=True))
+        except OverflowError:
+            return {key: key for key in keys}
+
+    def _weigh(self, keys: list[Key], arithmetic: Arithmetic, name: Hashable) -> WeightArray:
+        """A model that has no smaller form for these strings is lifted once for each `name`."""
+        strings = strings_of(keys)
+        model = self._model.restricted(strings, self._budget)
+        with arithmetic:
+            if model is not self._model:
+                return forward(model.stepper(arithmetic), strings, self._budget)
+            if name not in self._steppers:
+                self._steppers[name] = model.stepper(arithmetic)
+            return forward(self._steppers[name], strings, self._budget)
+
+    def _split(self, groups: list[list[Key]], spans: dict[Key, Span]) -> list[list[Key]]:
+        """The groups that have spans, each cut into parts whose weights are all above the next part's."""
+        parts = []
+        for number, group in enumerate(groups):
+            if number % 1024 == 1023:
+                self._budget.check()
+            if group[0] not in spans:
+                parts.append(group)
+                continue
+            lowest = None
+            for key in sorted(group, key=lambda key: spans[key][1], reverse=True):
+                lower, upper = spans[key]
+                if lowest is None or upper < lowest:
+                    parts.append([])
+                    lowest = lower
+                lowest = min(lowest, lower)
+                parts[-1].append(key)
+        return parts
+
+
+def _span(weight: Any) -> Span:
+    from flint import arb, ctx
+
+    if not isinstance(weight, arb):
+        return weight, weight
+    if not weight.is_finite():
+        return arb.neg_inf(), arb.pos_inf()
+    with ctx.workprec(weight.bits() + 64):
+        return weight.lower(), weight.upper()
