@@ -20,11 +20,10 @@ from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
 from rnnwa.indices import Indices
 from rnnwa.model import Children, LanguageModel, Stepper
-from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
+from rnnwa.numeric.arithmetic import Arithmetic
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.precision import ball_rungs, interval_rungs, too_much_precision
-from rnnwa.numeric.rounding import ball_log_bounds
 
 if TYPE_CHECKING:
     from rnnwa.numeric.intervals import Intervals
@@ -156,6 +155,12 @@ def bytes_of(state: Any) -> int:
     return int(getattr(state, "nbytes", 1024 * len(state)))
 
 
+def bounded_children(stepper: Stepper[Any], state: Any, floor: float) -> Children:
+    """A stepper's children, with `LogBounds` in place of its arithmetic's own weights."""
+    (rows, symbols, masses, rest), bounds = stepper.children(state, floor), stepper.arithmetic.log_bounds
+    return Children(rows, symbols, bounds(masses), None if rest is None else bounds(rest))
+
+
 def children_at_most(bounds: Floats) -> Children:
     """The children that a (batch, symbols) table of upper bounds on logarithms leaves possible."""
     rows, symbols = np.nonzero(bounds > -np.inf)
@@ -244,7 +249,7 @@ class PrefixMasses(Stepper[MassState]):
     def weight(self, state: MassState, rows: Indices) -> LogBounds:
         stepper = self._ladder[state.rung]
         with stepper.arithmetic:
-            return log_bounds(stepper.weight(state.inner, rows))
+            return stepper.arithmetic.log_bounds(stepper.weight(state.inner, rows))
 
     def children(self, state: MassState, floor: float = -np.inf) -> Children:
         if self._signed:  # masses may cancel, so they bound nothing
@@ -252,8 +257,7 @@ class PrefixMasses(Stepper[MassState]):
         while True:
             stepper = self._ladder[state.rung]
             with stepper.arithmetic:
-                rows, symbols, masses, rest = stepper.children(state.inner, floor)
-                children = Children(rows, symbols, log_bounds(masses), None if rest is None else log_bounds(rest))
+                children = bounded_children(stepper, state.inner, floor)
             if not _is_vague(children.masses, floor, _VAGUE):
                 return children
             self._climb(state)
@@ -290,14 +294,6 @@ class PrefixMasses(Stepper[MassState]):
                 steps, rows = np.unique(rows * self.end + symbols, return_inverse=True)
                 state = stepper.extend(state, *np.divmod(steps, self.end))
         return state
-
-
-def log_bounds(weights: WeightArray) -> LogBounds:
-    """Bounds on the weights of any proved rung. Balls need their arithmetic to be in force."""
-    if isinstance(weights, LogBounds):
-        return weights
-    lower, upper = np.array([ball_log_bounds(weight) for weight in weights]).reshape(-1, 2).T
-    return LogBounds(lower, upper, np.array([not weight >= 0 for weight in weights], bool))
 
 
 def _is_vague(bounds: LogBounds, floor: float, width: float) -> bool:

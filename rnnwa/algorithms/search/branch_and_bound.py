@@ -14,12 +14,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rnnwa.algorithms.search.bounds import Estimate, OutOfRangeError, Scope, Stage
+from rnnwa.algorithms.search.bounds import Estimate, OutOfRangeError, Scope, Stage, bounded_children
 from rnnwa.algorithms.search.frontiers import BestFirst, Dominance, Frontier, Problem
 from rnnwa.algorithms.search.incumbents import Incumbents, Shortlist, strings_of
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices
-from rnnwa.model import Children, LanguageModel, Stepper
+from rnnwa.model import FIRST_ROW, Children, LanguageModel, Stepper
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.formal import Formal
 from rnnwa.numeric.log_bounds import LogBounds
@@ -151,7 +151,9 @@ def keyed_stepper(model: LanguageModel) -> Stepper[Any] | None:
     for arithmetic in (model.exact_arithmetic(FIRST_BITS), Formal()):
         with arithmetic, suppress(OverflowError):
             stepper = model.stepper(arithmetic)
-            if stepper.keys(stepper.start()) is not None:
+            start = stepper.start()
+            # A ball cannot show that the factors of two states are equal.
+            if not hasattr(stepper.weight(start, FIRST_ROW)[0], "rad") and stepper.keys(start) is not None:
                 return stepper
     return None
 
@@ -165,7 +167,7 @@ def estimate(
     """
     if scope.max_len is None or scope.max_len > scope.min_len + _ESTIMATED_DEPTH:
         scope = replace(scope, max_len=scope.min_len + _ESTIMATED_DEPTH)
-    problem, stepper = Problem(scope, found, budget, model.step_work / 4), _RoughMasses(model, scope)
+    problem, stepper = Problem(scope, found, budget, model.step_work), _RoughMasses(model, scope)
     drop, most = _likely_drop(known, found.top), _ESTIMATED_NODES * found.top
     while problem.nodes < most:
         cutoff = known[-1] - drop if len(known) else -math.inf
@@ -209,13 +211,7 @@ class _RoughMasses(Stepper[Any]):
         return self._inner.extend(state, rows, symbols)
 
     def weight(self, state: Any, rows: Indices) -> LogBounds:
-        return _as_bounds(self._inner.weight(state, rows))
+        return self.arithmetic.log_bounds(self._inner.weight(state, rows))
 
     def children(self, state: Any, floor: float = -np.inf) -> Children:
-        rows, symbols, masses, rest = self._inner.children(state, floor)
-        return Children(rows, symbols, _as_bounds(masses), None if rest is None else _as_bounds(rest))
-
-
-def _as_bounds(weights: Any) -> LogBounds:
-    logs = np.fmax(weights.log(), -np.inf)
-    return LogBounds(logs, logs)
+        return bounded_children(self._inner, state, floor)

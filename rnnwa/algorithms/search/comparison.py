@@ -13,7 +13,6 @@ from typing import Any, Self
 import numpy as np
 
 from rnnwa.algorithms.forward import forward
-from rnnwa.algorithms.search.bounds import log_bounds
 from rnnwa.algorithms.search.incumbents import Key, strings_of
 from rnnwa.budget import Budget
 from rnnwa.model import LanguageModel, Stepper
@@ -60,7 +59,7 @@ class ExactComparison:
 
             with balls:
                 weights = self._weigh([keys[row] for row in rows], balls, balls.bits)
-                bounds[rows] = log_bounds(weights)
+                bounds[rows] = balls.log_bounds(weights)
             if not len(rows := rows[[not is_tight(weight, 40) for weight in weights]]):
                 break
         return bounds
@@ -70,6 +69,7 @@ class ExactComparison:
 
         Ties go to the shorter string, and then to the alphabet's order.
         """
+        forms: dict[Key, Hashable] = {}
         groups, unsettled = contests, {key for contest in contests for key in contest}
         for arithmetic in self._limbs:
             if keys := sorted(unsettled):
@@ -88,9 +88,7 @@ class ExactComparison:
             left = [group for group in left if any(exact[key][0] != exact[key][1] for key in group)]
             if balls.bits == _FORMAL_AFTER_BITS < self._most_bits:
                 forms = self._forms([key for group in left for key in group])
-                left = [group for group in left if len({forms[key] for key in group}) > 1]
-            elif balls.bits > _FORMAL_AFTER_BITS:
-                left = [group for group in left if len({forms[key] for key in group}) > 1]
+            left = [group for group in left if len({forms.get(key, key) for key in group}) > 1]
             if not (unsettled := {key for group in left for key in group}):
                 break
         ranked = (key for group in groups for key in sorted(sorted(group), key=len))

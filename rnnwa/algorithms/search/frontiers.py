@@ -22,7 +22,7 @@ import numpy as np
 
 from rnnwa.algorithms.search.bounds import Scope, Stage, bytes_of
 from rnnwa.algorithms.search.incumbents import Prefixes, Shortlist, extended, one_prefix
-from rnnwa.budget import Budget
+from rnnwa.budget import STEP, Budget
 from rnnwa.indices import Indices, Mask
 from rnnwa.model import Stepper
 from rnnwa.numeric.numbers import Floats
@@ -34,8 +34,9 @@ _MOST_EXACT_BYTES = 32 << 20
 _LEAST_BLOCK, _EXACT_BLOCK = 32, 64
 _CLOSE = 1e-10
 """The relative gap below which two bounds count as tied."""
-_BLOCK_WORK, _ROW_WORK, _EXACT_ROW_WORK = 10, 0.1, 4
-"""The work of a block of prefixes and of each of its rows, in steps of one prefix in doubles."""
+_BLOCK_WORK = 5 * STEP
+_EXACT_COST = 40
+"""About how many steps in doubles take as long as one in exact numbers."""
 
 
 @dataclass
@@ -81,7 +82,7 @@ class Frontier:
         """Offer a batch's own strings to the incumbents, and give the children that still matter."""
         problem, stepper, (size, length) = self._problem, self.stage.stepper, prefixes.shape
         problem.nodes += size
-        problem.budget.count(problem.step_work * (_BLOCK_WORK + _ROW_WORK * size))
+        problem.budget.count(_BLOCK_WORK + size * problem.step_work)
         branches, floor = _Branches(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)), self._floor
         if length != problem.scope.max_len or self.stage.any_length:
             rows, symbols, masses, rest = stepper.children(state, floor)
@@ -282,7 +283,7 @@ class Dominance(Frontier):
         self._nbytes += bytes_of(state) + 16 * len(rows) + prefixes.size // 4
         if self._nbytes > _MOST_EXACT_BYTES:
             raise OverflowError("the exact states would not fit in memory")
-        self._problem.budget.count(self._problem.step_work * (_BLOCK_WORK + _EXACT_ROW_WORK * len(rows)))
+        self._problem.budget.count(_BLOCK_WORK + len(rows) * _EXACT_COST * self._problem.step_work)
         with self._exact.arithmetic:
             return _ExactBlock(state, self._exact.extend(block.exact, rows, symbols), prefixes)
 

@@ -1,4 +1,4 @@
-"""A small automaton as plain matrices of doubles."""
+"""A small automaton as scaled matrices of doubles, on which the alpha vectors and Gram matrices are built."""
 
 import math
 from dataclasses import dataclass
@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rnnwa.algorithms.search.bounds import Scope
-from rnnwa.automata.bounds.sparse_tree import Forward
+from rnnwa.automata.bounds.heuristic import after_prefix
+from rnnwa.automata.intervals import IntervalStepper
+from rnnwa.numeric.rounding import UNIT
 from rnnwa.automata.dense import dense_matrices
-from rnnwa.automata.sparse import SparseStepper
+from rnnwa.automata.sparse import SparseState, SparseStepper
 from rnnwa.indices import Indices, run_starts
 from rnnwa.numeric.graphs import Graph
 from rnnwa.numeric.numbers import Floats
@@ -51,17 +53,17 @@ class DenseAutomaton:
     """What an entry and a product with it may be off by, as a share of the same for `sizes`."""
 
     @staticmethod
-    def of(forward: Forward, scope: Scope) -> "DenseAutomaton | None":
+    def of(intervals: IntervalStepper, scope: Scope) -> "DenseAutomaton | None":
         """None if the automaton is too large or too sparse, or no string in scope has a path."""
-        lifted = forward.values.table
-        most = min(_MOST_ENTRIES, max(_FEW_ENTRIES, 150 * len(lifted.sources)))
-        if not 0 < lifted.symbols * lifted.size**2 <= most:
+        table = intervals.values.table
+        most = min(_MOST_ENTRIES, max(_FEW_ENTRIES, 150 * len(table.sources)))
+        if not 0 < table.symbols * table.size**2 <= most:
             return None
-        sizes = values = _arrays(forward, forward.sizes, scope)
-        if forward.values is not forward.sizes:
-            values = _arrays(forward, forward.values, scope)
+        state = after_prefix(intervals, scope)
+        sizes = _arrays(intervals.sizes, state.sizes)
+        values = _arrays(intervals.values, state.values) if intervals.signed else sizes
         starts, links, ends = (array.mantissa != 0 for array in sizes)
-        graph = Graph(lifted.size, *np.nonzero(links.any(axis=0)))
+        graph = Graph(table.size, *np.nonzero(links.any(axis=0)))
         useful = graph.reachable(np.flatnonzero(starts)) & graph.reversed().reachable(np.flatnonzero(ends))
         states = np.flatnonzero(useful)
         places = (states, (slice(None), states[:, None], states), states)
@@ -69,16 +71,15 @@ class DenseAutomaton:
             Scaled.of(value[place], size[place])
             for value, size, place in zip(values, sizes, places, strict=True)
         )
-        error = forward.error(len(scope.prefix)) + 4 * (len(states) + 2) * 2.0**-53
+        error = intervals.error(len(scope.prefix)) + 4 * (len(states) + 2) * UNIT
         return (
             DenseAutomaton(states, start, transitions, final, error) if len(states) and error < 1e-6 else None
         )
 
 
-def _arrays(forward: Forward, language: SparseStepper, scope: Scope) -> tuple[Wide, Wide, Wide]:
-    matrices, entries = dense_matrices(language), forward.after(language, scope).entries
-    start = Wide.zeros(language.table.size)
-    start[entries.states] = entries.weights
+def _arrays(stepper: SparseStepper, state: SparseState) -> tuple[Wide, Wide, Wide]:
+    matrices, start = dense_matrices(stepper), Wide.zeros(stepper.table.size)
+    start[state.entries.states] = state.entries.weights
     return start, matrices.transitions, matrices.final
 
 

@@ -3,21 +3,32 @@
 With G = F F' + Σ M[a] G M[a]' for each length, x G x' is the sum of the squared weights of all completions
 of the forward vector x, so its root bounds each. Every matrix here exceeds the true G by a positive
 semidefinite one, rounding included. A length costs symbols * states³.
+
+An error e in a forward vector changes no completion by more than Σ |e[i]| √G[i, i]. Each prefix carries
+the sum of these terms as an absolute error, which unlike a bound on each entry does not grow by itself.
 """
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from rnnwa.algorithms.search.bounds import Scope
-from rnnwa.automata.bounds.dense import DenseAutomaton
+from rnnwa.algorithms.search.bounds import Scope, children_at_most
+from rnnwa.automata.bounds.dense import LOG_2, DenseAutomaton, row_exponents, stepped
 from rnnwa.budget import Budget
 from rnnwa.numeric.numbers import Floats
+from rnnwa.indices import Indices, Mask
+from rnnwa.model import Children, Stepper
+from rnnwa.numeric.intervals import Intervals
+from rnnwa.numeric.log_bounds import LogBounds
+from rnnwa.numeric.rounding import SLACK, UNIT, above, below, log_plus_above
 
 _MOST_ENTRIES = 1 << 24
 _UNDERFLOW = 2.0**-400
-"""More than underflow can take from any entry."""
+"""More than underflow can take from any entry of a Gram matrix."""
+_SUM_UNDERFLOW = 2.0**-900
+"""More than underflow can take from any sum over a forward vector."""
 
 
 class Gram(NamedTuple):
@@ -56,7 +67,7 @@ def _earlier(automaton: DenseAutomaton, later: Gram, may_stop: bool) -> Gram:
         terms.append((np.outer(final.values, final.values), final.sizes**2, final.exponent))
     exponent = max((power for _, diagonal, power in terms if diagonal.any()), default=0)
     # The error of entry (i, j) is at most e √(d[i] d[j]), and such a matrix is below n e diag(d).
-    error = len(onward) * (4 * automaton.error + (len(matrices) + 4) * 2.0**-52)
+    error = len(onward) * (4 * automaton.error + (len(matrices) + 4) * 2 * UNIT)
     gram = np.zeros_like(onward)
     for term, diagonal, power in terms:
         factor = 4.0 ** min(0, max(power - exponent, -1000))
@@ -84,3 +95,95 @@ def _for_all_lengths(automaton: DenseAutomaton, gram: Gram, budget: Budget) -> G
         margin = np.diag(earlier.matrix) * 10.0 ** min(turn // 40 - 6, -3)
         gram = Gram(earlier.matrix + np.diag(margin), earlier.exponent)
     return None
+
+
+@dataclass(frozen=True)
+class _Vectors:
+    vectors: Floats
+    """(batch, states), each times 2^exponent."""
+    exponents: Floats
+    errors: Floats
+    """The logarithm of a bound on the error in any completion."""
+    support: Mask
+    """(batch, states): where a path of the prefix ends."""
+    steps: int
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    @property
+    def nbytes(self) -> int:
+        return self.vectors.nbytes + self.support.nbytes + 16 * len(self)
+
+
+class GramStepper(Stepper[_Vectors]):
+    """Dense forward vectors, whose children bound the absolute weight of every completion."""
+
+    def __init__(self, automaton: DenseAutomaton, grams: list[Gram]) -> None:
+        super().__init__(Intervals(), len(automaton.transitions.values))
+        self._automaton, self._grams = automaton, grams
+        self._error = 2 * automaton.error
+        self._side_by_side = np.concatenate(list(automaton.transitions.values), axis=1)
+        self._links = (automaton.transitions.sizes > 0).astype(np.float64)
+        self.most_rows = max(1, (1 << 20) // self._side_by_side.shape[1])
+        self.batch = min(1024, self.most_rows)
+
+    def start(self) -> _Vectors:
+        start, gram = self._automaton.start, self._grams[0]
+        errors = _log_above(start.sizes[None] @ gram.roots * self._error, start.exponent + gram.exponent)
+        exponents = np.array([float(start.exponent)])
+        return _Vectors(start.values[None], exponents, errors, start.sizes[None] > 0, 0)
+
+    def extend(self, state: _Vectors, rows: Indices, symbols: Indices) -> _Vectors:
+        transitions = self._automaton.transitions
+        vectors = stepped(state.vectors[rows], transitions.values, symbols)
+        bits = row_exponents(vectors)
+        return _Vectors(
+            np.ldexp(vectors, -bits),
+            state.exponents[rows] + bits[:, 0] + transitions.exponent,
+            self._child_errors(state)[rows, symbols],
+            stepped(state.support[rows].astype(np.float64), self._links, symbols) > 0,
+            state.steps + 1,
+        )
+
+    def weight(self, state: _Vectors, rows: Indices) -> LogBounds:
+        final = self._automaton.final
+        vectors, scales = state.vectors[rows], (state.exponents[rows] + final.exponent) * LOG_2
+        errors = np.abs(vectors) @ final.sizes * self._error + _SUM_UNDERFLOW
+        errors += np.exp(above(state.errors[rows] - below(scales), SLACK))
+        least, most = (vectors @ final.values + side * errors for side in (-1.001, 1.001))
+        lower = below(below(np.log(np.maximum(least, 0)), SLACK) + below(scales))
+        upper = above(above(np.log(np.maximum(most, 0)), SLACK) + above(scales))
+        has_path = state.support[rows] @ final.sizes > 0
+        return LogBounds(
+            np.where(has_path, np.fmax(lower, -np.inf), -np.inf),
+            np.where(has_path, np.fmin(upper, np.inf), -np.inf),
+            has_path & ~(least > 0),
+        )
+
+    def children(self, state: _Vectors, floor: float = -np.inf) -> Children:
+        gram, exponents = self._next_gram(state)
+        size, states = state.vectors.shape
+        children = (state.vectors @ self._side_by_side).reshape(-1, states)
+        squares = np.maximum(((children @ gram.matrix) * children).sum(axis=1), 0)
+        squares += self._error * (np.abs(children) @ gram.roots) ** 2 + _SUM_UNDERFLOW
+        roots = _log_above(np.sqrt(squares).reshape(size, -1), exponents)
+        bounds = log_plus_above(roots, self._child_errors(state))
+        live = state.support @ (self._links @ (gram.roots > 0)).T > 0
+        return children_at_most(np.where(live, np.fmin(bounds, np.inf), -np.inf))
+
+    def _next_gram(self, state: _Vectors) -> tuple[Gram, Floats]:
+        """The children's Gram matrix, and (batch, 1) the power of two that their bounds are scaled by."""
+        gram = self._grams[min(state.steps + 1, len(self._grams) - 1)]
+        return gram, (state.exponents + self._automaton.transitions.exponent + gram.exponent)[:, None]
+
+    def _child_errors(self, state: _Vectors) -> Floats:
+        """(batch, symbols)"""
+        gram, exponents = self._next_gram(state)
+        fresh = np.abs(state.vectors) @ (self._automaton.transitions.sizes @ gram.roots).T * self._error
+        return log_plus_above(state.errors[:, None], _log_above(fresh + _SUM_UNDERFLOW, exponents))
+
+
+def _log_above(values: Floats, exponents: Floats | int) -> Floats:
+    """A bound on the logarithm of values * 2^exponents."""
+    return above(above(np.log(values), SLACK) + above(exponents * LOG_2))

@@ -8,16 +8,17 @@ Signed weights: those of u v^n w obey a linear recurrence, and its largest roots
 
 import random
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from rnnwa.algorithms.search.bounds import Growth
 from rnnwa.alphabet import String
 from rnnwa.automata.model import Automaton
 from rnnwa.automata.sparse import Entries, SparseState, SparseStepper
 from rnnwa.budget import Budget
 from rnnwa.model import FIRST_ROW
-from rnnwa.numeric.balls import Balls, Rationals
+from rnnwa.numeric.precision import FIRST_BITS
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.numbers import Numbers
 
@@ -27,16 +28,10 @@ _MOST_BITS = 200_000
 """The size of a determinant past which the recurrence would take seconds to find."""
 
 
-class Growth(NamedTuple):
-    head: String
-    loop: String
-    tail: String
-
-
 def find_growth(automaton: Automaton, string: String, fixed: int, budget: Budget) -> Growth | None:
     """Look for a loop in a heavy string, after its first `fixed` symbols."""
     doubles = automaton.sparse(Doubles())
-    with Rationals() if automaton.rational else Balls() as arithmetic:
+    with automaton.exact_arithmetic(FIRST_BITS) as arithmetic:
         exact = automaton.sparse(arithmetic)
         for growth in _guesses(doubles, string, fixed):
             budget.check()
@@ -59,16 +54,16 @@ def _trimmed(growth: Growth, fixed: int) -> Growth:
     return Growth(head, loop, tail)
 
 
-def _guesses(language: SparseStepper, string: String, fixed: int) -> Iterator[Growth]:
+def _guesses(stepper: SparseStepper, string: String, fixed: int) -> Iterator[Growth]:
     """Stretches of the string after which the same states are active as before: short ones, then any."""
-    state, pairs = language.start(), []
+    state, pairs = stepper.start(), []
     places: dict[bytes, list[int]] = {}
     for length in range(len(string) + 1):
         if length >= fixed:
             earlier = places.setdefault(state.entries.states.tobytes(), [])
             pairs += [(first, length) for first in earlier[-8:] + earlier[:1]]
             earlier.append(length)
-        state = _run(language, state, string[length : length + 1])
+        state = _run(stepper, state, string[length : length + 1])
     loops = {
         string[first:end]: (first, end)
         for first, end in sorted(pairs, key=lambda pair: -abs(pair[0] - len(string) // 2))
@@ -79,8 +74,8 @@ def _guesses(language: SparseStepper, string: String, fixed: int) -> Iterator[Gr
         yield Growth(string[:first], string[first:end], string[end:])
 
 
-def _run(language: SparseStepper, state: SparseState, string: String) -> SparseState:
-    return language.run(state, np.array(string, np.int64))
+def _run(stepper: SparseStepper, state: SparseState, string: String) -> SparseState:
+    return stepper.run(state, np.array(string, np.int64))
 
 
 def _state(states: Any, weights: Any) -> SparseState:

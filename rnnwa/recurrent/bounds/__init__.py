@@ -1,1 +1,0 @@
-"""Bounds for the search of a network."""
