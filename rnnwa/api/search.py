@@ -16,9 +16,6 @@ from rnnwa.spec.expressions import parse_fraction
 
 DEFAULT_BEAM = 5
 
-_EXACT_SHARE = 0.7
-"""The most of the work that the exact search takes, when inexact ones follow it."""
-
 
 def best_strings(
     model: rnnwa.Model,
@@ -39,7 +36,7 @@ def best_strings(
     """
     from rnnwa.algorithms.search.best import best_strings
     from rnnwa.algorithms.search.bounds import Scope
-    from rnnwa.algorithms.search.results import STOPPED, BestStrings, Rival
+    from rnnwa.algorithms.search.results import STOPPED, BestStrings
 
     core, start = model.core, model.core.alphabet.parse(prefix)
     scope = Scope.checked(start, min_len, max_len)
@@ -51,14 +48,9 @@ def best_strings(
         searched = core.best_paths(budget) if best_path else core
         if not compare:
             return best_strings(searched, scope, budget, top, least)
-        from rnnwa.algorithms.search.compare import OUT_OF_TIME, methods, rivals
+        from rnnwa.algorithms.search.baselines import with_baselines
 
-        best = best_strings(searched, scope, budget.portion(budget.remaining * _EXACT_SHARE), top, least)
-        late = [Rival(method, None, None, OUT_OF_TIME) for method in methods(core, beam)]
-        budget.publish(replace(best, rivals=late))
-        others = rivals(core, scope, beam, budget)
-        budget.finish()
-        return replace(best, rivals=others)
+        return with_baselines(core, searched, scope, budget, top, least, beam)
 
     nothing = BestStrings("unproved", [], None, False, 0, reason=STOPPED, prefix=core.alphabet.join(start))
     return within(timeout, search, nothing if least is None else replace(nothing, answer="unknown"))

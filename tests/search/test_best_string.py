@@ -12,7 +12,7 @@ from oracles import all_strings, model_from, random_automaton, random_network
 import rnnwa
 from rnnwa import limits
 from rnnwa.algorithms.exact import exact_weights
-from rnnwa.algorithms.search import walk
+from rnnwa.algorithms.search import frontiers
 from rnnwa.automata.traces import Excerpts
 from rnnwa.budget import Budget
 
@@ -176,9 +176,9 @@ def test_a_stopped_search_gives_a_true_bound():
 def test_short_memory_costs_the_proof_at_worst(monkeypatch):
     model = rnnwa.Model(model_from(random_network(random.Random(1), ["tanh"], denominator=997)))
     (truth,) = top_by_doubles(model, all_strings("ab", 13, 13), 1)
-    monkeypatch.setattr(walk, "_BEST_FIRST_BYTES", 0)
+    monkeypatch.setattr(frontiers, "_BEST_FIRST_BYTES", 0)
     assert strings(model.best_strings(min_len=13, max_len=13)) == [truth]
-    monkeypatch.setattr(walk, "_MOST_BYTES", 0)
+    monkeypatch.setattr(frontiers, "_MOST_BYTES", 0)
     best = model.best_strings(min_len=13, max_len=13)
     assert (best.status, best.reason) == ("unproved", "the search ran out of memory before it had a proof")
     assert float(best.upper_bound) >= float(model.weight(truth))

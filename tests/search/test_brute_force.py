@@ -19,13 +19,11 @@ from oracles import (
 )
 
 from rnnwa import Model
-from rnnwa.algorithms.search.bounds import Scope, Stage
-from rnnwa.algorithms.search.driver import Search
-from rnnwa.algorithms.search.judge import WeightJudge
-from rnnwa.algorithms.search.leaderboard import Leaderboard, strings_of
-from rnnwa.algorithms.search.signatures import Signatures
-from rnnwa.algorithms.search.sweep import Sweep
-from rnnwa.automata.bounds.plans import AutomatonPlans
+from rnnwa.algorithms.search.bounds import Scope
+from rnnwa.algorithms.search.branch_and_bound import Search, keyed_stepper
+from rnnwa.algorithms.search.comparison import ExactComparison
+from rnnwa.algorithms.search.frontiers import Dominance, Problem
+from rnnwa.algorithms.search.incumbents import Incumbents, strings_of
 from rnnwa.budget import Budget
 
 ROUNDS = int(os.environ.get("SEARCH_ROUNDS", "1"))
@@ -112,7 +110,7 @@ def test_networks(cell):
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
-def test_each_bound_and_the_sweep_alone(kind):
+def test_each_bound_and_dominance_alone(kind):
     """Small models end at the first stage, so the later ones are run here by themselves."""
     rng, tried = random.Random(3), 0
     for _ in range(8 * ROUNDS):
@@ -122,24 +120,25 @@ def test_each_bound_and_the_sweep_alone(kind):
             lambda string, d=document: automaton_weight(d, string), all_strings("ab", 4, scope.min_len)
         )
 
-        def new_board(model=model, top=top):
-            return Leaderboard(WeightJudge(model, Budget()), 2, top)
+        def new_incumbents(model=model, top=top):
+            return Incumbents(ExactComparison(model, Budget()), top)
 
-        def strings(board, model=model):
-            keys = board.ranked()
+        def strings(incumbents, model=model):
+            keys = incumbents.ranked()
             return [model.alphabet.join(strings_of(keys)[place]) for place in range(len(keys))]
 
         with np.errstate(all="ignore"):
-            shared = new_board()
-            for stage in islice(AutomatonPlans(model, Budget()).stages(scope, shared), 3):
-                board, swept = new_board(), new_board()
-                search = Search(iter([Stage(stage.tree, np.inf)]), scope, board, Budget())
+            shared = new_incumbents()
+            for stage in islice(model.search_bounds(Budget()).stages(scope, shared), 3):
+                best_first, by_length = new_incumbents(), new_incumbents()
+                search = Search(iter([stage._replace(nodes=np.inf)]), scope, best_first, Budget())
                 list(search.slices())
-                sweep = Sweep(stage.tree, scope, swept, Budget(), Signatures(model, Budget()))
-                sweep.advance(1000)
-                assert search.proof and sweep.proved
-                assert strings(board) == strings(swept) == order[:top], (type(stage.tree), document)
-                shared.adopt(board)
+                dominance = Dominance(stage, Problem(scope, by_length, Budget(), 1), keyed_stepper(model))
+                list(dominance.steps())
+                assert strings(best_first) == strings(by_length) == order[:top], (stage, document)
+                # A cutoff is the floor of another search, which this one's own bounds may just miss.
+                assert (search.finished and dominance.proved) or stage.cutoff > -np.inf
+                shared.adopt(best_first)
                 tried += 1
     assert tried > 8 * ROUNDS
 

@@ -12,11 +12,12 @@ import pytest
 from oracles import all_strings, model_from, random_network
 
 import rnnwa
+from rnnwa.algorithms import beam
+from rnnwa.algorithms.search import baselines
 from rnnwa.algorithms.search import best as best_module
-from rnnwa.algorithms.search import compare
 from rnnwa.algorithms.search.best import best_strings, round_sizes
-from rnnwa.algorithms.search.bounds import Scope
-from rnnwa.algorithms.search.judge import WeightJudge
+from rnnwa.algorithms.search.bounds import Scope, SearchBounds
+from rnnwa.algorithms.search.comparison import ExactComparison
 from rnnwa.budget import Budget
 
 AMBIGUOUS = """
@@ -98,16 +99,14 @@ def test_a_search_stopped_anywhere_keeps_its_promises(model, small_rounds):
 
 
 def test_strings_found_in_doubles_are_listed_when_their_proof_is_stopped(small_rounds, monkeypatch):
-    from rnnwa.recurrent.bounds import network_tree
+    model, budget, stages = network(), Budget(), SearchBounds.stages
 
-    model, budget, stages = network(), Budget(), network_tree.network_stages
-
-    def stop_last_proof(model, scope, top, *others):
-        if top == 320:
+    def stop_last_proof(bounds, scope, incumbents, estimate):
+        if incumbents.top == 320:
             budget.interrupt()
-        return stages(model, scope, top, *others)
+        return stages(bounds, scope, incumbents, estimate)
 
-    monkeypatch.setattr(network_tree, "network_stages", stop_last_proof)
+    monkeypatch.setattr(SearchBounds, "stages", stop_last_proof)
     best = best_strings(model, Scope(max_len=9), budget, 320)
     assert (best.status, best.proved_results) == ("unproved", 40)
     assert texts_of(best) == ranking(model, 9)[0][:320]
@@ -136,7 +135,10 @@ def test_ties_are_in_order_across_rounds(small_rounds):
 
 
 def test_an_unsettled_tie_leaves_the_results_before_it_proved(monkeypatch):
-    monkeypatch.setattr(WeightJudge, "order", lambda self, keys: (keys, not keys))
+    def unsettled(self, contests):
+        return [list(range(len(contest))) for contest in contests], not contests
+
+    monkeypatch.setattr(ExactComparison, "order", unsettled)
     best = rnnwa.loads(TIED).best_strings(3)
     assert (best.status, best.proved_results, best.results[0].string) == ("unproved", 1, "")
     assert best.reason == "two weights could be neither told apart nor proved equal"
@@ -200,8 +202,8 @@ def test_a_search_leaves_nothing_for_the_garbage_collector(model, options):
 @pytest.mark.parametrize("model", [network(), automaton()], ids=["lstm", "wfa"])
 def test_a_beam_in_small_blocks(model, monkeypatch):
     scope, widths = Scope(min_len=7, max_len=7), (1, 2, 9)
-    in_one_block = [compare.beam_search(model, scope, width, Budget()) for width in widths]
-    monkeypatch.setattr(compare, "_BLOCK_ROWS", 2)
-    assert [compare.beam_search(model, scope, width, Budget()) for width in widths] == in_one_block
+    in_one_block = [baselines.beam_search(model, scope, width, Budget()) for width in widths]
+    monkeypatch.setattr(beam, "_BLOCK_SCORES", 6)
+    assert [baselines.beam_search(model, scope, width, Budget()) for width in widths] == in_one_block
     truth = next(text for text in ranking(model, 7)[0] if len(text) == 7)
-    assert model.alphabet.join(compare.beam_search(model, scope, 128, Budget())) == truth
+    assert model.alphabet.join(baselines.beam_search(model, scope, 128, Budget())) == truth

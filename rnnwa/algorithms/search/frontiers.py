@@ -158,7 +158,9 @@ class BestFirst(Frontier):
         """Whether the search drags on over bounds that doubles cannot tell from each other or the floor."""
         incumbents = self._problem.incumbents
         needed = 64 + 2 * self._deepest_gain  # by a search with perfect bounds, for each string
-        to_first = self._diving is not None and self._diving.bound < math.inf and incumbents.floor == -math.inf
+        to_first = (
+            self._diving is not None and self._diving.bound < math.inf and incumbents.floor == -math.inf
+        )
         overdue = (self._blocks > 2 * needed and not to_first) or self._taken > 2000 + incumbents.top * needed
         return overdue and self._ties * 4 > self._taken
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple, NoReturn, Self
 
-from rnnwa.algorithms.score import Scorer
+from rnnwa.algorithms.score import weigh
 from rnnwa.algorithms.search.incumbents import Key, strings_of
 from rnnwa.budget import Budget
 from rnnwa.model import LanguageModel
@@ -117,7 +117,7 @@ class Weigher:
     """Turns strings into results, a batch at a time, so that a long list can be stopped."""
 
     def __init__(self, model: LanguageModel) -> None:
-        self._alphabet, self._scorer = model.alphabet, Scorer(model)
+        self._model = model
         self.found: dict[Key, Found] = {}
         """Every string that has been weighed."""
 
@@ -133,9 +133,9 @@ class Weigher:
             done = end
 
     def _weigh_batch(self, keys: list[Key], budget: Budget) -> None:
-        alphabet, strings = self._alphabet, strings_of(keys)
+        alphabet, strings = self._model.alphabet, strings_of(keys)
         names = tuple(map(alphabet.symbols.__getitem__, strings.symbols.tolist()))
-        weights, ranges = self._scorer.weigh(strings, budget), pairwise(strings.offsets.tolist())
+        weights, ranges = weigh(self._model, strings, budget), pairwise(strings.offsets.tolist())
         for key, weight, (start, end) in zip(keys, weights, ranges, strict=True):
             symbols = names[start:end]
             self.found[key] = Found(alphabet.separator.join(symbols), weight, symbols)

@@ -64,7 +64,9 @@ class AutomatonBounds(SearchBounds):
             last = self._heuristic_stage(scope, top)
             yield last._replace(nodes=nodes)
         if (dense := self._dense(scope)) is not None:
-            yield from (self._gram_stages if self.model.signed else self._alpha_stages)(dense, scope, incumbents)
+            yield from (self._gram_stages if self.model.signed else self._alpha_stages)(
+                dense, scope, incumbents
+            )
         # This is reached only if there is no dense bound, or its numbers left the range of a double.
         yield last or self._heuristic_stage(scope, top)
 

@@ -76,11 +76,15 @@ class AlphaVectors:
         """A set of `size` vectors for each length. They bound only the strings that may reach `floor`."""
         transitions = self._automaton.transitions.sizes
         first, work = len(self._scope.prefix), size * size * len(transitions) * transitions.shape[1] / 10
-        forward = {first: AlphaSet(self._automaton.start.sizes[None] * self._up, self._automaton.start.exponent)}
+        forward = {
+            first: AlphaSet(self._automaton.start.sizes[None] * self._up, self._automaton.start.exponent)
+        }
         for length in range(first + 1, self._last + 1):
             budget.spend(work)
             spread = self._spread(forward[length - 1], transitions, may_stop=False)
-            forward[length] = _reduced(spread, size if self._backward else 1, self._backward.get(length), floor)
+            forward[length] = _reduced(
+                spread, size if self._backward else 1, self._backward.get(length), floor
+            )
         backward, backwards = {}, np.ascontiguousarray(transitions.transpose(0, 2, 1))
         alphas = self._last_set(size, backwards)
         for length in range(self._last, first, -1):

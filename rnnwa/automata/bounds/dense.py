@@ -8,13 +8,13 @@ import numpy as np
 
 from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.automata.bounds.heuristic import after_prefix
-from rnnwa.automata.intervals import IntervalStepper
-from rnnwa.numeric.rounding import UNIT
 from rnnwa.automata.dense import dense_matrices
+from rnnwa.automata.intervals import IntervalStepper
 from rnnwa.automata.sparse import SparseState, SparseStepper
 from rnnwa.indices import Indices, run_starts
 from rnnwa.numeric.graphs import Graph
 from rnnwa.numeric.numbers import Floats
+from rnnwa.numeric.rounding import UNIT
 from rnnwa.numeric.wide import Wide
 
 SMALLEST = 2.0**-250

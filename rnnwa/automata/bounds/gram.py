@@ -17,11 +17,11 @@ import numpy as np
 from rnnwa.algorithms.search.bounds import Scope, children_at_most
 from rnnwa.automata.bounds.dense import LOG_2, DenseAutomaton, row_exponents, stepped
 from rnnwa.budget import Budget
-from rnnwa.numeric.numbers import Floats
 from rnnwa.indices import Indices, Mask
 from rnnwa.model import Children, Stepper
 from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.log_bounds import LogBounds
+from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.rounding import SLACK, UNIT, above, below, log_plus_above
 
 _MOST_ENTRIES = 1 << 24

@@ -18,9 +18,9 @@ from rnnwa.automata.model import Automaton
 from rnnwa.automata.sparse import Entries, SparseState, SparseStepper
 from rnnwa.budget import Budget
 from rnnwa.model import FIRST_ROW
-from rnnwa.numeric.precision import FIRST_BITS
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.numbers import Numbers
+from rnnwa.numeric.precision import FIRST_BITS
 
 _TRIES = 24
 _MOST_SIGNED_STATES = 64

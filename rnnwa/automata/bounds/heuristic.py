@@ -181,12 +181,16 @@ class Layers:
 class HeuristicStepper(Stepper[IntervalState]):
     """Sparse forward vectors, whose children are bounded by their products with the heuristic."""
 
-    def __init__(self, intervals: IntervalStepper, heuristic: Heuristic, layers: Layers, scope: Scope) -> None:
+    def __init__(
+        self, intervals: IntervalStepper, heuristic: Heuristic, layers: Layers, scope: Scope
+    ) -> None:
         super().__init__(intervals.arithmetic, intervals.end)
         self._intervals, self._table, self._layers, self._scope = intervals, heuristic.table, layers, scope
         self._semiring = VITERBI if intervals.deterministic else heuristic.semiring
         counts = np.diff(self._table.offsets)
-        arcs = counts.max(initial=0) * (heuristic.silent_depth + 1) if intervals.deterministic else counts.sum()
+        arcs = (
+            counts.max(initial=0) * (heuristic.silent_depth + 1) if intervals.deterministic else counts.sum()
+        )
         self.most_rows = max(1, (1 << 21) // (int(arcs) + 1))
         """How many prefixes' arcs fit in memory together."""
         self.batch = min(1024, self.most_rows)
