@@ -130,9 +130,6 @@ class Stepper(ABC, Generic[State]):
         """A batch of one after many symbols."""
         return self.run_by_steps(state, symbols)
 
-    def prepared(self, strings: Strings) -> "tuple[Stepper[Any], Strings]":
-        return self, strings
-
     def run_by_steps(self, state: State, symbols: Indices) -> State:
         for position in range(len(symbols)):
             state = self.extend(state, FIRST_ROW, symbols[position : position + 1])

@@ -58,7 +58,7 @@ class TimeLimit(Budget):
 
     def __init__(self, budget: Budget, seconds: float, error: LimitError) -> None:
         super().__init__()
-        self._budget, self._end, self.error = budget, time.process_time() + seconds, error
+        self._parent, self._end, self.error = budget, time.process_time() + seconds, error
 
     @staticmethod
     def of_precision(model: LanguageModel, length: int, budget: Budget, seconds: float = 0) -> "TimeLimit":
@@ -73,7 +73,7 @@ class TimeLimit(Budget):
         return limit
 
     def spend(self, work: float) -> None:
-        self._budget.spend(work)
+        super().spend(work)
         self.expect(0)
 
     def expect(self, seconds: float) -> None:

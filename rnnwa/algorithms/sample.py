@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from rnnwa.algorithms.decoders import Decoder
 from rnnwa.alphabet import Alphabet, Strings
-from rnnwa.budget import Budget
+from rnnwa.budget import STEP, Budget
 from rnnwa.errors import InputError
 from rnnwa.indices import Indices, Mask, offsets_of, run_starts
 from rnnwa.model import LanguageModel, Stepper
@@ -160,8 +160,9 @@ class _AncestralSampler:
         """Replay some runs and draw the rest of them. The result is those that need a finer arithmetic."""
         past, width = recorder.samples().strings, stepper.end + 1
         state, rows, doubted = stepper.start(), np.zeros(len(runs), np.int64), []
+        row_work = self.model.step_work + width * (60 if self.decoder is None else 180)
         for length in range(max_length + 1):
-            budget.spend(len(state) * self.model.step_work)
+            budget.spend(4 * STEP + 100 * len(runs) + len(state) * row_work)
             replayed = past.lengths[runs] > length
             symbols = np.full(len(runs), -1)
             if not replayed.all():

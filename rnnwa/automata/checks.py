@@ -107,7 +107,7 @@ class _PathCounts(Doubles):
     """Every weight other than 0 counts as 1, and so does every way round an epsilon cycle."""
 
     def weights(self, numbers: Numbers, scale: Scale = "real") -> Wide:
-        return Wide.of(1.0 - zero_weights(numbers, scale))
+        return Wide.of(np.where(zero_weights(numbers, scale), 0.0, 1.0))
 
     def star(self, matrix: ArcMatrix) -> Wide:
         return Wide.of(np.ones(matrix.size**2))

@@ -77,7 +77,7 @@ def log_bounds(values: Objects) -> LogBounds:
     """Proved bounds on the logarithms of rationals or balls."""
     with Balls(max(ctx.prec, 64)):
         ends = np.array([ball_log_bounds(value) for value in values.flat], np.float64).reshape(-1, 2)
-    negative = np.array([not value >= 0 for value in values.flat], bool)
+    negative = ~np.asarray(values.ravel() >= 0, np.bool_)
     bounds = LogBounds(ends[:, 0].copy(), ends[:, 1].copy(), negative if negative.any() else None)
     return bounds.reshape(*values.shape)
 

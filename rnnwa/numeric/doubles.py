@@ -53,7 +53,7 @@ class Doubles(Quiet):
         result = np.negative(values)
         np.exp(result, out=result)
         result += 1
-        return np.reciprocal(result, out=result)
+        return np.divide(1, result, out=result)
 
     def interpolate(self, gate: Array, old: Array, new: Array) -> Array:
         # Subtracting a saturated gate from 1 would lose all the digits of the difference.
