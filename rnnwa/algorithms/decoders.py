@@ -4,6 +4,7 @@ Symbols are ranked by probability. In a tie the end marker comes first, since it
 and then the alphabet's order. Greedy decoding keeps the first symbol, top-k the first k, and nucleus the
 fewest whose probabilities sum to P or more. A symbol of probability 0 is never kept.
 
+Source: Fan, Lewis and Dauphin (2018) for top-k; Holtzman and others (2020) for nucleus decoding.
 Arrays here are (batch, symbols + 1), with the end marker last.
 """
 
@@ -16,7 +17,10 @@ import numpy as np
 
 from rnnwa.errors import InputError, quoted
 from rnnwa.indices import Indices, Mask
-from rnnwa.numeric.numbers import Floats
+from rnnwa.model import Stepper
+from rnnwa.numeric.log_bounds import LogBounds
+from rnnwa.numeric.numbers import Floats, Objects
+from rnnwa.numeric.rounding import UNIT, positive_above, positive_below
 from rnnwa.spec.expressions import parse_fraction
 
 _NEGLIGIBLE = 1e-30
@@ -72,7 +76,7 @@ class Decoder:
         counts, doubted = np.full(len(rows), min(self.count, width)), np.zeros(len(rows), bool)
         if self.share < 1:
             above = ranked.cumsum(axis=1)[:, :-1]
-            slack = errors.sum(axis=1, keepdims=True) + (width + 2) * 2.0**-53
+            slack = errors.sum(axis=1, keepdims=True) + (width + 2) * UNIT
             fewest, most = ((above < float(self.share) + shift).sum(axis=1) + 1 for shift in (-slack, slack))
             counts, doubted = np.minimum(counts, most), np.minimum(counts, fewest) < np.minimum(counts, most)
         kept = probabilities >= ranked[rows, counts - 1, None]
@@ -100,7 +104,7 @@ class Decoder:
         leaders, leader_mass = _above(lower, upper, "right")
         surely, possibly = (rivals - 1 < self.count) & (lower > 0), (leaders < self.count) & (upper > 0)
         if self.share < 1:
-            slack = 2.0**-50 * (lower.shape[1] + 4) * np.maximum(1, np.abs(upper).sum(axis=1, keepdims=True))
+            slack = 8 * UNIT * (lower.shape[1] + 4) * np.maximum(1, np.abs(upper).sum(axis=1, keepdims=True))
             surely &= (rival_mass - upper + slack < float(self.share)) | (rivals == 1)
             possibly &= (leader_mass - slack < float(self.share)) | (leaders == 0)
         return surely, possibly
@@ -124,6 +128,97 @@ class Decoder:
                 return None
             held += odds[symbol] * self.share.denominator
         return ranked
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """Proved bounds on what a decoded run may do next. Each row holds for every state in some set."""
+
+    lower: Floats
+    """Bounds on the probabilities after decoding."""
+    upper: Floats
+    surely: Mask
+    """Where the probability has a lower bound above 0, even if that is too small for `lower` to show."""
+    exact: Objects | None = None
+    """The probabilities themselves, if they are known and rational."""
+
+    @property
+    def possibly(self) -> Mask:
+        return self.upper > 0
+
+    @property
+    def onward(self) -> tuple[Indices, Indices]:
+        """The rows and symbols by which runs may go on."""
+        rows, symbols = np.nonzero(self.possibly[:, :-1])
+        return rows, symbols
+
+    @staticmethod
+    def of(stepper: Stepper[Any], state: Any, decoder: Decoder | None) -> "Options":
+        """The options after a batch of prefixes, on any proved rung. Only an exact rung can see a tie."""
+        probabilities = stepper.probabilities(state)
+        if isinstance(probabilities, LogBounds):
+            return Options.within(*probabilities.floats(), decoder)
+        from flint import fmpq
+
+        from rnnwa.numeric.balls import float_bounds
+
+        logits, exact = stepper.logits_of(state), None
+        if logits is not None and all(isinstance(logit, fmpq) for logit in logits.flat):
+            exact = Options.of_logits(logits, decoder)
+        elif all(isinstance(chance, fmpq) for chance in probabilities.flat):
+            scores = probabilities.copy()
+            scores[probabilities <= 0] = None
+            exact = Options._exactly(scores, probabilities, decoder)
+        return exact or Options.within(*float_bounds(probabilities), decoder)
+
+    @staticmethod
+    def within(lower: Floats, upper: Floats, decoder: Decoder | None) -> "Options":
+        """The options, from bounds on the model's own probabilities. A bound may be infinite but not NaN."""
+        if decoder is None:
+            return Options(np.maximum(lower, 0), np.clip(upper, 0, 1), lower > 0)
+        surely, possibly = decoder.keeps_within(lower, upper)
+        only = possibly & (possibly.sum(axis=1, keepdims=True) == 1)
+        least, most = shares(np.where(surely, lower, 0), np.where(possibly, upper, 0))
+        return Options(np.where(only, 1.0, least), most, surely | only)
+
+    @staticmethod
+    def of_logits(logits: Objects, decoder: Decoder | None) -> "Options | None":
+        """The options under a softmax of rationals, or None if the edge of a nucleus is too near to tell."""
+        from flint import arb
+
+        odds = np.frompyfunc(lambda gap: arb(gap).exp(), 1, 1)(logits - logits.max(axis=1, keepdims=True))
+        return Options._exactly(logits, odds, decoder)
+
+    @staticmethod
+    def _exactly(scores: Objects, odds: Objects, decoder: Decoder | None) -> "Options | None":
+        from flint import fmpq
+
+        from rnnwa.numeric.balls import float_bounds
+
+        surely, chances = np.zeros(odds.shape, bool), np.full(odds.shape, fmpq(0), object)
+        for row in range(len(odds)):
+            kept = (decoder or Decoder("all")).keeps_exactly(scores[row].tolist(), odds[row].tolist())
+            if kept is None:
+                return None
+            surely[row, kept], chances[row, kept] = True, odds[row, kept] / odds[row, kept].sum()
+        lower, upper = np.zeros((2, *odds.shape))
+        lower[surely], upper[surely] = float_bounds(chances[surely])
+        rational = all(isinstance(chance, fmpq) for chance in chances[surely])
+        return Options(np.maximum(lower, 0), np.minimum(upper, 1), surely, chances if rational else None)
+
+
+def has_one_run(symbols: int, decoder: Decoder | None) -> bool:
+    """Whether there is at most one way to go on from each prefix."""
+    return symbols <= 1 or (decoder is not None and decoder.count == 1)
+
+
+def shares(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+    """Bounds on each number's share of the sum of its row, from bounds of at least 0 on the numbers."""
+    width = lower.shape[1]
+    most_others = positive_above(upper.sum(axis=1, keepdims=True), width) - upper
+    least_others = np.maximum(positive_below(lower.sum(axis=1, keepdims=True), width) - lower, 0)
+    most = np.minimum(positive_above(upper / (upper + least_others), 4), 1)
+    return positive_below(lower / (lower + most_others), 4), np.where(upper == 0, 0.0, most)
 
 
 def _ranking(probabilities: Floats) -> Indices:

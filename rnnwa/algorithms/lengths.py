@@ -1,69 +1,180 @@
 """The mass at each length and the expected length of any model, or of a model under a decoder.
 
-An automaton's are computed outright. Otherwise there are too many prefixes for that: a beam gives proved
+A kind of model may compute them outright. Otherwise there are too many prefixes for that: a beam gives proved
 bounds, and random runs give estimates.
+Cost: a few seconds of work, whatever the model.
 """
 
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import reduce
 
 import numpy as np
 
-from rnnwa.algorithms.decoders import Decoder
-from rnnwa.algorithms.decoding.old_beam import Beam
-from rnnwa.algorithms.decoding.runs import Runs
-from rnnwa.algorithms.lengths_result import INFINITY, UP, Bounded, Lengths
-from rnnwa.algorithms.sampled import SampledLengths, sampled_lengths
-from rnnwa.automata.model import Automaton
-from rnnwa.budget import Budget
-from rnnwa.check.claims import Claim
-from rnnwa.model import LanguageModel
-from rnnwa.numeric.balls import Balls
-from rnnwa.numeric.doubles import Doubles
+from rnnwa.algorithms.beam_masses import CLOSE, BeamMasses, beam_masses, has_masses, proved_masses, sum_above
+from rnnwa.algorithms.consistency import Consistency
+from rnnwa.algorithms.decoders import Decoder, has_one_run
+from rnnwa.algorithms.estimates import Estimate, SampledLengths, sampled_lengths
+from rnnwa.budget import SECOND, Budget
+from rnnwa.check.claims import Claim, Verdict
+from rnnwa.model import FIRST_ROW, LanguageModel
 from rnnwa.numeric.numbers import Floats
-from rnnwa.numeric.rounding import positive_above, positive_below, round_down, round_up
+from rnnwa.numeric.rounding import DOWN, UNIT, UP, positive_above, positive_below, round_down, round_up
 
+INFINITY = Decimal("Infinity")
 MAX_LENGTH = 4000
-_SECONDS = 1.0
-"""For the beam."""
-_REST = 1e-3
-_FEWEST = 8
+FEWEST = 8
+"""The table goes at least to this length."""
+REST = 1e-3
+"""The table goes on until all longer strings have less than this share of the mass."""
 _UNSAMPLED = 64
 """The length of the beam if no random runs suggest one."""
-_CLOSE = 1e-6
-"""Bounds that agree this well need no random runs."""
+
+
+@dataclass(frozen=True)
+class Bounded:
+    """A number between two proved bounds, which may be infinite."""
+
+    lower: Decimal
+    upper: Decimal
+    estimate: Decimal | None = None
+    """An unbiased estimate, which may lie outside the bounds. There is none where the bounds are as good."""
+    standard_error: Decimal | None = None
+    samples: int | None = None
+
+    @property
+    def value(self) -> Decimal:
+        """The best single number, for a chart."""
+        return self.lower if self.estimate is None else self.estimate
+
+    def with_estimate(self, sampled: Estimate | None, variance: float) -> "Bounded":
+        """With the estimate, unless the bounds are closer than so many samples of about this variance get."""
+        if sampled is None or UP.subtract(self.upper, self.lower) <= 2 * math.sqrt(
+            variance / sampled.samples
+        ):
+            return self
+        estimate, error = Decimal(f"{sampled.estimate:.6g}"), Decimal(f"{sampled.standard_error:.3g}")
+        return Bounded(self.lower, self.upper, estimate, error, sampled.samples)
+
+    def with_probability(self, sampled: Estimate | None) -> "Bounded":
+        """The same for a probability, whose bounds limit the variance."""
+        return self.with_estimate(sampled, min(float(self.upper), 0.25))
+
+    @staticmethod
+    def sum(terms: Sequence["Bounded"]) -> "Bounded":
+        """The bounds on a sum, with no estimate."""
+        return Bounded(
+            reduce(DOWN.add, (term.lower for term in terms), Decimal(0)),
+            reduce(UP.add, (term.upper for term in terms), Decimal(0)),
+        )
+
+
+@dataclass(frozen=True)
+class Lengths:
+    masses: Sequence[Bounded]
+    """The total weight of the strings of each length, from 0 up."""
+    longer: Bounded
+    """That of all longer strings. Runs that never end are no part of it."""
+    expected: Bounded | None
+    """The mean length of the strings, by their shares of the total mass. None if that is 0 or not finite."""
+    probabilities: bool
+    """Whether the masses are known to sum to at most 1."""
+    runs: SampledLengths | None = field(default=None, repr=False, compare=False)
+    """The random runs behind the estimates."""
+
+    def grouped(self, rows: int) -> list[tuple[range, Bounded]]:
+        """The masses of at most so many equal ranges of lengths."""
+        step, groups = -(-len(self.masses) // rows), []
+        found = Bounded.sum(self.masses).lower
+        for first in range(0, len(self.masses), step):
+            group = Bounded.sum(terms := self.masses[first : first + step])
+            if self.probabilities:
+                room = UP.add(UP.subtract(1, found), reduce(UP.add, (term.lower for term in terms)))
+                group = Bounded(group.lower, min(group.upper, room))
+            span = range(first, first + len(terms))
+            groups.append((span, group.with_probability(self.runs.within(span)) if self.runs else group))
+        return groups
 
 
 def verdict_budget(budget: Budget) -> Budget:
     """The verdict's part of a time limit that it shares with the lengths."""
-    return budget.portion(budget.remaining * 2 / 3)
+    return budget.share(1 / 2)
 
 
-def lengths(model: LanguageModel, budget: Budget, total: Claim, decoder: Decoder | None = None) -> Lengths:
+def lengths(
+    model: LanguageModel, budget: Budget, total: Consistency, decoder: Decoder | None = None
+) -> Lengths:
     """`total` is what has been proved of the total mass, under the same decoder."""
-    if isinstance(model, Automaton) and decoder is None:
-        from rnnwa.automata.lengths import automaton_lengths
+    if decoder is None and (own := model.lengths(total, budget)) is not None:
+        return own
+    if decoder is not None or model.may_leak or total.exact == "1":
+        return _probabilities(model, decoder, total, budget)
+    # The prefix mass of a model that cannot leak is its total mass, and runs give shares of that.
+    if model.signed or total.lower is None or total.upper is None or total.lower <= 0:
+        any_mass = Bounded(-INFINITY if model.signed else Decimal(0), INFINITY)
+        return Lengths([any_mass], any_mass, None, False)
+    shares = _probabilities(model, None, Claim("consistent", Decimal(1), Decimal(1), "1"), budget)
+    *masses, longer = (
+        Bounded(DOWN.multiply(share.lower, total.lower), UP.multiply(share.upper, total.upper))
+        for share in (*shares.masses, shares.longer)
+    )
+    return Lengths(masses, longer, shares.expected, False)
 
-        return automaton_lengths(model, total, MAX_LENGTH, budget)
-    runs = Runs(model, decoder, budget)
-    with Balls(), Doubles():
-        if budget.spent or not runs.prepared():
-            any_share = Bounded(Decimal(0), Decimal(1))
-            return Lengths([any_share], any_share, Bounded(Decimal(0), INFINITY), True)
-        beam = runs.beam(MAX_LENGTH + 1, budget.portion(2 * _SECONDS)) if runs.narrow else None
-    sampled = None
-    if beam is None or (beam.upper - beam.lower).sum() + beam.dropped[:-1].sum() > _CLOSE:
-        sampled = sampled_lengths(model, decoder, budget.portion(0.9 * budget.remaining))
-    last = _UNSAMPLED if sampled is None else min(max(sampled.horizon, _FEWEST), MAX_LENGTH)
-    with Balls(), Doubles():
-        beam = beam or runs.beam(last + 1, budget.portion(_SECONDS), effort=3)
-        if sampled is None or beam.mass >= 1 - _REST:
-            last = _horizon(beam.lower)
-        return _with_estimates(_proved(beam, last + 1, total), sampled, total)
+
+def _probabilities(model: LanguageModel, decoder: Decoder | None, total: Claim, budget: Budget) -> Lengths:
+    """The probability that a run ends at each length."""
+    if budget.spent:
+        any_share = Bounded(Decimal(0), Decimal(1))
+        return Lengths([any_share], any_share, Bounded(Decimal(0), INFINITY), True)
+    beam = sampled = None
+    if has_one_run(len(model.alphabet), decoder):
+        beam = beam_masses(model, decoder, MAX_LENGTH, SECOND / 2, budget, REST / 10)
+    if beam is None or beam.doubt > CLOSE:
+        sampled = sampled_lengths(model, decoder, budget.share(3 / 4))
+    last = _UNSAMPLED if sampled is None else min(max(sampled.horizon, FEWEST), MAX_LENGTH)
+    beam = beam or beam_masses(model, decoder, last, min(SECOND, budget.planned / 2), budget)
+    if sampled is None or beam.mass >= 1 - REST:
+        last = _horizon(beam.lower)
+    return _with_estimates(_proved(beam, last + 1, total), sampled, total)
+
+
+def mass_bounds(model: LanguageModel, budget: Budget, digits: int) -> Consistency:
+    """What the prefixes of any model prove of its total mass.
+
+    The mass of the empty prefix is the total mass, unless the model may leak. It is then an upper bound, and
+    beams give a lower one.
+    """
+    lower, upper, exact = _root_mass(model, budget, digits)
+    reason, sampled = "The total mass is the prefix mass of the empty string.", None
+    if model.may_leak:
+        reason = "The strings in a beam of the likeliest prefixes give the lower bound, and runs may not end."
+        sampled = sampled_lengths(model, None, budget.share(1 / 2))
+        lower, exact = round_down(max(proved_masses(model, budget)), digits), None
+        upper = min(upper, Decimal(1))
+    verdict: Verdict = "consistent" if exact == "1" else "unknown"
+    if exact not in (None, "1") or lower > 1 or upper < 1:
+        verdict = "inconsistent"
+    bounds = (bound if bound.is_finite() else None for bound in (lower, upper))
+    result = Consistency(verdict, next(bounds), next(bounds), exact, reason, method="prefixes")
+    return result if sampled is None else sampled.added_to(result)
+
+
+def _root_mass(model: LanguageModel, budget: Budget, digits: int) -> tuple[Decimal, Decimal, str | None]:
+    """Bounds on the prefix mass of the empty string, and the mass itself if it is known as a fraction."""
+    with model.exact_arithmetic(4 * digits + 64) as arithmetic:
+        if not has_masses(model, arithmetic, budget):
+            return -INFINITY if model.signed else Decimal(0), INFINITY, None
+        stepper = model.stepper(arithmetic)
+        root = stepper.start()
+        mass = sum(stepper.children(root).masses, stepper.weight(root, FIRST_ROW)[0])
+        return round_down(mass, digits), round_up(mass, digits), None if hasattr(mass, "rad") else str(mass)
 
 
 def _horizon(masses: Floats) -> int:
     """The length up to which nearly all of some masses lie."""
-    return max(int(masses.cumsum().searchsorted((1 - _REST) * masses.sum())), _FEWEST)
+    return max(int(masses.cumsum().searchsorted((1 - REST) * masses.sum())), FEWEST)
 
 
 def _with_estimates(proved: Lengths, sampled: SampledLengths | None, total: Claim) -> Lengths:
@@ -75,7 +186,7 @@ def _with_estimates(proved: Lengths, sampled: SampledLengths | None, total: Clai
     return Lengths(masses, longer, mean, True, sampled)
 
 
-def _proved(beam: Beam, shown: int, total: Claim) -> Lengths:
+def _proved(beam: BeamMasses, shown: int, total: Claim) -> Lengths:
     """The bounds for the first `shown` lengths, for the rest, and for the mean."""
     size = max(shown, len(beam.lower))
     lower, upper, dropped = (
@@ -85,12 +196,12 @@ def _proved(beam: Beam, shown: int, total: Claim) -> Lengths:
         beam.mass, float(positive_below(np.array(float(total.lower or 0)))) if total.lower != 1 else 1.0
     )
     most = min(1.0, float(positive_above(np.array(float(1 if total.upper is None else total.upper)))))
-    unseen = min(_sum_above(dropped), max(0.0, most - beam.mass) * (1 + 2.0**-50))
+    unseen = min(sum_above(dropped), max(0.0, most - beam.mass) * (1 + 8 * UNIT))
     loose = np.minimum(_sums_above(np.append(0, dropped[:-1])), unseen)  # what may end here outside the beam
     ended_by = _sums_above(upper) + loose
     masses = list(map(_bounded, lower, _sums_above(np.stack([upper, loose]))[-1]))
-    beyond = max(float(positive_below(lower[shown:].sum(), size)), (least - ended_by[shown - 1]) - 2.0**-50)
-    longer = _bounded(beyond, _sum_above(np.append(upper[shown:], unseen)))
+    beyond = max(float(positive_below(lower[shown:].sum(), size)), (least - ended_by[shown - 1]) - 8 * UNIT)
+    longer = _bounded(beyond, sum_above(np.append(upper[shown:], unseen)))
     expected = None
     if most > 0 and total.exact != "0":
         expected = _expected(lower, upper, ended_by, least, unseen, total)
@@ -107,7 +218,7 @@ def _expected(
     size, steps = len(lower), np.arange(len(lower))
     longer = np.maximum(1 - positive_above(ended_by / least, 2), 0) if least else np.zeros(1)
     expected = _bounded(
-        float(positive_below(longer.sum(), size)), _sum_above(steps * upper) / least if least else np.inf
+        float(positive_below(longer.sum(), size)), sum_above(steps * upper) / least if least else np.inf
     )
     if not unseen:
         return expected
@@ -126,10 +237,6 @@ def _sums_above(values: Floats) -> Floats:
     """Running sums down the first axis, rounded up, and 0 where all their terms are."""
     sums = values.cumsum(axis=0)
     return np.where(sums > 0, positive_above(sums, len(values) + 2), 0.0)
-
-
-def _sum_above(values: Floats) -> float:
-    return float(_sums_above(values)[-1])
 
 
 def _bounded(lower: float | Decimal, upper: float | Decimal) -> Bounded:

@@ -8,32 +8,31 @@ Cost: one pass over the arcs for each length, and one more solve, for twice the 
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
-from itertools import count
+from typing import Any
 
 import numpy as np
 
 from rnnwa.algorithms.consistency import consistency
-from rnnwa.algorithms.lengths_result import DOWN, INFINITY, UP, Bounded, Lengths
+from rnnwa.algorithms.lengths import FEWEST, INFINITY, MAX_LENGTH, REST, Bounded, Lengths
 from rnnwa.alphabet import Alphabet
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget
 from rnnwa.check.claims import Claim
 from rnnwa.check.paths import path_graph
-from rnnwa.model import FIRST_ROW
+from rnnwa.model import FIRST_ROW, Stepper
 from rnnwa.numeric.balls import Balls, Rationals
-from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.numbers import Numbers
-from rnnwa.numeric.rounding import round_down, round_up
+from rnnwa.numeric.rounding import DOWN, UP, round_down, round_up, weight_above
 from rnnwa.spec.records import EPSILON, Arcs, AutomatonSpec, StateWeights
 
 _RIGOROUS_ARCS = 2000
-"""A non-negative automaton with more arcs than this is run in doubles, with a bound on their error."""
-_FEWEST, _DIVERGENT = 8, 20
-_REST = Decimal("0.001")
-"""The lengths go on until all longer strings have less than this share of the mass."""
+"""A non-negative automaton with more arcs than this is run in intervals of doubles."""
+_DIVERGENT = 20
+"""The last length that is shown if the total mass is not finite."""
 
 
-def automaton_lengths(automaton: Automaton, total: Claim, max_length: int, budget: Budget) -> Lengths:
+def automaton_lengths(automaton: Automaton, total: Claim, budget: Budget) -> Lengths:
     finite = total.lower is not None and total.upper is not None
     low, high = (
         -INFINITY if total.lower is None else total.lower,
@@ -43,14 +42,16 @@ def automaton_lengths(automaton: Automaton, total: Claim, max_length: int, budge
         any_mass = Bounded(-INFINITY, INFINITY) if automaton.signed else Bounded(Decimal(0), high)
         return Lengths([any_mass], any_mass, None, False)
     # This goes first, as a long table can use up any amount of time.
-    expected = _expected(automaton, low, high, budget.portion(0.75 * budget.remaining)) if finite else None
+    expected = _expected(automaton, low, high, budget.share(3 / 4)) if finite else None
     masses, rest = [], Bounded(low, high)
     for length, mass in enumerate(_masses(_one_letter(automaton))):
         masses.append(mass)
         rest = Bounded(DOWN.subtract(rest.lower, mass.upper), UP.subtract(rest.upper, mass.lower))
-        small = max(rest.lower.copy_abs(), rest.upper.copy_abs()) <= UP.multiply(_REST, high.copy_abs())
-        enough = small and length >= _FEWEST if finite else length >= _DIVERGENT
-        if enough or length == max_length or budget.spent:
+        small = max(rest.lower.copy_abs(), rest.upper.copy_abs()) <= UP.multiply(
+            Decimal(REST), high.copy_abs()
+        )
+        enough = small and length >= FEWEST if finite else length >= _DIVERGENT
+        if enough or length == MAX_LENGTH or budget.spent:
             break
     else:
         rest = Bounded(Decimal(0), Decimal(0))
@@ -60,7 +61,7 @@ def automaton_lengths(automaton: Automaton, total: Claim, max_length: int, budge
 
 
 def _one_letter(automaton: Automaton) -> Automaton:
-    """It has the same mass at each length, and no failure arcs or useless states."""
+    """A trimmed automaton over one letter, with no failure arcs, that has the same mass at each length."""
     graph = path_graph(automaton.spec).trimmed()
     edges = graph.edges
     arcs = Arcs(
@@ -74,22 +75,23 @@ def _one_letter(automaton: Automaton) -> Automaton:
 
 
 def _masses(automaton: Automaton) -> Iterator[Bounded]:
-    """It ends with the length of the longest string, if there is one."""
+    """The mass at each length, up to that of the longest string if any."""
     rounded = len(automaton.spec.arcs) > _RIGOROUS_ARCS and not automaton.signed
-    arithmetic = Doubles() if rounded else Rationals() if automaton.signed else Balls()
+    arithmetic = Intervals() if rounded else Rationals() if automaton.signed else Balls()
     with arithmetic:
-        language = automaton.sparse(arithmetic)
-        state, roundings = language.start(), language.roundings() if rounded else 0
-    for length in count():
+        stepper: Stepper[Any] = automaton.stepper(arithmetic) if rounded else automaton.sparse(arithmetic)
+        state = stepper.start()
+    while True:
         with arithmetic:
-            mass, state = language.weight(state, FIRST_ROW), language.extend(state, FIRST_ROW, FIRST_ROW)
-        value = mass.weight(0) if rounded else mass[0]
-        error = round_up(np.expm1((length + 2) * roundings * 2.0**-51))
-        yield Bounded(
-            DOWN.multiply(round_down(value), DOWN.subtract(1, error)),
-            UP.multiply(round_up(value), UP.add(1, error)),
-        )
-        if not len(state.entries):
+            mass, state = stepper.weight(state, FIRST_ROW), stepper.extend(state, FIRST_ROW, FIRST_ROW)
+        if rounded:
+            most, inverse = weight_above(mass.upper[0]), weight_above(-mass.lower[0])
+            yield Bounded(
+                DOWN.divide(1, inverse or INFINITY) or Decimal(0), INFINITY if most is None else most
+            )
+        else:
+            yield Bounded(round_down(mass[0]), round_up(mass[0]))
+        if not len((state.sizes if rounded else state).entries):
             return
 
 

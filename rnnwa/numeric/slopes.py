@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from rnnwa.numeric.arithmetic import Matrix
-from rnnwa.numeric.intervals import LIBRARY_ULPS, Interval, Intervals
+from rnnwa.numeric.intervals import Interval, Intervals
 from rnnwa.numeric.numbers import Floats, Numbers
+from rnnwa.numeric.rounding import LIBRARY_ULPS, SINGLE_UNIT, UNIT
 
-_FUNCTION_ERROR = (4 * LIBRARY_ULPS + 4) * 2.0**-53
+_FUNCTION_ERROR = (4 * LIBRARY_ULPS + 4) * UNIT
 """The absolute error of tanh and the sigmoid."""
 
 
@@ -50,9 +51,9 @@ class Boxes(Intervals):
     def matrix_between(self, lower: Floats, upper: Floats) -> Matrix:
         """For `matmul`: any (inputs, outputs) matrix within some bounds that are close together."""
         entries = between(lower, upper)
-        sizes = np.maximum(np.abs(lower), np.abs(upper)) * (1 + 2.0**-20)
+        sizes = np.maximum(np.abs(lower), np.abs(upper)) * (1 + 16 * SINGLE_UNIT)
         width = (entries.radius / np.where(sizes > 0, sizes, 1)).max(initial=0)
-        return entries.middle, sizes, (len(lower) + 2) * 2.0**-52 + 2 * width
+        return entries.middle, sizes, (len(lower) + 2) * 2 * UNIT + 2 * width
 
     def join(self, parts: list[Interval]) -> Interval:
         """The columns of some arrays, side by side: the converse of `split`."""

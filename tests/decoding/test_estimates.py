@@ -9,12 +9,11 @@ from oracles import model_from
 
 import rnnwa
 from rnnwa import Model
-from rnnwa.algorithms import estimates, sampled
+from rnnwa.algorithms import estimates
 from rnnwa.algorithms.decoders import Decoder
 from rnnwa.algorithms.decoding import consistency as decoding
-from rnnwa.algorithms.estimates import Estimate, measured_runs
-from rnnwa.algorithms.lengths_result import Bounded
-from rnnwa.algorithms.sampled import SampledLengths, sampled_lengths
+from rnnwa.algorithms.estimates import Estimate, SampledLengths, measured_runs, sampled_lengths
+from rnnwa.algorithms.lengths import Bounded
 from rnnwa.budget import Budget
 
 LOOP = "kind: wfa\nparameters: {p: 1/2}\ninitial: [1]\ntransitions: {a: [[p]]}\nfinal: [1 - p]\n"
@@ -22,7 +21,7 @@ LOOP = "kind: wfa\nparameters: {p: 1/2}\ninitial: [1]\ntransitions: {a: [[p]]}\n
 
 @pytest.fixture(autouse=True)
 def few_runs(monkeypatch):
-    monkeypatch.setattr(sampled, "_RUNS", 2000)
+    monkeypatch.setattr(estimates, "_RUNS", 2000)
 
 
 def coin_document(stop, words=40):
@@ -59,21 +58,21 @@ class StepClock(Budget):
 def test_a_clock_does_not_favour_short_runs(monkeypatch):
     monkeypatch.setattr(estimates, "_LARGE_BATCH", 1)
     model, rng, budget, means = model_from(coin_document(0.5, 2)), np.random.default_rng(0), Budget(), []
-    monkeypatch.setattr(budget, "portion", lambda _: StepClock(6))
+    monkeypatch.setattr(budget, "allowing", lambda _: StepClock(6))
     for _ in range(300):
-        means.append(measured_runs(model, sampled._lengths, 99, rng, 99, None, budget).mean())
+        means.append(measured_runs(model, estimates._lengths, 99, rng, 99, None, budget).mean())
     mean = Estimate.mean(np.array(means))
     assert near(mean, 1) and mean.standard_error < 0.09
 
 
 def test_there_is_no_estimate_from_a_part_of_a_batch():
     model, rng = model_from(coin_document(0.1)), np.random.default_rng(0)
-    assert not len(measured_runs(model, sampled._lengths, 2000, rng, 999, None, StepClock(10)))
+    assert not len(measured_runs(model, estimates._lengths, 2000, rng, 999, None, StepClock(10)))
     assert sampled_lengths(model, None, Budget(0)) is None
 
 
 def test_standard_errors_match_the_spread_of_the_estimates(monkeypatch):
-    monkeypatch.setattr(sampled, "_RUNS", 200)
+    monkeypatch.setattr(estimates, "_RUNS", 200)
     model = rnnwa.loads(LOOP).core
     draws = [sampled_lengths(model, None, Budget(), seed) for seed in range(100)]
     for estimate_of, value in [(lambda runs: runs.mean, 1), (lambda runs: runs.within(range(1, 3)), 3 / 8)]:
@@ -99,8 +98,8 @@ def test_runs_end_under_nucleus_decoding():
 
 
 def test_an_unknown_verdict_under_a_decoder_has_its_estimate(monkeypatch):
-    monkeypatch.setattr(decoding, "methods_for", lambda *_: {})
-    monkeypatch.setattr("rnnwa.algorithms.decoding.runs._WORK", 10**6)
+    monkeypatch.setattr("rnnwa.recurrent.decoding.run_graphs", lambda *_: [])
+    monkeypatch.setattr("rnnwa.algorithms.beam_masses._BEAMS", [(32, 0.01)])
     result = decoding.decoded_consistency(model_from(coin_document(0.1)), Decoder.parse("top-k:9"), Budget())
     assert (result.verdict, result.estimate, result.samples) == ("unknown", 1, 2000)
     assert result.standard_error > 0

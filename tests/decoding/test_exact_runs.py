@@ -9,7 +9,7 @@ from oracles import model_from
 
 from rnnwa.algorithms.decoders import Decoder
 from rnnwa.algorithms.decoding.consistency import decoded_consistency
-from rnnwa.budget import Budget
+from rnnwa.budget import SECOND, Budget
 
 SYMBOLS = "abc"
 
@@ -41,7 +41,7 @@ def check(seed, rule, count, share):
     matrices = dict(zip(SYMBOLS, transitions.tolist(), strict=True))
     document = {"kind": "wfa", "alphabet": list(SYMBOLS), "initial": list(start), "final": list(final)}
     result = decoded_consistency(
-        model_from(document | {"transitions": matrices}), Decoder.parse(rule), Budget(0.15)
+        model_from(document | {"transitions": matrices}), Decoder.parse(rule), Budget().allowing(SECOND / 5)
     )
 
     ended, running = 0, [(start, Fraction(1))]

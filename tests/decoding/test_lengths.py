@@ -6,6 +6,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 import pytest
+from conformance.toy import Toy
 from oracles import (
     all_strings,
     automaton_weight,
@@ -19,10 +20,8 @@ from rnnwa import load, mass_by_length
 from rnnwa.algorithms import lengths as profile
 from rnnwa.algorithms.consistency import consistency
 from rnnwa.algorithms.decoders import Decoder
-from rnnwa.algorithms.decoding import runs
 from rnnwa.algorithms.decoding.consistency import decoded_consistency
-from rnnwa.algorithms.lengths import lengths
-from rnnwa.algorithms.lengths_result import Bounded
+from rnnwa.algorithms.lengths import Bounded, lengths
 from rnnwa.automata import lengths as automata
 from rnnwa.budget import Budget
 from rnnwa.cli import mass as printing
@@ -63,9 +62,9 @@ def test_expected_lengths_of_automata(cli):
 
 
 @pytest.mark.parametrize("cell", ["lstm", "relu", "step"])
-@pytest.mark.parametrize("work", [10**5, 10**7], ids=["narrow", "wide"])
+@pytest.mark.parametrize("work", [10**5, 10**8], ids=["narrow", "wide"])
 def test_a_network_s_bounds_hold_its_masses(cell, work, monkeypatch):
-    monkeypatch.setattr(runs, "_WORK", work)
+    monkeypatch.setattr(profile, "SECOND", work)
     document = random_network(random.Random(2), [cell], units=2)
     document["prediction_bias"]["$"] += 1
     result = lengths_of(model_from(document))
@@ -94,6 +93,21 @@ def test_mass_that_leaks_is_at_no_length(cli, monkeypatch):
     assert result.longer.upper < 1e-8
 
 
+@pytest.mark.parametrize("total", [1, Fraction(3, 2)])
+def test_a_model_with_only_a_stepper_has_its_mass_and_its_lengths(total):
+    result = consistency(Toy(total), Budget())
+    assert (result.verdict, result.exact) == ("consistent" if total == 1 else "inconsistent", str(total))
+    for n, mass in enumerate(lengths(Toy(total), Budget(2), result).masses[:5]):
+        assert holds(mass, total * Fraction(2**n * n, math.factorial(n + 1) * (n + 2)), 1e-9)
+
+
+def test_a_model_that_may_leak_has_only_bounds_from_its_prefixes(monkeypatch):
+    monkeypatch.setattr(Toy, "may_leak", True)
+    monkeypatch.setattr("rnnwa.algorithms.beam_masses._BEAMS", [(10, 0.2)])
+    result = consistency(Toy(), Budget())
+    assert (result.verdict, result.upper) == ("unknown", 1) and Decimal("0.99") < result.lower < 1
+
+
 def test_lengths_under_a_decoder(cli):
     result = mass_by_length(load("halts.yaml"), decoder="greedy")
     assert holds(result.expected, 23, 1e-9) and holds(result.masses[23], 1, 1e-12)
@@ -114,7 +128,7 @@ def test_the_table_the_lines_and_the_picture(cli, capsys, monkeypatch, tmp_path)
 
 
 def test_a_long_table_leaves_time_for_the_expected_length(cli, monkeypatch):
-    monkeypatch.setattr(profile, "MAX_LENGTH", 10**9)
+    monkeypatch.setattr(automata, "MAX_LENGTH", 10**9)
     model = load("loop.yaml", {"p": "1 - 10^-30", "q": "10^-30"}).core
     assert holds(lengths(model, Budget(0.5), consistency(model, Budget())).expected, 1e30, 1e15)
 

@@ -5,24 +5,21 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
+from conformance.toy import Toy
 from oracles import model_from, random_automaton, random_network
 
 from rnnwa import load
 from rnnwa.algorithms.decoders import Decoder
 from rnnwa.algorithms.decoding.consistency import decoded_consistency
-from rnnwa.algorithms.decoding.cycles import followed_graph
-from rnnwa.algorithms.decoding.ellipsoids import Ellipsoid
-from rnnwa.algorithms.decoding.flows import NetworkFlow
-from rnnwa.algorithms.decoding.graphs import END, ROOT, RunGraph
+from rnnwa.algorithms.decoding.cycles import Ellipsoid, followed_graphs
+from rnnwa.algorithms.decoding.graphs import END, ROOT
 from rnnwa.algorithms.sample import sample
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.model import FIRST_ROW
-from rnnwa.numeric.balls import Balls
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.slopes import point
-from rnnwa.recurrent.decoding.boxes import closed_boxes
-from rnnwa.recurrent.decoding.rays import RayFlow
+from rnnwa.recurrent.vectors import Directions, Neurons
 
 
 def decide(model, rule, seconds=60):
@@ -41,6 +38,12 @@ def unary(weights, start, drive, stop, bias, **more):
         | prediction
         | more
     )
+
+
+def along_ray(model):
+    with Doubles():
+        *_, graph = followed_graphs(Directions(model), Decoder.parse("greedy"), (), Budget())
+    return graph
 
 
 def ended_share(model, rule, runs=400, length=120):
@@ -122,10 +125,14 @@ def test_a_slow_drift_is_left_unknown_and_not_taken_for_a_cycle(activation):
     assert (result.verdict, result.lower, result.upper, result.estimate) == ("unknown", 0, 1, None)
 
 
-def test_an_unstable_point_of_rest_is_left_unknown_and_its_runs_are_seen_to_end():
-    # The state starts 1e-20 away from it, which is less than the width of an interval of doubles.
-    result = decide(unary([[2]], ["1e-20"], [0], [10], -5, activation="tanh"), "greedy")
-    assert (result.verdict, result.upper, result.estimate) == ("unknown", 1, 1)
+def test_an_unstable_point_of_rest_is_not_taken_for_a_cycle():
+    # The state starts 1e-20 away from it, which is less than the width of a box of doubles.
+    model, greedy = unary([[2]], ["1e-20"], [0], [10], -5, activation="tanh"), Decoder.parse("greedy")
+    with Doubles():
+        assert not any(
+            graph and graph.leaks for graph in followed_graphs(Neurons(model), greedy, (), Budget())
+        )
+    assert decide(model, "greedy").string == (0,) * 66
 
 
 def test_an_exploding_state_loops_along_its_ray():
@@ -133,8 +140,7 @@ def test_an_exploding_state_loops_along_its_ray():
     assert decide(model, "greedy").exact == "0"
     # Stopping gains on the ray, though too slowly to show in the first 60 steps.
     late = unary([[1, 1], [1, 0]], [1, 0], [1, 0], [0, "1e-15"], -1)
-    with Balls(), Doubles():
-        assert followed_graph(RayFlow(late, Decoder.parse("greedy")), (), Budget()).loop is None
+    assert along_ray(late).loop is None
     assert decide(late, "greedy").verdict == "consistent"
 
 
@@ -179,26 +185,25 @@ def test_bounds_hold_the_share_of_runs_that_end(rule, kind):
 @pytest.mark.parametrize("cell", ["lstm", "gru", "relu", "leaky-relu"])
 def test_an_ellipsoid_holds_the_images_of_its_points(cell):
     rng = np.random.default_rng(1)
-    flow = NetworkFlow(model_from(random_network(random.Random(2), [cell, cell], units=2)), None)
+    neurons = Neurons(model_from(random_network(random.Random(2), [cell, cell], units=2)))
     with Doubles():
         for radius in (1e-6, 1e-2, 0.3):
-            held = Ellipsoid.ball(flow.start().middle, radius)
+            held = Ellipsoid.ball(neurons.start().middle, radius)
             directions = rng.normal(size=(200, len(held.axes)))
             points = held.center + radius * directions / np.linalg.norm(directions, axis=1, keepdims=True)
             for symbol in (0, 1, 1):
-                held = held.image(flow, symbol)
-                points = flow.extend(point(points), np.arange(200), FIRST_ROW.repeat(200) + symbol).middle
+                held = held.image(neurons, symbol)
+                points = neurons.extend(point(points), np.arange(200), FIRST_ROW.repeat(200) + symbol).middle
                 assert np.linalg.norm((points - held.center) @ np.linalg.inv(held.axes), axis=1).max() <= 1
 
 
 def test_boxes_prove_that_every_run_ends():
     document = random_network(random.Random(4), ["sigmoid"], units=2, symbols="abc")
     document["prediction_bias"] = {"$": 0, "a": 1, "b": 1, "c": -9}
-    with Balls(), Doubles():
-        flow = NetworkFlow(model_from(document), Decoder.parse("top-k:3"))
-        graph = RunGraph(closed_boxes(flow, flow.start(), ROOT, 1, Budget()))
+    with Doubles():
+        *_, graph = dict(model_from(document).run_graphs(Decoder.parse("top-k:3"), ()))["boxes"](Budget())
     assert graph.ending[ROOT]
-    assert graph.chance(np.arange(graph.size) == END) > 0.999
+    assert graph.chance(np.arange(graph.size) == END, Budget()) > 0.999
 
 
 def test_an_automaton_needs_a_finite_mass_other_than_0(cli):
@@ -208,6 +213,26 @@ def test_an_automaton_needs_a_finite_mass_other_than_0(cli):
         decide(load("loop.yaml", {"q": 0}).core, "greedy")
     with pytest.raises(InputError, match="sum to 0"):
         decide(automaton("s a s .5, t b t .5", {"s": 1, "t": 1}, {"s": 1, "t": -1}), "top-k:2")
+
+
+def test_a_model_with_only_a_stepper_gets_a_verdict():
+    # The first symbol is a tie, and after it stopping (1/3) loses to `a` (4/9); after `aa` it wins with 1/2.
+    result = decide(Toy(), "greedy")
+    assert (result.verdict, result.method, result.details["string"]) == ("consistent", "states", "aa")
+    assert decide(Toy(), "nucleus:1/2").exact == "1"
+
+
+def test_a_long_lattice_ends_by_its_structure():
+    arcs = [
+        [f"{n}{x}", s, f"{n + 1}{y}", 1 + n % 3]
+        for n in range(300)
+        for x in "pq"
+        for y in "pq"
+        for s in "abc"
+    ]
+    document = {"kind": "wfa", "weights": "neglog", "initial": {"0p": 0}, "arcs": arcs, "final": {"300p": 0}}
+    result = decide(model_from(document), "top-k:2")
+    assert (result.verdict, result.method) == ("consistent", "structure")
 
 
 def test_no_time_gives_true_bounds():
@@ -240,12 +265,10 @@ def test_a_stack_of_exploding_layers_loops_along_its_ray(activation):
         return model_from({"kind": "rnn", "alphabet": ["a"], "layers": layers} | prediction)
 
     assert decide(model(-1), "greedy").exact == "0"
-    with Balls(), Doubles():
-        assert not followed_graph(RayFlow(model("1e-15"), Decoder.parse("greedy")), (), Budget()).leaks
+    assert not along_ray(model("1e-15")).leaks
 
 
 def test_a_neuron_that_stays_small_does_not_hide_a_ray():
     weights = [["1/10", 0, 0], [1, "3/2", "3/2"], [0, "1/10", "3/2"]]
     model = unary(weights, [1, 1, 1], ["3/2", 0, 0], [0, -1, 0], 0)
-    with Balls(), Doubles():
-        assert followed_graph(RayFlow(model, Decoder.parse("greedy")), (), Budget()).loop.cycle == (0,)
+    assert along_ray(model).loop.cycle == (0,)

@@ -1,9 +1,12 @@
 """Do a model's runs end under a decoder? A consistent model may still loop for ever under one.
 
-Each method builds a graph that holds every run, and `graphs` says what that proves. They take turns with
-ever more time, until one of them gives a verdict.
+Each method builds graphs that hold every run, and `graphs` says what those prove. The methods take turns
+until one of them gives a verdict. Failing that, a beam gives a lower bound and random runs an estimate.
+Source: Welleck and others (2020) show that incomplete decoders can be inconsistent.
 """
 
+import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -11,34 +14,34 @@ from fractions import Fraction
 
 import numpy as np
 
+from rnnwa.algorithms.beam_masses import beam_masses, has_masses, proved_masses, step_work
 from rnnwa.algorithms.consistency import Consistency, consistency
-from rnnwa.algorithms.decoders import Decoder
-from rnnwa.algorithms.decoding.graphs import END, ROOT, Loop, RunGraph
-from rnnwa.algorithms.decoding.methods import Method, methods_for
-from rnnwa.algorithms.decoding.runs import Runs
-from rnnwa.algorithms.estimates import batch_size
+from rnnwa.algorithms.decoders import Decoder, Options, has_one_run
+from rnnwa.algorithms.decoding.graphs import END, ROOT, Loop, Method, RunGraph
+from rnnwa.algorithms.decoding.states import merged_graphs
+from rnnwa.algorithms.estimates import SampledLengths, batch_size, sampled_lengths
 from rnnwa.algorithms.sample import sample
-from rnnwa.algorithms.sampled import SampledLengths, sampled_lengths
-from rnnwa.alphabet import Alphabet, String
-from rnnwa.automata.model import Automaton
-from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.alphabet import String
+from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.check.claims import within, working_digits
 from rnnwa.errors import InputError
 from rnnwa.model import LanguageModel
-from rnnwa.numeric.balls import Balls, as_fraction
-from rnnwa.numeric.doubles import Doubles
-from rnnwa.numeric.graphs import Graph
-from rnnwa.numeric.numbers import Numbers
+from rnnwa.numeric.balls import Balls, Rationals
+from rnnwa.numeric.intervals import Intervals
+from rnnwa.numeric.precision import FIRST_BITS
 from rnnwa.numeric.rounding import DEFAULT_DIGITS, round_down, round_up
-from rnnwa.recurrent.model import Network
-from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
+from rnnwa.scheduler import Task, take_turns
 
-_TURNS = (0.1, 1.0, 600.0)
-"""Seconds that each method gets in each round."""
 _GUIDE = 128
 """The length of the random runs that look for a way into a loop."""
-_SHARPENING = 3.0
-"""Seconds for tightening the bounds once a loop is proved."""
+_HEAD_START = SECOND / 40
+"""The work that each method may do before the next one starts."""
+_QUICK_STEP = SECOND / 100
+"""Exact numbers go before intervals if a step in them takes less work than this."""
+_SHARPENING = 3 * SECOND
+"""The work for tighter bounds, or for a loop to show, once it is proved that some runs never end."""
+_EXACT_BITS = 4000
+"""The longest fraction that is worth printing."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +62,7 @@ def decoded_consistency(
     digits: int = DEFAULT_DIGITS,
     tolerance: Fraction | None = None,
 ) -> Decoded:
-    """The verdict, or `unknown` with true bounds. An automaton's total mass must be finite, and not 0."""
+    """The verdict, or `unknown` with true bounds. The model's mass must be finite, and not 0."""
     result = within(_decide(model, decoder, budget, working_digits(digits, tolerance)), tolerance)
     strings = {"string": result.string}
     if result.loop is not None:
@@ -69,122 +72,139 @@ def decoded_consistency(
 
 
 def _decide(model: LanguageModel, decoder: Decoder, budget: Budget, digits: int) -> Decoded:
-    if isinstance(model, Network) and decoder.keeps_all(model.end):
+    keeps_all = decoder.keeps_all(len(model.alphabet))
+    if keeps_all and model.may_leak:
         return Decoded(**vars(replace(consistency(model, budget, digits), certificate=None)), decoder=decoder)
-    runs, found = Runs(model, decoder, budget), _Findings(decoder, digits)
-    with Balls(), Doubles():
-        if not runs.prepared():
-            reason = "Time ran out before the masses of the states were found; try a longer `--timeout`."
-            return replace(found.unknown(), reason=reason)
-        if isinstance(model, Automaton) and (cause := _always_ends(model, runs, decoder)):
-            return found.consistent("structure", cause)
-        return _search(runs, found, budget)
+    search = _Search(model, decoder, digits, budget)
+    with np.errstate(all="ignore"), Balls(FIRST_BITS), suppress(OutOfTimeError):
+        if budget.spent or not has_masses(model, Intervals(), budget):
+            reason = "Time ran out before the model's prefix masses were found; try a longer `--timeout`."
+            return replace(search.unknown(), reason=reason)
+        _require_mass(model)
+        if keeps_all and not model.signed:
+            reason = "This decoder keeps every symbol, and ratios of prefix masses always lead to an end."
+            return search.consistent("structure", reason)
+        search.run()
+    return search.unknown() if search.verdict is None else search.verdict
 
 
-def _search(runs: Runs, found: "_Findings", budget: Budget) -> Decoded:
-    guide = () if runs.narrow else _longest_run(runs, _glance(budget, 0.5))
-    if not runs.narrow and not budget.spent:
-        # If all random runs ended, the tree of all runs may be finite, so the beam goes well past them.
-        lengths = len(guide) + (8 if len(guide) == _GUIDE else _GUIDE)
-        beam = runs.beam(lengths, _glance(budget, 0.5), effort=0.3)
-        found.lower = beam.mass
-        if not beam.dropped.any():
-            return found.consistent("tree", f"Every run ends, after at most {len(beam.lower) - 1:,} symbols.")
-    if (result := _take_turns(runs, methods_for(runs, found.decoder, guide), found, budget)) is not None:
-        return result
-    if not budget.spent:
-        lengths = 8 + (_GUIDE if found.sampled is None else found.sampled.horizon)
-        found.lower = max(found.lower, runs.beam(lengths, budget.portion(10), effort=16).mass)
-    return found.unknown()
-
-
-def _longest_run(runs: Runs, budget: Budget) -> String:
-    """The longest of some random runs, which may lead into a loop. It is empty if they cannot be drawn."""
-    count, rng = batch_size(runs.model, runs.decoder), np.random.default_rng(0)
-    longest: String = ()
-    with suppress(OutOfTimeError, InputError):
-        for size in (count // 64, count, 4 * count):
-            strings = sample(runs.model, size, rng, _GUIDE, runs.decoder, budget).strings
-            longest = max(longest, strings[int(strings.lengths.argmax())], key=len)
-            if len(longest) == _GUIDE:
-                break
-    return longest
-
-
-def _glance(budget: Budget, seconds: float) -> Budget:
-    """Time for work that proves little, which leaves most of the budget to the methods."""
-    return budget.portion(min(seconds, budget.remaining / 8))
-
-
-def _take_turns(runs: Runs, methods: dict[str, Method], found: "_Findings", budget: Budget) -> Decoded | None:
-    leak = None  # a verdict that has no loop to show, which another method may soon find
-    for seconds in _TURNS:
-        if seconds == _TURNS[-1] and leak is None:  # the last round may leave no time for an estimate
-            budget.report("sampling")
-            found.sampled = sampled_lengths(runs.model, runs.decoder, budget.portion(0.6 * budget.remaining))
-        for name, method in list(methods.items()):
-            if budget.spent:
-                return leak
-            budget.report(name)
-            turn = budget.portion(min(seconds, budget.remaining * 0.8 / len(methods)))
-            if (result := found.attempt(name, method, turn)) is not None:
-                if turn.spent and result.exact is None and seconds < _SHARPENING:
-                    sharper = found.attempt(name, method, budget.portion(_SHARPENING))
-                    result = result if sharper is None else sharper
-                if result.verdict == "consistent" or result.loop is not None:
-                    return result
-                leak, budget = result, budget.portion(_SHARPENING)
-            if not turn.spent:
-                del methods[name]  # more time would not help it
-    return leak
-
-
-def _always_ends(automaton: Automaton, runs: Runs, decoder: Decoder) -> str | None:
-    """A reason that needs no search."""
-    if automaton.signed:
-        return None
-    if decoder.keeps_all(len(automaton.alphabet)):
-        return "This decoder keeps every symbol, and ratios of prefix masses always lead to an end."
-    arcs = automaton.spec.arcs
-    arcs = arcs[automaton.useful[arcs.sources] & automaton.useful[arcs.targets]]
-    acyclic = Graph(automaton.size, arcs.sources, arcs.targets).levels().min() >= 0
-    return "The automaton has no cycle, so every run ends." if acyclic and not runs.narrow else None
+def _require_mass(model: LanguageModel) -> None:
+    if not model.may_leak:
+        stepper = model.stepper(model.exact_arithmetic(FIRST_BITS) if model.signed else Intervals())
+        if not Options.of(stepper, stepper.start(), None).possibly.any():
+            raise InputError("this model's weights sum to 0, so it has no next-symbol probabilities")
 
 
 @dataclass
-class _Findings:
+class _Search:
+    """What the methods have found so far. All of it is true whenever the budget runs out."""
+
+    model: LanguageModel
     decoder: Decoder
     digits: int
+    budget: Budget
     lower: float = 0.0
-    """The best lower bound on the mass so far."""
+    """The best lower bound on the mass."""
     sampled: SampledLengths | None = None
+    verdict: Decoded | None = None
+    _last_work: float = math.inf
+    """The work at which the search ends, once it has a verdict."""
 
-    def attempt(self, name: str, method: Method, budget: Budget) -> Decoded | None:
-        """The verdict, if the method gives one in time."""
-        try:
-            graph = method(budget)
-        except OutOfTimeError:
-            return None
+    def run(self) -> None:
+        budget, guide = self.budget, tuple[int, ...]()
+        if not has_one_run(len(self.model.alphabet), self.decoder):
+            guide = self._longest_run(budget.share(1 / 8, SECOND / 2))
+            glance = budget.share(1 / 8, SECOND / 2)
+            self.lower = beam_masses(self.model, self.decoder, len(guide) + 8, SECOND / 10, glance).mass
+        methods = self._methods(guide)
+        head_start = min(_HEAD_START, budget.planned / 200)
+        tasks = [
+            Task(self._attempt(*method), work=place * head_start) for place, method in enumerate(methods)
+        ]
+        tasks.append(Task(self._estimate(), work=min(SECOND, budget.planned / (4 * len(methods)))))
+        for _ in take_turns(tasks, budget):
+            return
+
+    def _methods(self, guide: String) -> list[tuple[str, Method]]:
+        """The methods by name, the quickest first. `guide` is a run that seems not to end."""
+        model, decoder = self.model, self.decoder
+        arithmetic, work = model.exact_arithmetic(FIRST_BITS), step_work(model, exact=True)
+
+        def exactly(budget: Budget) -> Iterator[RunGraph | None]:
+            batch = int(np.clip(_QUICK_STEP // work, 1, 16))
+            return merged_graphs(model.stepper(arithmetic), decoder, work, budget, batch, growth=1 / 32)
+
+        def in_intervals(budget: Budget) -> Iterator[RunGraph | None]:
+            return merged_graphs(model.stepper(Intervals()), decoder, step_work(model, False), budget, 256)
+
+        rungs: list[Method] = [in_intervals]
+        if type(arithmetic) is Rationals:
+            rungs.insert(0 if work < _QUICK_STEP else 1, exactly)
+        first, *later = (("states", method) for method in rungs)
+        return [first, *model.run_graphs(decoder, guide), *later]
+
+    def _attempt(self, name: str, method: Method) -> Iterator[bool | None]:
+        """The task of one method. It yields True once the verdict needs no more work."""
+        self.budget.report(name)
+        decisive = False
+        for graph in method(self.budget):
+            decisive |= graph is not None and self._learn(name, graph)
+            if (verdict := self.verdict) is not None:
+                shown = verdict.verdict == "consistent" or verdict.loop is not None
+                if self.budget.work > self._last_work or (shown and verdict.exact is not None):
+                    yield True
+                if shown and not decisive:  # the method that found the loop tightens the bounds alone
+                    return
+            yield None
+
+    def _estimate(self) -> Iterator[bool | None]:
+        """The task that gives an unknown verdict its estimate and its lower bound."""
+        if self.verdict is None:
+            self.budget.report("sampling")
+            self.sampled = sampled_lengths(self.model, self.decoder, self.budget.share(1 / 2))
+        masses = proved_masses(self.model, self.budget, self.decoder)
+        while self.verdict is None and (mass := next(masses, None)) is not None:
+            self.lower = max(self.lower, mass)
+            yield None
+
+    def _longest_run(self, budget: Budget) -> String:
+        """The longest of some random runs, which may lead into a loop. It is empty if none can be drawn."""
+        count, rng = batch_size(self.model), np.random.default_rng(0)
+        longest: String = ()
+        with suppress(OutOfTimeError, InputError):
+            for size in (count // 64, count, 4 * count):
+                strings = sample(self.model, size, rng, _GUIDE, self.decoder, budget).strings
+                longest = max(longest, strings[int(strings.lengths.argmax())], key=len)
+                if len(longest) == _GUIDE:
+                    break
+        return longest
+
+    def _learn(self, method: str, graph: RunGraph) -> bool:
+        """Take in what a graph proves, and say whether that is the verdict."""
+        self.budget.count(2000 * len(graph.edges.sources))
         if graph.ending[ROOT]:
+            reason = "Wherever a run may get to, the decoder keeps a way to the end."
             if graph.only_string is not None:
                 reason = "The decoder has no choice at any step, and its one run ends."
-            else:
-                reason = "Wherever a run may get to, the decoder keeps a way to the end."
-            return replace(self.consistent(name, reason), string=graph.only_string)
-        self.lower = max(self.lower, graph.chance(np.arange(graph.size) == END))
-        return self._inconsistent(name, graph, budget) if graph.leaks else None
+            self.verdict = replace(self.consistent(method, reason), string=graph.only_string)
+            return True
+        self.lower = max(self.lower, graph.chance(np.arange(graph.size) == END, self.budget))
+        if not graph.leaks or (self.verdict is not None and self.verdict.loop and not graph.loop):
+            return False
+        self.verdict = self._inconsistent(method, graph)
+        self._last_work = min(self._last_work, self.budget.work + _SHARPENING)
+        return True
 
-    def _inconsistent(self, method: str, graph: RunGraph, budget: Budget) -> Decoded:
-        loop = graph.loop
+    def _inconsistent(self, method: str, graph: RunGraph) -> Decoded:
+        loop, prefix = graph.loop, "the prefix" if graph.loop else "some prefix"
         lower = round_down(self.lower, self.digits)
-        upper = round_up(1 - Fraction(graph.chance(graph.endless)), self.digits)
-        prefix = "some prefix" if loop is None else "the prefix"
+        upper = round_up(1 - Fraction(graph.chance(graph.endless, self.budget)), self.digits)
         exact, reason = None, f"Some runs never end: after {prefix}, the decoder never keeps the end marker."
         if graph.endless[ROOT]:
             exact, reason = "0", "No run ends: the decoder never keeps the end marker."
-        elif graph.closed and graph.edges.exact is not None:
-            mass = consistency(_automaton_of(graph), budget.portion(_SHARPENING), self.digits)
-            lower, upper, exact = max(lower, mass.lower or lower), min(upper, mass.upper or upper), mass.exact
+        elif (mass := graph.exact_mass()) is not None:
+            lower, upper = round_down(mass, self.digits), round_up(mass, self.digits)
+            exact = str(mass) if mass.height_bits() <= _EXACT_BITS else None
         if loop is None:
             reason += " The bounds do not show which symbols it takes, so no loop is given."
         elif not loop.forced:
@@ -201,13 +221,3 @@ class _Findings:
         lower = round_down(self.lower, self.digits)
         result = Decoded("unknown", lower, Decimal(1), None, reason, method="beam", decoder=self.decoder)
         return result if self.sampled is None else self.sampled.added_to(result)
-
-
-def _automaton_of(graph: RunGraph) -> Automaton:
-    """One with the same mass as a closed graph whose probabilities are exact."""
-    edges, one = graph.edges, Numbers.of([1])
-    assert edges.exact is not None
-    weights = Numbers.of(list(map(as_fraction, edges.exact)))
-    arcs = Arcs(edges.sources, np.zeros_like(edges.sources), edges.targets, weights)
-    initial, final = (StateWeights(np.array([node]), one) for node in (ROOT, END))
-    return Automaton(AutomatonSpec(Alphabet.of("a"), range(graph.size), initial, arcs, final))

@@ -11,20 +11,21 @@ the likeliest kept symbol has at least an even share. So:
 - if every node that runs may reach leads to the end, runs end with probability 1;
 - if the root leads to nodes with no path to the end or to an open node, some runs never end.
 
+Source: the qualitative analysis of Markov chains (Baier and Katoen 2008, chapter 10).
 Cost: linear in the edges for the verdict, and that much again for each round that tightens the bounds.
 """
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from flint import fmpq, fmpq_mat
 
-from rnnwa.algorithms.decoding.options import Options
+from rnnwa.algorithms.decoders import Options
 from rnnwa.alphabet import String
-from rnnwa.budget import OutOfTimeError
+from rnnwa.budget import Budget
 from rnnwa.indices import Indices, Mask, offsets_of, run_starts
 from rnnwa.numeric.graphs import Graph
 from rnnwa.numeric.numbers import Floats, Objects
@@ -32,6 +33,7 @@ from rnnwa.numeric.rounding import positive_above, positive_below
 
 END, OPEN, ROOT = 0, 1, 2
 _ROUNDS_TIMES_EDGES = 3 * 10**7
+_EXACT_NODES = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ class Edges:
 
     @staticmethod
     def of(nodes: Indices, options: Options, targets: Indices | int) -> "Edges":
-        """Row i of the options is `nodes[i]`. `targets` are for `onward(options)`."""
+        """Row i of the options is `nodes[i]`. `targets` are for `options.onward`."""
         rows, symbols = np.nonzero(options.possibly)
         ends = np.full(len(rows), END)
         ends[symbols < options.upper.shape[1] - 1] = targets
@@ -67,12 +69,6 @@ class Edges:
         return Edges(*joined)
 
 
-def onward(options: Options) -> tuple[Indices, Indices]:
-    """The rows and symbols by which runs may go on."""
-    rows, symbols = np.nonzero(options.possibly[:, :-1])
-    return rows, symbols
-
-
 def chosen(options: Options, preferred: String = ()) -> int | None:
     """A symbol that one row surely keeps: a preferred one, or else the likeliest. None if it has none."""
     symbols = np.flatnonzero(options.surely[0, :-1])
@@ -82,13 +78,13 @@ def chosen(options: Options, preferred: String = ()) -> int | None:
 
 def only_way_on(options: Options) -> int | None:
     """The one symbol by which one row may go on, if there is just one."""
-    symbols = onward(options)[1]
+    symbols = options.onward[1]
     return int(symbols[0]) if len(symbols) == 1 else None
 
 
 def path_edges(node: int, options: Options, symbol: int | None, target: int) -> Edges:
     """The edges of one node, of which only one symbol is followed."""
-    return Edges.of(np.array([node]), options, np.where(onward(options)[1] == symbol, target, OPEN))
+    return Edges.of(np.array([node]), options, np.where(options.onward[1] == symbol, target, OPEN))
 
 
 @dataclass(frozen=True)
@@ -111,6 +107,8 @@ class Loop:
 
 
 class RunGraph:
+    """The nodes are `END`, `OPEN`, `ROOT` for the empty prefix, and those that the edges name."""
+
     def __init__(self, parts: list[Edges]) -> None:
         self.edges = edges = Edges.concatenate(parts)
         self.size = int(max(ROOT, edges.sources.max(initial=0), edges.targets.max(initial=0))) + 1
@@ -179,7 +177,24 @@ class RunGraph:
             node = self.edges.targets[places[node]]
         return tuple(symbols[:-1]) if node == END else None
 
-    def chance(self, goal: Mask) -> float:
+    def exact_mass(self) -> fmpq | None:
+        """The probability that a run ends, if the graph is closed and small and its probabilities are exact.
+
+        Every node that is not endless has a path to the end, so x = Px has one solution on those nodes.
+        """
+        edges, live = self.edges, ~self.endless & (self._degrees > 0)
+        if not (self.closed and live[ROOT]) or edges.exact is None or live.sum() > _EXACT_NODES:
+            return None
+        size, places = int(live.sum()), live.cumsum() - 1
+        system, ending = fmpq_mat(size, size, np.identity(size, int).ravel().tolist()), fmpq_mat(size, 1)
+        for source, target, chance in zip(edges.sources, edges.targets, edges.exact, strict=True):
+            if live[source] and target == END:
+                ending[int(places[source]), 0] += chance
+            elif live[source] and live[target]:
+                system[int(places[source]), int(places[target])] -= chance
+        return system.solve(ending)[int(places[ROOT]), 0]
+
+    def chance(self, goal: Mask, budget: Budget) -> float:
         """A lower bound on the probability that a run gets to some nodes. Every round gives a true one."""
         edges, values = self.edges, goal.astype(float)
         if goal[ROOT] or not self._backward.reachable(np.flatnonzero(goal))[ROOT]:
@@ -190,10 +205,11 @@ class RunGraph:
         # Whatever probability the lower bounds leave over goes at worst to the worst edge.
         rest = np.maximum(1 - positive_above(np.add.reduceat(edges.lower, starts), roundings), 0)
         for _ in range(_ROUNDS_TIMES_EDGES // (len(edges.sources) + 1000) + 1):
+            budget.count(20_000 + 10 * len(edges.sources))
             ahead = values[edges.targets]
             total = np.add.reduceat(edges.lower * ahead, starts) + rest * np.minimum.reduceat(ahead, starts)
             better = np.maximum(values[nodes], positive_below(total, roundings))
-            if (better == values[nodes]).all():
+            if (better == values[nodes]).all() or budget.spent:
                 break
             values[nodes] = better
         return float(values[ROOT])
@@ -215,12 +231,5 @@ class RunGraph:
         return np.array(routes)
 
 
-def best_of(graphs: Iterable[RunGraph]) -> RunGraph:
-    """The first that decides. Failing that, one that leaks, or else the last that there was time for."""
-    best = RunGraph([])
-    with suppress(OutOfTimeError):
-        for graph in graphs:
-            if graph.decides:
-                return graph
-            best = best if best.leaks else graph
-    return best
+Method = Callable[[Budget], Iterator[RunGraph | None]]
+"""A way to build run graphs. It counts its work, and yields each graph, or None where it can pause."""

@@ -19,7 +19,6 @@ from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.check.claims import Certificate, InvalidCertificateError
 from rnnwa.check.core import Core, Request
 from rnnwa.check.networks import bits_for, check, is_bounded
-from rnnwa.numeric.balls import Balls
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.rounding import DEFAULT_DIGITS, round_down
 from rnnwa.recurrent.consistency import Proposals, polynomial
@@ -32,7 +31,6 @@ from rnnwa.scheduler import Task, take_turns
 if TYPE_CHECKING:
     from rnnwa.algorithms.sampled import SampledLengths
 
-_BEAMS = [(32, 0.1), (32, 1.0), (128, 4.0), (64, 32.0), (4096, 1.0)]
 _QUICK_STEPS = 256
 _LOOP_SYMBOLS = 16
 _TIGHTENING_WORK = SECOND
@@ -65,23 +63,14 @@ class PartialMass:
     sampled: "SampledLengths | None" = None
 
     def improve(self, budget: Budget) -> Iterator[None]:
-        from rnnwa.algorithms.decoding.old_beam import beam
-        from rnnwa.algorithms.decoding.runs import Runs
-        from rnnwa.algorithms.sampled import sampled_lengths
+        from rnnwa.algorithms.beam_masses import proved_masses
+        from rnnwa.algorithms.estimates import sampled_lengths
 
-        runs = Runs(self.network, None, budget)
-        for lengths, effort in _BEAMS:
-            with Balls(), Doubles():
-                turn = budget.portion(1 + effort / 2)
-                found = (
-                    beam(runs.view, 1, lengths, turn, 1e-17)
-                    if runs.narrow
-                    else runs.beam(lengths, turn, effort)
-                )
-            self.lower = max(self.lower, round_down(found.mass, self.digits))
+        for tries, mass in enumerate(proved_masses(self.network, budget), 1):
+            self.lower = round_down(mass, self.digits)
             yield None
             if self.sampled is None:
-                self.sampled = sampled_lengths(self.network, None, budget.portion(0.5 + effort / 4))
+                self.sampled = sampled_lengths(self.network, None, budget.allowing(tries * SECOND / 2))
                 yield None
 
 

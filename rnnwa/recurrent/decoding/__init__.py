@@ -1,1 +1,0 @@
-"""Graphs that hold every run of a network under a decoder."""
