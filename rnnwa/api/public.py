@@ -9,7 +9,7 @@ from rnnwa.algorithms.distance.report import Distance
 from rnnwa.algorithms.distance.variation import Bounds
 from rnnwa.algorithms.equivalence import Equivalence
 from rnnwa.algorithms.extraction.sources import Fidelity
-from rnnwa.algorithms.lengths_result import Bounded, Lengths
+from rnnwa.algorithms.lengths import Bounded, Lengths
 from rnnwa.algorithms.predict import Step
 from rnnwa.algorithms.score import Perplexity
 from rnnwa.algorithms.search.results import BestStrings, Found, Rival, Unbounded

@@ -34,8 +34,8 @@ from rnnwa.spec.records import AutomatonSpec
 if TYPE_CHECKING:
     from rnnwa.algorithms.consistency import Consistency
     from rnnwa.algorithms.decoders import Decoder
-    from rnnwa.algorithms.decoding.methods import Method
-    from rnnwa.algorithms.lengths_result import Lengths
+    from rnnwa.algorithms.decoding.graphs import Method
+    from rnnwa.algorithms.lengths import Lengths
     from rnnwa.algorithms.sample import Sampler
     from rnnwa.algorithms.search.bounds import SearchBounds
     from rnnwa.automata.traces import Excerpts

@@ -29,7 +29,7 @@ from rnnwa.spec.records import Layer, NetworkSpec
 if TYPE_CHECKING:
     from rnnwa.algorithms.consistency import Consistency
     from rnnwa.algorithms.decoders import Decoder
-    from rnnwa.algorithms.decoding.methods import Method
+    from rnnwa.algorithms.decoding.graphs import Method
     from rnnwa.algorithms.search.bounds import SearchBounds
     from rnnwa.numeric.balls import Balls
 

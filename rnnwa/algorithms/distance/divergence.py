@@ -10,9 +10,8 @@ from decimal import Decimal
 import numpy as np
 
 from rnnwa.algorithms.consistency import Consistency
-from rnnwa.algorithms.estimates import Estimate, measured_runs
+from rnnwa.algorithms.estimates import Estimate, measured_runs, sampled_lengths
 from rnnwa.algorithms.sample import MAX_LENGTH, Samples
-from rnnwa.algorithms.sampled import sampled_lengths
 from rnnwa.algorithms.score import Scorer
 from rnnwa.algorithms.union import Pair, translated
 from rnnwa.automata.model import Automaton

@@ -29,7 +29,7 @@ from rnnwa.recurrent.model import Network
 from rnnwa.scheduler import Task, take_turns
 
 if TYPE_CHECKING:
-    from rnnwa.algorithms.sampled import SampledLengths
+    from rnnwa.algorithms.estimates import SampledLengths
 
 _QUICK_STEPS = 256
 _LOOP_SYMBOLS = 16
