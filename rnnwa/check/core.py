@@ -152,7 +152,7 @@ _PIECE = 256
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """A row for each symbol that was read."""
+    """An exact run, with a row for each symbol that was read."""
 
     states: Objects
     """(steps, neurons), before the symbol."""
@@ -273,7 +273,7 @@ def _entries(matrix: Array) -> Objects:
 
 @dataclass(frozen=True)
 class Request:
-    """How a check is to be done."""
+    """The budget, precision and given symbols of a check."""
 
     budget: Budget
     bits: int

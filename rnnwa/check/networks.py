@@ -100,7 +100,7 @@ def check_bounded(spec: NetworkSpec, data: Data, request: Request) -> Claim:
 
 
 def growth_matrices(spec: NetworkSpec) -> list[Numbers]:
-    """The V of `check_guard`: the last `weights`, and `input` if that is unbounded. None if z may be < 0."""
+    """The parts of V in `check_guard`. There are none if z may be negative."""
     last, below = spec.layers[-1], [layer for layer in spec.layers[-2:-1] if is_piecewise_linear(layer)]
     if not all(is_piecewise_linear(layer) and slope_of(layer) == 0 for layer in [last, *below]):
         return []

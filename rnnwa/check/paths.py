@@ -24,7 +24,7 @@ from rnnwa.numeric.wide import Wide
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec
 
 ONE = -1
-"""In place of the position of an edge's weight: the weight 1."""
+"""The place of the weight 1, which is the last in the table."""
 
 
 class Edges(NamedTuple):
@@ -53,7 +53,7 @@ class PathGraph:
     states: Indices
     """(nodes,): the automaton's state that each node stands for, or -1."""
     edges: Edges
-    """In order of source. None has weight 0."""
+    """The edges are in order of source, and none has weight 0."""
     numbers: Numbers
     """The table of weights, whose last entry stands for 1."""
     scale: Scale

@@ -72,7 +72,7 @@ def check(spec: NetworkSpec, data: Data, request: Request) -> Claim | Leak:
 
 
 def trend_of(trace: Trace, period: int, rates: list[Enclosure]) -> Trend:
-    """From one more round than there are rates. Raises InvalidCertificateError if they prove nothing."""
+    """The trend in a trace of one more round than there are rates, which the state must follow."""
     rounds = len(rates) + 1
     require(not _newton(trace.states[::period], rates)[1].any(), "the state does not follow the rates")
     signs = _newton(trace.preactivations.reshape(rounds, -1), rates)[0]

@@ -33,7 +33,7 @@ class StoredCertificate:
 
 @dataclass(frozen=True)
 class Verification:
-    """True if the certificate holds and false if it does not. If time ran out, it has no truth value."""
+    """A result that is true if the certificate holds, false if it does not, and neither if time ran out."""
 
     claim: Claim | None
     """What the certificate proves, as the checker finds it."""

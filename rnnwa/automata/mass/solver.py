@@ -154,7 +154,7 @@ class Elimination(Block):
                 yield node
 
     def _remove(self, node: int, gap: Enclosure, budget: Budget) -> Row:
-        """Lead each edge into the node on to where the node leads."""
+        """Replace each path through the node by one edge, and return the edges that led into it."""
         row, callers = self._rows[node], self._callers[node] - {node}
         column = {caller: self._rows[caller].pop(node) / gap for caller in callers}
         self._room -= len(row) * len(column)
