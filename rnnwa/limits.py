@@ -49,9 +49,6 @@ NGRAM_ORDER = 32
 NUMBERED_SYMBOLS = 1_000_000
 """Symbols of a format that gives them by number, so that one large number means a large alphabet."""
 
-DENSE_ENTRIES = 2**24
-"""Symbols times states squared, where epsilon or failure arcs must be removed for another tool."""
-
 EPSILON_CYCLE_STATES = 500
 """States that epsilon arcs join into one cycle; their sum is a dense matrix."""
 
