@@ -94,3 +94,4 @@ def main() -> None:
         sys.exit(130)
     finally:
         _drop_unwritable_output()
+        gc.freeze()  # Python would otherwise search every loaded module for garbage as it exits

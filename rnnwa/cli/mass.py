@@ -15,7 +15,9 @@ from rnnwa.cli.progress import working
 _ROWS = 30
 _BAR = 24
 _DIGITS = 4
-DOWN, UP = (Context(17, rounding, MIN_EMIN, MAX_EMAX, traps=[]) for rounding in (ROUND_FLOOR, ROUND_CEILING))
+_DOWN, _UP = (
+    Context(17, rounding, MIN_EMIN, MAX_EMAX, traps=[]) for rounding in (ROUND_FLOOR, ROUND_CEILING)
+)
 
 
 def consistency(
@@ -63,7 +65,7 @@ def consistency(
         )
     if certificate is not None and result.certificate is None:
         output.print_note(f"{certificate} was not written, as no certificate was found.")
-    fields = claim_fields(result) | {"method": result.method, "reason": result.reason, **result.details}
+    fields = _claim_fields(result) | {"method": result.method, "reason": result.reason, **result.details}
     if result.estimate is not None:
         fields |= {name: getattr(result, name) for name in ("estimate", "standard_error", "samples")}
     if table is None:
@@ -71,7 +73,7 @@ def consistency(
             output.print_note(note)
         elif wanted and out_of_time:
             output.print_note("There is no mass by length, as time ran out; try a longer --timeout.")
-        print_fields(fields, as_json)
+        _print_fields(fields, as_json)
     else:
         _report_with_lengths(fields, table, lengths is not False, plot, as_json)
     if result.verdict == "unknown" and out_of_time and output.on_terminal():
@@ -86,7 +88,7 @@ def _report_with_lengths(
 
     if plot:
         plot_lengths(table, plot)
-    print_fields(fields | lengths_fields(table) if as_json and shown else fields, as_json)
+    _print_fields(fields | lengths_fields(table) if as_json and shown else fields, as_json)
     if shown and not as_json:
         print_lengths(table)
 
@@ -132,17 +134,17 @@ def verify(
         "method": stored.certificate.method,
     }
     if outcome.claim is not None:
-        fields |= claim_fields(outcome.claim)
+        fields |= _claim_fields(outcome.claim)
         del fields["verdict"]
-    print_fields(fields | {"reason": outcome.claim.reason if outcome.claim else outcome.problem}, as_json)
+    _print_fields(fields | {"reason": outcome.claim.reason if outcome.claim else outcome.problem}, as_json)
     options.exit_with_answer(outcome.valid)
 
 
-def claim_fields(claim: rnnwa.Claim) -> dict[str, Any]:
+def _claim_fields(claim: rnnwa.Claim) -> dict[str, Any]:
     return {"verdict": claim.verdict, "lower": claim.lower, "upper": claim.upper, "exact": claim.exact}
 
 
-def print_fields(fields: Mapping[str, Any], as_json: bool) -> None:
+def _print_fields(fields: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
         output.print_json(fields)
         return
@@ -221,7 +223,7 @@ def plot_lengths(lengths: "rnnwa.Lengths", path: Path) -> None:
     """Proved lower bounds as bars, the room up to the upper bounds as paler ones, and estimates as dots."""
     groups = lengths.grouped(120)
     top = max(mass.value.copy_abs() for _, mass in groups) or Decimal(1)
-    unit = Decimal(1) if abs(top.adjusted()) < 100 else DOWN.scaleb(1, top.adjusted())
+    unit = Decimal(1) if abs(top.adjusted()) < 100 else _DOWN.scaleb(1, top.adjusted())
     places, widths = (
         [(span[0] + span[-1]) / 2 for span, _ in groups],
         [0.85 * len(span) for span, _ in groups],
@@ -249,7 +251,7 @@ def plot_lengths(lengths: "rnnwa.Lengths", path: Path) -> None:
 
 
 def _share(value: Decimal, whole: Decimal) -> float:
-    return float(DOWN.divide(value, whole)) if whole else 0.0
+    return float(_DOWN.divide(value, whole)) if whole else 0.0
 
 
 def _range_text(span: range) -> str:
@@ -275,7 +277,7 @@ def _texts(value: "rnnwa.Bounded") -> list[str]:
 
 def _is_sharp(value: "rnnwa.Bounded") -> bool:
     return (
-        UP.subtract(value.upper, value.lower) <= DOWN.scaleb(value.lower.copy_abs(), -_DIGITS - 2)
+        _UP.subtract(value.upper, value.lower) <= _DOWN.scaleb(value.lower.copy_abs(), -_DIGITS - 2)
         and value.lower.is_finite()
     )
 
@@ -285,7 +287,7 @@ def _bounds_text(value: "rnnwa.Bounded") -> str:
     lower, upper, _ = _texts(value)
     if _is_sharp(value):
         return _number(Context(_DIGITS + 1, Emin=MIN_EMIN, Emax=MAX_EMAX).normalize(value.lower))
-    vast = value.upper > UP.scaleb(max(value.lower, Decimal(1)), 6)
+    vast = value.upper > _UP.scaleb(max(value.lower, Decimal(1)), 6)
     return f"at least {lower}" if vast else f"{lower} to {upper}"
 
 

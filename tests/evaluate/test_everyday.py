@@ -92,7 +92,7 @@ def test_a_plain_eval_loads_no_heavy_library():
     script = (
         "import sys; from rnnwa.cli.app import run\n"
         "for spec in ('a-star-b', 'halts'): run(['eval', f'specs/{spec}.yaml', 'aaa'])\n"
-        "print(sorted({'flint', 'scipy', 'sympy', 'rich'} & set(sys.modules)))"
+        "print(sorted({'flint', 'scipy', 'sympy', 'rich', 'numpy.random'} & set(sys.modules)))"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=True
