@@ -271,11 +271,11 @@ class LanguageModel(ABC):
     # Extraction
 
     def hankel_basis(
-        self, rng: np.random.Generator, budget: Budget
+        self, rng: "np.random.Generator", budget: Budget
     ) -> tuple[list[String], list[String]] | None:
         """Prefixes and suffixes on which the Hankel matrix of the weights has its full rank."""
         return None
 
-    def random_walk(self, rng: np.random.Generator, length: int) -> "LanguageModel | None":
+    def random_walk(self, rng: "np.random.Generator", length: int) -> "LanguageModel | None":
         """A model to draw strings of about `length` symbols from, which reach even the lightest parts."""
         return None

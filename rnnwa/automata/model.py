@@ -233,13 +233,13 @@ class Automaton(LanguageModel):
     # Extraction
 
     def hankel_basis(
-        self, rng: np.random.Generator, budget: Budget
+        self, rng: "np.random.Generator", budget: Budget
     ) -> tuple[list[String], list[String]] | None:
         from rnnwa.automata.extraction import hankel_basis
 
         return hankel_basis(self, rng, budget)
 
-    def random_walk(self, rng: np.random.Generator, length: int) -> "Automaton":
+    def random_walk(self, rng: "np.random.Generator", length: int) -> "Automaton":
         from rnnwa.automata.extraction import random_walk
 
         return random_walk(self, rng, length)
