@@ -1,6 +1,6 @@
 """Two models over the union of their alphabets. A model gives 0 to a string with a symbol that it lacks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, product
 from typing import Any
@@ -10,10 +10,13 @@ import numpy as np
 from rnnwa.algorithms.exact import enclose
 from rnnwa.alphabet import UNKNOWN, Alphabet, String, Strings
 from rnnwa.budget import Budget
-from rnnwa.indices import Indices
+from rnnwa.indices import Indices, distinct
 from rnnwa.model import FIRST_ROW, Children, LanguageModel, Stepper
 from rnnwa.numeric.arithmetic import WeightArray
 from rnnwa.numeric.balls import Enclosure
+
+_ROW_BYTES = 1024
+"""The memory that a prefix is taken to hold, where its state does not say."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,10 @@ class _WidenedState:
     def __len__(self) -> int:
         return len(self.places)
 
+    @property
+    def nbytes(self) -> int:
+        return self.places.nbytes + getattr(self.inner, "nbytes", _ROW_BYTES * len(self))
+
 
 class _WidenedStepper(Stepper[_WidenedState]):
     def __init__(self, inner: Stepper[Any], own: Alphabet, union: Alphabet) -> None:
@@ -100,3 +107,51 @@ class _WidenedStepper(Stepper[_WidenedState]):
             rest[readable] = own.rest
         order = np.argsort(rows * self.end + symbols, kind="stable")
         return Children(rows[order], symbols[order], own.masses[order], rest)
+
+
+@dataclass(frozen=True)
+class States:
+    """One batch of prefixes, as each of several steppers holds it."""
+
+    parts: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.parts[0])
+
+    @property
+    def nbytes(self) -> int:
+        return sum(getattr(part, "nbytes", _ROW_BYTES * len(self)) for part in self.parts)
+
+
+class SideBySide:
+    """Steppers over one alphabet that read the same prefixes. A subclass may combine their weights."""
+
+    def __init__(self, steppers: Sequence[Stepper[Any]]) -> None:
+        self.steppers, self.arithmetic, self.end = steppers, steppers[0].arithmetic, steppers[0].end
+        self.batch = min(
+            *(stepper.batch for stepper in steppers), Stepper.batch, max(2**20 // (self.end + 1), 1)
+        )
+
+    def start(self) -> States:
+        return States([stepper.start() for stepper in self.steppers])
+
+    def extend(self, state: States, rows: Indices, symbols: Indices) -> States:
+        return States([stepper.extend(part, rows, symbols) for stepper, part in self._with(state)])
+
+    def each_weight(self, state: States, rows: Indices) -> list[WeightArray]:
+        return [stepper.weight(part, rows) for stepper, part in self._with(state)]
+
+    def each_children(self, state: States) -> list[Children]:
+        return [stepper.children(part) for stepper, part in self._with(state)]
+
+    def _with(self, state: States) -> Iterator[tuple[Stepper[Any], Any]]:
+        return zip(self.steppers, state.parts, strict=True)
+
+
+def aligned(parts: Sequence[Children], symbols: int) -> tuple[Indices, Indices, list[Indices]]:
+    """The rows and symbols of the children that any part lists, and where each part's stand among them."""
+    keys = [part.rows * symbols + part.symbols for part in parts]
+    if all(np.array_equal(own, keys[0]) for own in keys[1:]):
+        return parts[0].rows, parts[0].symbols, [np.arange(len(keys[0]))] * len(parts)
+    cells = distinct(np.concatenate(keys))
+    return cells // symbols, cells % symbols, [np.searchsorted(cells, own) for own in keys]

@@ -25,10 +25,9 @@ def equivalent(
     first: rnnwa.Model, second: rnnwa.Model, *, timeout: Timeout = DEFAULT_SECONDS
 ) -> rnnwa.Equivalence:
     """Whether two models give every string the same weight, and if not, a shortest string that differs."""
-    from rnnwa.algorithms.equivalence import equivalence
+    from rnnwa.algorithms.equivalence import OUT_OF_TIME, equivalence
 
-    unknown = rnnwa.Equivalence(None, note="Time ran out with no difference found, and no proof.")
-    return within(timeout, lambda budget: equivalence(first.core, second.core, budget), unknown)
+    return within(timeout, lambda budget: equivalence(first.core, second.core, budget), OUT_OF_TIME)
 
 
 def distance(

@@ -4,8 +4,7 @@
 
 from rnnwa.algorithms.consistency import Consistency
 from rnnwa.algorithms.distance import DEFAULT_SAMPLES
-from rnnwa.algorithms.distance.divergence import Divergence
-from rnnwa.algorithms.distance.report import Distance
+from rnnwa.algorithms.distance.report import Distance, Divergence
 from rnnwa.algorithms.distance.variation import Bounds
 from rnnwa.algorithms.equivalence import Equivalence
 from rnnwa.algorithms.extraction.sources import Fidelity

@@ -17,7 +17,7 @@ from rnnwa.algorithms.extraction.hankel import counted_blocks, counted_hankel
 from rnnwa.algorithms.extraction.sources import Fidelity, HeldOut, ModelSource, split
 from rnnwa.algorithms.extraction.spectral import Learnt, Spectrum
 from rnnwa.algorithms.forward import forward
-from rnnwa.algorithms.score import Scorer
+from rnnwa.algorithms.score import weigh
 from rnnwa.algorithms.union import strings_in_order
 from rnnwa.alphabet import Alphabet, String, Strings
 from rnnwa.automata.algebra.linear import linear_form
@@ -218,7 +218,7 @@ def _negatives(automaton: Automaton, held: Strings) -> tuple[int, tuple[str, Wei
     if not suspects.any():
         return count, None
     worst = strings.take(np.argmax(np.where(suspects, weights.log(), -np.inf), keepdims=True))
-    weight = Scorer(automaton).weigh(worst)[0]
+    weight = weigh(automaton, worst)[0]
     return count, (automaton.alphabet.join(worst[0]), weight) if weight < 0 else None
 
 
@@ -227,7 +227,7 @@ def _negatives(automaton: Automaton, held: Strings) -> tuple[int, tuple[str, Wei
 
 def random_walk(automaton: Automaton, rng: np.random.Generator, length: int) -> Automaton:
     """The same graph with random weights, on which a walk favours no arc and takes about `length` steps."""
-    spec = automaton.spec
+    spec = automaton.summed_spec
 
     def random_weights(numbers: Numbers) -> Floats:
         return ~zero_weights(numbers, spec.scale) * rng.uniform(0.5, 1, len(numbers))

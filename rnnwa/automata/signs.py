@@ -15,7 +15,6 @@ from flint import arb
 from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.automata.bounds.dense import DenseAutomaton, Scaled
 from rnnwa.automata.bounds.gram import gram_matrices
-from rnnwa.automata.bounds.sparse_tree import Forward
 from rnnwa.automata.intervals import IntervalState, IntervalStepper
 from rnnwa.automata.mass.states import state_masses
 from rnnwa.automata.model import Automaton
@@ -32,28 +31,20 @@ from rnnwa.numeric.wide import Wide
 _ROUNDS = 40
 
 
-def _exact(numbers: Numbers) -> np.ndarray:
-    """Values whose signs can be changed without rounding."""
-    return numbers.values if numbers.binary else numbers.fractions()
-
-
 def negated(automaton: Automaton) -> Automaton:
-    spec = automaton.spec
-    return Automaton(
-        replace(spec, initial=replace(spec.initial, weights=Numbers(-_exact(spec.initial.weights))))
-    )
+    table = automaton.table
+    table = replace(table, initial_weights=Numbers(-_exact(table.initial_weights)))
+    return Automaton(table.spec_like(automaton.spec))
 
 
 def _absolute(automaton: Automaton) -> Automaton:
-    parts = {name: getattr(automaton.summed_spec, name) for name in ("initial", "arcs", "final")}
-    changed = {
-        name: replace(part, weights=Numbers(np.abs(_exact(part.weights)))) for name, part in parts.items()
-    }
-    return Automaton(replace(automaton.spec, **changed))
+    table = automaton.table.map(lambda numbers: Numbers(np.abs(_exact(numbers))))
+    return Automaton(table.spec_like(automaton.spec))
 
 
-def dense_form(automaton: Automaton) -> DenseAutomaton | None:
-    return DenseAutomaton.of(Forward(automaton), Scope())
+def _exact(numbers: Numbers) -> np.ndarray:
+    """Values whose signs can be changed without rounding."""
+    return numbers.values if numbers.binary else numbers.fractions()
 
 
 def absolute_masses(automaton: Automaton, budget: Budget) -> Wide | None:
@@ -63,7 +54,7 @@ def absolute_masses(automaton: Automaton, budget: Budget) -> Wide | None:
         masses = state_masses(_absolute(automaton), 64, budget)
         bounds.append(Wide.from_weights([nearest_weight(arb(mass).upper()) for mass in masses]))
     # The dense form's vectors have taken their epsilon arcs already, so its bounds leave those out.
-    dense = None if automaton.has_epsilons else dense_form(automaton)
+    dense = not automaton.has_epsilons and DenseAutomaton.of(IntervalStepper(automaton, Intervals()), Scope())
     if dense and (roots := _by_cauchy_schwarz(dense, budget)) is not None:
         bounds.append(Wide.zeros(automaton.size))
         bounds[-1][dense.states] = roots
@@ -114,9 +105,8 @@ def _symbol_shares(matrices: Floats) -> Floats:
     left = right = np.identity(matrices.shape[1])
     for _ in range(_ROUNDS):
         moved = matrices @ right @ matrices.transpose(0, 2, 1)
-        needs = np.sqrt(np.fmax((moved * left).sum(axis=(1, 2)) / (left * right).sum(), 0)) + 1e-4 / len(
-            shares
-        )
+        growths = (moved * left).sum(axis=(1, 2)) / (left * right).sum()
+        needs = np.sqrt(np.fmax(growths, 0)) + 1e-4 / len(shares)
         shares = (shares + needs / needs.sum()) / 2
         # The identity keeps states in view that the leading direction leaves out.
         right = (moved / shares[:, None, None]).sum(axis=0) + 1e-9 * np.identity(len(right))

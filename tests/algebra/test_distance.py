@@ -10,6 +10,7 @@ from oracles import all_strings, model_from, network_weight, random_automaton, r
 import rnnwa
 from rnnwa import Model, example
 from rnnwa.algorithms.consistency import total_mass
+from rnnwa.algorithms.distance.largest import terms_of
 from rnnwa.algorithms.distance.variation import total_variation
 from rnnwa.algorithms.union import Pair
 from rnnwa.api.algebra import distance, extract
@@ -150,6 +151,8 @@ def test_a_difference_far_below_the_weights_has_its_witness():
 
 def test_the_masses_bound_total_variation_when_there_is_no_time_to_walk():
     models = loop_model("1/2", "1/2").core, loop_model("1/2", "1/8").core
-    bounds = total_variation(Pair.of(*models), [total_mass(model, Budget()) for model in models], Budget(0))
+    bounds = total_variation(
+        Pair.of(*models), terms_of(models), [total_mass(model, Budget()) for model in models], Budget(0)
+    )
     assert bounds.lower <= Fraction(3, 8) <= bounds.upper
     assert (float(bounds.lower), float(bounds.upper)) == pytest.approx((3 / 8, 5 / 8))

@@ -122,7 +122,7 @@ def test_the_divergence_counts_long_strings_or_is_absent(monkeypatch):
     first, second = (rnnwa.loads(LOOP, {"p": p}) for p in ("0.99", "0.9"))
     arguments = {"timeout": 60, "samples": 500}
     assert near(rnnwa.distance(first, second, **arguments).kl_divergence, 99 * math.log(1.1) + math.log(0.1))
-    monkeypatch.setattr("rnnwa.algorithms.distance.divergence.MAX_LENGTH", 100)
+    monkeypatch.setattr("rnnwa.algorithms.distance.report.MAX_LENGTH", 100)
     cut = rnnwa.distance(first, second, **arguments).kl_divergence
     assert (cut.estimate, cut.standard_error, cut.samples) == (None, None, 500)
     assert near(Estimate.probability(cut.unfinished, 500), 0.99**101)

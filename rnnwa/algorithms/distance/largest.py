@@ -1,169 +1,197 @@
-"""The largest difference in weight over all strings, by branch and bound."""
+"""Proved bounds on the largest difference in weight, by the branch and bound of `search` on |A - B|.
+
+A search bounds the positive part of a model, so A - B is written as P - N, where each side is a sum of
+positive parts. Below any prefix, |P - N| is at most the larger of the bounds on P and on N. The cost is that
+of a search for a string as light as the largest difference.
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from decimal import Decimal
-from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from flint import arb, ctx, fmpq
+from flint import arb, ctx
 
-from rnnwa.algorithms.distance.difference_tree import DifferenceTree, Term
-from rnnwa.algorithms.distance.members import Member
-from rnnwa.algorithms.search.bounds import SYMBOL, Scope, Stage, Tree, root_prefixes
-from rnnwa.algorithms.search.driver import Search
-from rnnwa.algorithms.search.leaderboard import Key, Leaderboard, strings_of
-from rnnwa.algorithms.union import Pair
-from rnnwa.alphabet import String
-from rnnwa.automata.algebra.linear import RationalTable, as_automaton
-from rnnwa.automata.bounds.gram import gram_matrices
-from rnnwa.automata.bounds.gram_tree import GramTree
-from rnnwa.automata.bounds.plans import AutomatonPlans
-from rnnwa.automata.model import Automaton
-from rnnwa.automata.signs import dense_form, negated
-from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.algorithms.search.bounds import Scope, Stage, bounds_of
+from rnnwa.algorithms.search.branch_and_bound import Search
+from rnnwa.algorithms.search.comparison import ExactComparison
+from rnnwa.algorithms.search.incumbents import Incumbents, strings_of
+from rnnwa.algorithms.union import Pair, SideBySide, States, aligned, widened
+from rnnwa.alphabet import String, Strings
+from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.errors import LimitError
-from rnnwa.model import LanguageModel
-from rnnwa.numeric.balls import Enclosure
-from rnnwa.numeric.rounding import ball_log_bounds, round_down, round_up, weight_above
-from rnnwa.recurrent.bounds.network_tree import NetworkTree
+from rnnwa.indices import Indices
+from rnnwa.model import Children, LanguageModel, Stepper
+from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
+from rnnwa.numeric.balls import Balls
+from rnnwa.numeric.log_bounds import LogBounds
+from rnnwa.numeric.numbers import Floats
+from rnnwa.numeric.rounding import SLACK, above, below, log_plus_above, round_down, weight_above
 
 DIGITS = 15
-_BITS = 192
+_BITS = 256
 _NEGLIGIBLE = 100.0
 """A difference is not looked for once it is e to this power below the bound on all weights."""
 _RUNAWAY = 1000.0
 """The search ends once differences with no bound have passed e to this power."""
 _FIRST_NODES, _TURN_NODES = 100, 20_000
-_GRACE_SECONDS = 1.0
 
 
-@dataclass(frozen=True)
-class Largest:
+class Term(NamedTuple):
+    """A model whose positive part is a term of P (side 0) or of N (side 1)."""
+
+    model: LanguageModel
+    side: int
+    whole: bool
+    """Whether it is one of the two models, and has no negative part."""
+
+
+class Largest(NamedTuple):
     lower: Decimal
     upper: Decimal | None
     witness: str | None
     """A string whose weights differ by at least `lower`."""
 
 
-def largest_difference(
-    pair: Pair, difference: RationalTable | None, known: String | None, budget: Budget
-) -> Largest:
-    """`difference` is the first model minus the second, if that is a small automaton.
+def terms_of(models: Sequence[LanguageModel]) -> list[Term] | None:
+    """The first model, less the second if there is one. None if a signed model has no negation."""
+    terms = []
+    for side, model in enumerate(models):
+        terms.append(Term(model, side, not model.signed))
+        if model.signed:
+            if (negated := model.negated()) is None:
+                return None
+            terms.append(Term(negated, 1 - side, False))
+    return terms
 
-    `known` is a string that differs, perhaps by too little for the search to see in doubles.
-    """
-    judge = _DifferenceJudge(pair, budget)
-    board = Leaderboard(judge, len(pair.alphabet), 1)
-    search = Search(_stages(pair, difference, board, budget), Scope(), board, budget)
+
+def largest_difference(pair: Pair, terms: list[Term], known: String | None, budget: Budget) -> Largest:
+    """`known` is a string that differs, perhaps by too little for the search to see in doubles."""
+    difference = Difference(pair)
+    incumbents = Incumbents(ExactComparison(difference, budget, most_bits=_BITS), top=1)
+    search = Search(_stages(pair, terms, budget), Scope(), incumbents, budget, step_work=difference.step_work)
     with np.errstate(all="ignore"):
         with suppress(OutOfTimeError, LimitError):
             for _ in search.slices():
-                budget.report(f"largest difference, {board.nodes:,} prefixes")
-                if search.upper == math.inf and board.floor > _RUNAWAY:
+                budget.report(f"largest difference, {search.nodes:,} prefixes")
+                if search.upper == math.inf and incumbents.floor > _RUNAWAY:
                     break
-        judge.budget = Budget(_GRACE_SECONDS)
-        lower, key = _best(board, judge)
-        upper = weight_above(search.upper)
-    if known is not None:
+        keys = incumbents.leaders()
         with suppress(OutOfTimeError, LimitError):
-            known_key = np.array(known, SYMBOL).tobytes()
-            if (gap := round_down(judge.differences([known_key])[0], DIGITS)) > lower:
-                lower, key = gap, known_key
-    witness = None if key is None else pair.alphabet.join(strings_of([key])[0])
+            keys = incumbents.ranked(_grace())
+        upper = weight_above(search.upper)
+        floors = incumbents.bounds(keys).lower.tolist()
+    found = [(_exp_below(floor), strings_of([key])[0]) for key, floor in zip(keys, floors, strict=True)]
+    found += [] if known is None else [(Decimal(0), known)]
+    lower, witness = Decimal(0), None
+    for floor, string in found:
+        if (gap := max(floor, _gap(pair, string))) > lower:
+            lower, witness = gap, pair.alphabet.join(string)
     return Largest(lower, upper, witness)
 
 
-def _best(board: Leaderboard, judge: "_DifferenceJudge") -> tuple[Decimal, Key | None]:
-    """The best string that is proved to differ, and a lower bound on its difference."""
+def _grace() -> Budget:
+    """The work that is allowed for weighing a witness, even after the time limit."""
+    return Budget().allowing(SECOND / 2)
+
+
+def _exp_below(log: float) -> Decimal:
+    return round_down(arb(log).exp(), DIGITS) if log > -math.inf else Decimal(0)
+
+
+def _gap(pair: Pair, string: String) -> Decimal:
+    """A lower bound on one string's difference, from each model's own ladder of precision."""
     with suppress(OutOfTimeError, LimitError):
-        for key in board.ranked():
-            (gap,) = judge.differences([key])
-            board.spans[key] = ball_log_bounds(gap)
-            if (lower := round_down(gap, DIGITS)) > 0:
-                return lower, key
-    for key in board.leaders():
-        return round_down(arb(board.spans[key][0]).exp(), DIGITS), key
-    return Decimal(0), None
-
-
-def _stages(
-    pair: Pair, difference: RationalTable | None, board: Leaderboard, budget: Budget
-) -> Iterator[Stage]:
-    """Cheap bounds first. Then Gram bounds get a turn, in which signs and even the two models can cancel."""
-    parts = [part for side, model in enumerate(pair.models) for part in _parts(model, side)]
-    plain = [_plain_tree(model, budget) for model, _ in parts]
-    trees = [_paired(pair, parts, plain)]
-    yield Stage(trees[0], _FIRST_NODES)
-    grams = [_gram_tree(model, budget) for model, _ in parts]
-    if any(grams):
-        trees.append(_paired(pair, parts, [gram or tree for gram, tree in zip(grams, plain, strict=True)]))
-    if difference is not None:
-        parts = _parts(as_automaton(difference, pair.alphabet), 0)
-        joint: list[Tree[Any]] = [gram for model, _ in parts if (gram := _gram_tree(model, budget))]
-        trees += [_paired(pair, parts, joint)] if len(joint) == len(parts) else []
-    trees.sort(key=_root_bound)
-    if (bound := _root_bound(trees[0])) < math.inf:
-        # Without a floor, a search of two models that are equal in disguise would never end.
-        board.floor = max(board.floor, bound - _NEGLIGIBLE)
-    yield from (Stage(tree, _TURN_NODES) for tree in trees if _root_bound(tree) < math.inf)
-    yield Stage(trees[0], math.inf)
-
-
-def _paired(pair: Pair, parts: list[tuple[LanguageModel, int]], trees: list[Tree[Any]]) -> DifferenceTree:
-    terms = [
-        Term(Member(tree, model.alphabet, pair.alphabet), side)
-        for (model, side), tree in zip(parts, trees, strict=True)
-    ]
-    return DifferenceTree(terms, len(pair.alphabet))
-
-
-def _root_bound(tree: DifferenceTree) -> float:
-    return float(tree.branch(tree.root(), root_prefixes(Scope()), -math.inf).bounds.max(initial=-math.inf))
-
-
-def _parts(model: LanguageModel, side: int) -> list[tuple[LanguageModel, int]]:
-    """A model with negative weights is its positive part, less that of its negation."""
-    if isinstance(model, Automaton) and model.signed:
-        return [(model, side), (negated(model), 1 - side)]
-    return [(model, side)]
-
-
-def _plain_tree(model: LanguageModel, budget: Budget) -> Tree[Any]:
-    if isinstance(model, Automaton):
-        return AutomatonPlans(model, budget).sparse_tree(Scope(), 1)
-    return NetworkTree(model, Scope(), 1, budget)
-
-
-def _gram_tree(model: LanguageModel, budget: Budget) -> GramTree | None:
-    if not (isinstance(model, Automaton) and model.signed and (dense := dense_form(model))):
-        return None
-    grams = gram_matrices(dense, Scope(), budget)
-    return GramTree(dense, grams, 1) if grams else None
-
-
-class _DifferenceJudge:
-    """Ranks strings by their differences in balls. Those that it cannot tell apart count as tied."""
-
-    def __init__(self, pair: Pair, budget: Budget) -> None:
-        self._pair, self.budget = pair, budget
-
-    def differences(self, keys: list[Key]) -> list[Enclosure]:
-        if not keys:
-            return []
-        first, second = self._pair.enclose(strings_of(keys), _BITS, self.budget)
+        (one,), (other,) = pair.enclose(Strings.of([string]), _BITS, _grace())
         with ctx.workprec(2 * _BITS):
-            return [abs(one - other) for one, other in zip(first, second, strict=True)]
+            return round_down(abs(one - other), DIGITS)
+    return Decimal(0)
 
-    def narrow(self, keys: list[Key]) -> list[tuple[float, float] | None]:
-        return [None if gap == fmpq(0) else ball_log_bounds(gap) for gap in self.differences(keys)]
 
-    def order(self, keys: list[Key]) -> tuple[list[Key], bool]:
-        sizes = dict(zip(keys, (round_up(gap, 30) for gap in self.differences(keys)), strict=True))
-        return sorted(keys, key=lambda key: (sizes[key].copy_negate(), len(key), key)), True
+def _stages(pair: Pair, terms: list[Term], budget: Budget) -> Iterator[Stage]:
+    """The cheapest bounds come first. Then the sharpest get a turn, in which the two models may cancel."""
+    ladders = [bounds_of(term.model, budget).steppers(Scope()) for term in terms]
+    cheapest = [next(ladder) for ladder in ladders]
+    bounds = [_DifferenceBound(pair, terms, cheapest)]
+    yield Stage(bounds[0], _FIRST_NODES)
+    sharpest = [[first, *ladder][-1] for first, ladder in zip(cheapest, ladders, strict=True)]
+    if sharpest != cheapest:
+        bounds.append(_DifferenceBound(pair, terms, sharpest))
+    if (joint := pair.models[0].minus(pair.models[1], budget)) and (parts := terms_of([joint])):
+        steppers = [[*bounds_of(part.model, budget).steppers(Scope())][-1] for part in parts]
+        bounds.append(_DifferenceBound(pair, parts, steppers))
+    at_root = {bound: bound.children(bound.start()).masses.upper.max(initial=-math.inf) for bound in bounds}
+    best = min(bounds, key=at_root.__getitem__)
+    # Without a cutoff, a search of two models that are equal in disguise would never end.
+    cutoff = float(at_root[best]) - _NEGLIGIBLE if at_root[best] < math.inf else -math.inf
+    for bound in sorted(bounds, key=at_root.__getitem__):
+        if at_root[bound] < math.inf:
+            yield Stage(bound, _TURN_NODES, cutoff)
+    yield Stage(best, math.inf, cutoff)
 
-    def reaches(self, key: Key, threshold: Fraction) -> bool | None:
-        return None
+
+class Difference(LanguageModel):
+    """The model that weighs |A - B|, in balls and exact numbers. It has no prefix masses."""
+
+    def __init__(self, pair: Pair) -> None:
+        self._pair, self.alphabet = pair, pair.alphabet
+        self.step_work = sum(model.step_work for model in pair.models)
+
+    def stepper(self, arithmetic: Arithmetic) -> Stepper[Any]:
+        models = self._pair.models
+        return _DifferenceStepper(
+            [widened(model.stepper(arithmetic), model.alphabet, self.alphabet) for model in models]
+        )
+
+    def exact_arithmetic(self, bits: int) -> Balls:
+        one, other = (model.exact_arithmetic(bits) for model in self._pair.models)
+        return one if type(one) is type(other) else Balls(bits)
+
+    def restricted(self, strings: Strings, budget: Budget) -> "Difference":
+        one, other = (
+            model.restricted(own.take(own.known()), budget) for model, own in self._pair.sides(strings)
+        )
+        return self if (one, other) == self._pair.models else Difference(Pair((one, other), self.alphabet))
+
+
+class _DifferenceStepper(SideBySide, Stepper[States]):
+    def weight(self, state: States, rows: Indices) -> WeightArray:
+        one, other = self.each_weight(state, rows)
+        return np.abs(one - other)
+
+    def children(self, state: States, floor: float = -np.inf) -> Children:
+        raise NotImplementedError("the prefix masses of a difference are what `variation` bounds")
+
+
+class _DifferenceBound(SideBySide, Stepper[States]):
+    """A search bound on |P - N|, from a search bound on each term."""
+
+    def __init__(self, pair: Pair, terms: list[Term], steppers: list[Stepper[Any]]) -> None:
+        pairs = zip(terms, steppers, strict=True)
+        super().__init__([widened(stepper, term.model.alphabet, pair.alphabet) for term, stepper in pairs])
+        self._sides = [term.side for term in terms]
+
+    def weight(self, state: States, rows: Indices) -> LogBounds:
+        sums = [LogBounds.zeros(len(rows))] * 2
+        for side, weights in zip(self._sides, self.each_weight(state, rows), strict=True):
+            sums[side] = sums[side] + LogBounds(weights.lower, weights.upper)
+        lower, upper = np.array([each.lower for each in sums]), np.array([each.upper for each in sums])
+        least, most = _excess(lower, upper[::-1], -1), _excess(upper, lower[::-1], 1)
+        return LogBounds(below(least, SLACK).max(axis=0), above(most, SLACK).max(axis=0))
+
+    def children(self, state: States, floor: float = -np.inf) -> Children:
+        parts = self.each_children(state)  # terms below the floor may add up to more
+        rows, symbols, places = aligned(parts, self.end)
+        sums = np.full((2, len(rows)), -np.inf)
+        for side, part, own in zip(self._sides, parts, places, strict=True):
+            sums[side, own] = log_plus_above(sums[side, own], part.masses.upper)
+        return Children(rows, symbols, LogBounds.at_most(sums.max(axis=0)))
+
+
+def _excess(first: Floats, second: Floats, direction: int) -> Floats:
+    """The logarithm of the positive part of e^first - e^second, with the rounding on the given side."""
+    share = np.log(np.fmax(direction * SLACK - np.expm1(second - first), 0))
+    logs = first + (above if direction > 0 else below)(share, SLACK)
+    return np.where(np.isinf(first), first, logs)

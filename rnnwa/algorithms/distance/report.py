@@ -1,24 +1,47 @@
-"""All that `distance` reports, within one budget."""
+"""All that `distance` reports, within one budget: two proved distances, and a sampled divergence.
 
+With each model divided by its mass, the Kullback-Leibler divergence is the mean of log A(x) - log B(x) over
+strings x drawn from A. Its estimate proves nothing.
+"""
+
+import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_FLOOR, Context, Decimal
 
-from rnnwa.algorithms.consistency import total_mass
-from rnnwa.algorithms.distance.divergence import Divergence, divergence
-from rnnwa.algorithms.distance.largest import DIGITS, largest_difference
+import numpy as np
+
+from rnnwa.algorithms.consistency import Consistency, total_mass
+from rnnwa.algorithms.distance.largest import DIGITS, largest_difference, terms_of
 from rnnwa.algorithms.distance.variation import Bounds, total_variation
-from rnnwa.algorithms.union import Pair
-from rnnwa.automata import operations
-from rnnwa.automata.algebra.linear import RationalTable, linear_form, with_rational_weights
-from rnnwa.automata.comparison import _first_nonzero
-from rnnwa.automata.model import Automaton
-from rnnwa.budget import DEFAULT_SECONDS, Budget, OutOfTimeError
-from rnnwa.errors import InputError, LimitError
-from rnnwa.model import LanguageModel
+from rnnwa.algorithms.estimates import Estimate, measured_runs, sampled_lengths
+from rnnwa.algorithms.sample import MAX_LENGTH, Samples
+from rnnwa.algorithms.score import weigh
+from rnnwa.algorithms.union import Pair, translated
+from rnnwa.budget import DEFAULT_SECONDS, SECOND, Budget, OutOfTimeError
+from rnnwa.errors import InputError
+from rnnwa.model import Comparison, LanguageModel
+from rnnwa.numeric.numbers import Floats
 from rnnwa.spec.writing import spec_text
 
-_SMALL_DIFFERENCE = 256
+_CLOSE = Decimal("1e-6")
+"""Bounds on the logarithm of a mass that agree this well stand for it."""
+_LONGEST_PLAN = 10 * DEFAULT_SECONDS * SECOND
+"""The parts that only prepare or estimate share at most this much work, however long the time limit."""
+
+
+@dataclass(frozen=True)
+class Divergence:
+    estimate: float | None
+    """In nats a string. None if a sample was `missed` or `unfinished`, or if there is only one."""
+    standard_error: float | None
+    samples: int
+    missed: int
+    """Samples that get no positive weight from the second model. Even one makes the divergence infinite."""
+    unfinished: int = 0
+    """Samples that were cut off at the length limit. The others alone would give a biased estimate."""
+    without_missed: Estimate | None = None
+    """If some samples were missed, the mean over the strings to which the second model gives weight."""
 
 
 @dataclass(frozen=True)
@@ -42,45 +65,89 @@ def distance(
 ) -> Distance:
     if samples < 0:
         raise InputError("the number of samples cannot be negative")
-    pair, difference, known, equal = Pair.of(first, second), None, None, _same_spec(first, second)
-    with suppress(OutOfTimeError, LimitError):
-        exactly = _portion(budget, 0.2)
-        if not equal and (difference := _difference(pair, exactly)):
-            known = _first_nonzero(difference, exactly).witness
-            equal = known is None
-    if equal:
+    pair, exact = Pair.of(first, second), Comparison(None) if _same_spec(first, second) else None
+    with suppress(OutOfTimeError, InputError):  # an exact comparison is only a short cut
+        exact = exact or first.compare_exactly(second, _share(budget, 0.2))
+    if exact and exact.witness is None:
         return Distance(Decimal(0), Decimal(0), None, Bounds(Decimal(0), Decimal(0)), None)
-    small = difference if difference and difference.size <= _SMALL_DIFFERENCE else None
-    largest = largest_difference(pair, small, known, budget.portion(budget.remaining / 2))
+    if (terms := terms_of(pair.models)) is None:
+        return NOTHING_PROVED
+    largest = largest_difference(pair, terms, exact.witness if exact else None, budget.share(0.5))
     half = Context(DIGITS, ROUND_FLOOR, MIN_EMIN, MAX_EMAX).divide(largest.lower, 2)
-    result = Distance(largest.lower, largest.upper, largest.witness, Bounds(half, None), None)
+    result = Distance(*largest, Bounds(half, None), None)
     budget.publish(result)
     budget.report("summing the weights")
-    masses = [total_mass(model, _portion(budget, 0.1)) for model in pair.models]
+    masses = [total_mass(model, _share(budget, 0.1)) for model in pair.models]
     budget.report("sampling")
-    result = replace(result, kl_divergence=divergence(pair, masses, samples, seed, _portion(budget, 0.5)))
+    result = replace(result, kl_divergence=_divergence(pair, masses, samples, seed, _share(budget, 0.5)))
     budget.publish(result)
-    variation = total_variation(pair, masses, budget)
+    variation = total_variation(pair, terms, masses, budget)
     return replace(result, total_variation=replace(variation, lower=max(variation.lower, half)))
 
 
-def _portion(budget: Budget, share: float) -> Budget:
-    return budget.portion(share * min(budget.remaining, 10 * DEFAULT_SECONDS))
+def _share(budget: Budget, fraction: float) -> Budget:
+    return budget.share(fraction, fraction * _LONGEST_PLAN)
 
 
 def _same_spec(first: LanguageModel, second: LanguageModel) -> bool:
-    """No search can prove that a network is at distance 0 from itself, but reading it does."""
-    if first.alphabet != second.alphabet or first.spec.kind != second.spec.kind:
+    """Whether the two are one model. No search can prove that of a network, but reading its spec does."""
+    if first is second:
+        return True
+    if (
+        not (first.spec and second.spec)
+        or type(first) is not type(second)
+        or first.alphabet != second.alphabet
+    ):
         return False
-    one, other = (spec_text(replace(model.spec, name="", description="")) for model in (first, second))
+    one, other = (spec_text(replace(spec, name="", description="")) for spec in (first.spec, second.spec))
     return one == other
 
 
-def _difference(pair: Pair, budget: Budget) -> RationalTable | None:
-    """The first minus the second as one automaton, if both have rational weights."""
-    forms = [with_rational_weights(model) if isinstance(model, Automaton) else None for model in pair.models]
-    if forms[0] is None or forms[1] is None:
+def _divergence(
+    pair: Pair, masses: list[Consistency], samples: int, seed: int, budget: Budget
+) -> Divergence | None:
+    """None if the first model cannot be sampled, a mass is not known, or there is no time for one batch."""
+    first, second = pair.models
+    if not samples or first.signed:
         return None
-    return operations.difference(
-        linear_form(forms[0], budget, pair.alphabet), linear_form(forms[1], budget, pair.alphabet)
-    )
+    own, other = (_log_mass(model, mass, budget) for model, mass in zip(pair.models, masses, strict=True))
+    if own is None or other is None:
+        return None
+
+    def log_ratios(runs: Samples) -> Floats:
+        """NaN for a run that was cut off, and infinity for a string that the second model misses."""
+        ratios = np.full(len(runs.finished), np.nan)
+        if runs.finished.any():
+            strings = runs.strings.take(np.flatnonzero(runs.finished))
+            weights = weigh(second, translated(strings, first.alphabet, second.alphabet))
+            logs = np.where(weights.wide.mantissa > 0, weights.logs(), -np.inf)
+            ratios[runs.finished] = weigh(first, strings).logs() - logs - own[0] + other[0]
+        return ratios
+
+    try:
+        ratios = measured_runs(
+            first, log_ratios, samples, np.random.default_rng(seed), MAX_LENGTH, None, budget
+        )
+    except InputError:
+        return None
+    return _summary(ratios, math.hypot(own[1], other[1])) if len(ratios) else None
+
+
+def _summary(ratios: Floats, error_of_masses: float) -> Divergence:
+    missed, unfinished = int(np.isinf(ratios).sum()), int(np.isnan(ratios).sum())
+    mean = Estimate.mean(ratios[~np.isinf(ratios)])
+    mean = mean and replace(mean, standard_error=math.hypot(mean.standard_error, error_of_masses))
+    if mean is None or missed:
+        return Divergence(None, None, len(ratios), missed, unfinished, mean)
+    return Divergence(mean.estimate, mean.standard_error, len(ratios), 0)
+
+
+def _log_mass(model: LanguageModel, mass: Consistency, budget: Budget) -> tuple[float, float] | None:
+    """The logarithm of a mass and its standard error, from close bounds or from runs that all end."""
+    if mass.lower and mass.upper and mass.lower > 0 and mass.upper.ln() - mass.lower.ln() <= _CLOSE:
+        return float(mass.upper.ln()), 0.0
+    if not model.may_leak:
+        return None
+    sampled = sampled_lengths(model, None, budget.share(1 / 3))
+    total = None if sampled is None else sampled.total
+    return None if total is None else (math.log(total.estimate), total.standard_error)

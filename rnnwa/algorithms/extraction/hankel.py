@@ -21,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rnnwa.algorithms.forward import forward
-from rnnwa.algorithms.score import Scorer
+from rnnwa.algorithms.score import weigh
 from rnnwa.alphabet import String, Strings
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices, expand_ranges, offsets_of
@@ -199,7 +199,7 @@ def _weights(model: LanguageModel, prefixes: Strings, suffixes: Strings, budget:
         with np.errstate(all="ignore"):
             weights = forward(stepper, strings, budget)
         if len(lost := np.flatnonzero(~np.isfinite(weights.mantissa))):
-            weights[lost] = Scorer(model).weigh(strings.take(lost)).wide
+            weights[lost] = weigh(model, strings.take(lost)).wide
         parts.append(weights)
     return Wide.concatenate(parts).reshape(len(prefixes), len(suffixes))
 

@@ -23,7 +23,7 @@ from rnnwa.algorithms.extraction.hankel import (
 )
 from rnnwa.algorithms.extraction.spectral import Learnt, read
 from rnnwa.algorithms.sample import sample
-from rnnwa.algorithms.score import Scorer
+from rnnwa.algorithms.score import weigh
 from rnnwa.algorithms.union import strings_in_order
 from rnnwa.alphabet import String, Strings
 from rnnwa.budget import Budget
@@ -217,7 +217,7 @@ class ModelSource:
 
     def _weighed(self, strings: Strings) -> HeldOut:
         """Those of some strings that have weight."""
-        weights = Scorer(self._model).weigh(strings).wide
+        weights = weigh(self._model, strings).wide
         kept = np.flatnonzero(weights.mantissa)
         return HeldOut(strings.take(kept), weights[kept], None)
 
