@@ -121,7 +121,7 @@ class _Search:
         tasks = [
             Task(self._attempt(*method), work=place * head_start) for place, method in enumerate(methods)
         ]
-        tasks.append(Task(self._estimate(), work=min(SECOND, budget.planned / (4 * len(methods)))))
+        tasks.append(Task(self._estimate(), work=min(SECOND, budget.planned / (2 * len(methods)))))
         for _ in take_turns(tasks, budget):
             return
 
