@@ -72,7 +72,8 @@ def trace(model: LanguageModel, string: Indices, budget: Budget | None = None) -
         table = checked_values(model, model.checked_steppers("probabilities"), compute, string, budget)
     except (TooSlowError, SinglePrecisionError):
         raise
-    except InputError:  # the prefix masses are not finite
+    except InputError:  # the prefix masses are not finite, unless the time for finding them ran out
+        budget.check()
         return steps
     for place in np.flatnonzero(table.wide.mantissa).tolist():
         steps[place // len(names)].next[names[place % len(names)]] = table[place]

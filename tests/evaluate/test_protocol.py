@@ -12,6 +12,7 @@ from rnnwa.algorithms.predict import next_probabilities, trace
 from rnnwa.algorithms.sample import sample
 from rnnwa.algorithms.score import weigh
 from rnnwa.budget import Budget, OutOfTimeError
+from rnnwa.numeric.doubles import Doubles
 
 MODELS = {
     "toy": Toy,
@@ -52,5 +53,13 @@ def test_float32_leaves_the_check_of_the_model_itself():
 )
 def test_a_spent_budget_stops_every_job(name, job):
     model = MODELS[name]()
+    model.prepare_masses(Doubles(), Budget())
     with pytest.raises(OutOfTimeError):
         job(model, model.alphabet.encode(["a"]), Budget(0))
+
+
+def test_a_trace_that_runs_out_of_time_is_not_taken_for_one_that_diverges(monkeypatch):
+    model = MODELS["automaton"]()
+    monkeypatch.setattr(model, "states_along", lambda string, budget: [{}, {}])
+    with pytest.raises(OutOfTimeError):
+        trace(model, np.array([0]), Budget(0))
