@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rnnwa.automata.operations import useful_states
 from rnnwa.indices import Indices, offsets_of
 from rnnwa.model import StateKey
 from rnnwa.numeric.numbers import Objects
 from rnnwa.spec.records import EPSILON
 
 if TYPE_CHECKING:
-    from rnnwa.automata.model import Automaton
     from rnnwa.automata.sparse import SparseState, SparseStepper
 
 _MOST_ENTRIES, _MOST_SIGNED_ENTRIES = 1000, 10_000
@@ -24,33 +24,29 @@ _MOST_ENTRIES, _MOST_SIGNED_ENTRIES = 1000, 10_000
 
 
 class VectorKeys:
-    def __init__(self, automaton: "Automaton", stepper: "SparseStepper") -> None:
+    def __init__(self, stepper: "SparseStepper") -> None:
         from rnnwa.numeric.balls import Rationals
         from rnnwa.numeric.formal import Formal
 
-        self._arithmetic, self._signed, table = stepper.arithmetic, automaton.signed, stepper.table
+        self._arithmetic, self._signed, table = stepper.arithmetic, stepper.signed, stepper.table
         self._live = np.zeros(table.size, bool)
         """The states that lead to a string without an epsilon arc first, as vectors have taken those."""
         self._live[table.sources[table.labels != EPSILON]] = self._live[table.final_states] = True
-        self._live[: automaton.size] &= automaton.useful
-        self._basis, self._key = None, self._rounded_key
-        rational = isinstance(self._arithmetic, Rationals) and automaton.rational
-        self.exact = rational or isinstance(self._arithmetic, Formal)
-        if isinstance(self._arithmetic, Formal):
-            self._key = self._formal_key
-        elif rational:
-            self._key = self._rational_key
-            most = _MOST_SIGNED_ENTRIES if self._signed else _MOST_ENTRIES
-            if not automaton.semiring.idempotent and stepper.end * table.size**2 <= most:
-                self._basis = _backward_basis(stepper)
+        self._live &= useful_states(table)
+        self._rational = isinstance(self._arithmetic, Rationals) and stepper.rational
+        self.exact = self._rational or isinstance(self._arithmetic, Formal)
+        small = stepper.end * table.size**2 <= (_MOST_SIGNED_ENTRIES if self._signed else _MOST_ENTRIES)
+        linear = self._rational and not stepper.semiring.idempotent
+        self._basis = _backward_basis(stepper) if linear and small else None
 
     def of(self, state: "SparseState") -> list[StateKey | None]:
         entries = state.entries
         kept = self._live[entries.states] & self._arithmetic.may_be_nonzero(entries.weights)
         entries = entries[np.flatnonzero(kept)]
         offsets = offsets_of(np.bincount(entries.rows, minlength=len(state))).tolist()
+        key = self._rational_key if self._rational else self._formal_key if self.exact else self._rounded_key
         return [
-            self._key(entries.states[first:end], entries.weights[first:end]) if first < end else None
+            key(entries.states[first:end], entries.weights[first:end]) if first < end else None
             for first, end in pairwise(offsets)
         ]
 

@@ -50,7 +50,7 @@ class Automaton(LanguageModel):
 
     def __init__(self, spec: AutomatonSpec, semiring: Semiring = REAL) -> None:
         self.spec, self.alphabet, self.semiring = spec, spec.alphabet, semiring
-        self.masses = StateMasses(self)
+        self.masses = StateMasses(spec, semiring)
 
     @cached_property
     def table(self) -> ArcTable[Numbers]:

@@ -54,7 +54,9 @@ class SparseStepper(Stepper[SparseState]):
         self, model: "Automaton", arithmetic: Arithmetic, table: ArcTable[Any] | None = None
     ) -> None:
         """A `table` takes the place of `model.lifted(arithmetic)`, and must have the same arcs."""
-        self.model = model
+        # The model caches its steppers, so a reference back to it would keep both from being freed.
+        self.semiring, self.signed, self.rational = model.semiring, model.signed, model.rational
+        self._masses = model.masses
         self.table = table = table or model.lifted(arithmetic)
         super().__init__(arithmetic, table.symbols)
         self.arcs = ArcIndex(table)
@@ -105,7 +107,7 @@ class SparseStepper(Stepper[SparseState]):
         order = np.argsort(keys, kind="stable")
         starts = run_starts(keys[order])
         firsts = order[starts]
-        weights = self.model.semiring.sum_runs(self.arithmetic, entries.weights[order], starts)
+        weights = self.semiring.sum_runs(self.arithmetic, entries.weights[order], starts)
         return Entries(entries.rows[firsts], entries.states[firsts], weights)
 
     def _closure(self, entries: Entries) -> list[Entries]:
@@ -138,7 +140,7 @@ class SparseStepper(Stepper[SparseState]):
     def children(self, state: SparseState, floor: float = -np.inf) -> Children:
         options = self.choices(state.entries, self._choice_masses)
         # The strings after a prefix of a signed automaton may have weights that cancel.
-        live = self.model.signed | self.arithmetic.may_be_nonzero(options.weights)
+        live = self.signed | self.arithmetic.may_be_nonzero(options.weights)
         options = options[np.flatnonzero(live & (options.states != self.end))]
         return Children(options.rows, options.states, options.weights)
 
@@ -174,7 +176,7 @@ class SparseStepper(Stepper[SparseState]):
 
     @cached_property
     def _choice_masses(self) -> WeightArray:
-        return self.choice_masses(self.model.masses.of(self.arithmetic))
+        return self.choice_masses(self._masses.of(self.arithmetic))
 
     # Keys and rounding
 
@@ -183,7 +185,7 @@ class SparseStepper(Stepper[SparseState]):
 
     @cached_property
     def vector_keys(self) -> VectorKeys:
-        return VectorKeys(self.model, self)
+        return VectorKeys(self)
 
     @cached_property
     def silent_depth(self) -> int:

@@ -13,7 +13,9 @@ from rnnwa.errors import InputError
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.numbers import Objects
+from rnnwa.numeric.semirings import Semiring
 from rnnwa.numeric.wide import Wide
+from rnnwa.spec.records import AutomatonSpec
 
 if TYPE_CHECKING:
     from rnnwa.automata.model import Automaton
@@ -23,12 +25,12 @@ _BITS = 96
 
 
 class StateMasses:
-    def __init__(self, automaton: "Automaton") -> None:
-        self._automaton = automaton
+    def __init__(self, spec: AutomatonSpec, semiring: Semiring) -> None:
+        self._spec, self._semiring = spec, semiring
         self._rounded: Wide | None = None
         self._enclosures: Objects = np.zeros(0, object)
         self._bits = 0.0
-        self._failure: InputError | None = None
+        self._failure: tuple[type[InputError], str] | None = None
         """Why the last solve failed. Only a call with a budget of its own tries again."""
 
     def of(self, arithmetic: Arithmetic, budget: Budget | None = None) -> WeightArray:
@@ -57,11 +59,12 @@ class StateMasses:
 
         if self._bits < (np.inf if exact else bits):
             if self._failure is not None and budget is None:
-                raise self._failure
+                kind, message = self._failure
+                raise kind(message)
             try:
                 self._enclosures = state_masses(self._summed(), bits, budget or Budget(), exact)
             except InputError as error:
-                self._failure = None if exact else error
+                self._failure = None if exact else (type(error), error.message)
                 raise
             self._bits = np.inf if all(isinstance(mass, fmpq) for mass in self._enclosures) else bits
             self._failure = None
@@ -82,6 +85,8 @@ class StateMasses:
 
     def _summed(self) -> "Automaton":
         """The automaton, whose paths must add up: no linear system gives the mass of best paths."""
-        if self._automaton.semiring.idempotent:
+        from rnnwa.automata.model import Automaton
+
+        if self._semiring.idempotent:
             raise InputError("the best paths of an automaton have no total mass; leave out --best-path")
-        return self._automaton
+        return Automaton(self._spec)

@@ -48,6 +48,7 @@ class Excerpts(SparseStepper):
 
     def __init__(self, automaton: Automaton) -> None:
         super().__init__(automaton, Doubles())
+        self._spec, self._numbers = automaton.spec, automaton.table
         silent = automaton.table.take(automaton.table.labels < 0)
         self._silent = Graph(silent.size, silent.sources, silent.targets)
         self._visited = np.zeros(self.table.size, bool)
@@ -58,7 +59,7 @@ class Excerpts(SparseStepper):
 
     def of(self, strings: Strings, budget: Budget) -> Automaton:
         """An automaton that gives these strings the same weights."""
-        table = self.model.table
+        table = self._numbers
         self._visited[:] = False
         with self.arithmetic:
             forward(self, strings, budget)
@@ -68,4 +69,4 @@ class Excerpts(SparseStepper):
         )
         ends = used[table.final_states]
         table = replace(table, final_states=table.final_states[ends], final_weights=table.final_weights[ends])
-        return Automaton(table.spec_like(self.model.spec), self.model.semiring)
+        return Automaton(table.spec_like(self._spec), self.semiring)
