@@ -67,6 +67,7 @@ def texts_of(best):
 @pytest.fixture
 def small_rounds(monkeypatch):
     monkeypatch.setattr(best_module, "_LEAST_LATER_ROUND", 30)
+    monkeypatch.setattr(best_module, "_ROUND_RATIO", 8)
     monkeypatch.setattr(best_module, "_GRACE_SECONDS", 60)
     monkeypatch.setattr(best_module, "_LEAD_SECONDS", 60)
 
@@ -74,7 +75,7 @@ def small_rounds(monkeypatch):
 def test_rounds_grow_to_the_size_asked_for():
     assert round_sizes(1) == [1]
     assert round_sizes(1000) == [16, 1000]
-    assert round_sizes(1_000_000) == [16, 244, 1953, 15_625, 125_000, 1_000_000]
+    assert round_sizes(1_000_000) == [16, 244, 3906, 62_500, 1_000_000]
 
 
 @pytest.mark.parametrize("model", [network(), automaton(), automaton(-0.5)], ids=["lstm", "wfa", "signed"])

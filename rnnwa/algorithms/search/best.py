@@ -33,7 +33,7 @@ from rnnwa.numeric.weight import Weight
 
 _ONE_ROUND = 32
 """A list of up to this many strings costs about as much as its first, so it is found in one round."""
-_FIRST_ROUND, _LEAST_LATER_ROUND, _ROUND_RATIO = 16, 200, 8
+_FIRST_ROUND, _LEAST_LATER_ROUND, _ROUND_RATIO = 16, 200, 16
 _LONGER_NODES = 300
 """Prefixes to spend on showing that the results hold beyond `max_len` too."""
 _EXTRA_NODES = 2000

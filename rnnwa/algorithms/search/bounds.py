@@ -129,11 +129,11 @@ class SearchBounds:
             yield Stage(self._bound(self._masses(scope, rung, not last)), dive=dive, any_length=True)
 
     def may_grow(self, scope: Scope) -> bool:
-        """Whether the weights in a scope with no `max_len` may be unbounded, so that `growth` is worth trying."""
+        """Whether the weights of ever longer strings may be unbounded, so that `growth` is worth trying."""
         return False
 
     def growth(self, string: String, fixed: int) -> Growth | None:
-        """A loop in a heavy string, after its first `fixed` symbols, that makes weights grow without bound."""
+        """A loop in a heavy string, past `fixed` symbols, along which the weights are unbounded."""
         return None
 
     def _bound(self, masses: "PrefixMasses") -> Stepper[Any]:

@@ -139,7 +139,7 @@ class BestFirst(Frontier):
 
     @property
     def upper(self) -> float:
-        """A bound on the log weight of every string that has been neither offered nor shown to be too light."""
+        """A bound on the log weight of every string that has been neither offered nor ruled out."""
         waiting = [*self._stack, *[entry[2] for entry in self._heap[:1]], *filter(None, [self._diving])]
         return max([self._abandoned, self.stage.cutoff, *(block.bound for block in waiting)])
 
@@ -165,7 +165,7 @@ class BestFirst(Frontier):
         return overdue and self._ties * 4 > self._taken
 
     def advance(self, nodes: float) -> None:
-        """Expand about that many more prefixes. A dive goes on at least until it reaches the first strings."""
+        """Expand about that many more prefixes. A dive goes on until it reaches its first strings."""
         problem, stage = self._problem, self.stage
         target, min_len = problem.nodes + nodes, problem.scope.min_len
         while not self.exhausted:

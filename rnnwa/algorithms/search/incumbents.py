@@ -125,7 +125,7 @@ class Shortlist:
             self._settled = len(self)
 
     def leaders(self, most: int | None = None) -> list[Key]:
-        """The strings that surely reach the threshold, by falling lower bound. Heavier ones may be missing."""
+        """The strings that surely reach the threshold, in order of their lower bounds alone."""
         keys: list[Key] = self._table.keys[self._leading_rows()[:most]].tolist()
         return keys
 

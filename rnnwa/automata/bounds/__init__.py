@@ -43,6 +43,8 @@ class AutomatonBounds(SearchBounds):
         super().__init__(automaton, budget)
         self._intervals = IntervalStepper(automaton, Intervals())
         self._heuristic = Heuristic(automaton)
+        self._alpha_sizes: dict[Scope, int] = {}
+        """The most alpha vectors that a search of each scope has needed."""
 
     def steppers(self, scope: Scope) -> Iterator[Stepper[Any]]:
         yield self._heuristic_stepper(scope)
@@ -133,7 +135,10 @@ class AutomatonBounds(SearchBounds):
         for size in sizes:
             floor = incumbents.floor
             stepper = AlphaStepper(dense, vectors.build(size, floor, self.budget))
-            nodes = math.inf if size == sizes[-1] else 4 * (size + top) * lengths
+            # A size that was too small for a shorter list gets only a dive, to raise the floor.
+            dives = 1 if size < self._alpha_sizes.get(scope, 0) else 4
+            self._alpha_sizes[scope] = max(size, self._alpha_sizes.get(scope, 0))
+            nodes = math.inf if size == sizes[-1] else dives * (size + top) * lengths
             yield Stage(stepper, nodes, floor, beam=min(max(size, 32, top), 4 * stepper.most_rows))
             if stepper.out_of_range:
                 return

@@ -143,7 +143,7 @@ class Heuristic:
         return bounds
 
     def layers(self, scope: Scope, endless: Floats | None, budget: Budget) -> "Layers":
-        """Bounds by length of prefix. `endless` is `for_all_lengths` if there is no `max_len`, or else None."""
+        """Bounds by length of prefix. `endless` is `for_all_lengths`, or None if there is a `max_len`."""
         bounds = np.full(self.table.size, -np.inf) if endless is None else endless
         layers = Layers(scope.min_len if scope.max_len is None else scope.max_len + 1, bounds)
         length = layers.lengths[0] - 1
