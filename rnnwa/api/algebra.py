@@ -50,10 +50,9 @@ def minimize(model: rnnwa.Model, *, timeout: Timeout = None) -> rnnwa.Model:
     """The automaton with the fewest states that gives every string exactly the same weight."""
     from rnnwa.automata.algebra.reduction import minimal
 
-    automaton, stopped = (
-        automaton_of(model, "minimisation"),
-        stopped_before("the minimal automaton was found"),
-    )
+    advice = "minimising a network is undecidable, but `rnnwa extract` learns a small automaton from one"
+    automaton = automaton_of(model, "minimisation", advice)
+    stopped = stopped_before("the minimal automaton was found")
     return rnnwa.Model(within(timeout, lambda budget: minimal(automaton, budget), stopped))
 
 
@@ -65,10 +64,8 @@ def normalize(model: rnnwa.Model, *, rounded: bool = False, timeout: Timeout = N
     from rnnwa.automata.algebra.normalization import normalized
 
     advice = "each of its steps is normalised already, and `rnnwa consistency` gives its mass"
-    automaton, stopped = (
-        automaton_of(model, "normalisation", advice),
-        stopped_before("the automaton was normalised"),
-    )
+    automaton = automaton_of(model, "normalisation", advice)
+    stopped = stopped_before("the automaton was normalised")
     result = within(timeout, lambda budget: normalized(automaton, budget, rounded), stopped)
     if not (result.exact or rounded):
         message = (
