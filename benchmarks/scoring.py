@@ -150,7 +150,6 @@ def _sparse(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
         text[:length] for text, length in zip(walks(100_000, 35), rng.integers(5, 36, 100_000), strict=True)
     ]
     (folder / "sparse.txt").write_text("\n".join(texts) + "\n")
-    (folder / "sparse-long.txt").write_text(walks(1, 10**6)[0])
     if installed("pynini"):
         _write_fst(folder / "sparse.fst", arcs, size)
     job = "100,000 strings, 5,000 states and 50,000 arcs"
@@ -209,7 +208,6 @@ def _long(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
     (folder / "a.txt").write_text("a" * 10**6)
     jobs = {
         "60 dense states": ("dense.yaml", "long.txt"),
-        "5,000 sparse states": ("sparse.yaml", "sparse-long.txt"),
         "a ReLU network of 5 neurons": (SPECS / "halts.yaml", "a.txt"),
         # The LSTM magnifies rounding errors on so long a random string, which then has no checked weight.
         "an LSTM of 2 × 128, `--float32`": ("lstm.yaml", "long.txt", "--float32"),

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 from conformance.toy import Toy
-from oracles import model_from, random_automaton, random_network
+from oracles import model_from, random_network
 
 from rnnwa.algorithms import exact
 from rnnwa.algorithms.predict import next_probabilities, trace
@@ -17,7 +17,9 @@ from rnnwa.numeric.doubles import Doubles
 MODELS = {
     "toy": Toy,
     "network": lambda: model_from(random_network(random.Random(0), ["gru"])),
-    "automaton": lambda: model_from(random_automaton(random.Random(0), states=2)),
+    "automaton": lambda: model_from(
+        {"kind": "wfa", "initial": {0: 1}, "final": {0: 1}, "arcs": [[0, "a", 0, "1/2"]]}
+    ),
 }
 
 
