@@ -92,15 +92,19 @@ class _Arrays:
         """Store an array, and give the name that stands for it in the spec."""
         if np.ma.is_masked(values):
             raise InputError(f"the array {quoted(name)} has masked entries; fill them")
-        array = np.asarray(values, None if hasattr(values, "__array__") else object)
+        ragged = InputError(f"the rows of the array {quoted(name)} differ in length")
+        try:
+            array = np.asarray(values, None if hasattr(values, "__array__") else object)
+        except ValueError:
+            raise ragged from None
         if array.dtype.kind == "f" and array.itemsize <= 8:
             self._tensors[name] = np.array(array, np.promote_types(array.dtype, np.float32), order="C")
         elif array.dtype.kind in "ib":
             self._tensors[name] = np.array(array, np.int64, order="C")
         else:
             texts = list(map(str, array.ravel().tolist()))
-            if any(np.ndim(entry) for entry in array.flat):
-                raise InputError(f"the rows of the array {quoted(name)} differ in length")
+            if any(isinstance(entry, list | tuple | np.ndarray) for entry in array.flat):
+                raise ragged
             if any(len(text.split()) != 1 for text in texts):
                 raise InputError(f"each entry of the array {quoted(name)} must be one number, with no spaces")
             self._tensors[name] = np.frombuffer(" ".join(texts).encode(), np.uint8)

@@ -33,6 +33,7 @@ def test_lists_are_exact_and_survive_saving(tmp_path):
         ({"a": np.full((2, 2), np.nan)}, "finite"),
         ({"a": np.ones((2, 2), complex)}, "j"),
         ({"a": [[1, 2], [3]]}, "differ in length"),
+        ({"a": [np.ones(2), np.ones((2, 2))]}, "differ in length"),
         ({"a": [[1, 2], [3, None]]}, "None"),
         ({"a": [[1, 2], ["", "3 4"]]}, "one number"),
         ({0: np.eye(2)}, "must be text"),
