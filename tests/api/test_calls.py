@@ -70,7 +70,7 @@ def test_work_with_no_partial_result_raises_when_time_runs_out(model):
         lambda: model.trace("aab", timeout=0),
     ]
     for call in calls:
-        with pytest.raises(rnnwa.InputError, match="stopped before|in the time"):
+        with pytest.raises(rnnwa.InputError, match=r"stopped before|in the time"):
             call()
 
 
