@@ -54,7 +54,7 @@ class BeamMasses:
 def step_work(model: LanguageModel, exact: bool) -> float:
     """About the work of one step of one prefix and of its options, in intervals or in exact numbers."""
     columns = len(model.alphabet) + 1
-    return 100 * model.step_work + 10_000 * columns if exact else 4 * model.step_work + 200 * columns
+    return 100 * model.step_work + 10_000 * columns if exact else 1000 + model.step_work + 300 * columns
 
 
 def has_masses(model: LanguageModel, arithmetic: Arithmetic, budget: Budget) -> bool:

@@ -109,7 +109,7 @@ def lengths(
     """`total` is what has been proved of the total mass, under the same decoder."""
     if decoder is None and (own := model.lengths(total, budget)) is not None:
         return own
-    if decoder is not None or model.may_leak or total.exact == "1":
+    if decoder is not None or model.may_leak or (total.exact == "1" and not model.signed):
         return _probabilities(model, decoder, total, budget)
     # The prefix mass of a model that cannot leak is its total mass, and runs give shares of that.
     if model.signed or total.lower is None or total.upper is None or total.lower <= 0:
@@ -134,7 +134,7 @@ def _probabilities(model: LanguageModel, decoder: Decoder | None, total: Claim, 
     if beam is None or beam.doubt > CLOSE:
         sampled = sampled_lengths(model, decoder, budget.share(3 / 4))
     last = _UNSAMPLED if sampled is None else min(max(sampled.horizon, FEWEST), MAX_LENGTH)
-    beam = beam or beam_masses(model, decoder, last, min(SECOND, budget.planned / 2), budget)
+    beam = beam or beam_masses(model, decoder, last, min(1.5 * SECOND, budget.planned / 2), budget)
     if sampled is None or beam.mass >= 1 - REST:
         last = _horizon(beam.lower)
     return _with_estimates(_proved(beam, last + 1, total), sampled, total)
