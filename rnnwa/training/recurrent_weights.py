@@ -77,13 +77,13 @@ def _with_rare_empty_string(spec: NetworkSpec, strings: Strings) -> NetworkSpec:
     Descent is slow to drive a probability near 0. Left to it, the empty string stays the best string of a
     model that has never seen one. The change is along what sets the first state apart from later ones.
     """
-    language = Network(spec).doubles
-    state = language.start()
+    stepper = Network(spec).doubles
+    state = stepper.start()
     first = state.memories[-1][0][0]
     excess = state.log_next[0, -1] - np.log((np.sum(strings.lengths == 0) + 0.05) / len(strings))
     later = np.zeros_like(first)
     for symbol in strings.symbols[:16]:
-        state = language.extend(state, FIRST_ROW, np.array([symbol]))
+        state = stepper.extend(state, FIRST_ROW, np.array([symbol]))
         later += state.memories[-1][0][0]
     apart = first - later * (first @ later) / (later @ later + 1e-9)
     prediction = spec.prediction.floats.copy()

@@ -23,7 +23,7 @@ from rnnwa.recurrent.consistency import Proposals
 
 _MOST_RATES = 8
 _PIECE = 256
-_ATTEMPT_STEPS = 200
+_ATTEMPT_STEPS = 500
 """Looking for a closed form takes about the work of this many steps, besides those of its window."""
 _FEW_WEIGHTS = 256
 _SHORT_DENOMINATOR = 4096
@@ -82,13 +82,13 @@ def find(
 
 
 def _exact_step_work(run: ExactRun) -> float:
-    """A step takes an operation for each weight that leaves an active neuron, on numbers that may be long."""
+    """A step takes an operation for each weight between active neurons, on numbers that may be long."""
     active = sorted(run.pattern)
     weights = sum(np.count_nonzero(layer.spec.weights.signs) for layer in run.core.layers)
     bits = max((fmpq(value).height_bits() for value in run.values[0, active[:8]]), default=0)
     if run.stepper is None:
         return float(30_000 + weights * (300 + bits))
-    return float(3000 + weights * len(active) / run.core.size * (100 + bits / 8))
+    return float(1500 + weights * (len(active) / run.core.size) ** 2 * (50 + bits / 8))
 
 
 def closed_loop(

@@ -33,8 +33,8 @@ if TYPE_CHECKING:
 
 _QUICK_STEPS = 256
 _LOOP_SYMBOLS = 16
-_TIGHTENING_WORK = SECOND
-"""The work that goes into tighter bounds once a leak has decided the verdict."""
+_TIGHTENING_WORK = SECOND / 2
+"""The work that goes into each bound once a leak has decided the verdict."""
 
 _UNKNOWN = Consistency(
     "unknown",
@@ -67,7 +67,7 @@ class PartialMass:
         from rnnwa.algorithms.estimates import sampled_lengths
 
         for tries, mass in enumerate(proved_masses(self.network, budget), 1):
-            self.lower = round_down(mass, self.digits)
+            self.lower = max(self.lower, round_down(mass, self.digits))
             yield None
             if self.sampled is None:
                 self.sampled = sampled_lengths(self.network, None, budget.allowing(tries * SECOND / 2))
@@ -88,7 +88,7 @@ class _Portfolio:
         results = (self._results(tasks, self._budget) for tasks in self._stages())
         result = next(chain.from_iterable(results), _UNKNOWN)
         if result.verdict == "inconsistent" and self._core.end > 1:
-            result = max([result, *self._further_leaks()], key=lambda each: each.details["leak_at_least"])
+            result = self._tightened(result)
         elif result is not _UNKNOWN:
             return result
         result, sampled = replace(result, lower=self._mass.lower), self._mass.sampled
@@ -112,14 +112,16 @@ class _Portfolio:
             tasks.append(_task(polynomial.find(exact, empty, loops[0], budget), share))
         yield [*tasks, _task(find_itineraries(core, budget), share=3, handicap=0.3)]
 
-    def _further_leaks(self) -> Iterator[Consistency]:
-        """The finder of leaks and the bound from below go on from where they were, for a little longer."""
+    def _tightened(self, result: Consistency) -> Consistency:
+        """The largest leak that a little more work finds. The bound from below also gets its share."""
         budget, limit = self._budget, self._budget.work + _TIGHTENING_WORK
-        tasks = [
-            replace(task, steps=takewhile(lambda _: budget.work < limit, task.steps))
-            for task in (self._leaks, self._bounds)
-        ]
-        return self._results(tasks, budget.allowing(_TIGHTENING_WORK))
+        leaks = Task(takewhile(lambda _: budget.work < limit, self._leaks.steps))
+        others = self._results([leaks], budget.allowing(_TIGHTENING_WORK))
+        result = max([result, *others], key=lambda each: each.details["leak_at_least"])
+        if self._bounds.work < _TIGHTENING_WORK:
+            with suppress(OutOfTimeError):
+                list(self._mass.improve(budget.allowing(_TIGHTENING_WORK)))
+        return result
 
     def _results(self, tasks: list[Task[Certificate]], checking: Budget) -> Iterator[Consistency]:
         """The proposals that the checker accepts, within its own budget."""

@@ -74,7 +74,7 @@ class Inequality:
 class Multipliers:
     """The multipliers of the S-procedure as an unknown. Each constraint gets length 1 in a new basis."""
 
-    def __init__(self, constraints: Constraints, basis: Reals, kind: type[np.floating[Any]]) -> None:
+    def __init__(self, constraints: Constraints, basis: Reals, dtype: type[np.floating[Any]]) -> None:
         forms = (basis @ constraints.forms).T
         lengths = np.linalg.norm(forms, axis=1)
         lengths[lengths == 0] = 1
@@ -82,9 +82,9 @@ class Multipliers:
             np.array(constraints.pairs, int).reshape(-1, 2).T,
             np.outer(lengths, lengths),
         )
-        lower = np.where(constraints.paired, -np.inf, 0).astype(kind)
+        lower = np.where(constraints.paired, -np.inf, 0).astype(dtype)
         self.unknown = Unknown(np.zeros_like(lower), lower)
-        self.term = Term(-1, (forms / lengths[:, None]).astype(kind), self.unknown)
+        self.term = Term(-1, (forms / lengths[:, None]).astype(dtype), self.unknown)
 
     @property
     def matrix(self) -> Floats:

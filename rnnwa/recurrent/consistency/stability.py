@@ -135,24 +135,27 @@ class _Leaf:
 class _LyapunovSearch:
     def __init__(self, core: Core, steps: int, gated: bool) -> None:
         self._core, self._steps, self._gated = core, steps, gated
-        self._kind: type[np.floating[Any]] = np.float32 if core.size > 24 else np.float64
+        self._dtype: type[np.floating[Any]] = np.float32 if core.size > 24 else np.float64
         window = Window(core, steps - 1, gated, {})
         basis = _whitening(window.forms)
         self._to_variables = np.linalg.pinv(basis @ np.concatenate(window.moments, axis=1))
-        identity: Reals = np.identity(len(basis)).astype(self._kind)
+        identity: Reals = np.identity(len(basis)).astype(self._dtype)
         self._lyapunov = Unknown(identity.copy(), np.full_like(identity, -np.inf))
-        self._floor = Multipliers(window, basis, self._kind)
-        self._positive = Inequality([Term(1, identity, self._lyapunov), self._floor.term])
+        self._positivity = Multipliers(window, basis, self._dtype)
+        self._positive = Inequality([Term(1, identity, self._lyapunov), self._positivity.term])
         self._leaves = [self._leaf({})]
         self._margin = _MARGIN
 
     def run(self, split: bool, budget: Budget) -> Proposals:
         loss = np.inf
         while len(self._leaves) * self._leaves[0].multipliers.unknown.value.size <= _MOST_ENTRIES:
-            self._lyapunov.step_scale = self._floor.unknown.step_scale = len(self._leaves) ** -0.5
+            self._lyapunov.step_scale = self._positivity.unknown.step_scale = len(self._leaves) ** -0.5
             inequalities = [self._positive, *(leaf.inequality for leaf in self._leaves)]
             problem = Problem(
-                inequalities, self._lyapunov, np.identity(len(self._lyapunov.value), self._kind), self._margin
+                inequalities,
+                self._lyapunov,
+                np.identity(len(self._lyapunov.value), self._dtype),
+                self._margin,
             )
             earlier, loss = loss, (yield from _descend(problem, budget))
             if problem.solved:
@@ -173,10 +176,10 @@ class _LyapunovSearch:
         window = Window(self._core, self._steps, self._gated, case)
         basis = _whitening(window.forms)
         now, later = (
-            (basis @ np.concatenate(moments, axis=1) @ self._to_variables).T.astype(self._kind)
+            (basis @ np.concatenate(moments, axis=1) @ self._to_variables).T.astype(self._dtype)
             for moments in (window.moments[:-1], window.moments[1:])
         )
-        multipliers = Multipliers(window, basis, self._kind)
+        multipliers = Multipliers(window, basis, self._dtype)
         return _Leaf(
             case,
             multipliers,
@@ -184,7 +187,7 @@ class _LyapunovSearch:
         )
 
     def _split(self, problem: Problem) -> bool:
-        """Split the cases that fail worst. Returns whether there was one to split."""
+        """Split the cases that fail worst, and say whether there was one to split."""
         worst, leaves = min(leaf.inequality.lowest for leaf in self._leaves), []
         for leaf in self._leaves:
             violations = leaf.multipliers.violations(leaf.inequality)
@@ -210,7 +213,7 @@ class _LyapunovSearch:
             "steps": self._steps,
             "gated": self._gated,
             "energy": write_symmetric(self._to_variables @ self._lyapunov.value @ self._to_variables.T),
-            "multipliers": write_symmetric(self._floor.matrix),
+            "multipliers": write_symmetric(self._positivity.matrix),
             "cases": cases,
         }
         return Certificate("gated-quadratic" if self._gated else "quadratic", data)

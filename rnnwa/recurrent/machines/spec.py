@@ -215,8 +215,8 @@ def describe(machine: Machine) -> dict[str, Any]:
 
     neurons = len(compile_machine(machine).circuit.names)
     if not isinstance(machine, TuringMachine):
-        facts = {"counters": dict(machine.counters), "instructions": len(machine.program)}
-        return facts | {"start": machine.start, "neurons": neurons}
+        sizes = {"counters": dict(machine.counters), "instructions": len(machine.program)}
+        return sizes | {"start": machine.start, "neurons": neurons}
     return {
         "symbols": len(machine.symbols),
         "states": len(machine.rules),
