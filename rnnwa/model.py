@@ -105,9 +105,9 @@ class Stepper(ABC, Generic[State]):
     def weight(self, state: State, rows: Indices) -> WeightArray:
         """The weights of some prefixes as whole strings."""
 
+    @abstractmethod
     def children(self, state: State, floor: float = -np.inf) -> Children:
         """The prefix masses one symbol further on. Those with a logarithm below `floor` may be left out."""
-        raise NotImplementedError
 
     def probabilities(self, state: State) -> WeightArray:
         """(batch, symbols + 1): each child's share of its row's mass, with stopping last.
@@ -128,9 +128,6 @@ class Stepper(ABC, Generic[State]):
 
     def run(self, state: State, symbols: Indices) -> State:
         """A batch of one after many symbols."""
-        return self.run_by_steps(state, symbols)
-
-    def run_by_steps(self, state: State, symbols: Indices) -> State:
         for position in range(len(symbols)):
             state = self.extend(state, FIRST_ROW, symbols[position : position + 1])
         return state

@@ -96,11 +96,3 @@ def corpus_perplexity(
         raise InputError("the corpus has no strings; give one on each line")
     product = Weight.of(0 if impossible else 2 ** (bits % 1), exponent + math.floor(bits))
     return Perplexity(strings, symbols, product, impossible, negative)
-
-
-@dataclass(frozen=True)
-class Scorer:  # transitional
-    model: LanguageModel
-
-    def weigh(self, strings: Strings, budget: Budget | None = None) -> Weights:
-        return weigh(self.model, strings, budget)

@@ -1,9 +1,8 @@
-"""Rigorous arithmetic on FLINT: balls that hold the true value, and exact rationals.
+"""Rigorous arithmetic on FLINT: balls that hold the true value (Johansson, Arb, 2017), and exact rationals.
 
 A comparison of balls is true only when it is certain, so a false one does not prove the opposite.
 """
 
-from collections.abc import Iterator
 from fractions import Fraction
 from functools import reduce
 from typing import Any, Self, TypeAlias
@@ -11,7 +10,6 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
 
-from rnnwa import limits
 from rnnwa.errors import InputError
 from rnnwa.numeric.arithmetic import ArcMatrix, Array, Matrix, ObjectArithmetic, WeightArray, each
 from rnnwa.numeric.float_star import Approximation, float_star
@@ -80,13 +78,6 @@ def log_bounds(values: Objects) -> LogBounds:
     negative = ~np.asarray(values.ravel() >= 0, np.bool_)
     bounds = LogBounds(ends[:, 0].copy(), ends[:, 1].copy(), negative if negative.any() else None)
     return bounds.reshape(*values.shape)
-
-
-def precisions(first: int) -> Iterator[int]:
-    """Doubling precisions in bits, up to the limit."""
-    while first <= limits.PRECISION_BITS:
-        yield first
-        first *= 2
 
 
 class Balls(ObjectArithmetic):

@@ -98,7 +98,7 @@ class Doubles(Quiet):
         return weights.sum_runs(starts)
 
     def star(self, matrix: ArcMatrix) -> Wide:
-        """Right to the last bit or two, however near the series is to diverging."""
+        """The sum is right to the last bit or two, however near the series is to diverging."""
         from rnnwa.numeric.balls import rounded_star
 
         return rounded_star(matrix)

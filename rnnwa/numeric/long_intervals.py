@@ -59,12 +59,12 @@ def carried(columns: Sequence[Any], first: int = 0) -> Limbs:
 
 
 def from_floats(values: Floats, count: int) -> Limbs:
-    """Exact."""
+    """The limbs sum to the doubles exactly."""
     return carried([values, *[0.0] * (count - 1)])
 
 
 def from_numbers(numbers: Numbers, count: int) -> Limbs:
-    """Within `unit(count)`, for numbers below `MOST`."""
+    """The limbs are within `unit(count)` of numbers below `MOST`."""
     if numbers.binary:
         return from_floats(numbers.floats, count)
     scale = BITS * (count - 1) + 64
@@ -79,7 +79,7 @@ def from_numbers(numbers: Numbers, count: int) -> Limbs:
 
 
 def approximate(limbs: Sequence[Floats]) -> Floats:
-    """Within a few roundings, and of the right sign."""
+    """The result is within a few roundings of the number, and has its sign."""
     return reduce(add, reversed(limbs))
 
 
@@ -109,7 +109,7 @@ def logistic(values: Limbs) -> Limbs:
 
 
 def _logistic_of_two(first: Floats, second: Floats) -> Limbs:
-    """From s at the nearest point of a table: the rest, s (1 - s) m / (1 + s m), fits in a double."""
+    """A table gives s at the nearest point, and the rest, s (1 - s) m / (1 + s m), fits in a double."""
     steps = np.fmin(np.fmax(first, -_TABLE_END), _TABLE_END) * _TABLE_STEPS
     nearest = np.rint(steps)
     head, tail = (
@@ -146,7 +146,7 @@ def _logistic(values: Limbs) -> Limbs:
 
 
 def _exp_of_minus(values: Limbs) -> Limbs:
-    """For x whose first limb is not negative: tables for that limb, and a Taylor series for the others."""
+    """The first limb of x must not be negative. Tables take that limb, and a Taylor series the others."""
     count = len(values)
     index = (np.fmin(values[0], _LARGEST_POWER) * 2.0**BITS).astype(np.intp)
     coarse, fine = _exp_tables(count)
@@ -182,7 +182,7 @@ def _exp_tables(count: int) -> tuple[Limbs, Limbs]:
 
 
 def _error(size: float, roundings: float, count: int) -> float:
-    """Of an operation whose columns have about this size, which keeps them exact if it is small enough."""
+    """The error of an operation whose columns have about this size. They are exact if it is small enough."""
     return roundings * unit(count) if size < MOST else np.inf
 
 

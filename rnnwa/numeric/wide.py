@@ -13,7 +13,7 @@ from rnnwa.numeric.numbers import Floats, Numbers, Scale, zero_weights
 from rnnwa.numeric.rounding import UNIT
 from rnnwa.numeric.weight import PLAIN_DIGITS, Weight
 
-# So low that a zero never sets the scale of a sum, yet finite, so that differences are never NaN.
+# This is so low that a zero never sets the scale of a sum, yet finite, so that differences are never NaN.
 ZERO_EXPONENT = -1e200
 
 _BITS_PER_UNIT = {
@@ -130,7 +130,7 @@ class Wide:
         return self.reduce_runs(np.add, starts)
 
     def reduce_runs(self, operation: np.ufunc, starts: Indices) -> "Wide":
-        """The same for any operation that a common factor passes through, such as the maximum."""
+        """This reduces each run by any operation that a common factor passes through, such as the maximum."""
         top = np.maximum.reduceat(self.exponent, starts)
         aligned = self.floats(top.repeat(np.diff(starts, append=len(self))))
         return Wide.of(operation.reduceat(aligned, starts), top)
@@ -156,7 +156,7 @@ class Weights(Sequence[Weight]):
 
     wide: Wide
     refined: dict[int, Weight] = field(default_factory=dict)
-    """Those that came from higher precision. Their exponents may be too long for `wide` to hold whole."""
+    """These came from higher precision. Their exponents may be too long for `wide` to hold whole."""
 
     @staticmethod
     def of(weights: Sequence[Weight]) -> "Weights":

@@ -2,6 +2,8 @@
 
 A network reads the marker and then the string. After each symbol a softmax gives the probability of every
 next symbol and of the marker, which ends the string. A string weighs the product of its probabilities.
+A step costs one product with each matrix. Sources: Elman (1990), Hochreiter and Schmidhuber (1997), Cho and
+others (2014), and for the weights of strings Chen, Gilroy, Maletti, May and Knight (2018).
 """
 
 from collections.abc import Hashable, Iterator

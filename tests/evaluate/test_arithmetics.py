@@ -18,7 +18,7 @@ from oracles import (
 
 from rnnwa.algorithms.exact import exact_weights, weight_bounds
 from rnnwa.algorithms.forward import forward
-from rnnwa.algorithms.score import Scorer
+from rnnwa.algorithms.score import weigh
 from rnnwa.numeric.doubles import Doubles
 
 KINDS = [
@@ -38,9 +38,7 @@ def as_fraction(number):
 
 def check_all_arithmetics(model, texts, truths, closed_forms):
     strings, truths = model.alphabet.encode(texts), [as_fraction(truth) for truth in truths]
-    assert list(Scorer(model).weigh(strings).floats()) == pytest.approx(
-        list(map(float, truths)), rel=1e-9, abs=0
-    )
+    assert list(weigh(model, strings).floats()) == pytest.approx(list(map(float, truths)), rel=1e-9, abs=0)
     for (lower, upper), truth in zip(weight_bounds(model, strings, 30), truths, strict=True):
         slack = abs(truth) / 10**50
         assert Fraction(lower) - slack <= truth <= Fraction(upper) + slack

@@ -14,7 +14,7 @@ from rnnwa import Model, loads
 from rnnwa.algorithms import exact
 from rnnwa.algorithms.exact import precise_weights
 from rnnwa.algorithms.forward import forward
-from rnnwa.algorithms.score import Scorer
+from rnnwa.algorithms.score import weigh
 from rnnwa.alphabet import Strings
 from rnnwa.automata.dense import CompressedStepper
 from rnnwa.errors import InputError, LimitError
@@ -145,7 +145,7 @@ def test_long_strings_on_automata(kind):
         model = model_from(random_automaton(rng, states=4, **kind))
         strings = Strings.of([rng.choices([0, 1], k=150), [0] * 150])
         truths = np.array([weight.log for weight in precise_weights(model, strings)])
-        assert Scorer(model).weigh(strings).logs() == pytest.approx(truths, rel=1e-11)
+        assert weigh(model, strings).logs() == pytest.approx(truths, rel=1e-11)
         if "signed" not in kind:
             assert forward(model.sparse(Doubles()), strings).log() == pytest.approx(truths, rel=1e-11)
 

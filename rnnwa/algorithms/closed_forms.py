@@ -1,1 +1,0 @@
-from rnnwa.algorithms.exact import *  # noqa: F403

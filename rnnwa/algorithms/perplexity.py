@@ -1,1 +1,0 @@
-from rnnwa.algorithms.score import *  # noqa: F403

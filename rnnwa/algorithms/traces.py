@@ -1,1 +1,0 @@
-from rnnwa.algorithms.predict import *  # noqa: F403

@@ -1,1 +1,0 @@
-from rnnwa.numeric.long_intervals import *  # noqa: F403

@@ -1,1 +1,0 @@
-from rnnwa.numeric.arithmetic import *  # noqa: F403

@@ -1,1 +1,0 @@
-from rnnwa.numeric.doubles import *  # noqa: F403

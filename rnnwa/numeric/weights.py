@@ -1,1 +1,0 @@
-from rnnwa.numeric.wide import *  # noqa: F403
