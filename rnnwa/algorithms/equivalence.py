@@ -26,7 +26,7 @@ from rnnwa.numeric.weight import PLAIN_DIGITS
 from rnnwa.numeric.wide import Wide
 
 _BITS = 1024
-_BALL_COST = 10
+_BALL_COST = 300
 """About how many times as long as in doubles a step takes at that precision."""
 _CONFIRMING_WORK, _CONFIRMING_STRINGS = 3 * SECOND, 2**17
 _PRECISE = 32

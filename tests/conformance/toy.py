@@ -10,9 +10,7 @@ from math import factorial
 
 import numpy as np
 
-from rnnwa.alphabet import Alphabet
-from rnnwa.model import Children, LanguageModel, Stepper
-from rnnwa.numeric.numbers import Numbers
+from rnnwa import Alphabet, Children, LanguageModel, Numbers, Stepper
 
 
 class Toy(LanguageModel):

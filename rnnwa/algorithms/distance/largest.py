@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import arb, ctx
 
+from rnnwa.algorithms.beam_masses import step_work
 from rnnwa.algorithms.search.bounds import Scope, Stage, bounds_of
 from rnnwa.algorithms.search.branch_and_bound import Search
 from rnnwa.algorithms.search.comparison import ExactComparison
@@ -69,19 +70,19 @@ def terms_of(models: Sequence[LanguageModel]) -> list[Term] | None:
 
 def largest_difference(pair: Pair, terms: list[Term], known: String | None, budget: Budget) -> Largest:
     """`known` is a string that differs, perhaps by too little for the search to see in doubles."""
-    difference = Difference(pair)
-    incumbents = Incumbents(ExactComparison(difference, budget, most_bits=_BITS), top=1)
-    search = Search(_stages(pair, terms, budget), Scope(), incumbents, budget, step_work=difference.step_work)
+    work = sum(step_work(term.model, exact=False) for term in terms)
+    incumbents = Incumbents(ExactComparison(Difference(pair), budget, most_bits=_BITS), top=1)
+    search = Search(_stages(pair, terms, budget), Scope(), incumbents, budget, step_work=work)
     with np.errstate(all="ignore"):
         with suppress(OutOfTimeError, LimitError):
             for _ in search.slices():
                 budget.report(f"largest difference, {search.nodes:,} prefixes")
                 if search.upper == math.inf and incumbents.floor > _RUNAWAY:
                     break
-        keys = incumbents.leaders()
         with suppress(OutOfTimeError, LimitError):
-            keys = incumbents.ranked(_grace())
-        upper = weight_above(search.upper)
+            incumbents.ranked(_grace())
+            incumbents.sharpen(0)
+        keys, upper = incumbents.leaders(), weight_above(search.upper)
         floors = incumbents.bounds(keys).lower.tolist()
     found = [(_exp_below(floor), strings_of([key])[0]) for key, floor in zip(keys, floors, strict=True)]
     found += [] if known is None else [(Decimal(0), known)]

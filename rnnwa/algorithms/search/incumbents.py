@@ -213,10 +213,10 @@ class Incumbents(Shortlist):
         """The leaders, or every string while there are too few to make a floor."""
         return self.leaders() if self.floor > -math.inf else list(self._members)
 
-    def sharpen(self) -> None:
-        """Narrow the bounds of the strings that may weigh 0, or whose bounds are wide."""
+    def sharpen(self, width: float = _WIDE) -> None:
+        """Narrow the bounds of the strings that may weigh 0, or whose bounds are `width` apart or more."""
         self._drop_low()
-        self._narrow(np.flatnonzero(~(self._table.upper - self._table.lower < _WIDE)))
+        self._narrow(np.flatnonzero(~(self._table.upper - self._table.lower < width)))
 
     def ranked(self, budget: Budget | None = None) -> list[Key]:
         """The best strings so far, in their true order. All others are dropped.
