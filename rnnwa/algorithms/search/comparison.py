@@ -95,20 +95,23 @@ class ExactComparison:
         ranks = {key: rank for rank, key in enumerate(ranked)}
         return [np.argsort([ranks[key] for key in contest]).tolist() for contest in contests], not unsettled
 
-    def reaches(self, key: Key, threshold: Fraction) -> bool | None:
-        """Whether a string weighs at least the threshold. None if that could not be settled."""
+    def reaching(self, keys: list[Key], threshold: Fraction) -> dict[Key, bool]:
+        """Whether each string weighs at least the threshold. Those that could not be settled are left out."""
         from flint import fmpq
 
-        bar = fmpq(threshold.numerator, threshold.denominator)
+        bar, answers = fmpq(threshold.numerator, threshold.denominator), {}
         for balls in self._balls():
             with balls:
-                (weight,) = self._weigh([key], balls, balls.bits)
-                if weight >= bar or weight < bar:
-                    return bool(weight >= bar)
-            exactly = Exponentials.term(Fraction(0), threshold)
-            if balls.bits == _FORMAL_AFTER_BITS and self._forms([key])[key] == exactly:
-                return True
-        return None
+                for key, weight in zip(keys, self._weigh(keys, balls, balls.bits), strict=True):
+                    if weight >= bar or weight < bar:
+                        answers[key] = bool(weight >= bar)
+            if balls.bits == _FORMAL_AFTER_BITS:
+                exactly = Exponentials.term(Fraction(0), threshold)
+                forms = self._forms([key for key in keys if key not in answers])
+                answers |= {key: True for key, form in forms.items() if form == exactly}
+            if not (keys := [key for key in keys if key not in answers]):
+                break
+        return answers
 
     def _balls(self) -> Iterator[Any]:
         return ball_rungs(self._model.exact_arithmetic, most=self._most_bits)

@@ -281,10 +281,10 @@ class Incumbents(Shortlist):
 
     def _drop_below(self, threshold: Fraction) -> None:
         kept = self._table.lower > self._bar
-        for row in np.flatnonzero(~kept).tolist():
-            answer = self._comparison.reaches(self._table.keys[row], threshold)
-            self.certain &= answer is not None
-            kept[row] = bool(answer)
+        if keys := self._table.keys[~kept].tolist():
+            answers = self._comparison.reaching(keys, threshold)
+            self.certain &= len(answers) == len(keys)
+            kept[~kept] = [answers.get(key, False) for key in keys]
         self._keep(np.flatnonzero(kept))
 
     def _narrow(self, rows: Indices) -> bool:

@@ -15,7 +15,8 @@ import numpy as np
 from rnnwa.algorithms.search.bounds import Growth
 from rnnwa.alphabet import String
 from rnnwa.automata.model import Automaton
-from rnnwa.automata.sparse import Entries, SparseState, SparseStepper
+from rnnwa.automata.sparse import SparseState, SparseStepper
+from rnnwa.automata.table import Entries
 from rnnwa.budget import Budget
 from rnnwa.model import FIRST_ROW
 from rnnwa.numeric.doubles import Doubles
