@@ -16,8 +16,7 @@ import numpy as np
 
 from rnnwa.algorithms.decoders import Decoder, has_one_run
 from rnnwa.algorithms.decoding.cycles import RescaledStepper, VectorStepper, followed_graphs
-from rnnwa.algorithms.decoding.graphs import END, ROOT, Edges, Method, RunGraph
-from rnnwa.algorithms.decoding.states import merged_graphs
+from rnnwa.algorithms.decoding.graphs import END, ROOT, Edges, Method, RunGraph, merged_graphs
 from rnnwa.alphabet import String
 from rnnwa.automata.dense import dense_matrices
 from rnnwa.automata.intervals import IntervalState, IntervalStepper

@@ -17,8 +17,7 @@ import numpy as np
 from rnnwa.algorithms.beam_masses import beam_masses, has_masses, proved_masses, step_work
 from rnnwa.algorithms.consistency import Consistency, consistency
 from rnnwa.algorithms.decoders import Decoder, Options, has_one_run
-from rnnwa.algorithms.decoding.graphs import END, ROOT, Loop, Method, RunGraph
-from rnnwa.algorithms.decoding.states import merged_graphs
+from rnnwa.algorithms.decoding.graphs import END, ROOT, Loop, Method, RunGraph, merged_graphs
 from rnnwa.algorithms.estimates import SampledLengths, batch_size, sampled_lengths
 from rnnwa.algorithms.sample import sample
 from rnnwa.alphabet import String
