@@ -64,7 +64,7 @@ def find(
     for attempt in count():
         window = 12 + 4 * math.isqrt(rounds) + min(rounds, 4096) // 2
         work = _exact_step_work(run) * len(loop)
-        budget.count(_ATTEMPT_STEPS * work + window * (work + 10_000))
+        budget.count((_ATTEMPT_STEPS + window) * work)
         if found := closed_loop(run, loop, window, budget):
             word, rates, trend = found
             if trend.slopes is not None or (trend.bounded and run.core.end == 1):

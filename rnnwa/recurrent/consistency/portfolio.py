@@ -108,7 +108,7 @@ class _Portfolio:
         if core.whole and core.end == 1:
             tasks.append(_task(find_orbit(core, budget)))
         if exact and core.end == 1:
-            share = 30 if polynomial.has_short_numbers(core) else 0.25
+            share = 100 if polynomial.has_short_numbers(core) else 0.25
             tasks.append(_task(polynomial.find(exact, empty, loops[0], budget), share))
         yield [*tasks, _task(find_itineraries(core, budget), share=3, handicap=0.3)]
 

@@ -255,8 +255,8 @@ def test_a_lead_that_turns_very_late_is_judged_by_where_it_ends():
 
 
 def test_the_turns_and_the_result_do_not_depend_on_the_time_limit():
-    model, budgets = EXAMPLES["an explosion with a swing that never settles"][3], [Budget(), Budget(1000)]
-    first, second = (decide(model, budget) for budget in budgets)
+    budgets = [Budget(), Budget(1000)]
+    first, second = (decide(RESET, budget) for budget in budgets)
     assert first.verdict == "inconsistent"
     assert (first.certificate, first.lower, first.upper) == (second.certificate, second.lower, second.upper)
     assert budgets[0].work == budgets[1].work
