@@ -94,7 +94,9 @@ class Shortlist:
         self._members: set[Key] = set()
         self._lowers: list[Floats] = []
         """Lower bounds, each of a different string. The highest `top` of all are among them."""
-        self._unseen = self._symbols = self._settled = 0
+        self._unseen = self._symbols = 0
+        self._most = top + top // 4 + 64
+        """How many strings may be held before some are dropped."""
 
     def __len__(self) -> int:
         return len(self._members)
@@ -120,9 +122,9 @@ class Shortlist:
         self._dropped = max(self._dropped, float(weights.upper[low].max(initial=-np.inf)))
         if not low.all():
             self._add(_table(prefixes[~low], weights.lower[~low], weights.upper[~low]))
-        if len(self) > 2 * self._settled + self.top + 64 or self._symbols > limits.RESULT_SYMBOLS:
+        if len(self) > self._most or self._symbols > limits.RESULT_SYMBOLS:
             self._thin()
-            self._settled = len(self)
+            self._most = len(self) + max(len(self), self.top) + 64
 
     def leaders(self, most: int | None = None) -> list[Key]:
         """The strings that surely reach the threshold, in order of their lower bounds alone."""
@@ -162,7 +164,7 @@ class Shortlist:
         rows, table = self._leading_rows(), self._table
         fits = table.lengths[rows].cumsum() <= limits.RESULT_SYMBOLS * 0.9
         self._floor = float(table.lower[rows[~fits]].max(initial=self._floor))
-        self._keep(rows[fits])
+        self._keep(np.sort(rows[fits]))
 
     def _keep(self, rows: Indices) -> None:
         """Keep these rows, in this order."""
