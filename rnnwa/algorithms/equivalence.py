@@ -26,8 +26,8 @@ from rnnwa.numeric.weight import PLAIN_DIGITS
 from rnnwa.numeric.wide import Wide
 
 _BITS = 1024
-_BALL_COST = 300
-"""About how many times as long as in doubles a step takes at that precision."""
+_RATIONAL_COST, _BALL_COST = 10, 300
+"""About how many times as long as in doubles a step takes in rationals, and in balls of that precision."""
 _CONFIRMING_WORK, _CONFIRMING_STRINGS = 3 * SECOND, 2**17
 _PRECISE = 32
 """So many strings are compared in balls whatever doubles say, for differences that doubles cannot see."""
@@ -86,7 +86,7 @@ def scan(pair: Pair, strings: Iterator[String], budget: Budget) -> tuple[String 
 
     Rational weights are compared exactly. Balls can show that weights differ, but seldom that they agree.
     """
-    exact, work = True, _BALL_COST * sum(model.step_work for model in pair.models)
+    exact, work = True, sum(model.step_work for model in pair.models)
     for batch in _growing_batches(strings, 1024):
         with ctx.workprec(2 * _BITS):
             gaps = [one - other for one, other in zip(*pair.enclose(batch, _BITS, budget), strict=True)]
@@ -94,7 +94,7 @@ def scan(pair: Pair, strings: Iterator[String], budget: Budget) -> tuple[String 
             if gap > 0 or gap < 0:
                 return batch[number], exact
             exact = exact and gap == 0
-        budget.count(work * len(batch))
+        budget.count(work * len(batch) * (_RATIONAL_COST if exact else _BALL_COST))
     return None, exact
 
 
