@@ -95,7 +95,7 @@ def from_model(model: LanguageModel, states: int | None, budget: Budget, seed: i
     """The model's own weights recover an automaton in disguise. For a richer model, counts may do better."""
     _check(states, model.alphabet)
     try:
-        source = ModelSource(model, budget, np.random.default_rng(seed))
+        source = ModelSource(model, _step_cost(model), budget, np.random.default_rng(seed))
         fit, learnt_from, copy = _learn(model, source, states, budget)
     except OutOfTimeError:
         raise LimitError("extraction was stopped before an automaton was learnt") from None
@@ -104,12 +104,20 @@ def from_model(model: LanguageModel, states: int | None, budget: Budget, seed: i
     return _report(automaton, learnt_from, fit.spectrum, fidelity, source.test.strings, budget)
 
 
+def _step_cost(model: LanguageModel) -> float:
+    """In multiplications. An automaton's `step_work` is for sparse vectors, and dense ones are quicker."""
+    if isinstance(model, Automaton):
+        return len(model.spec.arcs) / max(len(model.alphabet), 1)
+    return 4 * model.step_work
+
+
 def _learn(
     model: LanguageModel, source: ModelSource, states: int | None, budget: Budget
 ) -> tuple[_Fit, str, Automaton | None]:
     """The best fit, what it was learnt from, and an exact copy of the model if that takes its place."""
     validation, symbols = source.validation, len(model.alphabet)
-    most = min(states or limits.EXTRACTED_STATES, model.size if isinstance(model, Automaton) else 2**31)
+    most = states or limits.EXTRACTED_STATES
+    most = min(most, model.size) if isinstance(model, Automaton) else most
     queried: list[_Fit] = []
     for hankel in source.queried(states or 0):
         spectrum = Spectrum(hankel)

@@ -39,7 +39,9 @@ _FIRST_SAMPLE = 1_000
 _LONGEST_SAMPLE = 2_000
 _SHORT_WALK, _LONG_WALK = 10, 500
 _WORK = 1e11
-"""The work to spend on a model's steps, counted as if none were batched. It takes a few seconds."""
+"""The multiplications to spend on a model, which take a few seconds."""
+_STEP_OVERHEAD = 25_000
+"""What learning from one symbol costs beside the model's own step, in multiplications."""
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,11 @@ class ModelSource:
     Its strings are drawn by their weights if those are a distribution up to a factor, and else by a walk.
     """
 
-    def __init__(self, model: LanguageModel, budget: Budget, rng: np.random.Generator) -> None:
+    def __init__(
+        self, model: LanguageModel, step_cost: float, budget: Budget, rng: np.random.Generator
+    ) -> None:
+        """`step_cost` is about how many multiplications the model takes to read a symbol."""
+        self._step_cost = _STEP_OVERHEAD + step_cost
         self._model, self._budget, self._rng = model, budget, rng
         self._mass = _log_mass(model, budget)
         self._walk, self._basis = model.random_walk(rng, _SHORT_WALK), model.hankel_basis(rng, budget)
@@ -173,7 +179,7 @@ class ModelSource:
         """Blocks of the model's own weights. There are none if they are dear and a sample will do."""
         early, late = self._basis or ([], [])
         width = len(self._model.alphabet) + 1
-        affordable = math.sqrt(_WORK / 8 / self._model.step_work / width)
+        affordable = math.sqrt(_WORK / 8 / self._step_cost / width)
         if self._mass is not None and affordable < max(states, 12) and not self._basis:
             return []
         size = max(min(int(affordable), 200), 2 * states, 12)
@@ -201,7 +207,7 @@ class ModelSource:
         if self._mass is None or abs(self._mass) > 700:
             return
         self._budget.report("sampling")
-        count = int(_WORK / self._model.step_work / self._steps)
+        count = int(_WORK / self._step_cost / self._steps)
         strings = self._draw(self._model, min(max(count, _FIRST_SAMPLE), 300_000))
         for _, hankel in counted_blocks(strings, len(self._model.alphabet), states) if len(strings) else ():
             yield replace(hankel, start=hankel.start * math.exp(self._mass))
