@@ -79,11 +79,11 @@ class Budget:
         """End the budget now, as Ctrl-C does."""
         self._deadline = -math.inf
 
-    def portion(self, seconds: float) -> "Budget":
-        """A budget that ends after `seconds`, or with this one."""
-        portion = Budget(seconds, self._listener)
-        portion._parent = self
-        return portion
+    def lasting(self, seconds: float) -> "Budget":
+        """A part for a time limit that the user has set on one piece of the job."""
+        part = Budget(seconds, self._listener)
+        part._parent = self
+        return part
 
     @property
     def watched(self) -> bool:
@@ -97,8 +97,8 @@ class Budget:
     def publish(self, result: object) -> None:
         """Offer a true result, which is the answer if the work has to be killed: see `supervision`.
 
-        It must answer the question that this budget was made for. A portion passes nothing on, so work on
-        another question is given a portion.
+        It must answer the question that this budget was made for. A part passes nothing on, so work on
+        another question is given a part.
         """
 
     def finish(self) -> None:

@@ -36,7 +36,7 @@ def test_stuck_work_gives_its_last_published_result_and_leaves_no_process():
         budget.finish()
         budget.publish([os.getpid()])
         budget.publish("of another type")
-        budget.portion(1).publish(["of another question"])
+        budget.lasting(1).publish(["of another question"])
         budget.report("stuck")
         stuck()
 

@@ -119,7 +119,7 @@ def train(
     if consistent:
         return _with_verdict(training, Budget(DEFAULT_SECONDS))  # a fresh budget: the promise outlasts Ctrl-C
     wanted = verdict_timeout and training.history and not (is_smooth(spec.layers[-1]) or budget.spent)
-    return _with_verdict(training, budget.portion(verdict_timeout)) if wanted else training
+    return _with_verdict(training, budget.lasting(verdict_timeout)) if wanted else training
 
 
 def _repair_for(objective: RecurrentObjective) -> Callable[[Parameters], NetworkSpec]:
