@@ -120,6 +120,7 @@ class _Search:
         tasks = [
             Task(self._attempt(*method), work=place * head_start) for place, method in enumerate(methods)
         ]
+        tasks[0].share = 3  # long runs that end, such as a compiled machine's, are quickest by their states
         tasks.append(Task(self._estimate(), work=min(SECOND, budget.planned / (2 * len(methods)))))
         for _ in take_turns(tasks, budget):
             return
@@ -131,7 +132,7 @@ class _Search:
 
         def exactly(budget: Budget) -> Iterator[RunGraph | None]:
             batch = int(np.clip(_QUICK_STEP // work, 1, 16))
-            return merged_graphs(model.stepper(arithmetic), decoder, work, budget, batch, growth=1 / 32)
+            return merged_graphs(model.stepper(arithmetic), decoder, work, budget, batch, growth=1 / 512)
 
         def in_intervals(budget: Budget) -> Iterator[RunGraph | None]:
             return merged_graphs(model.stepper(Intervals()), decoder, step_work(model, False), budget, 256)
