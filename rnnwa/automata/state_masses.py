@@ -30,6 +30,7 @@ class StateMasses:
         self._rounded: Wide | None = None
         self._enclosures: Objects = np.zeros(0, object)
         self._bits = 0.0
+        self._middles_and_radii: tuple[Wide, Wide] | None = None
         self._failure: tuple[type[InputError], str] | None = None
         """Why the last solve failed. Only a call with a budget of its own tries again."""
 
@@ -76,11 +77,14 @@ class StateMasses:
 
         from rnnwa.numeric.balls import nearest_weight
 
+        if self._middles_and_radii is not None:
+            return self._middles_and_radii
         masses = self.enclosures()
         radii = [fmpq(0) if isinstance(mass, fmpq) else mass.rad() for mass in masses]
         if not all(isinstance(radius, fmpq) or radius.is_finite() for radius in radii):
             raise InputError("this automaton's total mass was not found; see `rnnwa consistency`")
         first, second = (Wide.from_weights(list(map(nearest_weight, part))) for part in (masses, radii))
+        self._middles_and_radii = first, second
         return first, second
 
     def _summed(self) -> "Automaton":
