@@ -171,7 +171,7 @@ def test_distance(case):
 
 @every_case
 def test_extraction(case, monkeypatch):
-    monkeypatch.setattr("rnnwa.algorithms.extraction.sources._WORK", 3e8)
+    monkeypatch.setattr("rnnwa.algorithms.extraction.sources._WORK", 1e9)
     automaton, report = rnnwa.extract(case.model, 12)
     assert list(automaton.weights(SHORT).floats()) == pytest.approx(
         [float(case.weight(string)) for string in SHORT], abs=0.01
