@@ -79,7 +79,7 @@ class OutOfRangeError(Exception):
 
 
 class Estimate(NamedTuple):
-    """What a search in plain doubles foresees of the results. It proves nothing."""
+    """What a search in plain floats foresees of the results. It proves nothing."""
 
     cutoff: float
     """Just below the log weight of the last result."""
@@ -99,7 +99,7 @@ class SearchBounds:
     """The bounds of one model. This base class gives the prefix masses."""
 
     wants_estimate = True
-    """Whether a long list is proved sooner after a search in plain doubles."""
+    """Whether a long list is proved sooner after a search in plain floats."""
 
     def __init__(self, model: LanguageModel, budget: Budget) -> None:
         self.model, self.budget = model, budget

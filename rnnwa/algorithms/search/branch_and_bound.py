@@ -1,7 +1,7 @@
 """Branch and bound (Land and Doig, 1960): a model's stages of bounds are tried until one ends with a proof.
 
 A search that is held up by ties takes turns with one by dominance. A long list is proved several times
-sooner if its last weight is known beforehand, so `estimate` first runs the same search in plain doubles.
+sooner if its last weight is known beforehand, so `estimate` first runs the same search in single precision.
 Run all of it under `np.errstate(all="ignore")`.
 """
 
@@ -20,7 +20,7 @@ from rnnwa.algorithms.search.incumbents import Incumbents, Shortlist, strings_of
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices
 from rnnwa.model import FIRST_ROW, Children, LanguageModel, Stepper
-from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.doubles import Singles
 from rnnwa.numeric.formal import Formal
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
@@ -32,8 +32,9 @@ _SLICE = 20_000
 _ESTIMATED_NODES = 200
 """The prefixes for each string asked for, after which an estimate is given up."""
 _ESTIMATED_DEPTH = 500
-"""How far past `min_len` an estimate looks. Doubles cannot show that a run never ends."""
-_MARGIN = 1e-6
+"""How far past `min_len` an estimate looks. Floats cannot show that a run never ends."""
+_MARGIN = 1e-3
+"""How far an estimate's cutoff lies below its last log weight, to allow for rounding."""
 
 _Turn = Literal["slice", "end", "step"]
 """The best-first search has done a slice or come to the end of its stage, or dominance has taken a step."""
@@ -161,7 +162,7 @@ def keyed_stepper(model: LanguageModel) -> Stepper[Any] | None:
 def estimate(
     model: LanguageModel, scope: Scope, known: Floats, found: Shortlist, budget: Budget
 ) -> Estimate | None:
-    """Fill `found` by a search in plain doubles. None if that search does not finish or finds too few.
+    """Fill `found` by a search in single precision. None if that search does not finish or finds too few.
 
     The log weights that are `known` are the best so many, in order. They suggest how far down to search.
     """
@@ -197,10 +198,10 @@ def _likely_drop(logs: Floats, top: int) -> float:
 
 
 class _RoughMasses(Stepper[Any]):
-    """A model's prefix masses in plain doubles, passed off as bounds."""
+    """A model's prefix masses in single precision, passed off as bounds."""
 
     def __init__(self, model: LanguageModel, scope: Scope) -> None:
-        self._inner, self._prefix = model.stepper(Doubles()), np.array(scope.prefix, np.int64)
+        self._inner, self._prefix = model.stepper(Singles()), np.array(scope.prefix, np.int64)
         super().__init__(self._inner.arithmetic, self._inner.end)
         self.batch = min(self._inner.batch, 1024)
 

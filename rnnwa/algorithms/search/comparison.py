@@ -24,6 +24,8 @@ from rnnwa.numeric.precision import FIRST_BITS, ball_rungs, interval_rungs
 _MOST_BITS = 32768
 _FORMAL_AFTER_BITS = 2 * FIRST_BITS
 """Formal arithmetic is slow, so it is tried only on what the first exact rung leaves open."""
+_LIMBS_COST, _BALLS_COST = 10, 100
+"""About how many steps in doubles take as long as one on those rungs."""
 _NARROW = 1e-4
 _FINEST = 1e-11
 """The relative width of a logarithm's bounds below which more limbs gain nothing in doubles."""
@@ -131,12 +133,12 @@ class ExactComparison:
         """A model that has no smaller form for these strings is lifted once for each `name`."""
         strings = strings_of(keys)
         model = self._model.restricted(strings, self._budget)
+        work = model.step_work * (_LIMBS_COST if arithmetic in self._limbs else _BALLS_COST)
         with arithmetic:
-            if model is not self._model:
-                return forward(model.stepper(arithmetic), strings, self._budget)
-            if name not in self._steppers:
+            if model is self._model and name not in self._steppers:
                 self._steppers[name] = model.stepper(arithmetic)
-            return forward(self._steppers[name], strings, self._budget)
+            stepper = self._steppers[name] if model is self._model else model.stepper(arithmetic)
+            return forward(stepper, strings, self._budget, work=work)
 
     def _split(self, groups: list[list[Key]], spans: dict[Key, Span]) -> list[list[Key]]:
         """The groups that have spans, each cut into parts whose weights are all above the next part's."""

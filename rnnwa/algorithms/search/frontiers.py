@@ -24,7 +24,7 @@ from rnnwa.algorithms.search.bounds import Scope, Stage, bytes_of
 from rnnwa.algorithms.search.incumbents import Prefixes, Shortlist, extended, one_prefix
 from rnnwa.budget import STEP, Budget
 from rnnwa.indices import Indices, Mask
-from rnnwa.model import Stepper
+from rnnwa.model import StateKey, Stepper
 from rnnwa.numeric.numbers import Floats
 
 _BEST_FIRST_BYTES = 150 << 20
@@ -291,13 +291,17 @@ class Dominance(Frontier):
 
     def _survivors(self, level: list[_ExactBlock]) -> list[Mask]:
         """For each block of one length, which rows may go on."""
-        problem, top, keys = self._problem, self._problem.incumbents.top, []
+        problem, top = self._problem, self._problem.incumbents.top
+        keys: list[StateKey | None] = []
         if level[0].prefixes.shape[1] <= problem.scope.min_len:
             self._factors.clear()  # a shorter prefix cannot stand in: its completions may be too short
         for block in level:
             problem.budget.check()
             with self._exact.arithmetic:
-                keys += list(self._exact.keys(block.exact) or ())
+                found = self._exact.keys(block.exact)
+            if found is None:
+                raise OverflowError("the states are too long to be exact")
+            keys += found
         contenders = [
             (row, key.direction, key.factor) if key.ordered else (row, key, 0)
             for row, key in enumerate(keys)

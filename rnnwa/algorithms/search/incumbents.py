@@ -268,8 +268,9 @@ class Incumbents(Shortlist):
         return order[: edges[-1]], edges
 
     def _thin(self) -> None:
+        full = self._symbols > limits.RESULT_SYMBOLS
         self._drop_low()
-        if self._symbols > limits.RESULT_SYMBOLS * 0.95:
+        if full and self._symbols > limits.RESULT_SYMBOLS * 0.95:
             raise LimitError(
                 f"the candidate strings are past the limit of {limits.RESULT_SYMBOLS:,} symbols in all"
             )
