@@ -90,7 +90,8 @@ class ArcIndex:
             seen = np.sort(np.append(seen, keys[fresh]))
 
     def labels_of(self, groups: Indices) -> Indices:
-        return self._keys[groups] % self._stride + FAILURE
+        labels: Indices = self._keys[groups] % self._stride + FAILURE
+        return labels
 
     def group_masses(self, masses: WeightArray) -> WeightArray:
         """For each group, the sum of its weights times the `masses` of their targets."""

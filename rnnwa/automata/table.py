@@ -105,10 +105,16 @@ class ArcTable(Generic[Weights]):
         initial, arcs, final = spec.initial, spec.arcs, spec.final
         return ArcTable(
             SpecNumbers(spec.scale),
-            *(len(spec.states), len(spec.alphabet)),
-            *(initial.states, initial.weights),
-            *(arcs.sources, arcs.labels, arcs.targets, arcs.weights),
-            *(final.states, final.weights),
+            len(spec.states),
+            len(spec.alphabet),
+            initial.states,
+            initial.weights,
+            arcs.sources,
+            arcs.labels,
+            arcs.targets,
+            arcs.weights,
+            final.states,
+            final.weights,
         )
 
     def spec(self: "ArcTable[Numbers]", alphabet: Alphabet, scale: Scale = "real") -> AutomatonSpec:

@@ -68,7 +68,7 @@ def test_a_sample(file):
         (b"1 2\n2 0\n", ":2: .*length '2', but 1 symbols"),
         (b"2 2\n1 0\n", ":1: .*promises 2 strings, but 1"),
         (b"1 2\n1 \xe9\n", ":2: this is not UTF-8"),
-        (gzip.compress(b"1 2\n0\n")[:-5], ": cannot read it"),
+        (gzip.compress(b"1 2\n0\n", mtime=0)[:-5], ": cannot read it"),
     ],
 )
 def test_errors(content, message, file):

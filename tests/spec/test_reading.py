@@ -57,7 +57,7 @@ prediction:
         DENSE.replace("[[p, 0], [0, 0]]", "[[p, 0], &zero [0, 0]]")
         .replace("[0,\n       0]", "*zero")
         .encode(),
-        gzip.compress(DENSE.encode()),
+        gzip.compress(DENSE.encode(), mtime=0),
     ],
     ids=["windows", "marks", "rule", "minus", "alias", "gzip"],
 )
