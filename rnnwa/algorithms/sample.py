@@ -223,7 +223,7 @@ def _kept_exactly(decoder: Decoder, probabilities: Objects, logits: Objects | No
 
     Rational probabilities or logits are compared exactly, as the proofs about decoders compare them.
     """
-    from flint import arb, fmpq
+    from flint import arb, ctx, fmpq
 
     from rnnwa.numeric.balls import Balls, is_tight
 
@@ -235,7 +235,8 @@ def _kept_exactly(decoder: Decoder, probabilities: Objects, logits: Objects | No
     if all(isinstance(score, fmpq) for score in scores):
         possible = [None if chance <= 0 else score for score, chance in zip(scores, odds, strict=True)]
         return decoder.keeps_exactly(possible, odds)
-    if not all(is_tight(chance, _TIE_BITS + 64) for chance in odds):
+    # Tiny logits give tight odds even on the first rung, where rational logits are not yet exact.
+    if ctx.prec < _TIE_BITS or not all(is_tight(chance, _TIE_BITS + 64) for chance in odds):
         return None
     # The factor moves round numbers such as 1/4 off the edges between the values that they are rounded to.
     scaled = [arb.pi() * chance for chance in odds]

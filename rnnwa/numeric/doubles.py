@@ -194,12 +194,29 @@ def agrees(values: Wide, perturbed: Wide, lengths: Indices | int) -> Mask:
     return passed
 
 
+def _moved(values: Array, least: float) -> Mask:
+    """Where some run is further from the first than `least`, and than half the size of the first."""
+    own = values[..., 0]
+    distance = np.maximum(values.max(axis=-1) - own, own - values.min(axis=-1))
+    moved: Mask = distance > np.maximum(np.abs(own) / 2, least)
+    return moved
+
+
+def _unless_moved(values: Array, least: float) -> Array:
+    moved = _moved(values, least)
+    return np.where(moved[..., None], np.nan, values) if moved.any() else values
+
+
 class PerturbedRuns(Doubles):
     """A network's own run and three perturbed runs, along one more axis of every array: the last.
 
     Two runs are perturbed opposite ways, so that one of them crosses any kink or step that the network sits
     on. The third is independent, in case their perturbations happen to cancel. Activations are perturbed at
     every step, since a saturated one ignores the perturbation of its argument.
+
+    After a kink, as in |x|, all three runs can move the same way, and a flat part of the next function would
+    then hide the error. So a step, a sigmoid, a tanh or a softmax gives NaN if its argument has moved far
+    enough to have left the flat part in the other direction, and a ReLU makes that move in the last run.
     """
 
     def __init__(self) -> None:
@@ -218,18 +235,29 @@ class PerturbedRuns(Doubles):
     def matmul(self, rows: Array, matrix: Matrix) -> Array:
         return (np.ascontiguousarray(rows.transpose(2, 0, 1)) @ matrix).transpose(1, 2, 0)
 
+    def relu(self, values: Array) -> Array:
+        own, result = values[..., 0], super().relu(values)
+        mirrored = 2 * own - values.min(axis=-1)
+        np.copyto(result[..., -1], mirrored, where=(own <= 0) & (4 * result.max(axis=-1) < mirrored))
+        return result
+
     def tanh(self, values: Array) -> Array:
-        return self._perturb(super().tanh(values))
+        return self._perturb(super().tanh(_unless_moved(values, 1)))
 
     def sigmoid(self, values: Array) -> Array:
-        result = self._perturb(super().sigmoid(values))
+        result = self._perturb(super().sigmoid(_unless_moved(values, 1)))
         result += self._underflows
         return result
 
     def step(self, values: Array) -> Array:
         # Any doubt counts: several steps may have to flip together before a run's result changes.
-        steps = super().step(values)
-        return np.where(steps == steps[..., :1], steps, np.nan)
+        return super().step(_unless_moved(values, 0))
+
+    def log_softmax(self, logits: Array) -> Array:
+        result = super().log_softmax(logits)
+        # One doubtful logit spoils its whole row.
+        np.copyto(result, np.nan, where=_moved(result, 1).any(axis=1)[:, None, None])
+        return result
 
     def weights(self, numbers: Numbers, scale: Scale = "real") -> Wide:
         return super().weights(numbers, scale)[..., None][..., [0] * len(self._runs)]

@@ -19,6 +19,7 @@ from oracles import (
     random_network,
 )
 
+import rnnwa
 from rnnwa import Model, load, next_symbols, sample, trace
 from rnnwa.automata import sampling as paths
 from rnnwa.errors import InputError
@@ -189,3 +190,10 @@ def test_stopping_has_another_name_if_the_dollar_is_a_symbol():
     distribution = next_symbols(Model(model_from(document)))
     assert np.array(list(map(float, distribution.values()))) == pytest.approx([0.75, 0.25])
     assert list(distribution) == ["<$>", "$"]
+
+
+def test_sampling_ranks_tiny_rational_logits_exactly():
+    model = rnnwa.loads(
+        "kind: rnn\nalphabet: [a]\nweights: [[0]]\ninput: {$: [1], a: [1]}\nprediction: {$: [0], a: [1e-200]}"
+    )
+    assert [run.string for run in model.sample(1, max_len=3, decoder="greedy")] == ["aaa"]
