@@ -25,9 +25,11 @@ def test_a_long_list_of_a_model_with_no_bounds_of_its_own():
 
 
 def test_prefix_masses_stay_sharp_where_intervals_blow_up():
-    document = random_network(random.Random(5), ["tanh"], units=12, denominator=997)
+    document = random_network(random.Random(5), ["tanh"], units=2, denominator=997)
     layer = document["layers"][0]
-    layer["weights"] = [[weight * 6 for weight in row] for row in layer["weights"]]
+    layer["weights"] = [[30, -30], [30, -30]]  # the two neurons are equal, but their errors add up
+    layer["input"] = {name: [Fraction(place, 10)] * 2 for place, name in enumerate(layer["input"])}
+    layer |= {name: [0, 0] for name in ("initial", "bias", "recurrent_bias") if name in layer}
     masses, rungs = PrefixMasses(model_from(document), Scope(), Budget()), set()
     with np.errstate(all="ignore"):
         state = masses.start()
@@ -37,7 +39,7 @@ def test_prefix_masses_stay_sharp_where_intervals_blow_up():
             rungs.add(state.rung)
         weight = masses.weight(state, FIRST_ROW)
     truth = np.log(float(network_weight(document, "ab" * 30)))
-    assert len(rungs) > 1
+    assert len(rungs) > 3
     assert weight.lower[0] - 1e-12 <= truth <= weight.upper[0] + 1e-12 < truth + 0.1
 
 
