@@ -19,7 +19,9 @@ from rnnwa.algorithms.extraction.sources import HeldOut
 from rnnwa.algorithms.extraction.spectral import Learnt
 from rnnwa.algorithms.sample import sample
 from rnnwa.alphabet import Alphabet, Strings
+from rnnwa.automata.dense import dense_matrices
 from rnnwa.automata.extraction import learnt_automaton
+from rnnwa.numeric.doubles import Doubles
 
 PEER = Path(__file__).with_name("splearn_peer.py")
 PEER_SETTINGS = [("classic", 7), ("factor", 2), ("factor", 3), ("prefix", 3)]
@@ -127,8 +129,8 @@ def corpus(folder: Path, title: str, strings: Strings, symbols: int, states: int
     (folder / "sample.txt").write_text("\n".join([f"{kept} {symbols}", *lines]) + "\n")
     options = ["--corpus-format", "pautomac", "--states", str(states), "-o", "b.yaml"]
     seconds = time_command([*RNNWA, "extract", "sample.txt", *options], folder)
-    dense_form = rnnwa.load(folder / "b.yaml").core.doubles
-    own = test.fidelity(Learnt(dense_form.initial, dense_form.transitions, dense_form.final)).perplexity
+    matrices = dense_matrices(rnnwa.load(folder / "b.yaml").core.sparse(Doubles()))
+    own = test.fidelity(Learnt(*(part.floats() for part in matrices))).perplexity
     job = f"extract, {states} states from {title}"
     if not (python := os.environ.get("SPLEARN_PYTHON")):
         yield Row(job, seconds, note=f"perplexity {own:.4g}")
