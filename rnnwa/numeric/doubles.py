@@ -256,7 +256,7 @@ class PerturbedRuns(Doubles):
     def log_softmax(self, logits: Array) -> Array:
         result = super().log_softmax(logits)
         # One doubtful logit spoils its whole row.
-        np.copyto(result, np.nan, where=_moved(result, 1).any(axis=1)[:, None, None])
+        np.copyto(result, np.nan, where=_moved(result, 1)[..., None].any(axis=1, keepdims=True))
         return result
 
     def weights(self, numbers: Numbers, scale: Scale = "real") -> Wide:
