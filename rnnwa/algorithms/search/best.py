@@ -38,6 +38,8 @@ _LONGER_NODES = 300
 """Prefixes to spend on showing that the results hold beyond `max_len` too."""
 _EXTRA_NODES = 2000
 """Prefixes within which a threshold's one witness is still improved on."""
+_LONGEST_REFINED = 64
+"""A longer best string may need the whole ladder again, so its upper bound is left with fewer digits."""
 _GRACE_SECONDS = 0.3
 """The time to rank the strings found, and again to weigh them, once the search has been stopped."""
 _LEAD_SECONDS = 1.0
@@ -209,7 +211,8 @@ class _Rounds:
         if ranking and proved and not self._proved:
             first = incumbents.bounds(ranking[:1])
             upper = float(first.upper[0])
-            if upper - first.lower[0] > 1e-9:
+            costly = self._model.amplifies_error and len(strings_of(ranking[:1]).symbols) > _LONGEST_REFINED
+            if upper - first.lower[0] > (1e-6 if costly else 1e-9):
                 with suppress(OutOfTimeError):
                     comparison = self._comparison.within(self._time_or(_GRACE_SECONDS))
                     upper = min(upper, float(comparison.narrow(ranking[:1]).upper[0]))

@@ -24,6 +24,7 @@ from rnnwa.numeric.arithmetic import Arithmetic
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.precision import ball_rungs, interval_rungs, too_much_precision
+from rnnwa.numeric.rounding import SLACK
 
 if TYPE_CHECKING:
     from rnnwa.numeric.intervals import Intervals
@@ -32,6 +33,8 @@ _VAGUE = 2e-2
 """The width of a logarithm's bounds past which a batch is run again on the next rung."""
 _SHARP = 2e-4
 """The width that a typical long result should keep, so that few results need an exact comparison."""
+_TIGHT = 1e-10
+"""The width that a run in balls must reach. Such runs are slow, so each should last for many more steps."""
 _STARTING_RUNGS = 4
 """How many rungs a whole search may start from. Only single batches climb higher."""
 _LONGEST_IN_LIMBS = 128
@@ -254,13 +257,15 @@ class PrefixMasses(Stepper[MassState]):
     def children(self, state: MassState, floor: float = -np.inf) -> Children:
         if self._signed:  # masses may cancel, so they bound nothing
             return children_at_most(np.full((len(state), self.end), np.inf))
+        width = _VAGUE
         while True:
             stepper = self._ladder[state.rung]
             with stepper.arithmetic:
                 children = bounded_children(stepper, state.inner, floor)
-            if not _is_vague(children.masses, floor, _VAGUE):
+            if not _is_vague(children.masses, floor, width):
                 return children
             self._climb(state)
+            width = _VAGUE if state.rung < self._ladder.interval_rungs else _TIGHT
 
     def stays_sharp(self, string: String) -> bool:
         """Whether the first rung bounds the weight of a string tightly."""
@@ -300,4 +305,4 @@ def _is_vague(bounds: LogBounds, floor: float, width: float) -> bool:
     """Whether some weight that may reach the floor has wide bounds, for the size of its logarithm."""
     rows = np.flatnonzero(bounds.upper > max(floor, -1e299))
     lower, upper = bounds.lower[rows], bounds.upper[rows]
-    return not (upper - lower < width * np.maximum(1, np.abs(upper) * 1e-6)).all()
+    return not (upper - lower < width + np.abs(upper) * (width * 1e-6 + 16 * SLACK)).all()
