@@ -221,7 +221,8 @@ def _estimates(arithmetic: Arithmetic, probabilities: WeightArray, length: int) 
 def _kept_exactly(decoder: Decoder, probabilities: Objects, logits: Objects | None) -> list[int] | None:
     """The symbols that one prefix keeps, or None if its balls are too wide to tell.
 
-    Rational probabilities or logits are compared exactly, as the proofs about decoders compare them.
+    Rational probabilities or logits are compared exactly, as the proofs about decoders compare them. So are
+    balls that do not overlap, however small they are.
     """
     from flint import arb, ctx, fmpq
 
@@ -232,9 +233,13 @@ def _kept_exactly(decoder: Decoder, probabilities: Objects, logits: Objects | No
         scores = logits.tolist()
         top = max(scores, key=lambda logit: arb(logit).mid())
         odds = [arb(logit - top).exp() for logit in scores]
-    if all(isinstance(score, fmpq) for score in scores):
+    ranked = sorted(scores, key=lambda score: arb(score).mid())
+    rational = all(isinstance(score, fmpq) for score in scores)
+    if rational or (logits is not None and all(low < high or low == high for low, high in pairwise(ranked))):
         possible = [None if chance <= 0 else score for score, chance in zip(scores, odds, strict=True)]
-        return decoder.keeps_exactly(possible, odds)
+        kept = decoder.keeps_exactly(possible, odds)
+        if rational or kept is not None:
+            return kept
     # Tiny logits give tight odds even on the first rung, where rational logits are not yet exact.
     if ctx.prec < _TIE_BITS or not all(is_tight(chance, _TIE_BITS + 64) for chance in odds):
         return None

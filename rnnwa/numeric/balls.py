@@ -122,7 +122,7 @@ class Balls(ObjectArithmetic):
         return each(_tanh, values)
 
     def sigmoid(self, values: Array) -> Array:
-        return each(lambda value: (1 + _tanh(value / 2)) / 2, values)
+        return each(_sigmoid, values)
 
     def log_softmax(self, logits: Array) -> Array:
         result = np.empty_like(logits)
@@ -192,7 +192,7 @@ class Mixed(Rationals):
         return each(lambda x: self.zero if x == 0 else _tanh(arb(x)), values)
 
     def sigmoid(self, values: Array) -> Array:
-        return (1 + self.tanh(values / 2)) / 2
+        return each(lambda x: fmpq(1, 2) if x == 0 else _sigmoid(arb(x)), values)
 
 
 def _tanh(value: Enclosure) -> Enclosure:
@@ -201,6 +201,12 @@ def _tanh(value: Enclosure) -> Enclosure:
     if not value.is_finite():
         return arb(0, 1)
     return value.lower().tanh().union(value.upper().tanh())  # FLINT's own is loose on a wide ball
+
+
+def _sigmoid(value: Enclosure) -> Enclosure:
+    if -(2**30) < value < -16 and value.rad() < 1:  # 1 + tanh would lose the digits of so small a result
+        return 1 / (1 + (-value).exp())
+    return (1 + _tanh(value / 2)) / 2
 
 
 def _log_sum_exp(values: Objects) -> Enclosure:

@@ -197,3 +197,11 @@ def test_sampling_ranks_tiny_rational_logits_exactly():
         "kind: rnn\nalphabet: [a]\nweights: [[0]]\ninput: {$: [1], a: [1]}\nprediction: {$: [0], a: [1e-200]}"
     )
     assert [run.string for run in model.sample(1, max_len=3, decoder="greedy")] == ["aaa"]
+
+
+def test_sampling_ranks_tiny_irrational_logits_that_balls_can_part():
+    model = rnnwa.loads(
+        "kind: rnn\nalphabet: [a]\nactivation: sigmoid\nweights: [[0]]\n"
+        "input: {$: [-900], a: [-900]}\nprediction: {$: [0], a: [1]}"
+    )
+    assert [run.string for run in model.sample(1, max_len=3, decoder="greedy")] == ["aaa"]
