@@ -112,12 +112,13 @@ class Search:
         self.gave_up = not self._proof
 
     def _try(self, frontier: BestFirst) -> Iterator[None]:
-        steps = self._best_first_steps(frontier)
+        steps, before = self._best_first_steps(frontier), self._problem.budget.work
         while next(steps) == "slice":
             yield
             all_zero = self._incumbents.floor == -math.inf and self._incumbents.cancelled
             if (frontier.tied or all_zero) and (exact := self._exact()):
-                yield from self._with_dominance(steps, Dominance(frontier.stage, self._problem, exact))
+                ahead = Task(steps, work=self._problem.budget.work - before)
+                yield from self._with_dominance(ahead, Dominance(frontier.stage, self._problem, exact))
                 break
         self._proof = self._proof or (frontier if frontier.proved else None)
 
@@ -131,10 +132,10 @@ class Search:
                 yield "slice"
         yield "end"
 
-    def _with_dominance(self, steps: Iterator[_Turn], dominance: Dominance) -> Iterator[None]:
+    def _with_dominance(self, best_first: Task[_Turn], dominance: Dominance) -> Iterator[None]:
         """The two frontiers take turns until the stage is over, or dominance has the proof."""
         task = Task[_Turn](chain(("step" for _ in dominance.steps()), ["step"]))
-        for turn in take_turns([Task(steps), task], self._problem.budget):
+        for turn in take_turns([best_first, task], self._problem.budget):
             task.share = 1 if dominance.merging else 0.1
             if dominance.proved:
                 self._proof = dominance
