@@ -24,6 +24,9 @@ TOLERANCE = 1e-11
 _NOISE_ROWS = 61
 """Activations take their noise in turn from a table of so many rows. A prime shifts it at every step."""
 
+_FLAT_SOFTMAX = -20
+"""Below this log-probability, a logit can fall any distance and barely change the other probabilities."""
+
 _UNDERFLOW = 2.0**-850
 """A number this small is perturbed too, as it may have underflowed, and a network can enlarge it again."""
 
@@ -237,8 +240,11 @@ class PerturbedRuns(Doubles):
 
     def relu(self, values: Array) -> Array:
         own, result = values[..., 0], super().relu(values)
-        mirrored = 2 * own - values.min(axis=-1)
-        np.copyto(result[..., -1], mirrored, where=(own <= 0) & (4 * result.max(axis=-1) < mirrored))
+        lowest = values.min(axis=-1)
+        if (near := lowest < -2 * np.abs(own)).any():
+            mirrored = 2 * own - lowest
+            hidden = near & (own <= 0) & (4 * result.max(axis=-1) < mirrored)
+            np.copyto(result[..., -1], mirrored, where=hidden)
         return result
 
     def tanh(self, values: Array) -> Array:
@@ -255,8 +261,8 @@ class PerturbedRuns(Doubles):
 
     def log_softmax(self, logits: Array) -> Array:
         result = super().log_softmax(logits)
-        # One doubtful logit spoils its whole row.
-        np.copyto(result, np.nan, where=_moved(result, 1)[..., None].any(axis=1, keepdims=True))
+        if not result.min(initial=0) >= _FLAT_SOFTMAX:  # one doubtful logit spoils its whole row
+            np.copyto(result, np.nan, where=_moved(result, 1)[..., None].any(axis=1, keepdims=True))
         return result
 
     def weights(self, numbers: Numbers, scale: Scale = "real") -> Wide:
