@@ -1,0 +1,103 @@
+"""The subcommands of `import` that read automata, and what all of its subcommands share."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import rnnwa
+from rnnwa.cli import options, output
+from rnnwa.cli.progress import waiting
+
+FileArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE", help="The file to read, which may be compressed, or - for standard input."
+    ),
+]
+
+
+class Side(StrEnum):
+    INPUT = "input"
+    OUTPUT = "output"
+
+
+class AttWeights(StrEnum):
+    NEGLOG = "neglog"
+    REAL = "real"
+
+
+WeightsOption = Annotated[
+    AttWeights,
+    typer.Option(
+        "--weights",
+        metavar="SCALE",
+        help="Use `neglog` if a number in the file is a cost, -ln w, and `real` if it is w.",
+    ),
+]
+
+
+def convert(read: Callable[..., rnnwa.Model], file: str, target: Path | None, **keywords: object) -> None:
+    """Read a file with a function of the API, and write the model's spec."""
+    with waiting(f"Reading {file}", file):
+        model = read(file, **keywords)
+    output.emit_spec(model, target)
+
+
+def import_att(
+    file: FileArgument,
+    symbols: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="The symbol table, with a name and its number on each line."),
+    ] = None,
+    acceptor: Annotated[
+        bool | None,
+        typer.Option("--acceptor/--transducer", help="Say whether an arc has one label or two."),
+    ] = None,
+    project: Annotated[
+        Side | None, typer.Option(metavar="input|output", help="The side of a transducer to keep.")
+    ] = None,
+    epsilon: Annotated[str | None, typer.Option(metavar="LABEL", help="The label of epsilon arcs.")] = None,
+    failure: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="The label of back-off arcs in an n-gram model.")
+    ] = None,
+    weights: WeightsOption = AttWeights.NEGLOG,
+    target: options.OutputOption = None,
+) -> None:
+    """Read an automaton in OpenFst's or AT&T's text format.
+
+    Example: `fstprint lm.fst | rnnwa import att - --failure '<epsilon>' -o lm.yaml`
+    """
+
+    options.check_one_pipe(automaton=file, table=symbols)
+    convert(
+        rnnwa.import_att,
+        file,
+        target,
+        symbols=symbols,
+        acceptor=acceptor,
+        project=project and project.value,
+        epsilon=epsilon,
+        failure=failure,
+        weights=weights.value,
+    )
+
+
+def import_arpa(file: FileArgument, target: options.OutputOption = None) -> None:
+    """Read a back-off n-gram model from SRILM, KenLM, IRSTLM or OpenGrm.
+
+    Example: `rnnwa import arpa lm.arpa.gz -o lm.yaml`
+    """
+
+    convert(rnnwa.import_arpa, file, target)
+
+
+def import_pautomac(file: FileArgument, target: options.OutputOption = None) -> None:
+    """Read a probabilistic automaton from the PAutomaC competition.
+
+    Example: `rnnwa import pautomac 1.pautomac_model.txt -o model.yaml`
+    """
+
+    convert(rnnwa.import_pautomac, file, target)
