@@ -29,7 +29,9 @@ class NetworkBounds(SearchBounds):
     model: Network
 
     def _bound(self, masses: PrefixMasses) -> Stepper[Any]:
-        return masses if self.model.smooth else _EndingMasses(self.model, masses, self.budget)
+        if self.model.smooth or self.model.basis == "floating-point":
+            return masses
+        return _EndingMasses(self.model, masses, self.budget)
 
 
 class _EndingMasses(Stepper[MassState]):

@@ -4,12 +4,15 @@ A long list is found in rounds. Each round proves several times as many leading 
 so the least proved weight falls from round to round, and the last round takes most of the time. A search
 that is stopped keeps what its rounds have proved, and fills the list with the heaviest other strings met.
 
+A model whose basis is floating-point goes through the same search with its outputs taken as they come, and
+a search of it that leaves nothing out is called exhaustive.
+
 The problem is NP-hard for automata (Casacuberta and de la Higuera, 2000) and undecidable for networks
 (Chen, Gilroy, Maletti, May and Knight, 2018), so only the budget limits the cost.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -20,12 +23,12 @@ import numpy as np
 
 from rnnwa import limits
 from rnnwa.algorithms.search.bounds import Estimate, Growth, Scope, SearchBounds, bounds_of
-from rnnwa.algorithms.search.branch_and_bound import Search, estimate, keyed_stepper
-from rnnwa.algorithms.search.comparison import ExactComparison
-from rnnwa.algorithms.search.incumbents import Incumbents, Key, Shortlist, strings_of
-from rnnwa.algorithms.search.results import STOPPED, BestStrings, Unbounded, Weigher
-from rnnwa.budget import Budget, OutOfTimeError
-from rnnwa.errors import LimitError
+from rnnwa.algorithms.search.branch_and_bound import Search, estimate, extrapolate, keyed_stepper
+from rnnwa.algorithms.search.comparison import comparison_of
+from rnnwa.algorithms.search.incumbents import PRINTED_ERROR, Incumbents, Key, Shortlist, strings_of
+from rnnwa.algorithms.search.results import STOPPED, BestStrings, Found, Unbounded, Weigher
+from rnnwa.budget import SECOND, Budget, OutOfTimeError
+from rnnwa.errors import InputError, LimitError
 from rnnwa.indices import Indices
 from rnnwa.model import LanguageModel
 from rnnwa.numeric.rounding import weight_above
@@ -49,13 +52,46 @@ _SECONDS_TO_SORT, _SECONDS_TO_PRINT = 2e-6, 1.5e-5
 
 
 def best_strings(
-    model: LanguageModel, scope: Scope, budget: Budget, top: int = 1, threshold: Fraction | None = None
+    model: LanguageModel,
+    scope: Scope,
+    budget: Budget,
+    top: int | Literal["all"] = 1,
+    threshold: Fraction | None = None,
+    on_proved: Callable[[list[Found]], None] | None = None,
 ) -> BestStrings:
-    """The `top` heaviest strings in scope, of those that weigh at least `threshold` if that is given."""
-    if not 1 <= top <= limits.RESULTS:
+    """The `top` heaviest strings in scope, of those that weigh at least `threshold` if that is given.
+
+    `on_proved` is given each proved result once, in order, as soon as it is proved.
+    """
+    given = 0
+    for best in search_rounds(model, scope, budget, top, threshold):
+        if on_proved and best.proved_results > given:
+            on_proved(best.results[given : best.proved_results])
+            given = best.proved_results
+    return best
+
+
+def search_rounds(
+    model: LanguageModel,
+    scope: Scope,
+    budget: Budget,
+    top: int | Literal["all"] = 1,
+    threshold: Fraction | None = None,
+) -> Iterator[BestStrings]:
+    """What is known after each round. The proved results only grow, and the last item is the answer."""
+    if top == "all":
+        if threshold is None:
+            raise InputError("--top all needs --threshold, the least weight of the strings to list")
+        top = limits.RESULTS + 1
+    elif not 1 <= top <= limits.RESULTS:
         raise LimitError(f"--top must be from 1 to {limits.RESULTS:,}")
-    with np.errstate(all="ignore"):
-        return _Rounds(model, scope, top, threshold, budget).run()
+    rounds = _Rounds(model, scope, top, threshold, budget).run()
+    while True:
+        with np.errstate(all="ignore"):
+            best = next(rounds, None)
+        if best is None:
+            return
+        yield best
 
 
 def round_sizes(top: int) -> list[int]:
@@ -96,7 +132,7 @@ class _Rounds:
         self._budget = EarlyBudget(
             budget, lambda: len(met) * _SECONDS_TO_SORT + len(weigher.found) * _SECONDS_TO_PRINT
         )
-        self._comparison = ExactComparison(model, self._budget)
+        self._comparison = comparison_of(model, self._budget)
         self._exact = cache(partial(keyed_stepper, model))
         self._growth: Growth | None = None
         self._keys: list[Key] = []
@@ -111,7 +147,10 @@ class _Rounds:
     def _bounds(self) -> SearchBounds:
         return bounds_of(self._model, self._budget)
 
-    def run(self) -> BestStrings:
+    def run(self) -> Iterator[BestStrings]:
+        yield (yield from self._rounds())
+
+    def _rounds(self) -> Generator[BestStrings, None, BestStrings]:
         earlier = None
         for size in round_sizes(self._top):
             incumbents, search = Incumbents(self._comparison, size, self._threshold, self._met), None
@@ -130,19 +169,25 @@ class _Rounds:
             if not search.finished and not (self._growth and self._threshold is not None):
                 break
             try:
+                if self._model.basis == "floating-point":
+                    self._weigher.adopt(*incumbents.listed(), self._budget)
                 self._weigher.weigh(self._keys, self._budget)
             except OutOfTimeError:
                 return self._unproved(STOPPED)
             if len(self._keys) < size or size == self._top:
                 break
-            self._whole.publish(self._result(self._keys, STOPPED))
+            self._whole.publish(so_far := self._result(self._keys, STOPPED))
+            yield so_far
             earlier = incumbents
         assert search is not None
         if not (search.finished and incumbents.certain):
             return self._unproved(_obstacle(search))
+        if len(self._keys) > limits.RESULTS:
+            return self._unproved(f"more than the limit of {limits.RESULTS:,} strings reach the threshold")
         result = self._result(self._keys)
-        if self._scope.max_len is not None:
+        if self._scope.max_len is not None or self._threshold is not None:
             self._whole.publish(result)
+        result = replace(result, near_miss=self._near_miss(search, incumbents))
         result = replace(result, all_lengths=self._holds_for_all_lengths(search, incumbents))
         self._whole.finish()
         return result
@@ -156,6 +201,8 @@ class _Rounds:
     def _estimate(self, incumbents: Incumbents) -> Estimate | None:
         if not self._bounds.wants_estimate or self._model.signed:
             return None
+        if self._model.basis == "floating-point":
+            return extrapolate(incumbents)
         found = Shortlist(incumbents.top, self._threshold, self._met)
         foreseen = estimate(self._model, self._scope, incumbents.lower_bounds(), found, self._budget)
         if foreseen:  # if the proof is stopped, these strings are the answer
@@ -209,7 +256,7 @@ class _Rounds:
         """Take in what a round has shown. `ranking` is None if its strings could not be put in order."""
         proved, upper = search.proved_lead() if ranking else 0, search.upper
         if ranking and proved and not self._proved:
-            first = incumbents.bounds(ranking[:1])
+            first = incumbents.listed()[1][:1]
             upper = float(first.upper[0])
             costly = self._model.amplifies_error and len(strings_of(ranking[:1]).symbols) > _LONGEST_REFINED
             if upper - first.lower[0] > (1e-6 if costly else 1e-9):
@@ -219,6 +266,9 @@ class _Rounds:
         self._upper = min(self._upper, upper)
         self._nodes += search.nodes
         self._saw_zero |= search.saw_zero
+        if ranking and ranking[: self._proved] != (given := self._keys[: self._proved]):
+            # A float depends a little on its batch, but results that have been given out must stay.
+            ranking = list(dict.fromkeys(given + ranking))[: incumbents.top]
         if proved >= self._proved:
             self._keys, self._proved = incumbents.leaders() if ranking is None else ranking, proved
 
@@ -239,6 +289,25 @@ class _Rounds:
                     break
             return search.finished and others.ranked() == self._keys and others.certain
         return False
+
+    def _near_miss(self, search: Search, incumbents: Incumbents) -> Found | None:
+        """If a list has room and something was passed over just below the threshold, look for that string."""
+        if not self._threshold or self._threshold < 0 or len(self._keys) == self._top:
+            return None
+        if search.passed_over < incumbents.floor - PRINTED_ERROR:
+            return None
+        budget = self._budget.allowing(2 * self._budget.work + SECOND)
+        lowered = self._threshold * (1 - Fraction(PRINTED_ERROR))
+        others, results = Incumbents(self._comparison, len(self._keys) + 1, lowered), set(self._keys)
+        others.adopt(incumbents)
+        with suppress(OutOfTimeError, LimitError):
+            for _ in self._search(self._scope, others).slices():
+                if budget.spent or len(others.leaders()) == others.top:
+                    break
+            for key in set(others.ranked()) - results:
+                self._weigher.weigh([key], self._budget)
+                return self._weigher.found[key]
+        return None
 
     # Results
 
@@ -274,15 +343,16 @@ class _Rounds:
             unbounded = Unbounded(head, loop, tail, symbols)
             reason = "no string is best: weights grow without bound"
         return BestStrings(
-            status="unproved" if reason else "proved",
-            results=list(map(self._weigher.found.__getitem__, keys)),
+            status="unproved" if reason else "proved" if self._model.basis == "real" else "exhaustive",
+            results=list(map(self._weigher.found.__getitem__, keys[: limits.RESULTS])),
             upper_bound=weight_above(self._upper),
             all_lengths=False,
             nodes=self._nodes,
             answer=self._answer(complete=not reason),
             unbounded=unbounded,
             reason=reason,
-            proved_results=self._proved,
+            proved_results=min(self._proved, limits.RESULTS),
+            basis=self._model.basis,
             prefix=alphabet.join(self._scope.prefix),
         )
 
@@ -312,6 +382,8 @@ def _obstacle(search: Search) -> str:
 def _falling(weights: list[Weight]) -> Indices:
     """The places of some weights from the heaviest to the lightest. Equal ones keep their order."""
     mantissas = np.array([weight.mantissa for weight in weights], float)
+    if any(abs(weight.exponent) > 2**53 for weight in weights):  # past what a double holds exactly
+        return np.array(sorted(range(len(weights)), key=weights.__getitem__, reverse=True))
     exponents = np.array([weight.exponent for weight in weights], float)
     signs = np.sign(mantissas)
     return np.lexsort((-mantissas, -signs * exponents, -signs))

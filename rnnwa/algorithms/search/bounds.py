@@ -23,7 +23,7 @@ from rnnwa.model import Children, LanguageModel, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
-from rnnwa.numeric.precision import ball_rungs, interval_rungs, too_much_precision
+from rnnwa.numeric.precision import SinglePrecisionError, ball_rungs, interval_rungs, too_much_precision
 from rnnwa.numeric.rounding import SLACK
 
 if TYPE_CHECKING:
@@ -171,16 +171,24 @@ def children_at_most(bounds: Floats) -> Children:
 
 
 class Ladder:
-    """A model's steppers on the proved rungs of `numeric.precision`. Each is made when it is first needed."""
+    """A model's steppers on the proved rungs of `numeric.precision`. Each is made when it is first needed.
+
+    A model whose basis is floating-point has one rung, on which its numbers count as they come.
+    """
 
     def __init__(self, model: LanguageModel) -> None:
         self._model = model
         self._intervals: list[Intervals] = list(interval_rungs(model.amplifies_error))
-        self.interval_rungs = len(self._intervals)
+        self.interval_rungs = len(self._intervals) if model.basis == "real" else 1
         self._steppers: dict[int, Stepper[Any]] = {}
 
     def __getitem__(self, rung: int) -> Stepper[Any]:
-        if rung not in self._steppers:
+        if self._model.basis == "floating-point":
+            if rung:
+                raise SinglePrecisionError
+            if not self._steppers:
+                self._steppers[0] = next(iter(self._model.checked_steppers("weights")))
+        elif rung not in self._steppers:
             with self._arithmetic(rung) as arithmetic:
                 self._steppers[rung] = self._model.stepper(arithmetic)
         return self._steppers[rung]

@@ -87,10 +87,15 @@ class Search:
         return min(self._upper, self._frontier.upper if self._frontier else math.inf)
 
     @property
+    def passed_over(self) -> float:
+        """A bound on the log weight of every string that has been ruled out."""
+        cutoff = self._proof.stage.cutoff if self._proof else -math.inf
+        return max(self._problem.pruned, cutoff, self._incumbents.dropped)
+
+    @property
     def upper(self) -> float:
         """A bound on the log weight of every string in scope."""
-        cutoff = self._proof.stage.cutoff if self._proof else -math.inf
-        return max(self.unseen, self._problem.pruned, cutoff, self._incumbents.upper)
+        return max(self.unseen, self.passed_over, self._incumbents.upper)
 
     def proved_lead(self) -> int:
         """How many strings of the incumbents' ranking, which has just been made, are proved to lead."""
@@ -150,6 +155,8 @@ class Search:
 
 def keyed_stepper(model: LanguageModel) -> Stepper[Any] | None:
     """The model in the quickest arithmetic in which it can tell equal states, if there is one."""
+    if model.basis == "floating-point" and model.may_leak:  # its states are a program's floats
+        return None
     for arithmetic in (model.exact_arithmetic(FIRST_BITS), Formal()):
         with arithmetic, suppress(OverflowError):
             stepper = model.stepper(arithmetic)
@@ -185,6 +192,13 @@ def estimate(
             break
         drop, problem.pruned = 2 * drop, -math.inf
     return None
+
+
+def extrapolate(incumbents: Shortlist) -> Estimate | None:
+    """An estimate from the strings that are known alone, where a search in floats is the search itself."""
+    known = incumbents.lower_bounds()
+    drop = _likely_drop(known, incumbents.top)
+    return Estimate(float(known[-1]) - drop, ()) if drop < math.inf else None
 
 
 def _likely_drop(logs: Floats, top: int) -> float:

@@ -13,10 +13,12 @@ from typing import Any, Self
 import numpy as np
 
 from rnnwa.algorithms.forward import forward
+from rnnwa.algorithms.score import weigh
 from rnnwa.algorithms.search.incumbents import Key, strings_of
 from rnnwa.budget import Budget
 from rnnwa.model import LanguageModel, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
+from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.formal import Exponentials, Formal
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.precision import FIRST_BITS, ball_rungs, interval_rungs
@@ -36,6 +38,9 @@ Span = tuple[Any, Any]
 
 class ExactComparison:
     """Its methods are slow, and are meant for the few strings that the search's own bounds leave open."""
+
+    wide = 3e-5
+    """The width of bounds from which it is cheaper to narrow one string than to order all that overlap it."""
 
     def __init__(self, model: LanguageModel, budget: Budget, most_bits: int = _MOST_BITS) -> None:
         self._model, self._budget, self._most_bits = model, budget, most_bits
@@ -158,6 +163,27 @@ class ExactComparison:
                 lowest = min(lowest, lower)
                 parts[-1].append(key)
         return parts
+
+
+class FloatComparison(ExactComparison):
+    """For a model whose basis is floating-point: numbers count as they come, and those that overlap tie."""
+
+    wide = 1e-12
+
+    def narrow(self, keys: list[Key]) -> LogBounds:
+        return Doubles().log_bounds(weigh(self._model, strings_of(keys), self._budget).wide)
+
+    def order(self, contests: list[list[Key]]) -> tuple[list[list[int]], bool]:
+        ranks = ([(len(key), key) for key in contest] for contest in contests)
+        return [sorted(range(len(rank)), key=rank.__getitem__) for rank in ranks], True
+
+    def reaching(self, keys: list[Key], threshold: Fraction) -> dict[Key, bool]:
+        weights = weigh(self._model, strings_of(keys), self._budget)
+        return {key: weight >= threshold for key, weight in zip(keys, weights, strict=True)}
+
+
+def comparison_of(model: LanguageModel, budget: Budget) -> ExactComparison:
+    return (ExactComparison if model.basis == "real" else FloatComparison)(model, budget)
 
 
 def _span(weight: Any) -> Span:

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rnnwa.algorithms.search.bounds import Scope, Stage, bytes_of
-from rnnwa.algorithms.search.incumbents import Prefixes, Shortlist, extended, one_prefix
+from rnnwa.algorithms.search.incumbents import PRINTED_ERROR, Prefixes, Shortlist, extended, one_prefix
 from rnnwa.budget import STEP, Budget
 from rnnwa.indices import Indices, Mask
 from rnnwa.model import StateKey, Stepper
@@ -85,6 +85,7 @@ class Frontier:
         problem.budget.count(_BLOCK_WORK + size * problem.step_work)
         branches, floor = _Branches(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)), self._floor
         if length != problem.scope.max_len or self.stage.any_length:
+            floor -= 4 * PRINTED_ERROR  # so that `pruned` shows whether a string may have missed narrowly
             rows, symbols, masses, rest = stepper.children(state, floor)
             branches = _Branches(rows, symbols, masses.upper)
             if rest is not None:

@@ -30,10 +30,10 @@ Prefixes = NDArray[np.uint32]
 Key = bytes
 """A string, as the bytes of its row of `Prefixes`."""
 
+PRINTED_ERROR = 2e-11
+"""More than the relative error of a printed weight, which has 12 digits and may be off by 1e-11."""
 _WIDE = 1e-2
 """The width of bounds that would hold the floor down, and so are narrowed as the search goes."""
-_WIDE_IN_A_CONTEST = 3e-5
-"""The width from which it is cheaper to narrow one string than to compare all that overlap it."""
 
 
 def one_prefix(string: String) -> Prefixes:
@@ -84,8 +84,8 @@ class Shortlist:
     def __init__(self, top: int, threshold: Fraction | None = None, copy: "Shortlist | None" = None) -> None:
         """Every string that is offered is also offered to `copy`."""
         self.top, self.threshold, self._copy = top, threshold, copy
-        self._floor = self._bar = self._dropped = -math.inf
-        """A log weight above `_bar` surely reaches the threshold. No dropped string is above `_dropped`."""
+        self._floor = self._bar = self.dropped = -math.inf
+        """A log weight above `_bar` surely reaches the threshold. No dropped string is above `dropped`."""
         if threshold is not None and threshold > 0:
             logs = math.log(threshold.numerator), math.log(threshold.denominator)
             log, error = logs[0] - logs[1], (1 + sum(logs)) * SLACK
@@ -119,7 +119,7 @@ class Shortlist:
         if len(weights) > self.top:
             self._floor = max(self._floor, float(np.partition(weights.lower, -self.top)[-self.top]))
         low = weights.upper < self._floor
-        self._dropped = max(self._dropped, float(weights.upper[low].max(initial=-np.inf)))
+        self.dropped = max(self.dropped, float(weights.upper[low].max(initial=-np.inf)))
         if not low.all():
             self._add(_table(prefixes[~low], weights.lower[~low], weights.upper[~low]))
         if len(self) > self._most or self._symbols > limits.RESULT_SYMBOLS:
@@ -170,7 +170,7 @@ class Shortlist:
         """Keep these rows, in this order."""
         table, gone = self._table, np.ones(len(self), bool)
         gone[rows] = False
-        self._dropped = max(self._dropped, float(table.upper[gone].max(initial=-np.inf)))
+        self.dropped = max(self.dropped, float(table.upper[gone].max(initial=-np.inf)))
         self._members.difference_update(table.keys[gone].tolist())
         table = self._parts[0] = table.take(rows)
         self._lowers, self._symbols = [table.lower], int(table.lengths.sum())
@@ -197,7 +197,7 @@ class Incumbents(Shortlist):
     @property
     def upper(self) -> float:
         """A bound on the log weight of every string that was offered."""
-        return float(self._table.upper.max(initial=self._dropped))
+        return float(self._table.upper.max(initial=self.dropped))
 
     def adopt(self, other: "Incumbents") -> None:
         """Take in the strings of another search of the same model."""
@@ -206,10 +206,14 @@ class Incumbents(Shortlist):
 
     def bounds(self, keys: Sequence[Key]) -> LogBounds:
         """The bounds on some of the strings that are held."""
+        held, bounds = self.listed()
+        row_of = dict(zip(held, range(len(held)), strict=True))
+        return bounds[[row_of[key] for key in keys]]
+
+    def listed(self) -> tuple[list[Key], LogBounds]:
+        """The strings that are held and their bounds. After `ranked`, they are in its order."""
         table = self._table
-        row_of = dict(zip(table.keys.tolist(), range(len(self)), strict=True))
-        rows = [row_of[key] for key in keys]
-        return LogBounds(table.lower[rows], table.upper[rows])
+        return table.keys.tolist(), LogBounds(table.lower, table.upper)
 
     def contenders(self) -> list[Key]:
         """The leaders, or every string while there are too few to make a floor."""
@@ -231,7 +235,8 @@ class Incumbents(Shortlist):
             self._drop_below(self.threshold)
         order, edges = self._groups()
         contested = order[(np.diff(edges) > 1).repeat(np.diff(edges))]
-        if self._narrow(contested[(self._table.upper - self._table.lower)[contested] > _WIDE_IN_A_CONTEST]):
+        widths = (self._table.upper - self._table.lower)[contested]
+        if self._narrow(contested[widths > self._comparison.wide]):
             order, edges = self._groups()
         contests = [slice(edges[group], edges[group + 1]) for group in np.flatnonzero(np.diff(edges) > 1)]
         keys = self._table.keys[order]
@@ -252,7 +257,7 @@ class Incumbents(Shortlist):
         if self.certain:
             return int(np.flatnonzero(lower > unseen).max(initial=-1)) + 1
         # The ranking holds only as far as the bounds alone show it.
-        later = np.maximum.accumulate(np.append(upper[1:], max(unseen, pruned, self._dropped))[::-1])[::-1]
+        later = np.maximum.accumulate(np.append(upper[1:], max(unseen, pruned, self.dropped))[::-1])[::-1]
         return int(np.append(lower > later, False).argmin())
 
     def _groups(self) -> tuple[Indices, Indices]:

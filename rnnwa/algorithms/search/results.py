@@ -6,11 +6,16 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple, NoReturn, Self
 
+import numpy as np
+
 from rnnwa.algorithms.score import weigh
 from rnnwa.algorithms.search.incumbents import Key, strings_of
 from rnnwa.budget import Budget
 from rnnwa.model import LanguageModel
+from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.weight import Weight
+from rnnwa.numeric.wide import Weights
 
 Symbols = tuple[str, ...]
 """A string as the names of its symbols. Different strings may be joined into the same text."""
@@ -73,7 +78,8 @@ class Unbounded(_Texts):
 
 @dataclass(frozen=True)
 class BestStrings:
-    status: Literal["proved", "unproved"]
+    status: Literal["proved", "exhaustive", "unproved"]
+    """An exhaustive search left nothing out, but took the model's floating-point outputs as they came."""
     results: list[Found]
     """The best strings known, best first."""
     upper_bound: Decimal | None
@@ -91,6 +97,10 @@ class BestStrings:
     """How many leading results are proved to be the best, in this order."""
     prefix: str = ""
     """The text with which every result begins."""
+    basis: Literal["real", "floating-point"] = "real"
+    """What the order and the bounds rest on: the model as written, or its floating-point outputs."""
+    near_miss: Found | None = None
+    """A string that misses the threshold by less than the rounding of a printed weight."""
 
     def __getstate__(self) -> dict[str, Any]:
         """A long list is pickled several times faster as columns of plain values."""
@@ -129,13 +139,22 @@ class Weigher:
             stretch = sorted(new[done:end])  # sorted strings share the most steps
             for first in range(0, len(stretch), _LARGEST_BATCH):
                 budget.check()
-                self._weigh_batch(stretch[first : first + _LARGEST_BATCH], budget)
+                batch = stretch[first : first + _LARGEST_BATCH]
+                self._add(batch, weigh(self._model, strings_of(batch), budget))
             done = end
 
-    def _weigh_batch(self, keys: list[Key], budget: Budget) -> None:
+    def adopt(self, keys: list[Key], bounds: LogBounds, budget: Budget) -> None:
+        """Add the strings whose bounds are one number, with that number as their log weight."""
+        new = ~np.fromiter(map(self.found.__contains__, keys), bool, len(keys))
+        rows = np.flatnonzero(new & (bounds.lower == bounds.upper))
+        for first in range(0, len(rows), _LARGEST_BATCH):
+            budget.check()
+            batch = rows[first : first + _LARGEST_BATCH]
+            self._add([keys[row] for row in batch.tolist()], Weights(Doubles().exp(bounds.lower[batch])))
+
+    def _add(self, keys: list[Key], weights: Weights) -> None:
         alphabet, strings = self._model.alphabet, strings_of(keys)
         names = tuple(map(alphabet.symbols.__getitem__, strings.symbols.tolist()))
-        weights, ranges = weigh(self._model, strings, budget), pairwise(strings.offsets.tolist())
-        for key, weight, (start, end) in zip(keys, weights, ranges, strict=True):
-            symbols = names[start:end]
-            self.found[key] = Found(alphabet.separator.join(symbols), weight, symbols)
+        symbols = [names[start:end] for start, end in pairwise(strings.offsets.tolist())]
+        results = map(Found, map(alphabet.separator.join, symbols), weights, symbols)
+        self.found.update(zip(keys, results, strict=True))
