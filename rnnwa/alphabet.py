@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, repeat
 from typing import cast
@@ -108,6 +108,10 @@ class Alphabet:
     def join(self, string: Iterable[int]) -> str:
         return self.separator.join([self.symbols[position] for position in string])
 
+    def text(self, symbols: Iterable[str]) -> str:
+        """`join`, for symbols that are given by name."""
+        return self.separator.join(symbols)
+
     def split(self, text: Text) -> list[str]:
         """The symbols of a string, whether or not the alphabet has them."""
         if not isinstance(text, str):
@@ -194,3 +198,28 @@ class Alphabet:
         codes = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
         symbols = self._character_table.take(codes, mode="clip")
         return None if (symbols == UNKNOWN).any() else Strings(symbols, offsets_of(map(len, texts)))
+
+
+@dataclass(frozen=True)
+class TokenAlphabet(Alphabet):
+    """A tokenizer's tokens. Each prints as some bytes of UTF-8, which may be only part of a character.
+
+    Many strings print as one text. Typed text is the one that the tokenizer parts it into.
+    """
+
+    pieces: tuple[bytes, ...]
+    first_pieces: tuple[bytes, ...]
+    """What each token prints as at the start of a string, where some tokenizers drop a space."""
+    tokenize: Callable[[str], list[str]] = field(compare=False)
+
+    _has_characters = False
+
+    def join(self, string: Iterable[int]) -> str:
+        pieces = [(self.pieces if place else self.first_pieces)[token] for place, token in enumerate(string)]
+        return b"".join(pieces).decode(errors="replace")
+
+    def text(self, symbols: Iterable[str]) -> str:
+        return self.join(map(self.index.__getitem__, symbols))
+
+    def split(self, text: Text) -> list[str]:
+        return self.tokenize(text) if isinstance(text, str) else symbols_of(text)
