@@ -20,7 +20,7 @@ from rnnwa.automata.sparse import SparseStepper
 from rnnwa.automata.state_masses import StateMasses
 from rnnwa.automata.table import ArcTable, SpecNumbers
 from rnnwa.budget import Budget
-from rnnwa.errors import InputError
+from rnnwa.errors import InputError, LimitError
 from rnnwa.indices import Indices, Mask
 from rnnwa.model import Comparison, LanguageModel, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from rnnwa.algorithms.search.bounds import SearchBounds
     from rnnwa.automata.traces import Excerpts
     from rnnwa.numeric.balls import Balls
+    from rnnwa.products.pattern import Pattern
 
 _MANY_STATES = 2000
 """Past this many states, it pays to find the part that some strings use before making it exact."""
@@ -184,7 +185,22 @@ class Automaton(LanguageModel):
         table, scale = sum_parallel_arcs(self.table) if self.rational else self.table, self.spec.scale
         star = partial(viterbi_star, budget=budget or Budget())
         closed = close_epsilon_cycles(table, scale, self.spec.states, SpecNumbers(scale), star)
-        return Automaton(closed.spec(self.alphabet, scale), VITERBI)
+        paths = Automaton(closed.spec(self.alphabet, scale), VITERBI)
+        paths.pattern = self.pattern
+        return paths
+
+    # Products
+
+    def matching(self, pattern: "Pattern", budget: Budget) -> "Automaton | None":
+        from rnnwa.automata.intersection import exact_product
+
+        try:
+            table = exact_product(self.table, pattern, self.spec.scale, budget)
+        except LimitError:  # the product can still be searched without being written out
+            return None
+        matches = Automaton(table.spec(self.alphabet, self.spec.scale), self.semiring)
+        matches.pattern, matches.basis = pattern, self.basis
+        return matches
 
     # Total mass
 

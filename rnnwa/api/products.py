@@ -1,0 +1,79 @@
+"""The options that restrict a model to some strings, or multiply it by another model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from decimal import Decimal
+from fractions import Fraction
+from os import PathLike as Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from rnnwa import limits
+from rnnwa.alphabet import Alphabet, Text, UnknownSymbolError
+from rnnwa.budget import Budget
+from rnnwa.errors import InputError, LimitError, Location
+from rnnwa.files import PathLike, display_name, read_lines
+from rnnwa.model import LanguageModel
+from rnnwa.spec.expressions import parse_fraction
+
+if TYPE_CHECKING:
+    from rnnwa.products.pattern import Pattern
+
+Choices: TypeAlias = PathLike | Iterable[Text]
+"""A file with a string on each line, or the strings themselves."""
+
+Number: TypeAlias = str | float | Decimal | Fraction
+
+
+def product_of(
+    model: LanguageModel,
+    budget: Budget,
+    *,
+    match: str | None = None,
+    among: Choices | None = None,
+    times: LanguageModel | None = None,
+    scale: Number | None = None,
+    bonus: Number | None = None,
+    unknown: str | None = None,
+) -> LanguageModel:
+    """The model under these options. With `times`, a substitute for `unknown` symbols is one of its own."""
+    if times is None and (scale is not None or bonus is not None):
+        raise InputError("--scale and --bonus apply to the model of --times, which is missing")
+    for_choices = "zero" if times is not None and unknown is not None else unknown
+    if (
+        pattern := pattern_of(model.alphabet, budget, match=match, among=among, unknown=for_choices)
+    ) is not None:
+        from rnnwa.products.model import Matches
+
+        model = model.matching(pattern, budget) or Matches(model, pattern)
+    return model
+
+
+def pattern_of(
+    alphabet: Alphabet,
+    budget: Budget,
+    *,
+    match: str | None = None,
+    among: Choices | None = None,
+    unknown: str | None = None,
+) -> Pattern | None:
+    """The strings that both `match` and `among` allow, or None if neither is given."""
+    if match is None and among is None:
+        return None
+    from rnnwa.products.pattern import choices_within, of_regex
+
+    if not isinstance(match, str | None):
+        raise InputError(f"--match must be the text of a regular expression, but is {match!r:.60}")
+    pattern = None if match is None else of_regex(match, alphabet, budget)
+    if among is None:
+        return pattern
+    try:
+        strings = alphabet.encode(
+            read_lines(among) if isinstance(among, str | Path) else list(among), unknown
+        )
+    except UnknownSymbolError as error:
+        place = Location(display_name(among), error.string + 1) if isinstance(among, str | Path) else None
+        raise error.at(place) from None
+    if len(strings.symbols) > limits.CHOICE_SYMBOLS:
+        raise LimitError(f"the strings of --among are past the limit of {limits.CHOICE_SYMBOLS:,} symbols")
+    return choices_within(strings, pattern, len(alphabet))

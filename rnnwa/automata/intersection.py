@@ -1,0 +1,309 @@
+"""The product of two automata, in which each string weighs the product of its two weights.
+
+Method: the pairs of states that can be reached, breadth first (Mohri, 2009, "Weighted automata algorithms").
+Between two symbols the first automaton takes all its epsilon arcs before the second takes any, so that no
+pair of paths is counted twice. Failure arcs stay unexpanded, unless the other automaton has epsilon arcs.
+Cost: for each pair, one look-up for each arc of the state that has fewer.
+"""
+
+from dataclasses import dataclass, replace
+from decimal import Context, Decimal, localcontext
+from functools import cache
+from typing import Any, Protocol
+
+import numpy as np
+
+from rnnwa import limits
+from rnnwa.automata.failures import ArcIndex
+from rnnwa.automata.operations import trim, useful_states
+from rnnwa.automata.table import ArcTable, Entries, SpecNumbers
+from rnnwa.budget import Budget
+from rnnwa.errors import LimitError
+from rnnwa.indices import Indices, Mask, distinct, expand_ranges, offsets_of
+from rnnwa.numeric.numbers import EXACT, Numbers, Scale, object_array
+from rnnwa.products.pattern import DEAD, Pattern
+from rnnwa.spec.records import EPSILON, FAILURE
+
+_LOOKUPS_AT_ONCE = 1 << 20
+_DIGITS = Context(prec=25)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Exact numbers on a scale, whose `*` multiplies the weights that they stand for."""
+
+    numbers: Numbers
+    scale: Scale
+
+    @staticmethod
+    def ones(count: int, scale: Scale) -> "Terms":
+        return Terms(Numbers(np.full(count, float(scale == "real"))), scale)
+
+    def __getitem__(self, index: Any) -> "Terms":
+        return Terms(self.numbers[index], self.scale)
+
+    def __mul__(self, other: "Terms") -> "Terms":
+        for unit, rest in ((other, self), (self, other)):
+            if unit.numbers.binary and (unit.numbers.values == (self.scale == "real")).all():
+                return rest
+        operation = np.multiply if self.scale == "real" else np.add
+        left, right = (Numbers.of(part.numbers.values.astype(object)) for part in (self, other))
+        try:
+            with localcontext(EXACT):
+                return Terms(Numbers(operation(left.values, right.values)), self.scale)
+        except TypeError:  # a decimal has met a fraction
+            zero = np.isinf(left.floats) | np.isinf(right.floats) if self.scale != "real" else False
+            values = np.where(zero, np.where(np.isinf(left.floats), left.values, right.values), 0)
+            rest = np.flatnonzero(~np.broadcast_to(zero, len(left)))
+            values[rest] = operation(left[rest].fractions(), right[rest].fractions())
+            return Terms(Numbers(values), self.scale)
+
+
+class _TermOperations(SpecNumbers):
+    def concatenate(self, parts: Any) -> Any:
+        filled = [part.numbers for part in parts if len(part.numbers)] or [parts[0].numbers]
+        return Terms(Numbers.concatenate(filled), self.scale)
+
+
+class Operand(Protocol):
+    """An automaton as `intersect` reads it. Stopping is the label after the last symbol."""
+
+    size: int
+    has_epsilons: bool
+    has_failures: bool
+
+    def start(self) -> Entries: ...
+
+    def counts(self, states: Indices) -> Indices:
+        """How many labels each state has, stopping included."""
+
+    def labels(self, states: Indices) -> tuple[Indices, Indices]:
+        """The position of a state and a label, for each of those."""
+
+    def moves(self, states: Indices, labels: Indices, failing: bool = False) -> Entries:
+        """The arcs of each state with its label, in order of position. If `failing`, failure arcs are taken."""
+
+
+class TableOperand:
+    def __init__(self, table: ArcTable[Any], one: Any) -> None:
+        """The table's weights must have `*`, and `one` is an array of them that holds 1."""
+        self._table, self._one, self._index = table, one, ArcIndex(table)
+        self.size, self.has_epsilons, self.has_failures = table.size, table.has_epsilons, table.has_failures
+        width, reading = table.symbols + 1, table.labels >= 0
+        keys = [(table.sources * width + table.labels)[reading], table.final_states * width + table.symbols]
+        sources, self._labels = np.divmod(distinct(np.concatenate(keys)), width)
+        self._offsets = offsets_of(np.bincount(sources, minlength=table.size))
+
+    @staticmethod
+    def exact(table: ArcTable[Numbers], scale: Scale) -> "TableOperand":
+        terms = table.map(lambda numbers: Terms(numbers, scale), _TermOperations(scale))
+        return TableOperand(terms, Terms.ones(1, scale))
+
+    def start(self) -> Entries:
+        states = self._table.initial_states
+        return Entries(np.arange(len(states)), states, self._table.initial_weights)
+
+    def counts(self, states: Indices) -> Indices:
+        return self._offsets[states + 1] - self._offsets[states]
+
+    def labels(self, states: Indices) -> tuple[Indices, Indices]:
+        owners, places = expand_ranges(self._offsets[states], self._offsets[states + 1])
+        return owners, self._labels[places]
+
+    def moves(self, states: Indices, labels: Indices, failing: bool = False) -> Entries:
+        units = Entries(np.arange(len(states)), states, self._one[np.zeros_like(states)])
+        if not (failing and self.has_failures):
+            return self._index.follow(units, labels)[0]
+        moved = self._index.read(units, labels)
+        return moved[np.argsort(moved.rows, kind="stable")]
+
+
+class PatternOperand:
+    has_epsilons = has_failures = False
+
+    def __init__(self, pattern: Pattern, one: Any) -> None:
+        self._pattern, self._one, self._end, self.size = pattern, one, len(pattern.columns), pattern.size
+
+    def start(self) -> Entries:
+        states = np.arange(min(self.size, 1))
+        return Entries(states, states, self._one[states])
+
+    def counts(self, states: Indices) -> Indices:
+        return self._pattern.symbol_counts(states) + 1
+
+    def labels(self, states: Indices) -> tuple[Indices, Indices]:
+        owners, symbols = self._pattern.symbols_from(states)
+        return np.append(owners, np.arange(len(states))), np.append(symbols, np.full(len(states), self._end))
+
+    def moves(self, states: Indices, labels: Indices, failing: bool = False) -> Entries:
+        targets = np.where((labels == self._end) & self._pattern.accepting[states], 0, DEAD)
+        reading = np.flatnonzero(labels < self._end)
+        targets[reading] = self._pattern.step(states[reading], labels[reading])
+        rows = np.flatnonzero(targets != DEAD)
+        return Entries(rows, targets[rows], self._one[np.zeros_like(rows)])
+
+
+class _Pairs:
+    """A pair of states is one number. It is odd if the second automaton has just taken an epsilon arc."""
+
+    def __init__(self, first: Operand, second: Operand, arithmetic: Any, end: int) -> None:
+        self._first, self._second, self._arithmetic, self._end = first, second, arithmetic, end
+        self._expands = first.has_epsilons or second.has_epsilons
+
+    def start(self) -> Entries:
+        one, other = self._first.start(), self._second.start()
+        return self._paired(replace(one, rows=one.rows * 0), replace(other, rows=other.rows * 0), 1)
+
+    def lookups(self, pairs: Indices) -> Indices:
+        """About how many labels `arcs` tries for each pair."""
+        ones, others = np.divmod(pairs // 2, self._second.size)
+        from_first, from_second = self._sides(ones, others)
+        return self._first.counts(ones) * from_first + self._second.counts(others) * from_second + 1
+
+    def arcs(self, pairs: Indices) -> list[tuple[Indices, Entries]]:
+        """The labels and arcs that leave some pairs, in parts. An arc's row is the position of its pair."""
+        ones, others = np.divmod(pairs // 2, self._second.size)
+        keys, sides = [], self._sides(ones, others)
+        for operand, states, side in zip((self._first, self._second), (ones, others), sides, strict=True):
+            owners, labels = operand.labels(states[side])
+            keys.append(np.flatnonzero(side)[owners] * (self._end + 1) + labels)
+        both = sides[0] & sides[1]
+        cells = distinct(np.concatenate(keys)) if both.any() else np.concatenate(keys)
+        rows, labels = np.divmod(cells, self._end + 1)
+        failing = self._expands or (self._first.has_failures and self._second.has_failures)
+        one = self._first.moves(ones[rows], labels, failing)
+        read = self._paired(one, self._second.moves(others[rows], labels, failing), len(rows))
+        parts = [(labels[read.rows], replace(read, rows=rows[read.rows]))]
+        silent = self._epsilons(pairs, ones, others) if self._expands else self._failures(ones, others)
+        label = EPSILON if self._expands else FAILURE
+        return parts + [(np.full(len(arcs), label), arcs) for arcs in silent]
+
+    def _sides(self, ones: Indices, others: Indices) -> tuple[Mask, Mask]:
+        """For each pair, whether the labels of its first state are tried, and whether those of its second."""
+        first, second, every = self._first, self._second, np.ones(len(ones), bool)
+        if first.has_failures and second.has_failures:
+            falls = [~every, ~every]
+            for falling, operand, states in zip(falls, (first, second), (ones, others), strict=True):
+                falling[_silent(operand, states, FAILURE).rows] = True
+            return ~falls[0] | falls[1], falls[0]
+        if self._expands and (first.has_failures or second.has_failures):
+            return every & second.has_failures, every & first.has_failures
+        fewer = first.counts(ones) <= second.counts(others)
+        return fewer, ~fewer
+
+    def _failures(self, ones: Indices, others: Indices) -> list[Entries]:
+        first, second = self._first, self._second
+        if first.has_failures and second.has_failures:
+            return [self._paired(_silent(first, ones, FAILURE), _silent(second, others, FAILURE), len(ones))]
+        return self._alone(ones, others, FAILURE, first.has_failures, second.has_failures)
+
+    def _epsilons(self, pairs: Indices, ones: Indices, others: Indices) -> list[Entries]:
+        parts = self._alone(ones, others, EPSILON, self._first.has_epsilons, self._second.has_epsilons)
+        if len(parts) < 2:
+            return parts
+        free = np.flatnonzero(pairs[parts[0].rows] % 2 == 0)
+        return [parts[0][free], replace(parts[1], states=parts[1].states + 1)]
+
+    def _alone(self, ones: Indices, others: Indices, label: int, first: bool, second: bool) -> list[Entries]:
+        """The silent arcs of the first automaton, of the second or of each, while the other stays."""
+        parts = []
+        if first:
+            arcs = _silent(self._first, ones, label)
+            parts.append(replace(arcs, states=self._number(arcs.states, others[arcs.rows])))
+        if second:
+            arcs = _silent(self._second, others, label)
+            parts.append(replace(arcs, states=self._number(ones[arcs.rows], arcs.states)))
+        return parts
+
+    def _paired(self, one: Entries, other: Entries, rows: int) -> Entries:
+        """Each arc of one with each arc of the other in the same row."""
+        offsets = offsets_of(np.bincount(other.rows, minlength=rows))
+        if int(np.diff(offsets)[one.rows].sum()) > limits.PRODUCT_ARCS:
+            raise _too_large()
+        left, right = expand_ranges(offsets[one.rows], offsets[one.rows + 1])
+        weights = one.weights[left] * other.weights[right]
+        return Entries(one.rows[left], self._number(one.states[left], other.states[right]), weights)
+
+    def _number(self, ones: Indices, others: Indices) -> Indices:
+        return (ones * self._second.size + others) * 2
+
+
+def _silent(operand: Operand, states: Indices, label: int) -> Entries:
+    return operand.moves(states, np.full(len(states), label))
+
+
+def _too_large() -> LimitError:
+    return LimitError(f"the product has more arcs than the limit of {limits.PRODUCT_ARCS:,}")
+
+
+def intersect(
+    first: Operand, second: Operand, arithmetic: Any, symbols: int, budget: Budget
+) -> ArcTable[Any]:
+    """The product of two automata over the same symbols. It may have states that lead to no string."""
+    product, count = _Pairs(first, second, arithmetic, symbols), 0
+    start = product.start()
+    all_labels, all_arcs = [start.rows[:0]], [start[start.rows[:0]]]
+    seen, waiting = set(start.states.tolist()), start.states
+    while len(waiting):
+        taken = product.lookups(waiting[:_LOOKUPS_AT_ONCE]).cumsum().searchsorted(_LOOKUPS_AT_ONCE) + 1
+        taken = min(taken, _LOOKUPS_AT_ONCE)
+        pairs, found = waiting[:taken], []
+        for labels, arcs in product.arcs(pairs):
+            budget.spend(200 * len(arcs))
+            if (count := count + len(arcs)) > limits.PRODUCT_ARCS:
+                raise _too_large()
+            all_labels.append(labels)
+            all_arcs.append(replace(arcs, rows=pairs[arcs.rows]))
+            found.append(arcs.states[labels != symbols])
+        new = [pair for pair in distinct(np.concatenate(found)).tolist() if pair not in seen]
+        seen.update(new)
+        waiting = np.append(waiting[taken:], np.array(new, np.int64))
+    states = np.sort(np.fromiter(seen, np.int64))
+    labels, arcs = np.concatenate(all_labels), Entries.concatenate(all_arcs, arithmetic)
+    stops = labels == symbols
+    ends, arcs = arcs[np.flatnonzero(stops)], arcs[np.flatnonzero(~stops)]
+    return ArcTable(
+        *(arithmetic, max(len(states), 1), symbols),
+        *(states.searchsorted(start.states), start.weights),
+        *(states.searchsorted(arcs.rows), labels[~stops], states.searchsorted(arcs.states), arcs.weights),
+        *(states.searchsorted(ends.rows), ends.weights),
+    )
+
+
+def exact_product(
+    first: ArcTable[Numbers], second: ArcTable[Numbers] | Pattern, scale: Scale, budget: Budget
+) -> ArcTable[Numbers]:
+    """The product of a table with a pattern, or with another table on the same scale."""
+    other: Operand = (
+        PatternOperand(second, Terms.ones(1, scale))
+        if isinstance(second, Pattern)
+        else TableOperand.exact(second, scale)
+    )
+    table = intersect(TableOperand.exact(first, scale), other, _TermOperations(scale), first.symbols, budget)
+    table = table.map(lambda terms: terms.numbers, SpecNumbers(scale))
+    if table.has_failures:
+        return table
+    useful = useful_states(table)
+    useful[0] |= not useful.any()  # a spec needs a state
+    return trim(table, useful)
+
+
+def rescaled(table: ArcTable[Numbers], old: Scale, new: Scale) -> ArcTable[Numbers]:
+    """The table on another scale, rounded to 25 digits. Only the real scale has negative weights."""
+    per_unit = {"neglog": Decimal(-1), "log10": _DIGITS.ln(10)}
+
+    @cache
+    def convert(number: Any) -> Decimal:
+        with localcontext(_DIGITS, Emin=-(10**15), Emax=10**15):
+            value = Decimal(number) if isinstance(number, Decimal | float) else _decimal(number)
+            log = value.ln() if old == "real" else value * per_unit[old]
+            return log.exp() if new == "real" else log / per_unit[new] + 0
+
+    def converted(numbers: Numbers) -> Numbers:
+        return Numbers(object_array(list(map(convert, numbers.values.tolist()))))
+
+    return table if old == new else table.map(converted, SpecNumbers(new))
+
+
+def _decimal(number: Any) -> Decimal:
+    return Decimal(number.numerator) / Decimal(number.denominator)

@@ -1,0 +1,94 @@
+"""The search bound of a product: the first model's bound on a prefix, times the factor's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rnnwa.algorithms.search.bounds import Estimate, Scope, SearchBounds, Stage, bounds_of, bytes_of
+from rnnwa.algorithms.search.incumbents import Incumbents
+from rnnwa.budget import Budget
+from rnnwa.indices import Indices
+from rnnwa.model import Children, Stepper
+from rnnwa.numeric.log_bounds import LogBounds
+from rnnwa.numeric.rounding import below, log_times_above
+from rnnwa.products.factor import FactorStepper
+
+if TYPE_CHECKING:
+    from rnnwa.products.model import Product
+
+_STAGE_NODES = 2000
+"""The prefixes for each string asked for, after which the first model's next bound is tried."""
+
+
+@dataclass(frozen=True)
+class ProductState:
+    first: Any
+    factor: Any
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    @property
+    def nbytes(self) -> int:
+        return bytes_of(self.first) + bytes_of(self.factor)
+
+
+class InStep(Stepper[ProductState]):
+    """A model and a factor that read the same prefixes. A subclass gives the children."""
+
+    def __init__(self, first: Stepper[Any], factor: FactorStepper[Any]) -> None:
+        super().__init__(first.arithmetic, first.end)
+        self.first, self.factor, self.batch = first, factor, min(first.batch, factor.batch)
+
+    def start(self) -> ProductState:
+        return ProductState(self.first.start(), self.factor.start())
+
+    def extend(self, state: ProductState, rows: Indices, symbols: Indices) -> ProductState:
+        first = self.first.extend(state.first, rows, symbols)
+        return ProductState(first, self.factor.extend(state.factor, rows, symbols))
+
+    def weight(self, state: ProductState, rows: Indices) -> Any:
+        return self.first.weight(state.first, rows) * self.factor.weight(state.factor, rows)
+
+
+class ProductBound(InStep):
+    def __init__(self, first: Stepper[Any], factor: FactorStepper[Any], ceiling: float = np.inf) -> None:
+        """No string's log weight in the factor is above `ceiling`."""
+        super().__init__(first, factor)
+        self._ceiling = ceiling
+
+    def children(self, state: ProductState, floor: float = -np.inf) -> Children:
+        rows, symbols, masses, _ = self.first.children(state.first, _less(floor, self._ceiling))
+        least = _less(floor, float(masses.upper.max(initial=-np.inf)))
+        bounds = log_times_above(self.factor.upper(state.factor, rows, symbols, least), masses.upper)
+        kept = np.flatnonzero(bounds > -np.inf)
+        rest = LogBounds.at_most(np.full(len(state), floor))
+        return Children(rows[kept], symbols[kept], LogBounds.at_most(bounds[kept]), rest)
+
+
+def _less(floor: float, bound: float) -> float:
+    """The floor for one factor, if the other is at most `bound`."""
+    return float(below(floor - bound)) if np.isfinite(bound) else -np.inf
+
+
+class ProductBounds(SearchBounds):
+    model: "Product"
+    wants_estimate = False
+
+    def __init__(self, model: "Product", budget: Budget) -> None:
+        super().__init__(model, budget)
+        self._first = bounds_of(model.first, budget)
+
+    def steppers(self, scope: Scope) -> Iterator[Stepper[Any]]:
+        factor = self.model.factor
+        bounds = factor.bounds(scope, self.budget)
+        return (ProductBound(first, bounds, factor.ceiling) for first in self._first.steppers(scope))
+
+    def stages(
+        self, scope: Scope, incumbents: Incumbents, estimate: Estimate | None = None
+    ) -> Iterator[Stage]:
+        *cheap, last = self.steppers(scope)
+        yield from (Stage(stepper, _STAGE_NODES * incumbents.top) for stepper in cheap)
+        yield Stage(last, dive=64)

@@ -1,0 +1,103 @@
+"""The product of a model and a factor, in which a string weighs the product of its two weights.
+
+Nothing is written out: a state is a pair of states, and a step costs a step of each.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rnnwa.algorithms.search.bounds import SearchBounds
+from rnnwa.alphabet import Strings
+from rnnwa.budget import Budget
+from rnnwa.indices import Indices, Mask
+from rnnwa.model import Children, LanguageModel, StateKey, Stepper, Use
+from rnnwa.numeric.arithmetic import Arithmetic
+from rnnwa.products.bounds import InStep, ProductBounds, ProductState
+from rnnwa.products.factor import Factor
+from rnnwa.products.pattern import Pattern
+
+if TYPE_CHECKING:
+    from rnnwa.numeric.balls import Balls
+
+
+class Product(LanguageModel):
+    """Its `children` are only upper bounds on prefix masses, since the factor may rule out what follows."""
+
+    def __init__(self, first: LanguageModel, factor: Factor) -> None:
+        self.first, self.factor, self.alphabet = first, factor, first.alphabet
+        self.signed, self.may_leak, self.parameters = first.signed, first.may_leak, first.parameters
+        self.amplifies_error = first.amplifies_error or factor.amplifies_error
+        self.basis = first.basis if factor.basis == "real" else factor.basis
+        self.step_work = first.step_work + factor.step_work
+        self.pattern = first.pattern
+
+    @property
+    def end_marker(self) -> str:
+        return self.first.end_marker
+
+    def prepare_masses(self, arithmetic: Arithmetic, budget: Budget) -> None:
+        self.first.prepare_masses(arithmetic, budget)
+
+    def search_bounds(self, budget: Budget) -> SearchBounds:
+        return self.first.product_bounds(self, budget) or ProductBounds(self, budget)
+
+
+class ProductStepper(InStep):
+    def children(self, state: ProductState, floor: float = -np.inf) -> Children:
+        rows, symbols, masses, rest = self.first.children(state.first, floor)
+        kept = np.flatnonzero(self.factor.upper(state.factor, rows, symbols, -np.inf) > -np.inf)
+        return Children(rows[kept], symbols[kept], masses[kept], rest)
+
+    def keys(self, state: ProductState) -> Sequence[StateKey | None] | None:
+        first = self.first.keys(state.first)
+        if first is None or (others := self.factor.keys(state.factor)) is None:
+            return None
+        return [
+            key and key._replace(direction=(key.direction, other))
+            for key, other in zip(first, others, strict=True)
+        ]
+
+
+class Matches(Product):
+    """A model's weights on the strings that match a pattern, and 0 on all others."""
+
+    factor: Pattern
+
+    def __init__(self, first: LanguageModel, pattern: Pattern) -> None:
+        super().__init__(first, pattern)
+        self.pattern, self.rational_weights = pattern, first.rational_weights
+
+    def stepper(self, arithmetic: Arithmetic) -> "MatchStepper":
+        return MatchStepper(self.first.stepper(arithmetic), self.factor)
+
+    def checked_steppers(self, use: Use) -> Iterable[Stepper[Any]]:
+        return (MatchStepper(stepper, self.factor) for stepper in self.first.checked_steppers(use))
+
+    def exact_arithmetic(self, bits: int) -> "Balls":
+        return self.first.exact_arithmetic(bits)
+
+    def restricted(self, strings: Strings, budget: Budget) -> LanguageModel:
+        first = self.first.restricted(strings, budget)
+        return self if first is self.first else Matches(first, self.factor)
+
+    def closed_form_size(self, strings: Strings) -> tuple[float, float]:
+        return self.first.closed_form_size(strings)
+
+    def float32(self) -> "Matches":
+        return Matches(self.first.float32(), self.factor)
+
+    def best_paths(self, budget: Budget | None = None) -> "Matches":
+        return Matches(self.first.best_paths(budget), self.factor)
+
+
+class MatchStepper(ProductStepper):
+    def __init__(self, first: Stepper[Any], pattern: Pattern) -> None:
+        super().__init__(first, pattern.stepper(first.arithmetic))
+        self._pattern = pattern
+
+    def all_match(self, state: ProductState) -> Mask:
+        """The rows after which every string matches, so that their prefix masses are the first model's."""
+        rows: Indices = state.factor
+        return self._pattern.universal[rows]

@@ -1,0 +1,227 @@
+"""A set of strings as a deterministic automaton over a model's symbols: a factor that weighs 1 or 0.
+
+A regular expression is compiled over characters, and lifted to the states that whole symbols reach. Symbols
+that it cannot tell apart share a column. A list of choices is a trie.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rnnwa import limits
+from rnnwa.algorithms.search.bounds import Scope
+from rnnwa.alphabet import Alphabet, String, Strings
+from rnnwa.budget import Budget
+from rnnwa.errors import LimitError
+from rnnwa.indices import Indices, Mask, distinct, expand_ranges, offsets_of
+from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
+from rnnwa.numeric.graphs import Graph
+from rnnwa.numeric.intervals import Intervals
+from rnnwa.numeric.numbers import Floats, Numbers
+from rnnwa.products.factor import Factor, FactorStepper
+
+DEAD = -1
+"""The state after a prefix that no string of the set begins with."""
+
+_MERGING_WORK = 3_000_000
+"""The table entries after which the merging of equal states is given up."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern(Factor):
+    """Every state leads to a match. A mask over the states has one more entry, for `DEAD`."""
+
+    columns: Indices
+    """For each symbol, a number that it shares with the symbols that act alike."""
+    arcs: Indices
+    """In rising order, source * symbols + column."""
+    targets: Indices
+    accepting: Mask
+
+    @property
+    def size(self) -> int:
+        return len(self.accepting) - 1
+
+    @property
+    def start(self) -> int:
+        return 0 if self.size else DEAD
+
+    @cached_property
+    def sources(self) -> Indices:
+        return self.arcs // len(self.columns)
+
+    @cached_property
+    def universal(self) -> Mask:
+        """The states after which every string matches."""
+        complete = np.bincount(self.sources, minlength=self.size + 1) == len(distinct(self.columns))
+        backwards = Graph(self.size + 1, self.targets, self.sources)
+        return ~backwards.reachable(np.flatnonzero(~(complete & self.accepting)))
+
+    def step(self, states: Indices, symbols: Indices) -> Indices:
+        if not len(self.arcs):
+            return np.full(len(states), DEAD)
+        keys = states * len(self.columns) + self.columns[symbols]
+        places = np.minimum(self.arcs.searchsorted(keys), len(self.arcs) - 1)
+        return np.where(self.arcs[places] == keys, self.targets[places], DEAD)
+
+    def after(self, prefix: String) -> Indices:
+        """The state after a prefix, as a batch of one."""
+        state = np.array([self.start])
+        for symbol in prefix:
+            state = self.step(state, np.array([symbol]))
+        return state
+
+    def matches(self, strings: Strings) -> Mask:
+        states, going = np.full(len(strings), self.start), np.arange(len(strings))
+        for depth in range(strings.lengths.max(initial=0)):
+            going = going[strings.lengths[going] > depth]
+            states[going] = self.step(states[going], strings.symbols[strings.offsets[going] + depth])
+        return self.accepting[states]
+
+    def meets(self, scope: Scope) -> bool:
+        """Whether some string in scope matches."""
+        graph, states = Graph(self.size, self.sources, self.targets), self.after(scope.prefix)
+        states, length = states[states != DEAD], len(scope.prefix)
+        while len(states) and (scope.max_len is None or length <= scope.max_len):
+            if length >= scope.min_len and self.accepting[states].any():
+                return True
+            states, length = distinct(self.targets[graph.arcs_from(states)]), length + 1
+        return False
+
+    def symbol_counts(self, states: Indices) -> Indices:
+        """How many symbols each of some states can read."""
+        return self._counts[states]
+
+    def symbols_from(self, states: Indices) -> tuple[Indices, Indices]:
+        """The position of a state and a symbol, for each symbol that one of some states can read."""
+        width, (members, offsets) = len(self.columns), self._members
+        owners, arcs = expand_ranges(*(self.arcs.searchsorted((states + at) * width) for at in (0, 1)))
+        columns = self.arcs[arcs] % width
+        groups, places = expand_ranges(offsets[columns], offsets[columns + 1])
+        return owners[groups], members[places]
+
+    @cached_property
+    def _members(self) -> tuple[Indices, Indices]:
+        return np.argsort(self.columns, kind="stable"), offsets_of(np.bincount(self.columns))
+
+    @cached_property
+    def _counts(self) -> Indices:
+        sizes = np.bincount(self.columns)[self.arcs % len(self.columns)]
+        return np.bincount(self.sources, sizes, self.size).astype(np.int64)
+
+    def stepper(self, arithmetic: Arithmetic) -> "PatternStepper":
+        return PatternStepper(self, arithmetic)
+
+    def bounds(self, scope: Scope, budget: Budget) -> "PatternStepper":
+        return PatternStepper(self, Intervals(), scope.prefix)
+
+
+class PatternStepper(FactorStepper[Indices]):
+    def __init__(self, pattern: Pattern, arithmetic: Arithmetic, prefix: String = ()) -> None:
+        self._pattern, self._prefix = pattern, prefix
+        self._zero_and_one = arithmetic.weights(Numbers(np.arange(2.0)))
+
+    def start(self) -> Indices:
+        return self._pattern.after(self._prefix)
+
+    def extend(self, state: Indices, rows: Indices, symbols: Indices) -> Indices:
+        return self._pattern.step(state[rows], symbols)
+
+    def weight(self, state: Indices, rows: Indices) -> WeightArray:
+        return self._zero_and_one[self._pattern.accepting[state[rows]].astype(np.int64)]
+
+    def upper(self, state: Indices, rows: Indices, symbols: Indices, floor: float) -> Floats:
+        return np.where(self.extend(state, rows, symbols) == DEAD, -np.inf, 0.0)
+
+    def keys(self, state: Indices) -> Sequence[Hashable]:
+        states: list[int] = state.tolist()
+        return states
+
+
+def of_choices(strings: Strings, symbols: int) -> Pattern:
+    """The trie of some strings over so many symbols."""
+    states, going = np.zeros(len(strings), np.int64), np.arange(len(strings))
+    arcs, size = [states[:0]], min(len(strings), 1)
+    for depth in range(strings.lengths.max(initial=0)):
+        going = going[strings.lengths[going] > depth]
+        keys = states[going] * symbols + strings.symbols[strings.offsets[going] + depth]
+        level, places = np.unique(keys, return_inverse=True)
+        states[going], size = size + places, size + len(level)
+        arcs.append(level)
+    accepting = np.bincount(states, minlength=size + 1) > 0
+    return Pattern(np.arange(symbols), np.concatenate(arcs), np.arange(1, size), accepting)
+
+
+def of_regex(regex: str, alphabet: Alphabet, budget: Budget) -> Pattern:
+    """The strings whose printed text matches in full."""
+    from rnnwa.products.regex import compile_regex
+
+    characters = "".join(sorted({*alphabet.separator, *"".join(alphabet.symbols)}))
+    columns, table, accepting = compile_regex(regex, characters, budget)
+    column_of = dict(zip(characters, columns.tolist(), strict=True))
+    spellings: dict[String, int] = {}
+    kinds = [
+        spellings.setdefault(tuple(map(column_of.__getitem__, symbol)), len(spellings))
+        for symbol in alphabet.symbols
+    ]
+    # The new start state is a copy of the old one, after which no separator comes.
+    origins = table[:, column_of[alphabet.separator]] if alphabet.separator else np.arange(len(table))
+    table, accepting = _lifted(table + 1, np.append(0, origins) + 1, accepting, list(spellings), budget)
+    table, accepting = _merged(table, accepting)
+    table, same = np.unique(table, axis=1, return_inverse=True) if len(kinds) else (table, columns)
+    sources, places = np.nonzero(table != DEAD)
+    arcs = sources * len(alphabet) + places
+    return Pattern(same.ravel()[np.array(kinds, np.int64)], arcs, table[sources, places], accepting)
+
+
+def _lifted(
+    table: Indices, origins: Indices, accepting: Mask, spellings: list[String], budget: Budget
+) -> tuple[Indices, Mask]:
+    """The table of whole symbols, for the states that are reached and lead to a match, and their mask.
+
+    `table` and `accepting` begin at state 1. State q reads a symbol's characters from `origins[q]`.
+    """
+    texts, rows, count = Strings.of(spellings), {}, 0
+    longer = [np.flatnonzero(texts.lengths > depth) for depth in range(texts.lengths.max(initial=0))]
+    waiting = [0]
+    while waiting:
+        budget.check()
+        if (count := count + len(waiting) * len(texts)) > limits.PATTERN_ARCS:
+            raise LimitError(f"the automaton of --match is past the limit of {limits.PATTERN_ARCS:,} arcs")
+        reached = origins[waiting, None].repeat(len(texts), axis=1)
+        for depth, going in enumerate(longer):
+            reached[:, going] = table[reached[:, going] - 1, texts.symbols[texts.offsets[going] + depth]]
+        rows.update(zip(waiting, reached, strict=True))
+        waiting = [state for state in distinct(reached.ravel()).tolist() if state not in rows]
+    states, accepting = np.array(list(rows)), np.append(accepting[0], accepting)
+    following = [distinct(row) for row in rows.values()]
+    backwards = Graph(len(origins), np.concatenate(following), states.repeat(list(map(len, following))))
+    live = states[backwards.reachable(states[accepting[states]])[states]]
+    numbers = np.full(len(origins), DEAD)
+    numbers[live] = np.arange(len(live))
+    lifted = np.array([numbers[rows[state]] for state in live.tolist()], np.int64)
+    return lifted.reshape(len(live), len(texts)), np.append(accepting[live], False)
+
+
+def _merged(table: Indices, accepting: Mask) -> tuple[Indices, Mask]:
+    """The minimal automaton (Moore, 1956), or the same one if that takes long to find."""
+    blocks = np.append(accepting[:-1].astype(np.int64), DEAD)
+    for _ in range(_MERGING_WORK // (table.size + 20 * len(table) + 1)):
+        numbers: dict[bytes, int] = {}
+        rows = np.column_stack([blocks[:-1], blocks[table]])
+        finer = np.array([*(numbers.setdefault(row.tobytes(), len(numbers)) for row in rows), DEAD])
+        if np.array_equal(finer, blocks):
+            members = np.unique(blocks[:-1], return_index=True)[1]
+            return blocks[table[members]], accepting[np.append(members, DEAD)]
+        blocks = finer
+    return table, accepting
+
+
+def choices_within(strings: Strings, pattern: Pattern | None, symbols: int) -> Pattern:
+    """The trie of those strings that have only known symbols, and match a pattern if there is one."""
+    strings = strings.take(strings.known())
+    if pattern is not None:
+        strings = strings.take(np.flatnonzero(pattern.matches(strings)))
+    return of_choices(strings, symbols)

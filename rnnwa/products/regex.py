@@ -1,0 +1,220 @@
+"""A regular expression as a deterministic automaton over some characters.
+
+Result: the automaton accepts just the texts that `re.fullmatch` does.
+Method: Python's `re` parses the expression and says which characters each class holds, so escapes, flags and
+Unicode mean what they do in Python. interegular builds the automaton. It lacks anchors and most lookarounds,
+so each of those is first compiled as a marker letter, which is then erased wherever its condition holds
+(Hulden, 2009, "Regular expressions and predicate logic in finite-state language processing").
+Cost: the states can be exponential in the expression's length, so their number and time are limited.
+"""
+
+import re
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from interegular.fsm import FSM, Alphabet, OblivionError, crawl, epsilon
+
+from rnnwa import limits
+from rnnwa.budget import Budget
+from rnnwa.errors import InputError, LimitError, quoted
+from rnnwa.indices import Indices, Mask
+
+_parser, _compiler = import_module("re._parser"), import_module("re._compiler")
+
+_HERE = 0
+"""The letter that points at one place in a text. Markers are the numbers after it."""
+
+_BOUNDARY = r"(?<=\w)(?!\w)|(?<!\w)(?=\w)"
+_ANCHORS = {
+    "AT_BEGINNING_STRING": r"(?<![\s\S])",
+    "AT_END_STRING": r"(?![\s\S])",
+    "AT_BEGINNING": r"(?<![\s\S])",
+    "AT_END": r"(?![^\n]|\n[\s\S])",
+    "AT_BOUNDARY": _BOUNDARY,
+    # Before Python 3.14, `\B` does not match the empty text.
+    "AT_NON_BOUNDARY": f"(?!{_BOUNDARY})" + ("" if re.match(r"\B", "") else r"(?:(?<=[\s\S])|(?=[\s\S]))"),
+}
+_LINE_ANCHORS = _ANCHORS | {"AT_BEGINNING": r"(?<![^\n])", "AT_END": r"(?![^\n])"}
+
+
+def compile_regex(regex: str, characters: str, budget: Budget) -> tuple[Indices, Indices, Mask]:
+    """The column of each character, a (states, columns) table of targets, and the accepting states.
+
+    State 0 starts, and the last state is dead.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            tree = _parser.parse(regex)
+        _compiler.compile(tree)  # it finds the faults that the parser does not
+        builder = _Builder(characters, budget)
+        machine = builder.unmarked(builder.sequence(tree, tree.state.flags))
+    except (re.error, OverflowError) as error:
+        raise InputError(f"--match {quoted(regex)} is not a regular expression: {error}") from None
+    except RecursionError:
+        raise LimitError("the groups of --match are nested too deeply") from None
+    dead, width = len(machine.states), len(machine.alphabet.by_transition)
+    table = np.full((dead + 1, width + 1), dead)
+    for state, arcs in machine.map.items():
+        table[state, list(arcs)] = list(arcs.values())
+    columns = [machine.alphabet[letter] if letter in machine.alphabet else width for letter in characters]
+    return np.array(columns, np.int64), table, np.isin(np.arange(dead + 1), list(machine.finals))
+
+
+class _WatchedArcs(dict[int, Any]):
+    """An automaton's arcs, which call `watch` as they are read. interegular has no other way to be stopped."""
+
+    watch: Callable[[], None]
+
+    def __contains__(self, state: object) -> bool:
+        self.watch()
+        return super().__contains__(state)
+
+
+class _Builder:
+    """No arc enters the start state of an automaton that is built here. interegular's repeats rely on that."""
+
+    def __init__(self, characters: str, budget: Budget) -> None:
+        self._characters, self._budget = characters, budget
+        self._steps, self._deadline = 0, time.process_time() + limits.PATTERN_SECONDS
+        self._conditions: dict[int, tuple[FSM, bool]] = {}
+        """For each marker: the texts with `_HERE` where its lookaround matches, and whether it has to."""
+        self._markers: dict[tuple[str, int], int] = {}
+
+    def sequence(self, nodes: Iterable[Any], flags: int) -> FSM:
+        return self._joined([self._node(operator, value, flags) for operator, value in nodes])
+
+    def _node(self, operator: Any, value: Any, flags: int) -> FSM:
+        match operator.name:
+            case "LITERAL" | "NOT_LITERAL" | "ANY" | "IN":
+                one = _compiler.compile(_parser.SubPattern(_parser.State(), [(operator, value)]), flags)
+                return self._letter(one.findall(self._characters))
+            case "SUBPATTERN":
+                _, added, removed, nodes = value
+                return self.sequence(nodes, _compiler._combine_flags(flags, added, removed))
+            case "BRANCH":
+                return self._either([self.sequence(nodes, flags) for nodes in value[1]])
+            case "MAX_REPEAT" | "MIN_REPEAT":
+                return self._repeated(self.sequence(value[2], flags), *value[:2])
+            case "AT":
+                anchors = _LINE_ANCHORS if flags & re.MULTILINE else _ANCHORS
+                return self.sequence(_parser.parse(anchors[value.name]), flags & ~re.IGNORECASE)
+            case "ASSERT" | "ASSERT_NOT":
+                return self._letter([self._marker(*value, operator.name == "ASSERT", flags)])
+            case "FAILURE":
+                return self._letter([])
+            case "GROUPREF" | "GROUPREF_EXISTS":
+                raise InputError("--match must be regular, and a reference back to a group is not")
+        raise InputError(
+            "--match takes no atomic group or possessive repeat, which depend on the order of backtracking; "
+            "write it with plain regular operators"
+        )
+
+    def _letter(self, letters: Iterable[str | int]) -> FSM:
+        alphabet = Alphabet.from_groups(letters)
+        return self._checked(FSM(alphabet, {0, 1}, 0, {1}, {0: dict.fromkeys(alphabet.by_transition, 1)}))
+
+    def _joined(self, parts: list[FSM]) -> FSM:
+        return parts[0] if len(parts) == 1 else self._checked(FSM.concatenate(*parts))
+
+    def _either(self, parts: list[FSM]) -> FSM:
+        """A union costs its states times its operands, so it is taken by halves."""
+        if len(parts) == 1:
+            return parts[0]
+        return self._checked(self._either(parts[::2]) | self._either(parts[1::2]))
+
+    def _repeated(self, unit: FSM, least: int, most: int) -> FSM:
+        if most == _parser.MAXREPEAT:
+            more = unit.star()
+        else:
+            more = self._either([unit, epsilon(unit.alphabet)]).times(most - least)
+        parts = [unit.times(least), more] if least else [more]
+        return self._joined(list(map(self._checked, parts)))
+
+    def _marker(self, direction: int, nodes: Any, wanted: bool, flags: int) -> int:
+        name = repr((direction, nodes, wanted)), flags
+        if name not in self._markers:
+            anything = self._checked(self._letter(self._characters).star())
+            middle = [self._letter([_HERE]), self.sequence(nodes, flags)][::direction]
+            places = self.unmarked(self._joined([anything, *middle, anything]))
+            self._markers[name] = len(self._markers) + 1
+            self._conditions[self._markers[name]] = places, wanted
+        return self._markers[name]
+
+    def unmarked(self, machine: FSM) -> FSM:
+        """The texts that can be given markers whose conditions all hold.
+
+        Each condition reads the text from its start. A thread is a state of the machine, with the state of a
+        copy of the condition for each marker that it has passed. That copy has read `_HERE` at the marker.
+        """
+        conditions = {mark: self._conditions[mark] for mark in machine.alphabet if mark in self._conditions}
+        if not conditions:
+            return machine
+        shared, _ = Alphabet.union(machine.alphabet, *(places.alphabet for places, _ in conditions.values()))
+        letters = [[one for one in group if one not in conditions] for group in shared.by_transition.values()]
+        letters = [group for group in letters if group]
+
+        def advanced(copies: Iterable[tuple[int, Any]], letter: str | int) -> Any:
+            if letter == _HERE:  # it belongs to an enclosing lookaround
+                return copies
+            return frozenset((mark, _follow(conditions[mark][0], at, letter)) for mark, at in copies)
+
+        def closed(copies: Any, threads: set[Any]) -> Any:
+            waiting = list(threads)
+            while waiting:
+                self._watch()
+                state, passed = waiting.pop()
+                for mark, at in copies:
+                    copy = mark, _follow(conditions[mark][0], at, _HERE)
+                    if (thread := (_follow(machine, state, mark), passed | {copy})) not in threads:
+                        threads.add(thread)
+                        waiting += [] if thread[0] is None else [thread]
+            return copies, frozenset(thread for thread in threads if possible(*thread))
+
+        def possible(state: int | None, passed: Any) -> bool:
+            return state is not None and not any(at is None and conditions[mark][1] for mark, at in passed)
+
+        def follow(current: Any, group: int) -> Any:
+            letter = letters[group][0]
+            threads = {(_follow(machine, at, letter), advanced(passed, letter)) for at, passed in current[1]}
+            if not (found := closed(advanced(current[0], letter), threads))[1]:
+                raise OblivionError
+            return found
+
+        def final(current: Any) -> bool:
+            return any(
+                all((at in conditions[mark][0].finals) == conditions[mark][1] for mark, at in passed)
+                for state, passed in current[1]
+                if state in machine.finals
+            )
+
+        start = closed(frozenset((mark, 0) for mark in conditions), {(0, frozenset())})
+        return self._checked(crawl(Alphabet.from_groups(*letters), start, final, follow))
+
+    def _checked(self, machine: FSM) -> FSM:
+        if len(machine.states) > limits.PATTERN_STATES:
+            raise _too_large(f"{limits.PATTERN_STATES:,} states")
+        arcs = _WatchedArcs(machine.map)
+        arcs.watch = self._watch
+        return FSM(machine.alphabet, machine.states, 0, machine.finals, arcs, __no_validation__=True)
+
+    def _watch(self) -> None:
+        self._steps += 1
+        if self._steps % 256 == 0:
+            self._budget.check()
+            if time.process_time() > self._deadline:
+                raise _too_large(f"{limits.PATTERN_SECONDS} seconds of work")
+
+
+def _follow(machine: FSM, state: int | None, letter: str | int) -> int | None:
+    target: int | None = machine.map.get(state, {}).get(machine.alphabet[letter])
+    return target
+
+
+def _too_large(limit: str) -> LimitError:
+    return LimitError(
+        f"the automaton of --match is past the limit of {limit}; use smaller counts, or --among for a list"
+    )
