@@ -80,6 +80,24 @@ RESULT_SYMBOLS = 15_000_000
 SEARCHED_LENGTH = 1_000_000
 """The length that `--min-len` may ask for."""
 
+PATTERN_STATES = 5_000
+"""States of the automaton of a regular expression, or of any part of one."""
+
+PATTERN_SECONDS = 2
+"""Processor time to compile a regular expression."""
+
+PATTERN_ARCS = 20_000_000
+"""Its states times the symbols that it tells apart."""
+
+CHOICE_SYMBOLS = 20_000_000
+"""The symbols of all the strings of `--among`."""
+
+PRODUCT_ARCS = 10_000_000
+"""Arcs of a product of automata that is written out."""
+
+FACTOR = 1_000_000
+"""The size of `--scale` and of `--bonus`."""
+
 FAILURE_PAIRS = 20_000_000
 """Pairs of a state and a symbol that failure arcs pass on."""
 

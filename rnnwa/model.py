@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from rnnwa.algorithms.search.bounds import SearchBounds
     from rnnwa.numeric.balls import Balls
     from rnnwa.numeric.weight import Weight
+    from rnnwa.products.model import Product
+    from rnnwa.products.pattern import Pattern
     from rnnwa.spec.records import Spec
 
 State = TypeVar("State", bound=Sized)
@@ -165,6 +167,8 @@ class LanguageModel(ABC):
     """How many numbers other than 0 every step multiplies by. Higher precision is refused on too many."""
     rational_weights: bool | None = None
     """Whether exact weights are rationals and not formulas. None leaves it to be found out."""
+    pattern: "Pattern | None" = None
+    """If only some strings count, which. The others weigh 0, but do not reach a threshold of 0."""
 
     @abstractmethod
     def stepper(self, arithmetic: Arithmetic) -> Stepper[Any]:
@@ -228,6 +232,16 @@ class LanguageModel(ABC):
     def best_paths(self, budget: Budget | None = None) -> "LanguageModel":
         """The model in the Viterbi semiring, where a string weighs its best path."""
         raise InputError("this model has one path for each string, so leave out --best-path")
+
+    # Products
+
+    def matching(self, pattern: "Pattern", budget: Budget) -> "LanguageModel | None":
+        """A model of the same kind in which only the strings that match keep their weights."""
+        return None
+
+    def product_bounds(self, product: "Product", budget: Budget) -> "SearchBounds | None":
+        """For a product of this model and a factor, sharper bounds than the product of their two bounds."""
+        return None
 
     # Total mass
 
