@@ -5,13 +5,16 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from rnnwa.errors import InputError, Location
 from rnnwa.files import FOREIGN, PathLike, input_kind, reporting
 from rnnwa.signals import uninterrupted
+
+Content = str | bytes | Iterator[str]
+"""What a file is to hold. An iterator's pieces are written as they come."""
 
 _LOCK_SECONDS = 20
 """How long a writer waits for a folder's lock, which some other program may be holding for good."""
@@ -52,12 +55,12 @@ def check_replaceable(path: PathLike, kind: str) -> None:
         )
 
 
-def write_atomically(path: PathLike, content: str | bytes, kind: str = FOREIGN) -> None:
+def write_atomically(path: PathLike, content: Content, kind: str = FOREIGN) -> None:
     """Write a file so that a failure or an interruption leaves the old one whole. `.gz` means gzipped."""
     write_together([(path, content)], kind)
 
 
-def write_together(files: Sequence[tuple[PathLike, str | bytes]], kind: str = FOREIGN) -> None:
+def write_together(files: Sequence[tuple[PathLike, Content]], kind: str = FOREIGN) -> None:
     """Write files that must match. None is replaced until all of them are safely on the disk."""
     if len({os.path.realpath(path) for path, _ in files}) < len(files):
         raise InputError("two outputs have this name; give each its own", Location(str(files[0][0])))
@@ -69,8 +72,7 @@ def write_together(files: Sequence[tuple[PathLike, str | bytes]], kind: str = FO
         # Streams come first, since a closed pipe ends the program with no chance to remove a draft.
         for path, content in sorted(files, key=lambda file: not is_stream(file[0])):
             with reporting("write", str(path)):
-                data = content.encode() if isinstance(content, str) else content
-                data = gzip.compress(data, compresslevel=6, mtime=0) if str(path).endswith(".gz") else data
+                data = _blocks(content, gzipped=str(path).endswith(".gz"))
                 if is_stream(path):
                     _write_stream(path, data)
                 else:
@@ -105,20 +107,24 @@ def folder_lock(folder: Path) -> Iterator[bool]:
         yield locked
 
 
-def _write_stream(path: PathLike, data: bytes) -> None:
-    if str(path) in _STANDARD_OUTPUT:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
-    else:
-        with Path(path).open("ab") as file:
-            file.write(data)
+def _blocks(content: Content, gzipped: bool) -> Iterator[bytes]:
+    for piece in [content] if isinstance(content, str | bytes) else content:
+        data = piece.encode() if isinstance(piece, str) else piece
+        yield gzip.compress(data, compresslevel=6, mtime=0) if gzipped else data
 
 
-def _write_draft(draft: Path, target: Path, data: bytes) -> None:
+def _write_stream(path: PathLike, data: Iterable[bytes]) -> None:
+    sys.stdout.flush()
+    with nullcontext(sys.stdout.buffer) if str(path) in _STANDARD_OUTPUT else Path(path).open("ab") as file:
+        for block in data:
+            file.write(block)
+            file.flush()
+
+
+def _write_draft(draft: Path, target: Path, data: Iterable[bytes]) -> None:
     with draft.open("xb") as file:
         if target.exists():
             shutil.copymode(target, draft)
-        file.write(data)
+        file.writelines(data)
         file.flush()
         os.fsync(file.fileno())

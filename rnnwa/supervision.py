@@ -21,33 +21,41 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from enum import IntEnum, auto
-from typing import BinaryIO, NoReturn, TypeVar, cast
+from functools import partial
+from typing import Any, BinaryIO, NoReturn, TypeAlias, TypeVar, cast
 
 from rnnwa.budget import Budget
 from rnnwa.signals import STOP_SIGNALS, on_stop_signals
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+Start: TypeAlias = Callable[[], Budget]
+"""Starts an item's time limit and gives its budget. A job calls this once it has read its input."""
+Job: TypeAlias = Callable[[Item, Start], Result]
 
 GRACE_SECONDS = 1.2
 """The time that work has to stop by itself, once its budget is spent."""
 
-_POLL_SECONDS = 0.05
+POLL_SECONDS = 0.05
 _PR_SET_PDEATHSIG = 1
 _HEADER = struct.Struct("BQ")
 """A message's kind, and the length of the pickle that follows."""
+
+
+_forks_allowed = sys.platform == "linux"
 
 
 class SupervisedBudget(Budget):
     """A budget whose limit holds inside library calls: a function that is given one forks for its work."""
 
 
-class _Message(IntEnum):
-    PROGRESS = auto()
-    PUBLISHED = auto()
-    FINISHING = auto()
-    ENDED = auto()
+def forbid_forks() -> None:
+    """Keep all work in this process, because it holds something that a child cannot use, such as a GPU."""
+    global _forks_allowed
+    _forks_allowed = False
 
 
 def supervise(work: Callable[[Budget], Result], budget: Budget, fallback: Result | BaseException) -> Result:
@@ -55,134 +63,225 @@ def supervise(work: Callable[[Budget], Result], budget: Budget, fallback: Result
 
     Only results of the type of `fallback` count as published. A fallback that is an exception is raised.
     """
-    if sys.platform != "linux":
-        return work(budget)
-    _flush()  # or else both processes would print what is buffered
-    parent, (source, sink) = os.getpid(), os.pipe()
-    with open(source, "rb", buffering=0) as messages, open(sink, "wb") as pipe:  # noqa: PTH123
-        child_budget = _ChildBudget(budget, pipe, type(fallback))
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # until each process is ready for them
-        try:
-            child = os.fork()
-        except OSError:  # the system has no process to spare
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def job(_: None, start: Start) -> Result:
+        return offering(fallback, work, start())
+
+    with ExitStack() as stack:
+        if (worker := Worker.forked(job, budget, math.inf, stack)) is None:
             return work(budget)
-        if child == 0:
-            _run_child(work, child_budget, parent)
-        try:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-            pipe.close()
-            outcome = _listen(messages, child, budget, fallback)
-        finally:
-            code = _end(child)
-    if isinstance(outcome, _ChildDiedError):
-        _report_death(code)
+        worker.submit(None)
+        while worker.outcome is None:
+            worker.attend(bool(select.select([worker], [], [], POLL_SECONDS)[0]))
+    outcome = pickle.loads(worker.outcome) if worker.outcome else fallback
     if isinstance(outcome, BaseException):
         raise outcome
     return cast(Result, outcome)
 
 
-class _ChildDiedError(Exception):
-    """The pipe was closed before the work's last message."""
+def offering(fallback: object, work: Callable[[Budget], Result], budget: Budget) -> Result:
+    """Do the work here. If this is a worker and has to be killed, its parent is left with `fallback`."""
+    if isinstance(budget, _ChildBudget):
+        budget.fall_back_on(fallback)
+    return work(budget)
 
 
-def _listen(messages: BinaryIO, child: int, budget: Budget, fallback: object) -> object:
-    """The result or the error with which the work ends. The child is told when the budget is spent."""
-    published, deadline, finishing = None, math.inf, False
-    while finishing or time.monotonic() < deadline:
-        if budget.spent and deadline == math.inf:
-            deadline = time.monotonic() + GRACE_SECONDS
-            os.kill(child, signal.SIGINT)
-        if not select.select([messages], [], [], _POLL_SECONDS)[0]:
-            continue
+class _Message(IntEnum):
+    STARTED = auto()
+    PROGRESS = auto()
+    PUBLISHED = auto()
+    FINISHING = auto()
+    ENDED = auto()
+
+
+class Worker:
+    """A forked child that does one job on one item after another, as its parent sees it."""
+
+    def __init__(
+        self, child: int, items: BinaryIO, messages: BinaryIO, budget: Budget, seconds: float
+    ) -> None:
+        self._child: int | None = child
+        self._items, self._messages, self._budget, self._seconds = items, messages, budget, seconds
+        self._reset()
+
+    def _reset(self) -> None:
+        self.outcome: bytes | None = None
+        """The pickled result or error of the last item. It is empty if the child was killed with neither."""
+        self._published, self._finishing = b"", False
+        self._limit = self._deadline = self._attended = math.inf
+
+    @staticmethod
+    def forked(job: Job[Any, object], budget: Budget, seconds: float, stack: ExitStack) -> "Worker | None":
+        """A worker that ends with `stack`, if one can be had. Each item gets `seconds` of `budget`."""
+        if not _forks_allowed:
+            return None
+        _flush()  # or else both processes would print what is buffered
+        parent, (items_out, items_in), (messages_out, messages_in) = os.getpid(), _pipe(), _pipe()
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # until each process is ready for them
         try:
-            kind, size = _HEADER.unpack(_read(messages, _HEADER.size))
-            content = _read(messages, size)
-        except _ChildDiedError as death:
-            return death
+            with items_out, messages_in:
+                if (child := os.fork()) == 0:
+                    _Child(budget, seconds, messages_in).run(job, items_out, parent)
+            worker = Worker(child, items_in, messages_out, budget, seconds)
+            stack.callback(worker.end)
+            return worker
+        except OSError:  # the system has no process to spare
+            items_in.close()
+            messages_out.close()
+            return None
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    @property
+    def alive(self) -> bool:
+        return self._child is not None
+
+    def fileno(self) -> int:
+        """What `select` waits on for the child's next message."""
+        return self._messages.fileno()
+
+    def submit(self, item: object) -> None:
+        self._reset()
+        _send(self._items, _Message.STARTED, item)
+
+    def attend(self, has_message: bool) -> None:
+        """Take a message if one is waiting, tell the child when its time is up, and kill it if it stays."""
+        if time.monotonic() > self._attended + GRACE_SECONDS:  # the child may have been kept waiting too
+            self._deadline = math.inf
+        if has_message:
+            self._receive()
+        now = self._attended = time.monotonic()
+        if self._child is None or self.outcome is not None:
+            return
+        if self._deadline == math.inf and (self._budget.spent or now > self._limit):
+            self._deadline = now + GRACE_SECONDS
+            os.kill(self._child, signal.SIGINT)
+        elif now > self._deadline and not self._finishing:
+            self.end()
+            self.outcome = self._published
+
+    def _receive(self) -> None:
+        try:
+            kind, content = _receive(self._messages)
+        except EOFError:
+            self.outcome = pickle.dumps(_cause_of_death(self.end()))
+            return
         match kind:
+            case _Message.STARTED:
+                self._limit, self._deadline = time.monotonic() + self._seconds, math.inf
             case _Message.PROGRESS:
-                budget.report(pickle.loads(content))
+                self._budget.report(pickle.loads(content))
             case _Message.PUBLISHED:
-                published, finishing = content, False
+                self._published, self._finishing = content, False
             case _Message.FINISHING:
-                finishing = True
+                self._finishing = True
             case _Message.ENDED:
-                return pickle.loads(content)
-    return fallback if published is None else pickle.loads(published)
+                self.outcome = content
+
+    def end(self) -> int:
+        """Kill the child if it still runs, and give its exit code."""
+        child, self._child = self._child, None
+        self._items.close()
+        self._messages.close()
+        with suppress(ProcessLookupError, ChildProcessError):
+            if child is not None:  # where SIGCHLD is ignored, a child leaves no trace
+                os.kill(child, signal.SIGKILL)
+                return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        return 1
 
 
-def _read(messages: BinaryIO, size: int) -> bytearray:
-    content = bytearray()
-    while len(content) < size:
-        if not (block := messages.read(min(size - len(content), 2**16))):
-            raise _ChildDiedError
-        content += block
-    return content
+def _pipe() -> tuple[BinaryIO, BinaryIO]:
+    source, sink = os.pipe()
+    return open(source, "rb", buffering=0), open(sink, "wb", buffering=0)  # noqa: PTH123
 
 
-def _end(child: int) -> int:
-    """Kill the child if it still runs, and give its exit code."""
-    with suppress(ProcessLookupError, ChildProcessError):  # where SIGCHLD is ignored, a child leaves no trace
-        os.kill(child, signal.SIGKILL)
-        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    return 1
+def _send(pipe: BinaryIO, kind: _Message, value: object = None) -> None:
+    content = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    rest = memoryview(_HEADER.pack(kind, len(content)) + content)
+    while rest:
+        rest = rest[pipe.write(rest) :]
 
 
-def _report_death(code: int) -> NoReturn:
+def _receive(pipe: BinaryIO) -> tuple[int, bytes]:
+    kind, size = _HEADER.unpack(_read(pipe, _HEADER.size))
+    return kind, _read(pipe, size)
+
+
+def _read(pipe: BinaryIO, size: int) -> bytes:
+    blocks = []
+    while size:
+        blocks.append(pipe.read(min(size, 2**16)))
+        if not blocks[-1]:
+            raise EOFError
+        size -= len(blocks[-1])
+    return b"".join(blocks)
+
+
+def _cause_of_death(code: int) -> Exception:
     if code == -signal.SIGPIPE:  # the child printed to a closed pipe, which would have ended this process
         signal.raise_signal(signal.SIGPIPE)
     if code == -signal.SIGKILL:  # this is how the system takes memory back
-        raise MemoryError
+        return MemoryError()
     cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-    raise ChildProcessError(f"the computation ended without a result ({cause})")
+    return ChildProcessError(f"the computation ended without a result ({cause})")
 
 
 class _ChildBudget(Budget):
-    """The child's copy of a budget, which passes on to the parent what the work tells it."""
+    """A worker's budget for one item, which passes on to the parent what the work tells it."""
 
-    def __init__(self, budget: Budget, pipe: BinaryIO, result_type: type) -> None:
-        super().__init__(budget.remaining, self._send_progress if budget.watched else None)
-        self._pipe, self._result_type = pipe, result_type
+    def __init__(self, seconds: float, watched: bool, pipe: BinaryIO) -> None:
+        super().__init__(seconds, partial(_send, pipe, _Message.PROGRESS) if watched else None)
+        self._pipe = pipe
+        self._result_type: type | tuple[()] = ()
 
-    def send(self, kind: _Message, value: object = None) -> None:
-        content = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-        self._pipe.write(_HEADER.pack(kind, len(content)) + content)
-        self._pipe.flush()
-
-    def _send_progress(self, progress: str) -> None:
-        self.send(_Message.PROGRESS, progress)
+    def fall_back_on(self, fallback: object) -> None:
+        """Name the outcome of work that is killed before it publishes a result of the same type."""
+        self._result_type = type(fallback)
+        self.publish(fallback)
 
     def publish(self, result: object) -> None:
         if isinstance(result, self._result_type):
-            self.send(_Message.PUBLISHED, result)
+            _send(self._pipe, _Message.PUBLISHED, result)
 
     def finish(self) -> None:
-        self.send(_Message.FINISHING)
+        _send(self._pipe, _Message.FINISHING)
 
 
-def _run_child(work: Callable[[Budget], object], budget: _ChildBudget, parent: int) -> NoReturn:
-    try:
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        if os.getppid() == parent:  # or else it died before the line above
-            with on_stop_signals(lambda *_: budget.interrupt()):
-                signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-                _work_and_send(work, budget)
-    finally:
-        os._exit(1)  # the parent's stack and exit handlers are not the child's to run
+class _Child:
+    """A worker as it sees itself."""
 
+    def __init__(self, whole: Budget, seconds: float, messages: BinaryIO) -> None:
+        self._whole, self._seconds, self._messages = whole, seconds, messages
+        self._budget = Budget()
 
-def _work_and_send(work: Callable[[Budget], object], budget: _ChildBudget) -> None:
-    try:
+    def run(self, job: Job[Any, object], items: BinaryIO, parent: int) -> NoReturn:
         try:
-            result = work(budget)
+            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            if os.getppid() == parent:  # or else it died before the line above
+                with on_stop_signals(lambda *_: self._budget.interrupt()):
+                    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+                    while True:
+                        self._answer(job, pickle.loads(_receive(items)[1]))
         finally:
-            _flush()
-        budget.finish()
-        budget.send(_Message.ENDED, result)
-    except BaseException as error:
-        error.add_note("In the child process:\n" + "".join(traceback.format_tb(error.__traceback__)))
-        budget.send(_Message.ENDED, error)
+            os._exit(1)  # the parent's stack and exit handlers are not the child's to run
+
+    def _start(self) -> _ChildBudget:
+        seconds = min(self._seconds, self._whole.remaining)
+        self._budget = budget = _ChildBudget(seconds, self._whole.watched, self._messages)
+        _send(self._messages, _Message.STARTED)
+        return budget
+
+    def _answer(self, job: Job[Any, object], item: object) -> None:
+        try:
+            try:
+                result = job(item, self._start)
+            finally:
+                _flush()
+            _send(self._messages, _Message.FINISHING)
+            _send(self._messages, _Message.ENDED, result)
+        except BaseException as error:
+            error.add_note("In the child process:\n" + "".join(traceback.format_tb(error.__traceback__)))
+            _send(self._messages, _Message.ENDED, error)
 
 
 def _flush() -> None:

@@ -36,7 +36,7 @@ def within(timeout: Timeout, work: Callable[[Budget], Result], fallback: Result 
     try:
         if isinstance(budget, supervision.SupervisedBudget):
             return supervision.supervise(work, budget, fallback)
-        return work(budget)
+        return supervision.offering(fallback, work, budget)
     except OutOfTimeError:
         if isinstance(fallback, BaseException):
             raise fallback from None

@@ -13,10 +13,11 @@ import rnnwa
 from rnnwa.alphabet import EMPTY_SIGN, Text, symbols_of
 from rnnwa.api.boundary import spec_of
 from rnnwa.errors import InputError, Location, quoted, suggestion
-from rnnwa.files import PathLike, display_name, read_lines, read_text
+from rnnwa.files import PathLike, display_name, read_lines
 from rnnwa.spec import kinds
+from rnnwa.spec.documents import only_document
 from rnnwa.spec.kinds import model_of
-from rnnwa.spec.nodes import Node, parse_yaml
+from rnnwa.spec.nodes import Node
 from rnnwa.spec.reading import Overrides, parse_spec, read_root, read_spec
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def load_pair(
     if str(first) == str(second) == "-":
         raise InputError("only one of the two specs can come from standard input; name a file for the other")
     paths, values = {"A": first, "B": second}, parameters or {}
-    roots = {side: parse_yaml(read_text(path), display_name(path)) for side, path in paths.items()}
+    roots = {side: only_document(path).parse() for side, path in paths.items()}
     names = {side: _parameter_names(root) for side, root in roots.items()}
     known = [key for side in paths for name in names[side] for key in (name, f"{side}.{name}")]
     for key in values:

@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
@@ -121,12 +122,42 @@ def weight_fields(string: str, weight: Weight) -> dict[str, Any]:
     }
 
 
+@dataclass
+class _Subject:
+    """The spec or prompt that the output is about."""
+
+    name: str = ""
+    """The spec's name, which JSON gets."""
+    label: str | None = None
+    """What begins each line and note, if there are several specs or prompts."""
+
+
+_subject = _Subject()
+
+
+@contextmanager
+def about(name: str, label: str | None = None) -> Iterator[None]:
+    """Within the block, JSON has the field `name`, and rows and notes begin with `label`."""
+    _subject.name, _subject.label = name, label
+    try:
+        yield
+    finally:
+        _subject.name, _subject.label = "", None
+
+
+def named(fields: Mapping[str, Any]) -> Mapping[str, Any]:
+    return {"name": _subject.name, **fields} if _subject.name else fields
+
+
 def print_json(value: Any) -> None:
-    print(to_json(value))
+    print(to_json(named(value) if isinstance(value, Mapping) else value))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """A table on a terminal. In a pipe, only its rows."""
+    if _subject.label is not None:
+        sys.stdout.write("".join("\t".join(map(cell, [_subject.label, *row])) + "\n" for row in rows))
+        return
     rows = iter(rows)
     first = list(islice(rows, _TABLE_ROWS + 1))
     if not on_terminal() or len(first) > _TABLE_ROWS:
@@ -153,6 +184,8 @@ def print_facts(facts: Mapping[str, Any]) -> None:
     from rich.text import Text
 
     table = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    if _subject.label is not None:
+        table.add_row("name", Text(escaped(_subject.label), "bold"))
     for name, value in facts.items():
         if value is not None:
             text = f"{value:,}" if type(value) is int else cell(value)
@@ -163,6 +196,7 @@ def print_facts(facts: Mapping[str, Any]) -> None:
 
 def print_note(note: str, style: str = "") -> None:
     """A remark for the person, which goes to standard error so that a pipe carries only results."""
+    note = f"{_subject.label}: {note}" if _subject.label else note
     with suppress(OSError):  # the terminal may have hung up, which must not keep a result from being saved
         if sys.stderr.isatty():
             console(stderr=True).print(escaped(note), style=style)
@@ -178,6 +212,13 @@ def is_standard_output(target: Path | None) -> bool:
 def emit_spec(model: "rnnwa.Model | rnnwa.FeedForward", target: Path | None) -> None:
     """Write a model's spec to the file of `-o`, or else to standard output."""
     model.save(target or "-")
+    if sys.stderr.isatty() and not is_standard_output(target):
+        print_note(f"Wrote {target}.", "dim")
+
+
+def emit_specs(models: "Iterable[rnnwa.Model]", target: Path | None) -> None:
+    """As `emit_spec`, for a stream of models that are made one by one."""
+    rnnwa.save_all(models, target or "-")
     if sys.stderr.isatty() and not is_standard_output(target):
         print_note(f"Wrote {target}.", "dim")
 

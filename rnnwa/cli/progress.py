@@ -96,12 +96,16 @@ def streaming(
 
 
 @contextmanager
-def working(title: str, seconds: float | None = None) -> Iterator[SupervisedBudget]:
+def working(
+    title: str, seconds: float | None = None, among_lines: bool = False
+) -> Iterator[SupervisedBudget]:
     """A budget whose reports show beside a spinner. The first Ctrl-C ends it, and the second the program.
 
     While the work is still reading its input, the first ends the program, so that no file is replaced.
+    Work that is done `among_lines` of results has a spinner only if they go to a file.
     """
-    with waiting(title) as spinner:
+    hidden = among_lines and (sys.stdout.isatty() or not sys.stdout.seekable())
+    with nullcontext() if hidden else waiting(title) as spinner:
         budget, first_request = SupervisedBudget(seconds, spinner.report if spinner else None), math.inf
 
         def interrupt(*_: object) -> None:

@@ -1,17 +1,17 @@
 """From a spec file to its record."""
 
 import base64
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
 from rnnwa.errors import InputError, Location, nearest, quoted, suggestion
-from rnnwa.files import PathLike, display_name, file_kind, note_input, read_bytes, read_text
+from rnnwa.files import PathLike, file_kind, note_input, read_bytes
 from rnnwa.numeric.numbers import Exact
 from rnnwa.spec import kinds
 from rnnwa.spec.arrays import ArrayReader
+from rnnwa.spec.documents import only_document
 from rnnwa.spec.expressions import NAME, parse_fraction
 from rnnwa.spec.nodes import Node, parse_yaml
 from rnnwa.spec.records import Spec
@@ -21,7 +21,8 @@ Overrides = Mapping[str, str | Exact | float]
 
 def read_spec(path: PathLike, overrides: Overrides | None = None) -> Spec:
     """The record of a spec file, with `overrides` in place of its own parameters."""
-    return parse_spec(read_text(path), overrides, display_name(path), Path(os.path.realpath(path)).parent)
+    document = only_document(path)
+    return read_root(document.parse(), overrides, document.folder)
 
 
 def parse_spec(

@@ -16,6 +16,11 @@ from rnnwa.errors import InputError, LimitError, Location, quoted
 
 TEXT, LIST, MAPPING = "text", "list", "mapping"
 
+SEVERAL_DOCUMENTS = (
+    "a second YAML document starts here, but this job takes one spec; "
+    "`best-string`, `mass` and `consistency` answer several"
+)
+
 _OPENERS = {yaml.SequenceStartEvent: LIST, yaml.MappingStartEvent: MAPPING}
 _CLOSERS = (yaml.SequenceEndEvent, yaml.MappingEndEvent)
 _CAUSES = {
@@ -89,7 +94,7 @@ def compose(text: str, file: str, first_line: int) -> Raw:
     if not documents:
         raise InputError("the file is empty; `rnnwa example` lists some specs", at(0))
     if len(documents) > 1:
-        raise InputError("a second YAML document starts here; keep one a file", at(documents[1].line))
+        raise InputError(SEVERAL_DOCUMENTS, at(documents[1].line))
     return documents[0]
 
 

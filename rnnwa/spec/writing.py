@@ -4,9 +4,9 @@ import base64
 import glob
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +81,25 @@ def write_spec(spec: Spec, path: PathLike) -> None:
         finally:
             with uninterrupted(), suppress(OSError, InputError):  # when in doubt, a file is kept
                 _remove_unused(removable if locked else [], target)
+
+
+def write_specs(specs: Iterable[Spec], path: PathLike) -> None:
+    """Write a stream of specs in constant memory. If there are several, each carries its own arrays.
+
+    The line `...` tells a reader that a document is whole. The first has none, since it may be the only one.
+    """
+    specs = iter(specs)
+    first = list(islice(specs, 1 if is_stream(path) else 2))
+    if not first:
+        raise InputError("there are no models to write")
+    if len(first) == 1 and not is_stream(path):
+        write_spec(first[0], path)
+        return
+    documents = (
+        f"---\n{spec_text(spec)}" + ("...\n" if place else "")
+        for place, spec in enumerate(chain(first, specs))
+    )
+    write_atomically(path, documents, file_kind(first[0].kind))
 
 
 def _stem(spec: Path) -> str:
