@@ -50,6 +50,7 @@ from rnnwa.api.scoring import (
 )
 from rnnwa.api.search import DEFAULT_BEAM, best_strings
 from rnnwa.api.specs import describe, example, examples, load, load_model_or_corpus, load_pair, loads, save
+from rnnwa.api.streams import Answer, load_all, load_document, map_specs, save_all
 from rnnwa.api.training import train, training_choices
 from rnnwa.automata.extraction import Extraction
 from rnnwa.budget import Budget
@@ -77,6 +78,7 @@ from rnnwa.recurrent.machines.spec import (
     TapeConfiguration,
     TuringMachine,
 )
+from rnnwa.spec.documents import SpecText, read_documents
 from rnnwa.spec.expressions import parse_fraction
 from rnnwa.supervision import SupervisedBudget
 from rnnwa.training.descent import Descent, Plan
