@@ -24,6 +24,7 @@ imports = _group(
     att="imports.import_att",
     arpa="imports.import_arpa",
     torch="torch.import_torch",
+    ctc="ctc.import_ctc",
     pautomac="imports.import_pautomac",
 )
 

@@ -59,7 +59,8 @@ class ArrayReader:
             raise InputError(f"the array {quoted(name)} must hold integers")
         return tensor.astype(np.int64)
 
-    def numbers(self, name: str, shape: Shape, parse: Callable[[str], Exact]) -> Numbers:
+    def numbers(self, name: str, shape: Shape, parse: Callable[[str], Exact], finite: bool = True) -> Numbers:
+        """Unless the numbers must be `finite`, the caller checks them."""
         tensor = self._tensor(name)
         if tensor.dtype == np.uint8:
             texts = tensor.tobytes().decode(errors="replace").split()
@@ -72,7 +73,7 @@ class ArrayReader:
             ):
                 raise InputError(f"the array {quoted(name)} does not have the shape that is stored with it")
             return Numbers(shaped(name, values.reshape(sizes), shape))
-        if tensor.dtype.kind not in "fi" or not np.isfinite(tensor).all():
+        if tensor.dtype.kind not in "fi" or (finite and not np.isfinite(tensor).all()):
             raise InputError(f"the array {quoted(name)} must hold finite numbers")
         return Numbers.of(shaped(name, tensor, shape))
 
@@ -97,10 +98,11 @@ class ArrayWriter:
         self.inline = inline
         self._tensors: dict[str, NDArray[Any]] = {}
 
-    def numbers(self, name: str, numbers: Numbers) -> Any:
+    def numbers(self, name: str, numbers: Numbers, finite: bool = True) -> Any:
+        """`finite` is what the reader will be given."""
         if self.inline:
             return object_array(list(map(PlainText, numbers.texts())), numbers.shape).tolist()
-        if numbers.binary and np.isfinite(numbers.values).all():
+        if numbers.binary and (not finite or np.isfinite(numbers.values).all()):
             self._tensors[name] = np.ascontiguousarray(numbers.values)
         else:
             self._tensors[name] = np.frombuffer(" ".join(numbers.texts()).encode(), np.uint8)

@@ -1,0 +1,165 @@
+"""The weights of whole transcripts in doubles: the forward algorithm of Graves et al. (2006), in a band.
+
+Result: each log weight, with a proved bound on its error.
+Method: the frames are taken in order, in logarithms. An alignment is dropped once its mass, times the total
+mass of the frames still to come, is negligible beside the weight. A first pass in a narrow band gives a lower
+bound on that weight.
+Cost: the frames times the band, which is a few symbols wide for each 10 that the log weight lies below 0.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rnnwa.algorithms.search.incumbents import Key, Prefixes, extended, keys_of, one_prefix
+from rnnwa.budget import Budget
+from rnnwa.ctc.spec import CtcSpec
+from rnnwa.ctc.stepper import CtcStepper
+from rnnwa.indices import Indices
+from rnnwa.model import Children, Stepper
+from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.log_bounds import LogBounds
+from rnnwa.numeric.numbers import Floats
+from rnnwa.numeric.rounding import SLACK, UNIT
+from rnnwa.numeric.wide import Wide
+
+_STRIDE = 32
+"""The frames between two changes of the band and the scale."""
+_NEGLIGIBLE = 60.0
+"""How far below the log weight an alignment is dropped. A trillion of those are below `UNIT` times 100."""
+_FIRST_BAND = 150.0
+"""How far below the heaviest alignment so far the first pass looks."""
+_BLOCK = 2**15
+"""The most symbols that are weighed together."""
+
+
+class Frames:
+    """A matrix as logarithms in doubles."""
+
+    def __init__(self, spec: CtcSpec) -> None:
+        matrix, (frames, width) = spec.matrix, spec.matrix.shape
+        order = np.append(np.delete(np.arange(width), spec.blank), spec.blank)
+        values = (matrix.values if matrix.binary else matrix.floats)[:, order].astype(float, order="C")
+        rounded, sums = 0.0, np.zeros(frames)
+        with np.errstate(all="ignore"):
+            if spec.logits:
+                logs = Doubles().log_softmax(values)
+                rounded = 0.0 if matrix.binary else np.abs(values[values > -np.inf]).max(initial=0)
+            else:
+                logs = np.log(values) if matrix.binary else Wide.from_numbers(matrix).log()[:, order]
+                sums = np.log(values.sum(axis=1).clip(1))
+        self.logs: Floats = logs
+        """(frames, symbols + 1), with the blank last."""
+        self.surplus: Floats = np.append(sums[::-1].cumsum()[::-1], 0)
+        """After each number of frames, at least the log of the total mass of the rest, but for rounding."""
+        self.error = frames * (2 * SLACK + 2 * UNIT * float(rounded))
+        """A bound on the error along an alignment, besides a few roundings of each of its logarithms.
+
+        NumPy sums a row in pairs, so the error of a softmax hardly grows with its width.
+        """
+        self._known: dict[Key, float] = {}
+        """The log weights of the strings that a search has asked about, since it will ask again."""
+
+    def log_weights(self, strings: Prefixes, budget: Budget) -> Floats:
+        """Those of some strings of one length."""
+        if strings.shape[1] > len(self.logs):
+            return np.full(len(strings), -np.inf)
+        logs = np.array([self._known.get(key, np.nan) for key in keys_of(strings)])
+        new, size = np.flatnonzero(np.isnan(logs)), max(1, _BLOCK // (strings.shape[1] + 1))
+        for first in range(0, len(new), size):
+            rows = new[first : first + size]
+            logs[rows], dropped = _banded(self, strings[rows], None, budget)
+            if len(rows := rows[dropped > logs[rows] - _NEGLIGIBLE]):
+                logs[rows], _ = _banded(self, strings[rows], logs[rows] - _NEGLIGIBLE, budget)
+        return logs
+
+    def bounds(self, strings: Prefixes, budget: Budget) -> LogBounds:
+        """Proved bounds on the same."""
+        logs = self.log_weights(strings, budget)
+        self._known.update(zip(keys_of(strings), logs.tolist(), strict=True))
+        # A mass that matters is at least the weight, less the negligible, and so its logarithm is limited.
+        sizes = np.abs(np.where(logs > -np.inf, logs, 0)) + 2 * (_NEGLIGIBLE + self.surplus[0])
+        errors = self.error + (len(self.logs) + 4) * 8 * UNIT * sizes
+        return LogBounds(logs - errors, logs + errors)
+
+
+def _banded(
+    frames: Frames, strings: Prefixes, floors: Floats | None, budget: Budget
+) -> tuple[Floats, Floats]:
+    """The log weights without the alignments below `floors`, and the heaviest alignment that was dropped.
+
+    Row j of `blank` has read j symbols and then a blank, and row j of `symbol` ends in symbol number j. The
+    rows are counted from `first`, and each column is a string.
+    """
+    (count, length), logs, surplus = strings.shape, frames.logs, frames.surplus
+    symbols = np.concatenate([np.full((1, count), -1), strings.T.astype(np.int64)])
+    repeats = np.concatenate([np.zeros((1, count), bool), symbols[1:] == symbols[:-1]])
+    blank, symbol = np.zeros((1, count)), np.full((1, count), -np.inf)
+    first, scale, dropped = 0, np.zeros(count), np.full(count, -np.inf)
+    for start in range(0, len(logs), _STRIDE):
+        block = logs[start : start + _STRIDE]
+        room = np.full((min(len(block), length + 1 - first - len(blank)), count), -np.inf)
+        blank, symbol = np.concatenate([blank, room]), np.concatenate([symbol, room])
+        budget.spend(len(block) * (5000 + 50 * blank.size))
+        band = slice(first, first + len(blank))
+        repeated, later = repeats[band][1:], symbol[1:]
+        for own, pause in zip(block[:, symbols[band]], block[:, -1].tolist(), strict=True):
+            total = np.logaddexp(blank, symbol)
+            np.logaddexp(later, np.where(repeated, blank[:-1], total[:-1]), out=later)
+            symbol += own
+            blank = total + pause
+        done = start + len(block)
+        masses = np.logaddexp(blank, symbol)
+        masses[: max(0, length - first - (len(logs) - done))] = -np.inf  # too few frames are left
+        if done == len(logs):
+            break
+        top = np.where(np.isfinite(top := masses.max(axis=0)), np.rint(top), 0)
+        least = top - _FIRST_BAND if floors is None else floors - scale - surplus[done]
+        if not len(kept := np.flatnonzero((masses > least).any(axis=1))):
+            return np.full(count, -np.inf), dropped
+        rows = slice(kept[0], kept[-1] + 1)
+        masses[rows] = -np.inf
+        dropped = np.maximum(dropped, masses.max(axis=0) + scale + surplus[done])
+        blank, symbol, first, scale = blank[rows] - top, symbol[rows] - top, first + kept[0], scale + top
+    if first + len(blank) <= length:
+        return np.full(count, -np.inf), dropped
+    return np.logaddexp(blank[-1], symbol[-1]) + scale, dropped
+
+
+@dataclass(frozen=True, eq=False)
+class _Spelt:
+    prefixes: Prefixes
+
+    def __len__(self) -> int:
+        return len(self.prefixes)
+
+
+class WholeStrings(Stepper[_Spelt]):
+    """A stepper that collects the symbols, and does its work when a weight is asked for."""
+
+    def __init__(self, spec: CtcSpec, frames: Frames) -> None:
+        super().__init__(Doubles(), len(spec.alphabet))
+        self._spec, self._frames = spec, frames
+
+    def start(self) -> _Spelt:
+        return _Spelt(one_prefix(()))
+
+    def extend(self, state: _Spelt, rows: Indices, symbols: Indices) -> _Spelt:
+        return _Spelt(extended(state.prefixes, rows, symbols))
+
+    def run(self, state: _Spelt, symbols: Indices) -> _Spelt:
+        return _Spelt(np.append(state.prefixes, symbols[None], axis=1).astype(state.prefixes.dtype))
+
+    def weight(self, state: _Spelt, rows: Indices) -> Wide:
+        logs = self._frames.log_weights(state.prefixes[rows], Budget())
+        weights = Wide.exp2(logs * math.log2(math.e))
+        weights[logs == -np.inf] = Wide.zeros(1)
+        return weights
+
+    def children(self, state: _Spelt, floor: float = -np.inf) -> Children:
+        stepper = CtcStepper(self._spec, self.arithmetic)
+        inner, rows = stepper.start(), np.zeros(len(state), np.int64)
+        for symbols in state.prefixes.T.astype(np.int64):
+            inner, rows = stepper.extend(inner, rows, symbols), np.arange(len(state))
+        return stepper.children(inner, floor)

@@ -1,0 +1,103 @@
+"""A CTC matrix as a `LanguageModel`. A transcript weighs the sum over all the alignments that spell it."""
+
+import math
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rnnwa.alphabet import Strings
+from rnnwa.budget import Budget
+from rnnwa.ctc.forward import Frames, WholeStrings
+from rnnwa.ctc.spec import CtcSpec
+from rnnwa.ctc.stepper import CtcStepper
+from rnnwa.model import LanguageModel, Stepper, Use
+from rnnwa.numeric.arithmetic import Arithmetic
+from rnnwa.numeric.doubles import Doubles
+
+if TYPE_CHECKING:
+    from rnnwa.algorithms.consistency import Consistency
+    from rnnwa.algorithms.sample import Samples
+    from rnnwa.algorithms.search.bounds import SearchBounds
+
+_MOST_DECIMAL_ERROR = 1e-11
+"""Logits that are written as large decimals may lose more than this to doubles, so they go to balls."""
+
+
+class Ctc(LanguageModel):
+    spec: CtcSpec
+
+    def __init__(self, spec: CtcSpec) -> None:
+        self.spec, self.alphabet = spec, spec.alphabet
+        self.rational_weights = not spec.logits
+        self.step_work = 25_000 + 20 * spec.matrix.size
+
+    @cached_property
+    def frames(self) -> Frames:
+        return Frames(self.spec)
+
+    def stepper(self, arithmetic: Arithmetic) -> CtcStepper:
+        return CtcStepper(self.spec, arithmetic)
+
+    def checked_steppers(self, use: Use) -> Iterable[Stepper[Any]]:
+        """Nothing cancels in sums of probabilities, so doubles need no check."""
+        if not self.spec.matrix.binary and self.frames.error > _MOST_DECIMAL_ERROR:
+            return []
+        return [WholeStrings(self.spec, self.frames) if use == "weights" else self.stepper(Doubles())]
+
+    def float32(self) -> "Ctc":
+        """Single precision would save nothing."""
+        return self
+
+    def closed_form_size(self, strings: Strings) -> tuple[float, float]:
+        frames, matrix = len(self.spec.matrix), self.spec.matrix
+        if self.spec.logits:
+            return 0, matrix.size * 3.0 ** min(frames, 100)
+        return frames * matrix.digits(), 0
+
+    def sampler(self, budget: Budget) -> "FrameSampler":
+        return FrameSampler(self.frames)
+
+    def search_bounds(self, budget: Budget) -> "SearchBounds":
+        from rnnwa.ctc.bounds import CtcBounds
+
+        return CtcBounds(self, budget)
+
+    def consistency(self, budget: Budget, digits: int, tolerance: Fraction | None) -> "Consistency":
+        """Each alignment spells one string, so the mass is the product of the sums of the rows."""
+        from flint import fmpq
+
+        from rnnwa.algorithms.consistency import Consistency
+        from rnnwa.check.claims import finite_claim
+        from rnnwa.numeric.balls import rationals
+
+        sums = [fmpq(1)]
+        for frame in range(0 if self.spec.logits else len(self.spec.matrix)):
+            budget.spend(2000 * len(self.alphabet))
+            sums.append(rationals(self.spec.matrix[frame]).sum())
+        while len(sums) > 1:  # in pairs, since the product grows long
+            sums = [math.prod(sums[first : first + 2]) for first in range(0, len(sums), 2)]
+        return Consistency(**vars(finite_claim(sums[0], digits)), method="row-sums")
+
+
+class FrameSampler:
+    """This draws a token for each frame, and then merges repeats and removes blanks."""
+
+    def __init__(self, frames: Frames) -> None:
+        self._sums = np.exp(frames.logs - frames.logs.max(axis=1, keepdims=True)).cumsum(axis=1)
+
+    def sample(self, count: int, rng: np.random.Generator, max_length: int, budget: Budget) -> "Samples":
+        from rnnwa.algorithms.sample import Recorder
+
+        recorder, blank = Recorder(count), self._sums.shape[1] - 1
+        recorder.finished[:], last = True, np.full(count, blank)
+        for sums in self._sums:
+            budget.spend(50 * count)
+            tokens = sums.searchsorted((1 - rng.random(count)) * sums[-1])
+            new, last = (tokens != blank) & (tokens != last), tokens
+            recorder.finished &= ~(new & (recorder.lengths == max_length))
+            runs = np.flatnonzero(new & recorder.finished)
+            recorder.add(runs, tokens[runs])
+        return recorder.samples()

@@ -1,0 +1,122 @@
+"""A CTC matrix in any arithmetic: the prefix search of Graves et al. (2006), section 3.2.
+
+A prefix's state holds, for each number of frames, the mass of the alignments that spell just that prefix.
+Cost: a step is linear in the frames, and the children of a prefix cost the whole matrix.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rnnwa.ctc.spec import CtcSpec
+from rnnwa.indices import Indices
+from rnnwa.model import Children, Stepper
+from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
+from rnnwa.numeric.numbers import Numbers
+
+_BLOCK = 2**19
+"""About how many weights one array operation takes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Alignments:
+    """Row t of each table is the mass after t frames, and each column is a prefix."""
+
+    last: Indices
+    """The last symbol of each prefix, or -1."""
+    in_blank: WeightArray
+    """The alignments that end in a blank, or are empty. Only they can take the last symbol again."""
+    total: WeightArray
+
+    def __len__(self) -> int:
+        return len(self.last)
+
+    @property
+    def nbytes(self) -> int:
+        return 32 * len(self.total) * len(self.last)
+
+
+def scan(factors: WeightArray, terms: WeightArray) -> WeightArray:
+    """Overwrite `terms` with x, where x[t] = x[t - 1] * factors[t] + terms[t] (Blelloch, 1990).
+
+    Pairs of steps are joined, so the work is linear and takes only a logarithmic number of array operations.
+    """
+    if (size := len(terms)) > 1:
+        even, odd = slice(0, size - 1, 2), slice(1, size, 2)
+        terms[odd] = scan(factors[even] * factors[odd], terms[even] * factors[odd] + terms[odd])
+        terms[2::2] = terms[1 : size - 1 : 2] * factors[2::2] + terms[2::2]
+    return terms
+
+
+def frame_weights(spec: CtcSpec, arithmetic: Arithmetic) -> WeightArray:
+    """(frames, symbols + 1): the probability of each token, with the blank last."""
+    frames, width = spec.matrix.shape
+    matrix = spec.matrix[:, np.append(np.delete(np.arange(width), spec.blank), spec.blank)]
+    if not spec.logits:
+        return arithmetic.weights(Numbers(matrix.values.ravel())).reshape(frames, width)
+    table, possible = arithmetic.zeros(frames * width).reshape(frames, width), matrix.floats > -np.inf
+    counts = possible.sum(axis=1)
+    for count in set(counts.tolist()):
+        rows, columns = np.nonzero(possible & (counts == count)[:, None])
+        cells = rows.reshape(-1, count), columns.reshape(-1, count)
+        table[cells] = arithmetic.probabilities(arithmetic.log_softmax(arithmetic.lift(matrix[cells])))
+    return table
+
+
+class CtcStepper(Stepper[Alignments]):
+    def __init__(self, spec: CtcSpec, arithmetic: Arithmetic) -> None:
+        super().__init__(arithmetic, len(spec.alphabet))
+        self._spec, self._frames = spec, len(spec.matrix)
+        self._table = frame_weights(spec, arithmetic)
+        self.batch = max(1, min(1024, _BLOCK // (self._frames + 1)))
+
+    def _zeros(self, rows: int, columns: int) -> WeightArray:
+        return self.arithmetic.zeros(rows * columns).reshape(rows, columns)
+
+    def _products(self, factors: WeightArray) -> WeightArray:
+        """1, and then the running products of a vector."""
+        one = self.arithmetic.weights(Numbers.of([1]))
+        terms = self.arithmetic.concatenate([one, self.arithmetic.zeros(len(factors))])
+        return scan(self.arithmetic.concatenate([one, factors]), terms)
+
+    @cached_property
+    def _entries(self) -> WeightArray:
+        """(symbols, frames): each probability, times the total mass of the frames after it."""
+        frames, symbols = np.arange(self._frames), np.arange(self.end)[:, None]
+        if self._spec.logits:
+            return self._table[frames, symbols]
+        sums = self.arithmetic.sum_runs(self._table.reshape(-1), frames * (self.end + 1))
+        return self._table[frames, symbols] * self._products(sums[:0:-1])[::-1]
+
+    def start(self) -> Alignments:
+        masses = self._products(self._table[:, self.end]).reshape(-1, 1)
+        return Alignments(np.full(1, -1), masses, masses)
+
+    def extend(self, state: Alignments, rows: Indices, symbols: Indices) -> Alignments:
+        repeats = np.flatnonzero(state.last[rows] == symbols)
+        ready = state.total[:-1, rows]
+        ready[:, repeats] = state.in_blank[:-1, rows[repeats]]
+        own, blank = self._table[:, symbols], self._table[:, self.end :]
+        in_symbol = self._zeros(self._frames + 1, len(rows))
+        in_blank = self._zeros(self._frames + 1, len(rows))
+        in_symbol[1:] = scan(own, ready * own)
+        in_blank[1:] = scan(blank, in_symbol[:-1] * blank)
+        return Alignments(symbols, in_blank, in_blank + in_symbol)
+
+    def weight(self, state: Alignments, rows: Indices) -> WeightArray:
+        return state.total[-1, rows]
+
+    def children(self, state: Alignments, floor: float = -np.inf) -> Children:
+        masses, frames = self.arithmetic.zeros(len(state) * self.end), np.arange(self._frames)
+        for first in range(
+            0, len(masses) if self._frames else 0, size := max(1, _BLOCK // (len(frames) + 1))
+        ):
+            cells = np.arange(first, min(first + size, len(masses)))
+            rows, symbols = np.divmod(cells, self.end)
+            repeats = np.flatnonzero(state.last[rows] == symbols)
+            ready = state.total[frames, rows[:, None]]
+            ready[repeats] = state.in_blank[frames, rows[repeats, None]]
+            terms = (ready * self._entries[symbols]).reshape(-1)
+            masses[cells] = self.arithmetic.sum_runs(terms, np.arange(len(cells)) * self._frames)
+        return Children.of_table(masses.reshape(len(state), self.end), self.arithmetic)

@@ -1,0 +1,229 @@
+"""The best transcripts of a CTC matrix, by a prefix search that moves through the frames once.
+
+Result: some strings, and a proved bound on the weight of every other string.
+Method: a prefix is the vector x of the masses that enter its last symbol at each frame, and x·u bounds its
+completions (see `backward`). The prefixes wait in order of their heaviest frame. One is dropped if x·u is
+below the floor, or by dominance. Take another prefix y with the same last symbol, and λ < 1. Each completion
+weighs at most λ times as much after x as after y, plus r = (x - λy)⁺·u. So after x it weighs at most
+r / (1 - λ), or else less than after y. For the best K strings, y is the least of K other prefixes at each
+frame. Vectors are kept for a window of frames, and what lies outside it is bounded too. docs/ctc.md has the
+proof in full.
+Cost: linear in the frames, if the prefixes that survive at any one time are few.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rnnwa.alphabet import String
+from rnnwa.budget import STEP, Budget
+from rnnwa.ctc.backward import Completions
+from rnnwa.indices import Indices, Mask, starts_run
+from rnnwa.numeric.numbers import Floats
+from rnnwa.numeric.rounding import UNIT, above
+
+WIDEST = 300.0
+"""The log of the greatest ratio between a bound and the floor, at which underflow is still negligible."""
+_LAMBDA = 0.2
+"""How far λ lies along the way from x·u / y·u to 1."""
+_REACH = 70.0
+"""The log of the factor by which blanks alone lose mass across a new window."""
+
+
+class TooManyPrefixesError(Exception):
+    """The prefixes that survive do not fit in the room that was given."""
+
+
+class Outcome(NamedTuple):
+    strings: list[String]
+    unseen: float
+    """A bound on the log weight of every other string. It may be infinite."""
+    reached: Floats
+    """For each number of frames, the largest log mass that a prefix had."""
+    error: float
+    """A bound on the rounding error in the logarithm of a mass."""
+
+
+class _Pool(NamedTuple):
+    """A row for each prefix that waits, or that has been expanded and may still dominate another."""
+
+    masses: Floats
+    """x times u, for each frame of the window."""
+    scores: Floats
+    """x·u"""
+    times: Indices
+    last: Indices
+    parents: Indices
+    waiting: Mask
+
+    def take(self, rows: Indices) -> "_Pool":
+        return _Pool(*[column.take(rows, axis=0) for column in self])
+
+
+class Sweep:
+    """One search. Its masses are in units of e^`_scale`, and its window begins at the frame `_first`."""
+
+    def __init__(self, table: Completions, top: int, margin: float, room: int, budget: Budget) -> None:
+        """A dominated string is lighter than another by the share `margin`, which must exceed all rounding.
+
+        `room` is the most masses that may be held at once.
+        """
+        self._table, self._top, self._margin, self._room, self._budget = table, top, margin, room, budget
+        width, self._frames = table.logs.shape
+        self._blank = width - 1
+        self._entries = np.exp(table.logs + table.bounds)
+        """p times u"""
+        self._entries[-1] = 0
+        self._pauses = np.exp(table.logs[-1])
+        self._sizes = np.append(0, np.maximum(table.logs.max(axis=0), -table.logs.min(axis=0)).cumsum())
+        losses = np.maximum(-table.logs[-1], 0).cumsum()
+        self._reach = np.minimum(losses.searchsorted(losses + _REACH) + 2, self._frames)
+        self._negligible = margin / self._frames / 2000
+        """The share of the floor that one step may lose at each end of the window."""
+        self._reached = np.full(self._frames, -np.inf)
+        self._first, self._scale, self._error = 0, 0.0, table.error
+        self._parents: list[int] = []
+        self._symbols: list[int] = []
+        self._ended: list[tuple[float, int]] = []
+        """The log weight and the number of each whole string that reached the floor."""
+
+    def run(self, floor: float, spread: float = WIDEST) -> Outcome:
+        """Search above the log weight `floor`, and within the log factor `spread` of the best bound left."""
+        one = np.ones(1, np.int64)
+        pool = _Pool(np.ones((1, 1)), np.ones(1), 0 * one, self._blank * one, -one, one > 0)
+        floor -= self._table.root
+        highest, ended, steps = floor, -math.inf, 0
+        while len(pool.scores):
+            self._budget.spend(4 * STEP + 30 * pool.masses.size)
+            leader = (pool.scores * pool.waiting).argmax()
+            if not (pool.waiting[leader] and (best := pool.scores.item(leader))):
+                break
+            least = max(floor, max(math.log(best) + self._scale, ended) - spread)
+            highest, steps = max(highest, least), steps + 1
+            if math.log(best) + self._scale < least:
+                break
+            if best < 1e-50:
+                pool = pool._replace(masses=pool.masses / best, scores=pool.scores / best)
+                self._scale += math.log(best)
+            now, count = pool.times.item(leader), len(self._ended)
+            pool = self._step(pool, now, math.exp(least - self._scale))
+            ended = max([ended, *(weight for weight, _ in self._ended[count:])])
+        return self._outcome(highest, 2 * steps * self._negligible)
+
+    def _step(self, pool: _Pool, now: int, floor: float) -> _Pool:
+        """Expand the prefixes up to the frame `now`, and give those that matter afterwards."""
+        due = (pool.waiting & (pool.times <= now)).nonzero()[0]
+        last, number = pool.last[due], len(self._parents)
+        self._parents += pool.parents[due].tolist()
+        self._symbols += last.tolist()
+        pool.waiting[due] = False
+        totals = self._totals(pool.masses[due], last, now, floor)
+        first, (_, width) = self._first, totals.shape
+        if first + width == self._frames:
+            for row in (totals[:, -1] >= floor).nonzero()[0].tolist():
+                self._ended.append((math.log(totals[row, -1]) + self._scale, number + row))
+
+        entries = self._entries[:, first + 1 : first + width]
+        self._check_room(len(due) * len(entries) // 8)
+        rows, symbols = (totals[:, :-1] @ entries.T >= floor).nonzero()
+        old, size = len(pool.scores), len(pool.scores) + len(rows)
+        self._check_room(size * width)
+        masses = np.zeros((size, width))
+        masses[:old, : pool.masses.shape[1]] = pool.masses
+        new = masses[old:]
+        new[:, 1:] = totals[rows, :-1]
+        if len(repeats := (symbols == last[rows]).nonzero()[0]):  # a blank must come between
+            new[repeats, 2:] = new[repeats, 1:-1] * self._pauses[first + 1 : first + width - 1]
+            new[repeats, 1] = 0
+        new[:, 1:] *= entries[symbols]
+        more = new.sum(axis=1), new.argmax(axis=1) + first, symbols, rows + number, np.ones(len(rows), bool)
+        pool = _Pool(masses, *map(np.concatenate, zip(pool[1:], more, strict=True)))
+        return self._narrowed(pool.take(self._survivors(pool, floor)), floor)
+
+    def _check_room(self, masses: int) -> None:
+        if masses > self._room:
+            raise TooManyPrefixesError
+
+    def _totals(self, masses: Floats, last: Indices, now: int, floor: float) -> Floats:
+        """The mass of each prefix after each frame, in a window so long that little goes on beyond it."""
+        table, first, known = self._table, self._first, masses.shape[1]
+        entering = np.log(masses) - table.bounds[last, first : first + known]
+        end = max(first + known, self._reach.item(now))
+        while True:
+            self._check_room(len(last) * (end - first))
+            # A recurrence x[t] = x[t - 1] p[t] + e[t] is a running sum, once divided by the products of p.
+            products = table.logs[last, first:end].cumsum(axis=1)
+            logs = np.full(products.shape, -np.inf)
+            np.subtract(entering, products[:, :known], out=logs[:, :known])
+            logs = np.logaddexp.accumulate(logs, axis=1) + products
+            if len(self._parents) > 1:  # the empty prefix has only blanks
+                pauses = table.logs[-1, first:end].cumsum()
+                logs = np.logaddexp.accumulate(logs - pauses, axis=1) + pauses
+            beyond = (logs[:, -1] + table.bounds[last, end - 1]).max()
+            if end == self._frames or beyond < math.log(floor * self._negligible):
+                break
+            end = min(self._frames, end + 4 + (end - first) // 4)
+        size = self._sizes.item(end) - self._sizes.item(first)
+        self._error += 8 * UNIT * ((end - first + 4) * (size + 1000) + abs(self._scale))
+        reached = self._reached[first:end]
+        np.maximum(reached, logs.max(axis=0) + self._scale, out=reached)
+        return np.exp(logs, out=logs)
+
+    def _survivors(self, pool: _Pool, floor: float) -> Indices:
+        """The rows that reach the floor, are not dominated, and wait or may meet one that does."""
+        keys, top, margin = pool.times * (self._blank + 1) + pool.last, self._top, self._margin
+        order = np.lexsort((-pool.scores, keys))
+        alive = pool.scores >= floor
+        alive &= pool.times >= pool.times.min(where=alive & pool.waiting, initial=self._frames)
+        order = order[alive[order]]
+        fresh = starts_run(keys[order])
+        places = np.arange(len(order))
+        heads = np.maximum.accumulate(places * fresh)
+        if not len(later := (places - heads >= top).nonzero()[0]):
+            return order
+        rows, heads = order[later], heads[later]
+        if top == 1:
+            rivals = pool.masses[order[heads]]
+        else:
+            distinct, groups = np.unique(heads, return_inverse=True)
+            rivals = pool.masses[order[distinct[:, None] + np.arange(top)]].min(axis=1)[groups]
+        shares = pool.scores[rows] / pool.scores[order[heads + (top - 1)]]
+        lambdas = np.minimum(shares * (1 - _LAMBDA) + _LAMBDA, 1 - 2 * margin)
+        rests = np.maximum(pool.masses[rows] - rivals * lambdas[:, None], 0).sum(axis=1)
+        kept = np.ones(len(order), bool)
+        kept[later] = rests >= (1 - margin - lambdas) * floor
+        return order[kept]
+
+    def _narrowed(self, pool: _Pool, floor: float) -> _Pool:
+        """The pool without the first frames of its window, where the prefixes that wait have next to nothing."""
+        cut = int((pool.waiting @ pool.masses).cumsum().searchsorted(floor * self._negligible))
+        self._first += cut
+        return _Pool(pool.masses[:, cut:], *pool[1:])
+
+    def _outcome(self, floor: float, lost: float) -> Outcome:
+        """`floor` is the highest that was used, and no string has lost more than the share `lost` of it."""
+        table, margin, top, error = self._table, self._margin, self._top, self._error
+        ended = sorted(self._ended, reverse=True)
+        # Rounding moves a mass and its rival's, and the floor and the caps, by `error` each.
+        first, last = (
+            np.logaddexp(ended[place][0], floor + math.log(lost)) + 4 * error
+            if place < len(ended)
+            else -np.inf
+            for place in (0, top - 1)
+        )
+        dropped = floor + math.log1p(2 * lost / margin) + 4 * error
+        if table.best < math.inf:
+            best = table.best - table.root
+            dropped = dropped + max(0, first - best) if dropped < best else math.inf
+        unseen = above(max(dropped, last + math.log1p(-margin)) + table.root, error)
+        least = ended[top - 1][0] + math.log1p(-2 * margin) if top <= len(ended) else -math.inf
+        strings = [self._string(number) for weight, number in ended if weight >= least]
+        return Outcome(strings, float(unseen), self._reached + table.shifts, error)
+
+    def _string(self, number: int) -> String:
+        backward = []
+        while number:
+            backward.append(self._symbols[number])
+            number = self._parents[number]
+        return tuple(reversed(backward))
