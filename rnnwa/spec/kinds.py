@@ -35,6 +35,7 @@ _MACHINE = Kind("rnnwa.recurrent.machines.spec", advice="`rnnwa compile` turns i
 KINDS = {
     "wfa": Kind("rnnwa.automata.spec", "rnnwa.automata.model:Automaton"),
     "rnn": Kind("rnnwa.recurrent.spec", "rnnwa.recurrent.model:Network"),
+    "ctc": Kind("rnnwa.ctc.spec", "rnnwa.ctc.model:Ctc"),
     "network": Kind("rnnwa.spec.feedforward", advice="use `rnnwa net predict`"),
     "turing-machine": _MACHINE,
     "counter-machine": _MACHINE,
