@@ -1,10 +1,13 @@
-"""Reading users' files. The path `-` is standard input. Any input may be gzipped."""
+"""Reading users' files. The path `-` is standard input. Any input may be compressed by gzip, xz or bzip2."""
 
+import bz2
 import codecs
 import errno
 import gzip
 import io
+import lzma
 import os
+import re
 import select
 import stat
 import sys
@@ -16,10 +19,17 @@ from typing import Any
 
 from rnnwa import limits
 from rnnwa.errors import InputError, LimitError, Location
+from rnnwa.signatures import known_format
 
 PathLike = str | os.PathLike[str]
 
-_GZIP_MAGIC = b"\x1f\x8b\x08"
+_COMPRESSIONS: dict[bytes, Any] = {
+    rb"\x1f\x8b\x08": gzip.open,
+    rb"\xfd7zXZ\0": lzma.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
+}
+"""How each kind of compressed file begins, and what opens it."""
+
 _BLOCK_BYTES = 2**20
 
 FOREIGN = "file"
@@ -27,10 +37,6 @@ FOREIGN = "file"
 
 _input_kinds: dict[tuple[int, ...], str] = {}
 """What each file was read as. `saving` refuses to replace one by a file of another kind."""
-
-
-class NotTextError(InputError):
-    """A file that should be text is binary, or in another encoding."""
 
 
 def display_name(path: PathLike) -> str:
@@ -68,12 +74,12 @@ def _identity(path: PathLike) -> tuple[int, ...] | None:
 
 @contextmanager
 def reporting(action: str, name: str) -> Iterator[None]:
-    """Turn the system's errors, and those of a damaged gzip file, into ones that name the file."""
+    """Turn the system's errors, and those of a damaged compressed file, into ones that name the file."""
     try:
         yield
     except InputError as error:
         raise error.at(Location(name)) from None
-    except (OSError, EOFError, ValueError, zlib.error) as error:
+    except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
         closed = getattr(error, "errno", None) == errno.EBADF
         reason = "it is closed" if closed else getattr(error, "strerror", None) or error
         raise InputError(f"cannot {action} it: {reason}", Location(name)) from None
@@ -113,7 +119,8 @@ def stream_bytes(path: PathLike, limit: int | None = None) -> Iterator[bytes]:
         if not (start := file.peek()):
             return
         source: Any = _Source(file)
-        content = gzip.GzipFile(fileobj=source, mode="rb") if start.startswith(_GZIP_MAGIC) else source
+        openers = [opener for magic, opener in _COMPRESSIONS.items() if re.match(magic, start)]
+        content = openers[0](source) if openers else source
         size = 0
         while block := content.read(_BLOCK_BYTES):
             size += len(block)
@@ -140,19 +147,28 @@ def read_bytes(path: PathLike) -> bytes:
     return content.getvalue()
 
 
+def refuse_known_format(start: bytes, path: PathLike) -> None:
+    """Name the format of a file that a reader cannot use, if its first bytes show which it is."""
+    if found := known_format(start):
+        raise InputError(f"this is {found}", Location(display_name(path), 1)) from None
+
+
 def _stream_text(path: PathLike, limit: int | None) -> Iterator[tuple[int, str]]:
     """Pieces of a UTF-8 file with `\\n` ending its lines, and the line on which each piece starts."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")(), translate=True)
-    line = 1
+    line, start = 1, b""
     note_input(path)
     try:
         for block in stream_bytes(path, limit):
+            if not start and b"\0" in (start := block):  # a binary file may happen to be UTF-8
+                refuse_known_format(start, path)
             yield line, (text := decoder.decode(block))
             line += text.count("\n")
         yield line, decoder.decode(b"", final=True)
     except UnicodeDecodeError as error:
+        refuse_known_format(start, path)
         where = Location(display_name(path), line + error.object.count(b"\n", 0, error.start))
-        raise NotTextError("this is not UTF-8 text; save the file as UTF-8", where) from None
+        raise InputError("this is not UTF-8 text; save the file as UTF-8", where) from None
 
 
 def read_text(path: PathLike) -> str:

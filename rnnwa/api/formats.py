@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from fractions import Fraction
 from functools import partial
 from typing import Literal
 
@@ -10,6 +12,7 @@ from rnnwa.api.boundary import automaton_of, network_of, spec_of
 from rnnwa.errors import InputError
 from rnnwa.files import PathLike
 from rnnwa.saving import write_atomically, write_together
+from rnnwa.spec.expressions import parse_fraction
 from rnnwa.spec.kinds import model_of
 
 
@@ -22,13 +25,50 @@ def import_att(
     epsilon: str | None = None,
     failure: str | None = None,
     weights: Literal["neglog", "real"] = "neglog",
+    labels: Literal["names", "numbers"] | None = None,
 ) -> rnnwa.Model:
     """Read OpenFst's text format. The arguments are the options of `rnnwa import att`."""
     from rnnwa.formats.att import AttOptions, read_att
 
-    return rnnwa.Model(
-        model_of(read_att(path, AttOptions(symbols, acceptor, project, epsilon, failure, weights)))
-    )
+    _check_choice("project", project, None, "input", "output")
+    _check_choice("weights", weights, "neglog", "real")
+    _check_choice("labels", labels, None, "names", "numbers")
+    options = AttOptions(symbols, acceptor, project, epsilon, failure, weights, labels)
+    return rnnwa.Model(model_of(read_att(path, options)))
+
+
+def import_hfst(path: PathLike, *, project: Literal["input", "output"] | None = None) -> rnnwa.Model:
+    """Read the text of HFST or foma. Flag diacritics are obeyed."""
+    from rnnwa.formats.hfst import read_hfst
+
+    _check_choice("project", project, None, "input", "output")
+    return rnnwa.Model(model_of(read_hfst(path, project)))
+
+
+def import_k2(
+    path: PathLike, *, symbols: PathLike | None = None, project: Literal["input", "output"] | None = None
+) -> rnnwa.Model:
+    """Read k2's text, whose scores are log weights."""
+    from rnnwa.formats.lattices import read_k2
+
+    _check_choice("project", project, None, "input", "output")
+    return rnnwa.Model(model_of(read_k2(path, symbols, project)))
+
+
+def import_kaldi(
+    path: PathLike, *, symbols: PathLike | None = None, acoustic_scale: float | str | Fraction = 1
+) -> Iterator[rnnwa.Model]:
+    """Read the lattices of a Kaldi text archive, one at a time. Each model is named by its key."""
+    from rnnwa.formats.lattices import read_kaldi
+
+    if (scale := parse_fraction(acoustic_scale)) < 0:
+        raise InputError("--acoustic-scale must not be negative")
+    return (rnnwa.Model(model_of(spec)) for spec in read_kaldi(path, symbols, scale))
+
+
+def _check_choice(option: str, value: str | None, *choices: str | None) -> None:
+    if value not in choices:
+        raise InputError(f"`{option}` must be {' or '.join(map(repr, choices))}, but is {value!r}")
 
 
 def import_torch(
@@ -68,9 +108,10 @@ def export_att(
 ) -> None:
     """Write an automaton in OpenFst's text format, and its symbol table to the file `symbols`."""
     from rnnwa.automata.algebra.normalization import exported
-    from rnnwa.formats.att import att_text, symbol_table_text
+    from rnnwa.formats.att_writing import att_text, symbol_table_text
     from rnnwa.formats.rescaling import is_written_exactly, rescaled
 
+    _check_choice("weights", weights, "neglog", "real")
     automaton = automaton_of(model, "OpenFst's format")
     spec = automaton.summed_spec
     if automaton.signed and weights != "real":
@@ -79,6 +120,23 @@ def export_att(
     if not is_written_exactly(spec, weights):
         spec = exported(automaton, partial(rescaled, spec, weights), lambda written: written)
     write_together([*table, (path, att_text(spec))])
+
+
+def export_hfst(model: rnnwa.Model, path: PathLike) -> None:
+    """Write an automaton with non-negative weights in the text format of HFST and foma."""
+    from rnnwa.automata.algebra.normalization import exported
+    from rnnwa.formats.att_writing import hfst_text
+    from rnnwa.formats.rescaling import is_written_exactly, rescaled
+
+    automaton = automaton_of(model, "HFST's format")
+    if automaton.signed:
+        raise InputError("this automaton has negative weights, but HFST's format holds costs")
+    if automaton.has_failures:
+        raise InputError("HFST's format has no failure arcs; `rnnwa export att` writes them for OpenFst")
+    spec = automaton.summed_spec
+    if not is_written_exactly(spec, "neglog"):
+        spec = exported(automaton, partial(rescaled, spec, "neglog"), lambda written: written)
+    write_atomically(path, hfst_text(spec))
 
 
 def export_pautomac(model: rnnwa.Model, path: PathLike) -> None:

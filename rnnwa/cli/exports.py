@@ -25,6 +25,18 @@ def export_att(
     rnnwa.export_att(model, target or "-", symbols=symbols, weights=weights.value)
 
 
+def export_hfst(
+    spec: options.PipedSpecArgument = None,
+    target: options.OutputOption = None,
+    settings: options.SetOption = None,
+) -> None:
+    """Write an automaton in the text format of HFST and foma.
+
+    Example: `rnnwa export hfst specs/two-paths.yaml -o automaton.att`
+    """
+    rnnwa.export_hfst(options.load(spec, settings), target or "-")
+
+
 def export_pautomac(
     spec: options.PipedSpecArgument = None,
     target: options.OutputOption = None,

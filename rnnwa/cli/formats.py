@@ -22,6 +22,9 @@ def _group(help: str, **commands: str) -> typer.Typer:
 imports = _group(
     "Turn another tool's file into a spec.\n\nExample: `rnnwa import att lattice.txt -o lattice.yaml`",
     att="imports.import_att",
+    hfst="imports.import_hfst",
+    kaldi="imports.import_kaldi",
+    k2="imports.import_k2",
     arpa="imports.import_arpa",
     torch="torch.import_torch",
     ctc="ctc.import_ctc",
@@ -31,6 +34,7 @@ imports = _group(
 exports = _group(
     "Turn a spec into another tool's file.\n\nExample: `rnnwa export dot specs/two-paths.yaml`",
     att="exports.export_att",
+    hfst="exports.export_hfst",
     torch="torch.export_torch",
     pautomac="exports.export_pautomac",
     dot="exports.export_dot",

@@ -13,9 +13,7 @@ from rnnwa.cli.progress import waiting
 
 FileArgument = Annotated[
     str,
-    typer.Argument(
-        metavar="FILE", help="The file to read, which may be compressed, or - for standard input."
-    ),
+    typer.Argument(metavar="FILE", help="The file to read, perhaps compressed, or - for standard input."),
 ]
 
 
@@ -24,11 +22,23 @@ class Side(StrEnum):
     OUTPUT = "output"
 
 
+class LabelForm(StrEnum):
+    NAMES = "names"
+    NUMBERS = "numbers"
+
+
 class AttWeights(StrEnum):
     NEGLOG = "neglog"
     REAL = "real"
 
 
+SymbolsOption = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="The symbol table, with a name and its number on each line."),
+]
+ProjectOption = Annotated[
+    Side | None, typer.Option(metavar="input|output", help="The side of a transducer to keep.")
+]
 WeightsOption = Annotated[
     AttWeights,
     typer.Option(
@@ -48,20 +58,21 @@ def convert(read: Callable[..., rnnwa.Model], file: str, target: Path | None, **
 
 def import_att(
     file: FileArgument,
-    symbols: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="The symbol table, with a name and its number on each line."),
-    ] = None,
+    symbols: SymbolsOption = None,
     acceptor: Annotated[
         bool | None,
         typer.Option("--acceptor/--transducer", help="Say whether an arc has one label or two."),
     ] = None,
-    project: Annotated[
-        Side | None, typer.Option(metavar="input|output", help="The side of a transducer to keep.")
-    ] = None,
+    project: ProjectOption = None,
     epsilon: Annotated[str | None, typer.Option(metavar="LABEL", help="The label of epsilon arcs.")] = None,
     failure: Annotated[
         str | None, typer.Option(metavar="LABEL", help="The label of back-off arcs in an n-gram model.")
+    ] = None,
+    labels: Annotated[
+        LabelForm | None,
+        typer.Option(
+            metavar="names|numbers", help="Say whether labels are the table's names or its numbers."
+        ),
     ] = None,
     weights: WeightsOption = AttWeights.NEGLOG,
     target: options.OutputOption = None,
@@ -82,7 +93,56 @@ def import_att(
         epsilon=epsilon,
         failure=failure,
         weights=weights.value,
+        labels=labels and labels.value,
     )
+
+
+def import_hfst(
+    file: FileArgument, project: ProjectOption = None, target: options.OutputOption = None
+) -> None:
+    """Read an automaton in the text format of HFST or foma.
+
+    Example: `hfst-fst2txt words.hfst | rnnwa import hfst - --project input -o words.yaml`
+    """
+
+    convert(rnnwa.import_hfst, file, target, project=project and project.value)
+
+
+def import_k2(
+    file: FileArgument,
+    symbols: SymbolsOption = None,
+    project: ProjectOption = None,
+    target: options.OutputOption = None,
+) -> None:
+    """Read an automaton in k2's text format, whose scores are log weights.
+
+    Example: `rnnwa import k2 lattice.txt --symbols words.txt -o lattice.yaml`
+    """
+
+    options.check_one_pipe(automaton=file, table=symbols)
+    convert(rnnwa.import_k2, file, target, symbols=symbols, project=project and project.value)
+
+
+def import_kaldi(
+    archive: Annotated[
+        str,
+        typer.Argument(
+            metavar="ARCHIVE", help="The text archive, perhaps compressed, or - for standard input."
+        ),
+    ],
+    symbols: SymbolsOption = None,
+    acoustic_scale: Annotated[
+        str, typer.Option(metavar="X", help="An arc costs its graph cost plus X times its acoustic cost.")
+    ] = "1",
+    target: options.OutputOption = None,
+) -> None:
+    """Read a Kaldi archive of lattices, and write a stream of specs that are named by their keys.
+
+    Example: `rnnwa import kaldi lat.ark --symbols words.txt --acoustic-scale 0.1 | rnnwa best-string`
+    """
+
+    options.check_one_pipe(archive=archive, table=symbols)
+    output.emit_specs(rnnwa.import_kaldi(archive, symbols=symbols, acoustic_scale=acoustic_scale), target)
 
 
 def import_arpa(file: FileArgument, target: options.OutputOption = None) -> None:

@@ -6,8 +6,7 @@ from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from itertools import chain
 
 from rnnwa.alphabet import WORD, Alphabet
-from rnnwa.errors import InputError
-from rnnwa.files import NotTextError, PathLike, stream_lines
+from rnnwa.files import PathLike, stream_lines
 from rnnwa.numeric.numbers import Exact, Scale
 from rnnwa.spec.expressions import NumberReader, Parse, on_scale
 
@@ -19,14 +18,11 @@ _UNROUNDED = Context(prec=MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
 _INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 
 
-def rows(path: PathLike, if_binary: str | None = None) -> Iterator[Row]:
-    """The lines that are not blank, parted at ASCII white space. `if_binary` is advice for such a file."""
-    try:
-        for number, line in enumerate(chain.from_iterable(stream_lines(path, limited=True)), 1):
-            if fields := line.split() if line.isascii() else WORD.findall(line):
-                yield number, fields
-    except NotTextError as error:
-        raise InputError("; or ".join(filter(None, [error.message, if_binary])), error.location) from None
+def rows(path: PathLike) -> Iterator[Row]:
+    """The lines that are not blank, one at a time, parted at ASCII white space."""
+    for number, line in enumerate(chain.from_iterable(stream_lines(path, limited=True)), 1):
+        if fields := line.split() if line.isascii() else WORD.findall(line):
+            yield number, fields
 
 
 def typable_alphabet(symbols: list[str]) -> Alphabet:

@@ -3,7 +3,8 @@
 import operator
 import re
 from collections.abc import Callable, Mapping
-from decimal import Decimal
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from itertools import islice
 from typing import Any
@@ -17,6 +18,8 @@ Parse = Callable[[str], Exact]
 NAME = re.compile(r"[^\W\d]\w*")
 _DIGITS = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _PLAIN = re.compile(rf"[-+]?{_DIGITS}(?:[eE][-+]?[0-9]{{1,3}})?")
+_PLAIN_CHARACTERS = b"0123456789.eE+-"
+_LONG_EXPONENT = re.compile(r"e[-+]?[0-9]{4}")
 _RATIO = re.compile(r"(-?[0-9]+)/([1-9][0-9]*)")
 _LITERAL = re.compile(rf"{_DIGITS}(?:[eE]([-+]?[0-9]+))?")
 _TOKEN = re.compile(rf"{_DIGITS}(?:[eE][-+]?[0-9]+)?|{NAME.pattern}|\*\*|\S")
@@ -53,6 +56,18 @@ class NumberReader:
         formula = Formula(value)
         formula.source, formula.parameters = text, self._parameters or {}
         return formula
+
+
+def parse_all(texts: list[str], parse: Parse) -> list[Exact]:
+    """`parse` on each text. If all are short decimals, it only has to admit the least and the greatest."""
+    joined = "".join(texts)
+    if joined and not joined.encode().translate(None, _PLAIN_CHARACTERS) and max(map(len, texts)) < 1000:
+        with suppress(InvalidOperation, InputError):
+            if not _LONG_EXPONENT.search(" ".join(texts).lower()):
+                values: list[Exact] = list(map(Decimal, texts))
+                if all(parse(str(value)) == value for value in (min(values), max(values))):
+                    return values
+    return list(map(parse, texts))
 
 
 def parse_number(text: str, parameters: Mapping[str, Fraction] | None = None) -> Exact:

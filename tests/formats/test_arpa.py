@@ -103,7 +103,7 @@ def test_kenlm_agrees(imported, tmp_path):
 )
 def test_spellings_of_one_model(text, imported):
     model = imported(text)
-    assert model.symbols == ("a",)
+    assert model.symbols == ("a", "<unk>")
     logs = [model.weight(string).log / math.log(10) for string in ["", "a", "a a"]]
     assert logs == pytest.approx([-1, -0.3, -0.925])
 
