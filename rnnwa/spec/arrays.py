@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from rnnwa.errors import InputError, quoted, suggestion
 from rnnwa.indices import Indices
 from rnnwa.numeric.numbers import Exact, Numbers, object_array
+from rnnwa.spec.expressions import parse_all
 
 Shape = Sequence[int | None]
 """The size along each axis, or None where any will do."""
@@ -64,7 +65,7 @@ class ArrayReader:
         tensor = self._tensor(name)
         if tensor.dtype == np.uint8:
             texts = tensor.tobytes().decode(errors="replace").split()
-            values = object_array(list(map(parse, texts)))
+            values = object_array(parse_all(texts, parse))
             sizes = self.indices(f"{name}.shape", [None]).tolist()
             if (
                 len(sizes) != len(shape)
