@@ -46,7 +46,45 @@ def product_of(
         from rnnwa.products.model import Matches
 
         model = model.matching(pattern, budget) or Matches(model, pattern)
-    return model
+    return model if times is None else _rescored(model, times, scale, bonus, unknown)
+
+
+def _rescored(
+    first: LanguageModel,
+    second: LanguageModel,
+    scale: Number | None,
+    bonus: Number | None,
+    unknown: str | None,
+) -> LanguageModel:
+    from rnnwa.products.rescored import Rescored
+    from rnnwa.products.rescoring import Rescoring
+    from rnnwa.products.spelling import SpeltRescoring, is_spelt
+
+    power, gain = parse_fraction(1 if scale is None else scale), parse_fraction(bonus or 0)
+    if not (power == 0 or Fraction(1, limits.FACTOR) <= power <= limits.FACTOR):
+        raise LimitError(f"--scale must be 0, or from 1/{limits.FACTOR:,} to {limits.FACTOR:,}")
+    if not (gain == 0 or Fraction(1, limits.FACTOR) <= abs(gain) <= limits.FACTOR):
+        raise LimitError(f"--bonus must be 0, or from 1/{limits.FACTOR:,} to {limits.FACTOR:,} in size")
+    if not len(second.alphabet):
+        raise InputError("the model of --times has no symbols")
+    if power == 0:
+        second, power = _all_ones(second.alphabet), Fraction(1)
+    if second.signed:
+        raise InputError(
+            "the model of --times must have no negative weight; `rnnwa intersect` multiplies any two automata"
+        )
+    spelt = is_spelt(first.alphabet, second.alphabet)
+    factor = (SpeltRescoring if spelt else Rescoring)(second, first.alphabet, power, gain, unknown)
+    factor.check_symbols()
+    return Rescored(first, factor)
+
+
+def _all_ones(alphabet: Alphabet) -> LanguageModel:
+    from rnnwa.automata.model import Automaton
+    from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
+
+    loops, ends = Arcs.of([(0, label, 0, 1) for label in range(len(alphabet))]), StateWeights.of({0: 1})
+    return Automaton(AutomatonSpec(alphabet, range(1), ends, loops, ends))
 
 
 def pattern_of(

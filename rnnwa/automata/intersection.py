@@ -16,7 +16,7 @@ import numpy as np
 from rnnwa import limits
 from rnnwa.automata.failures import ArcIndex
 from rnnwa.automata.operations import trim, useful_states
-from rnnwa.automata.table import ArcTable, Entries, SpecNumbers
+from rnnwa.automata.table import ArcTable, Entries, SpecNumbers, Weights
 from rnnwa.budget import Budget
 from rnnwa.errors import LimitError
 from rnnwa.indices import Indices, Mask, distinct, expand_ranges, offsets_of
@@ -146,9 +146,9 @@ class PatternOperand:
 class _Pairs:
     """A pair of states is one number. It is odd if the second automaton has just taken an epsilon arc."""
 
-    def __init__(self, first: Operand, second: Operand, arithmetic: Any, end: int) -> None:
-        self._first, self._second, self._arithmetic, self._end = first, second, arithmetic, end
-        self._expands = first.has_epsilons or second.has_epsilons
+    def __init__(self, first: Operand, second: Operand, end: int, expand: bool) -> None:
+        self._first, self._second, self._end = first, second, end
+        self._expands = expand or first.has_epsilons or second.has_epsilons
 
     def start(self) -> Entries:
         one, other = self._first.start(), self._second.start()
@@ -237,10 +237,13 @@ def _too_large() -> LimitError:
 
 
 def intersect(
-    first: Operand, second: Operand, arithmetic: Any, symbols: int, budget: Budget
+    first: Operand, second: Operand, arithmetic: Any, symbols: int, budget: Budget, expand: bool = False
 ) -> ArcTable[Any]:
-    """The product of two automata over the same symbols. It may have states that lead to no string."""
-    product, count = _Pairs(first, second, arithmetic, symbols), 0
+    """The product of two automata over the same symbols. It may have states that lead to no string.
+
+    With `expand`, the failure arcs of one automaton are replaced, if the other has none.
+    """
+    product, count = _Pairs(first, second, symbols, expand), 0
     start = product.start()
     all_labels, all_arcs = [start.rows[:0]], [start[start.rows[:0]]]
     seen, waiting = set(start.states.tolist()), start.states
@@ -286,6 +289,16 @@ def exact_product(
     useful = useful_states(table)
     useful[0] |= not useful.any()  # a spec needs a state
     return trim(table, useful)
+
+
+def relabelled(table: ArcTable[Weights], own: Indices) -> ArcTable[Weights]:
+    """The table over another alphabet, whose symbol a reads as `own[a]`. An `UNKNOWN` symbol gets no arc."""
+    order, silent = np.argsort(own, kind="stable"), np.flatnonzero(table.labels < 0)
+    reading = np.flatnonzero(table.labels >= 0)
+    ends = (own[order].searchsorted(table.labels[reading] + at) for at in (0, 1))
+    arcs, places = expand_ranges(*ends)
+    labels = np.concatenate([order[places], table.labels[silent]])
+    return replace(table.take(np.concatenate([reading[arcs], silent])), labels=labels, symbols=len(own))
 
 
 def rescaled(table: ArcTable[Numbers], old: Scale, new: Scale) -> ArcTable[Numbers]:

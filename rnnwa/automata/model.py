@@ -26,7 +26,7 @@ from rnnwa.model import Comparison, LanguageModel, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.intervals import Intervals
-from rnnwa.numeric.numbers import Numbers
+from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.numeric.semirings import REAL, VITERBI, Semiring, viterbi_star
 from rnnwa.numeric.weight import Weight
 from rnnwa.spec.records import AutomatonSpec
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from rnnwa.algorithms.search.bounds import SearchBounds
     from rnnwa.automata.traces import Excerpts
     from rnnwa.numeric.balls import Balls
+    from rnnwa.products.model import Product
     from rnnwa.products.pattern import Pattern
 
 _MANY_STATES = 2000
@@ -201,6 +202,16 @@ class Automaton(LanguageModel):
         matches = Automaton(table.spec(self.alphabet, self.spec.scale), self.semiring)
         matches.pattern, matches.basis = pattern, self.basis
         return matches
+
+    def with_bonuses(self, bonuses: Floats, last: float) -> "Automaton | None":
+        from rnnwa.automata.rescoring import with_bonuses
+
+        return with_bonuses(self, bonuses, last)
+
+    def product_bounds(self, product: "Product", budget: Budget) -> "SearchBounds | None":
+        from rnnwa.automata.rescoring import joint_bounds
+
+        return joint_bounds(self, product, budget)
 
     # Total mass
 

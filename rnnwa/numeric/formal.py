@@ -105,10 +105,44 @@ class Formal(ObjectArithmetic):
         self._logarithms: dict[int, int] = {}
         """The unknowns that are logarithms of whole numbers."""
         self._scale: Scale = "real"
+        self._has_adopted = False
 
     def canonical(self, weight: Exponentials) -> Exponentials:
         """The form in which to compare a weight, given the scale that this instance has been used on."""
+        if self._has_adopted:  # such a weight has one term at most, and whole powers join its coefficient
+            terms = (self._exp(power) * Exponentials.term(self.zero, sign) for power, sign in weight.terms)
+            return sum(terms, Exponentials(frozenset()))
         return weight.reduced(self._scale)
+
+    def adopted(self, weight: Exponentials, origin: "Formal", exponent: Fraction) -> Exponentials:
+        """A power of another instance's weight, as e^x or -e^x, so that products compare across scales."""
+        self._has_adopted, weight = True, origin.canonical(weight)
+        if not weight:
+            return weight
+        (power, coefficient), *others = weight.terms
+        if others or (origin._scale == "log10" and isinstance(power, Form)):
+            return Exponentials.term(self.unknown("log", origin, weight) * exponent)
+        log = self._log(abs(coefficient.numerator)) - self._log(coefficient.denominator)
+        for key, share in power.terms if isinstance(power, Form) else [(_ONE, power)]:
+            if key == _ONE:
+                log += self._log(10) * share if origin._scale == "log10" else share
+            else:
+                whole = origin._logarithms.get(key)
+                log += (self._log(whole) if whole else self.unknown(origin, key)) * share
+        return Exponentials.term(log * exponent, Fraction(1 if coefficient > 0 else -1))
+
+    def _log(self, whole: int) -> Value:
+        """The logarithm of a whole number, in those of its small primes and of what they leave."""
+        from flint import fmpz
+
+        total: Value = self.zero
+        for factor, times in (
+            fmpz(whole).factor_smooth(15, proved=0) if whole.bit_length() < 4096 else [(whole, 1)]
+        ):
+            log = self.unknown("log", int(factor))
+            self._logarithms[min(log.terms)[0]] = int(factor)
+            total += log * Fraction(int(times))
+        return total
 
     def unknown(self, *name: Hashable, ball: Any = None) -> Form:
         """`ball` holds its value, if that may be needed to tell which side of a kink a neuron is on."""
@@ -186,7 +220,7 @@ class Formal(ObjectArithmetic):
     def _exp(self, value: Value) -> Exponentials:
         factor = Fraction(1)
         for key, coefficient in value.terms if isinstance(value, Form) else []:
-            if key in self._logarithms and coefficient.denominator == 1:
+            if key in self._logarithms and coefficient.denominator == 1 and abs(coefficient) < 100_000:
                 factor *= Fraction(self._logarithms[key]) ** coefficient.numerator
                 value = value - self.combination([(key, coefficient)])
         return Exponentials.term(value, factor)

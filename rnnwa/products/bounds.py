@@ -8,6 +8,7 @@ import numpy as np
 
 from rnnwa.algorithms.search.bounds import Estimate, Scope, SearchBounds, Stage, bounds_of, bytes_of
 from rnnwa.algorithms.search.incumbents import Incumbents
+from rnnwa.alphabet import String
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices
 from rnnwa.model import Children, Stepper
@@ -18,6 +19,7 @@ from rnnwa.products.factor import FactorStepper
 if TYPE_CHECKING:
     from rnnwa.products.model import Product
 
+_SHORT_DIVE, _LONG_DIVE = 64, 100_000
 _STAGE_NODES = 2000
 """The prefixes for each string asked for, after which the first model's next bound is tried."""
 
@@ -68,6 +70,29 @@ class ProductBound(InStep):
         return Children(rows[kept], symbols[kept], LogBounds.at_most(bounds[kept]), rest)
 
 
+class Guided(Stepper[ProductState]):
+    """The children of one bound, whose weights may be too high, with the weights of another stepper."""
+
+    def __init__(self, guide: Stepper[Any], weigher: Stepper[Any], prefix: String = ()) -> None:
+        """The weigher reads `prefix` first, if its own start does not hold the scope's."""
+        super().__init__(weigher.arithmetic, weigher.end)
+        self._guide, self._weigher, self._prefix = guide, weigher, np.array(prefix, np.int64)
+        self.batch = min(guide.batch, weigher.batch)
+
+    def start(self) -> ProductState:
+        return ProductState(self._guide.start(), self._weigher.run(self._weigher.start(), self._prefix))
+
+    def extend(self, state: ProductState, rows: Indices, symbols: Indices) -> ProductState:
+        guide = self._guide.extend(state.first, rows, symbols)
+        return ProductState(guide, self._weigher.extend(state.factor, rows, symbols))
+
+    def weight(self, state: ProductState, rows: Indices) -> Any:
+        return self._weigher.weight(state.factor, rows)
+
+    def children(self, state: ProductState, floor: float = -np.inf) -> Children:
+        return self._guide.children(state.first, floor)
+
+
 def _less(floor: float, bound: float) -> float:
     """The floor for one factor, if the other is at most `bound`."""
     return float(below(floor - bound)) if np.isfinite(bound) else -np.inf
@@ -91,4 +116,6 @@ class ProductBounds(SearchBounds):
     ) -> Iterator[Stage]:
         *cheap, last = self.steppers(scope)
         yield from (Stage(stepper, _STAGE_NODES * incumbents.top) for stepper in cheap)
-        yield Stage(last, dive=64)
+        # Where the bound knows nothing of where strings end, a long dive would only wander.
+        endless = self.model.may_leak or self.model.factor is self.model.pattern
+        yield Stage(last, dive=_SHORT_DIVE if endless else _LONG_DIVE)

@@ -14,6 +14,7 @@ from rnnwa.budget import Budget
 from rnnwa.indices import Indices, Mask
 from rnnwa.model import Children, LanguageModel, StateKey, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic
+from rnnwa.numeric.numbers import Floats
 from rnnwa.products.bounds import InStep, ProductBounds, ProductState
 from rnnwa.products.factor import Factor
 from rnnwa.products.pattern import Pattern
@@ -41,7 +42,10 @@ class Product(LanguageModel):
         self.first.prepare_masses(arithmetic, budget)
 
     def search_bounds(self, budget: Budget) -> SearchBounds:
-        return self.first.product_bounds(self, budget) or ProductBounds(self, budget)
+        return self.first.product_bounds(self, budget) or self._own_bounds(budget)
+
+    def _own_bounds(self, budget: Budget) -> ProductBounds:
+        return ProductBounds(self, budget)
 
 
 class ProductStepper(InStep):
@@ -90,6 +94,10 @@ class Matches(Product):
 
     def best_paths(self, budget: Budget | None = None) -> "Matches":
         return Matches(self.first.best_paths(budget), self.factor)
+
+    def with_bonuses(self, bonuses: Floats, last: float) -> "Matches | None":
+        favoured = self.first.with_bonuses(bonuses, last)
+        return None if favoured is None else Matches(favoured, self.factor)
 
 
 class MatchStepper(ProductStepper):

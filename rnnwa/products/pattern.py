@@ -12,7 +12,7 @@ import numpy as np
 
 from rnnwa import limits
 from rnnwa.algorithms.search.bounds import Scope
-from rnnwa.alphabet import Alphabet, String, Strings
+from rnnwa.alphabet import Alphabet, String, Strings, TokenAlphabet
 from rnnwa.budget import Budget
 from rnnwa.errors import LimitError
 from rnnwa.indices import Indices, Mask, distinct, expand_ranges, offsets_of
@@ -20,6 +20,7 @@ from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
 from rnnwa.numeric.graphs import Graph
 from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.numbers import Floats, Numbers
+from rnnwa.products import utf8
 from rnnwa.products.factor import Factor, FactorStepper
 
 DEAD = -1
@@ -154,55 +155,76 @@ def of_choices(strings: Strings, symbols: int) -> Pattern:
     return Pattern(np.arange(symbols), np.concatenate(arcs), np.arange(1, size), accepting)
 
 
+def printed(alphabet: Alphabet) -> tuple[list[str], list[str]]:
+    """The text that each symbol adds at the start of a string, and later. A stray byte is a surrogate."""
+    if isinstance(alphabet, TokenAlphabet):
+        first, later = (
+            [piece.decode(errors="surrogateescape") for piece in pieces]
+            for pieces in (alphabet.first_pieces, alphabet.pieces)
+        )
+        return first, later
+    return list(alphabet.symbols), [alphabet.separator + symbol for symbol in alphabet.symbols]
+
+
 def of_regex(regex: str, alphabet: Alphabet, budget: Budget) -> Pattern:
     """The strings whose printed text matches in full."""
     from rnnwa.products.regex import compile_regex
 
-    characters = "".join(sorted({*alphabet.separator, *"".join(alphabet.symbols)}))
-    columns, table, accepting = compile_regex(regex, characters, budget)
-    column_of = dict(zip(characters, columns.tolist(), strict=True))
-    spellings: dict[String, int] = {}
+    first, later = printed(alphabet)
+    characters = "".join(sorted(set("".join(first + later))))
+    if isinstance(alphabet, TokenAlphabet):
+        columns, table, accepting = compile_regex(regex, "".join(map(chr, range(utf8.CODE_POINTS))), budget)
+        nodes = utf8.decoder(columns, table.shape[1])
+        _check_arcs(len(nodes) * len(table) * (table.shape[1] + 128))
+        columns, table, accepting = utf8.with_bytes(columns, table, accepting, nodes)
+        columns = columns[list(map(ord, characters))]
+    else:
+        columns, table, accepting = compile_regex(regex, characters, budget)
+    to_columns = dict(zip(map(ord, characters), columns.tolist(), strict=True))
+    spellings: dict[tuple[str, str], int] = {}
     kinds = [
-        spellings.setdefault(tuple(map(column_of.__getitem__, symbol)), len(spellings))
-        for symbol in alphabet.symbols
+        spellings.setdefault((one.translate(to_columns), other.translate(to_columns)), len(spellings))
+        for one, other in zip(first, later, strict=True)
     ]
-    # The new start state is a copy of the old one, after which no separator comes.
-    origins = table[:, column_of[alphabet.separator]] if alphabet.separator else np.arange(len(table))
-    table, accepting = _lifted(table + 1, np.append(0, origins) + 1, accepting, list(spellings), budget)
-    table, accepting = _merged(table, accepting)
-    table, same = np.unique(table, axis=1, return_inverse=True) if len(kinds) else (table, columns)
+    texts = [Strings.of([list(map(ord, pair[side])) for pair in spellings]) for side in (0, 1)]
+    table, accepting = _merged(*_lifted(table, accepting, texts[0], texts[1], budget))
     sources, places = np.nonzero(table != DEAD)
-    arcs = sources * len(alphabet) + places
-    return Pattern(same.ravel()[np.array(kinds, np.int64)], arcs, table[sources, places], accepting)
+    return Pattern(
+        np.array(kinds, np.int64), sources * len(alphabet) + places, table[sources, places], accepting
+    )
 
 
 def _lifted(
-    table: Indices, origins: Indices, accepting: Mask, spellings: list[String], budget: Budget
+    table: Indices, accepting: Mask, first: Strings, later: Strings, budget: Budget
 ) -> tuple[Indices, Mask]:
-    """The table of whole symbols, for the states that are reached and lead to a match, and their mask.
+    """The table of whole symbols, for the states that are reached and lead to a match, and their mask."""
 
-    `table` and `accepting` begin at state 1. State q reads a symbol's characters from `origins[q]`.
-    """
-    texts, rows, count = Strings.of(spellings), {}, 0
-    longer = [np.flatnonzero(texts.lengths > depth) for depth in range(texts.lengths.max(initial=0))]
-    waiting = [0]
-    while waiting:
+    def read(states: list[int], texts: Strings) -> Indices:
+        reached, going = np.array(states)[:, None].repeat(len(texts), axis=1), np.arange(len(texts))
+        for depth in range(texts.lengths.max(initial=0)):
+            going = going[texts.lengths[going] > depth]
+            reached[:, going] = table[reached[:, going], texts.symbols[texts.offsets[going] + depth]]
+        return reached
+
+    start = len(table)  # a copy of state 0 that reads the first symbol
+    rows = {start: (reached := read([0], first))[0]}
+    while waiting := [state for state in distinct(reached.ravel()).tolist() if state not in rows]:
         budget.check()
-        if (count := count + len(waiting) * len(texts)) > limits.PATTERN_ARCS:
-            raise LimitError(f"the automaton of --match is past the limit of {limits.PATTERN_ARCS:,} arcs")
-        reached = origins[waiting, None].repeat(len(texts), axis=1)
-        for depth, going in enumerate(longer):
-            reached[:, going] = table[reached[:, going] - 1, texts.symbols[texts.offsets[going] + depth]]
-        rows.update(zip(waiting, reached, strict=True))
-        waiting = [state for state in distinct(reached.ravel()).tolist() if state not in rows]
-    states, accepting = np.array(list(rows)), np.append(accepting[0], accepting)
+        _check_arcs((len(rows) + len(waiting)) * len(later))
+        rows.update(zip(waiting, reached := read(waiting, later), strict=True))
+    states, accepting = np.array(list(rows)), np.append(accepting, accepting[0])
     following = [distinct(row) for row in rows.values()]
-    backwards = Graph(len(origins), np.concatenate(following), states.repeat(list(map(len, following))))
+    backwards = Graph(start + 1, np.concatenate(following), states.repeat(list(map(len, following))))
     live = states[backwards.reachable(states[accepting[states]])[states]]
-    numbers = np.full(len(origins), DEAD)
+    numbers = np.full(start + 1, DEAD)
     numbers[live] = np.arange(len(live))
     lifted = np.array([numbers[rows[state]] for state in live.tolist()], np.int64)
-    return lifted.reshape(len(live), len(texts)), np.append(accepting[live], False)
+    return lifted.reshape(len(live), len(later)), np.append(accepting[live], False)
+
+
+def _check_arcs(count: int) -> None:
+    if count > limits.PATTERN_ARCS:
+        raise LimitError(f"the automaton of --match is past the limit of {limits.PATTERN_ARCS:,} arcs")
 
 
 def _merged(table: Indices, accepting: Mask) -> tuple[Indices, Mask]:

@@ -50,7 +50,10 @@ def compile_regex(regex: str, characters: str, budget: Budget) -> tuple[Indices,
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             tree = _parser.parse(regex)
         _compiler.compile(tree)  # it finds the faults that the parser does not
-        builder = _Builder(characters, budget)
+        classes = _Builder("", budget)  # with no characters, it only collects the expression's classes
+        classes.sequence(tree, tree.state.flags)
+        members, kinds = _alike(characters, classes.runs, budget)
+        builder = _Builder(members, budget)
         machine = builder.unmarked(builder.sequence(tree, tree.state.flags))
     except (re.error, OverflowError) as error:
         raise InputError(f"--match {quoted(regex)} is not a regular expression: {error}") from None
@@ -60,8 +63,20 @@ def compile_regex(regex: str, characters: str, budget: Budget) -> tuple[Indices,
     table = np.full((dead + 1, width + 1), dead)
     for state, arcs in machine.map.items():
         table[state, list(arcs)] = list(arcs.values())
-    columns = [machine.alphabet[letter] if letter in machine.alphabet else width for letter in characters]
-    return np.array(columns, np.int64), table, np.isin(np.arange(dead + 1), list(machine.finals))
+    columns = [machine.alphabet[letter] if letter in machine.alphabet else width for letter in members]
+    return np.array(columns, np.int64)[kinds], table, np.isin(np.arange(dead + 1), list(machine.finals))
+
+
+def _alike(characters: str, classes: Iterable[re.Pattern[str]], budget: Budget) -> tuple[str, Indices]:
+    """One character of each kind that no class splits, and the kind of every character."""
+    kinds, count = np.zeros(len(characters), np.int64), 1
+    for runs in classes:
+        budget.check()
+        inside = np.concatenate([kinds[:0], *(np.arange(*run.span()) for run in runs.finditer(characters))])
+        old, places = np.unique(kinds[inside], return_inverse=True)
+        kinds[inside], count = count + places, count + len(old)
+    _, firsts, kinds = np.unique(kinds, return_index=True, return_inverse=True)
+    return "".join(characters[first] for first in firsts.tolist()), kinds
 
 
 class _WatchedArcs(dict[int, Any]):
@@ -83,6 +98,8 @@ class _Builder:
         self._conditions: dict[int, tuple[FSM, bool]] = {}
         """For each marker: the texts with `_HERE` where its lookaround matches, and whether it has to."""
         self._markers: dict[tuple[str, int], int] = {}
+        self.runs: dict[re.Pattern[str], None] = {}
+        """For each class of characters that has been met, the expression for a run of them."""
 
     def sequence(self, nodes: Iterable[Any], flags: int) -> FSM:
         return self._joined([self._node(operator, value, flags) for operator, value in nodes])
@@ -90,8 +107,14 @@ class _Builder:
     def _node(self, operator: Any, value: Any, flags: int) -> FSM:
         match operator.name:
             case "LITERAL" | "NOT_LITERAL" | "ANY" | "IN":
-                one = _compiler.compile(_parser.SubPattern(_parser.State(), [(operator, value)]), flags)
-                return self._letter(one.findall(self._characters))
+                state = _parser.State()
+                run = (
+                    _parser.MAX_REPEAT,
+                    (1, _parser.MAXREPEAT, _parser.SubPattern(state, [(operator, value)])),
+                )
+                runs = _compiler.compile(_parser.SubPattern(state, [run]), flags)
+                self.runs[runs] = None
+                return self._letter("".join(runs.findall(self._characters)))
             case "SUBPATTERN":
                 _, added, removed, nodes = value
                 return self.sequence(nodes, _compiler._combine_flags(flags, added, removed))
