@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from rnnwa.algorithms.sample import Sampler
     from rnnwa.algorithms.search.bounds import SearchBounds
     from rnnwa.numeric.balls import Balls
+    from rnnwa.numeric.numbers import Floats
     from rnnwa.numeric.weight import Weight
     from rnnwa.products.model import Product
     from rnnwa.products.pattern import Pattern
@@ -237,6 +238,10 @@ class LanguageModel(ABC):
 
     def matching(self, pattern: "Pattern", budget: Budget) -> "LanguageModel | None":
         """A model of the same kind in which only the strings that match keep their weights."""
+        return None
+
+    def with_bonuses(self, bonuses: "Floats", last: float) -> "LanguageModel | None":
+        """A model whose weights are at least these, times e^last, times e^bonuses[a] for each symbol a."""
         return None
 
     def product_bounds(self, product: "Product", budget: Budget) -> "SearchBounds | None":
