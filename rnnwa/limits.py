@@ -11,10 +11,10 @@ TEXT_BYTES = 2**28
 """The same for a spec, a vocabulary or any other text that is parsed in one piece."""
 
 GZIP_RATIO = 200
-"""How many times its size a gzipped file may unpack to. Real models and corpora stay below 20."""
+"""How many times its size a compressed file may unpack to. Real models and corpora stay below 20."""
 
 GZIP_FREE_BYTES = 2**23
-"""What any gzipped file may unpack to, whatever the ratio."""
+"""What any compressed file may unpack to, whatever the ratio."""
 
 LINE_CHARACTERS = 2**26
 """The length of one line of a corpus or of another tool's text file."""
@@ -45,6 +45,9 @@ STATES = 50_000_000
 
 NGRAM_ORDER = 32
 """Words in one n-gram of an ARPA file."""
+
+FLAG_ARCS = 1_000_000
+"""Arcs that obeying flag diacritics adds to an automaton."""
 
 NUMBERED_SYMBOLS = 1_000_000
 """Symbols of a format that gives them by number, so that one large number means a large alphabet."""

@@ -202,6 +202,13 @@ class LanguageModel(ABC):
 
         return Rationals(bits)
 
+    def open_ended(self) -> "LanguageModel | None":
+        """A model in which a string weighs the steps that read it, with nothing for stopping.
+
+        Without it, a step weighs the probability of its symbol.
+        """
+        return None
+
     def restricted(self, strings: Strings, budget: Budget) -> "LanguageModel":
         """A model that gives these strings the same weights, and may be quicker to make exact."""
         return self

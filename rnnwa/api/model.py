@@ -74,6 +74,7 @@ class Model:
 
     export_att = formats.export_att
     export_dot = formats.export_dot
+    export_hfst = formats.export_hfst
     export_pautomac = formats.export_pautomac
     export_torch = formats.export_torch
 

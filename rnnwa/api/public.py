@@ -20,10 +20,14 @@ from rnnwa.api.feedforward import FeedForward, fit, load_network
 from rnnwa.api.formats import (
     export_att,
     export_dot,
+    export_hfst,
     export_pautomac,
     export_torch,
     import_arpa,
     import_att,
+    import_hfst,
+    import_k2,
+    import_kaldi,
     import_pautomac,
     import_torch,
 )
