@@ -19,6 +19,8 @@ from rnnwa.numeric.arithmetic import WeightArray
 _LONG_TAIL = 32
 """Strings with this many symbols to go are run one by one once only `_FEW` of them are left."""
 _FEW = 3
+_COSTLY = 200_000
+"""From this work for each step, the last string is run by itself however short it is."""
 _MANY = 256
 """Fewer strings than this are not shared between threads."""
 
@@ -48,7 +50,8 @@ def forward(
         if (ended := left == 0).any():
             weights[members[ended]] = stepper.weight(state, rows[ended])
             members, rows, left = members[~ended], rows[~ended], left[~ended]
-        if 0 < len(members) <= _FEW and left.min() >= _LONG_TAIL and starts_run(rows).all():
+        least = 2 if len(members) == 1 and work >= _COSTLY else _LONG_TAIL
+        if 0 < len(members) <= _FEW and left.min() >= least and starts_run(rows).all():
             for member, row in zip(members.tolist(), rows.tolist(), strict=True):
                 tail = strings.symbols_of(member)[depth:]
                 weights[[member]] = _finish(stepper, state, row, tail, budget, piece)

@@ -16,7 +16,7 @@ from rnnwa.indices import Indices, Mask
 from rnnwa.numeric.arithmetic import ArcMatrix, Matrix, Quiet
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats, Numbers, Scale, zero_weights
-from rnnwa.numeric.rounding import LIBRARY_ULPS, SLACK, UNIT, above, below
+from rnnwa.numeric.rounding import LIBRARY_ULPS, SINGLE_UNIT, SLACK, UNIT, above, below, dot_error
 from rnnwa.numeric.wide import Wide
 
 UP = 1 + 16 * SLACK
@@ -25,6 +25,8 @@ SUM_UP = 1 + 2**33 * UNIT
 """The same for a radius that is a sum of up to a billion terms."""
 _TINY = 2.0**-500
 """This is far more than underflow can lose."""
+_SINGLE_TINY = 2.0**-60
+"""No product of two numbers of this size underflows in single precision."""
 _FAR = 1e300
 """A logarithm is cut off at this size, so that overflow makes no weight 0 or infinite."""
 
@@ -81,6 +83,10 @@ class Interval:
         total = self.middle.sum(axis, keepdims=keepdims)
         return Interval(total, radius.sum(axis, keepdims=keepdims) * SUM_UP)
 
+    def short(self) -> "Interval":
+        """The values in plain intervals, which these are already."""
+        return self
+
     def ends(self) -> tuple[Floats, Floats]:
         """A lower and an upper bound in doubles, which are infinite where nothing is known."""
         middle = self.middle
@@ -100,6 +106,11 @@ def smooth_radius(slope: Floats, radius: Floats) -> Floats:
 
 class Intervals(Quiet):
     """Neurons are `Interval` arrays, and weights are `LogBounds`."""
+
+    count = 1
+    """The number of doubles in a middle."""
+    coarse = False
+    """Whether a model may use single precision where no later step enlarges the error."""
 
     def lift(self, numbers: Numbers) -> Interval:
         middle = numbers.floats.copy()
@@ -201,3 +212,20 @@ class Intervals(Quiet):
     def float_bounds(self, weights: LogBounds) -> tuple[Floats, Floats]:
         lower, upper = weights.floats()
         return np.where(weights.may_be_negative, -np.inf, lower), upper
+
+
+class CoarseIntervals(Intervals):
+    """Intervals that need only be good enough to prune a search with."""
+
+    coarse = True
+
+    def matrix(self, numbers: Numbers) -> Matrix:
+        middle, sizes, error = super().matrix(numbers)
+        sizes *= 1 + 2 * dot_error(len(sizes) + 4, SINGLE_UNIT)
+        return middle, (sizes + _SINGLE_TINY).astype(np.float32), error
+
+    def matmul(self, rows: Interval, matrix: Matrix) -> Interval:
+        """The radii are multiplied in single precision."""
+        middle, sizes, error = matrix
+        radius = (np.abs(rows.middle) * error + rows.radius + _SINGLE_TINY).astype(np.float32) @ sizes
+        return Interval(rows.middle @ middle, radius.astype(np.float64))

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from rnnwa.numeric.intervals import Intervals
 
 FIRST_BITS = 128
+LARGE_ALPHABET = 512
+"""From so many symbols on, the output layer is most of a network's work, and searches begin coarsely."""
 _LIMBS = (2, 3, 5, 8)
 _OVERFLOW = "the network's numbers overflow in single precision; leave out `--float32`"
 

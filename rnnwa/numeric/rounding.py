@@ -48,6 +48,11 @@ def below(values: Any, error: Any = 0.0) -> Floats:
     return -above(-values, error)
 
 
+def dot_error(roundings: int, unit: float = UNIT) -> float:
+    """Higham's γ: the error of a sum whose terms each take so many roundings, over the sum of their sizes."""
+    return roundings * unit / (1 - roundings * unit) * (1 + SLACK) if roundings * unit < 0.5 else math.inf
+
+
 def positive_above(values: Floats, roundings: float = 1) -> Floats:
     """An upper bound on numbers of at least 0 that took so many roundings. It is never 0 or NaN."""
     return np.where(np.isnan(values), np.inf, np.maximum(values * (1 + (roundings + 2) * 2 * UNIT), TINY))

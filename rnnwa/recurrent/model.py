@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,10 +20,11 @@ from rnnwa.indices import Indices, starts_run
 from rnnwa.model import FIRST_ROW, Children, LanguageModel, StateKey, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic, Array, WeightArray
 from rnnwa.numeric.cells import Memory, cell_function
-from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.doubles import Doubles, Singles
 from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Numbers
+from rnnwa.numeric.precision import LARGE_ALPHABET
 from rnnwa.numeric.rounding import SLACK, above
 from rnnwa.numeric.weight import Weight
 from rnnwa.spec.records import Layer, NetworkSpec
@@ -34,9 +35,12 @@ if TYPE_CHECKING:
     from rnnwa.algorithms.decoding.graphs import Method
     from rnnwa.algorithms.search.bounds import SearchBounds
     from rnnwa.numeric.balls import Balls
+    from rnnwa.recurrent.output_layer import OutputLayer
 
 RUN_STEPS = 256
 """How many symbols of one long string are projected at once."""
+_LARGE_TABLE = 1 << 18
+"""A table of symbols with more entries is lifted only in the rows that are read."""
 
 
 class Network(LanguageModel):
@@ -50,6 +54,8 @@ class Network(LanguageModel):
         self.alphabet = spec.alphabet
         self.weighing: dict[str, NetworkStepper | None] = {}
         """The checked steppers for weights that have been built, by the name of their check."""
+        self._in_intervals: dict[tuple[int, bool], Stepper[Any]] = {}
+        self._output_layers: dict[bool, OutputLayer] = {}
 
     @property
     def end(self) -> int:
@@ -70,12 +76,31 @@ class Network(LanguageModel):
         """Whether no layer has a kink, a step or an unbounded output."""
         return all(is_smooth(layer) for layer in self.spec.layers)
 
-    def stepper(self, arithmetic: Arithmetic) -> "NetworkStepper":
-        return NetworkStepper(self.spec, arithmetic)
+    def stepper(self, arithmetic: Arithmetic) -> Any:
+        """A `NetworkStepper`, except for a large vocabulary in intervals.
+
+        Steppers in intervals are kept, since lifting the weights takes longer than a small search.
+        """
+        if not isinstance(arithmetic, Intervals):
+            return NetworkStepper(self.spec, arithmetic)
+        if (rung := (arithmetic.count, arithmetic.coarse)) not in self._in_intervals:
+            self._in_intervals[rung] = self.quickest_stepper(arithmetic, single=arithmetic.coarse)
+        return self._in_intervals[rung]
+
+    def quickest_stepper(self, arithmetic: Arithmetic, single: bool) -> Stepper[Any]:
+        """A stepper in intervals or singles. A large output layer is in `single` or double precision."""
+        if self.end < LARGE_ALPHABET:
+            return NetworkStepper(self.spec, arithmetic)
+        from rnnwa.recurrent.output_layer import LargeVocabularyStepper, OutputLayer
+
+        with arithmetic:
+            if single not in self._output_layers:
+                self._output_layers[single] = OutputLayer(self.spec, np.float32 if single else np.float64)
+            return LargeVocabularyStepper(self.spec, arithmetic, self._output_layers[single])
 
     @cached_property
     def doubles(self) -> "NetworkStepper":
-        return self.stepper(Doubles())
+        return NetworkStepper(self.spec, Doubles())
 
     @property
     def end_marker(self) -> str:
@@ -89,9 +114,15 @@ class Network(LanguageModel):
     @cached_property
     def parameters(self) -> int:  # type: ignore[override]
         matrices = [self.spec.prediction, *(layer.weights for layer in self.spec.layers)]
-        return sum(int(np.count_nonzero(matrix.floats)) for matrix in matrices)
+        return sum(int(np.count_nonzero(matrix.values)) for matrix in matrices)
 
-    def checked_steppers(self, use: Use) -> "Iterator[NetworkStepper]":
+    @cached_property
+    def _singles(self) -> Stepper[Any]:
+        return self.quickest_stepper(Singles(), single=True)
+
+    def checked_steppers(self, use: Use) -> Iterator[Stepper[Any]]:
+        if self.basis == "floating-point" and use == "weights":
+            return iter([self._singles])
         from rnnwa.recurrent.rounding_check import checked_steppers
 
         return checked_steppers(self, use)
@@ -160,6 +191,21 @@ class NetworkState:
         return sum(part.nbytes for part in parts)
 
 
+class LiftedRows:
+    """A table with a row for each symbol, in one arithmetic, and with a bias added to every row."""
+
+    def __init__(self, table: Numbers, arithmetic: Arithmetic, bias: Array = None) -> None:
+        self._table, self._arithmetic, self._bias = table, arithmetic, bias
+        self._lifted = None if table.size > _LARGE_TABLE else self._lift(Numbers(table.values.copy()))
+
+    def __getitem__(self, symbols: Indices) -> Array:
+        return self._lift(self._table[symbols]) if self._lifted is None else self._lifted[symbols]
+
+    def _lift(self, rows: Numbers) -> Array:
+        lifted = self._arithmetic.lift(rows)
+        return lifted if self._bias is None else lifted + self._bias
+
+
 class LiftedLayer:
     """A layer's numbers in one arithmetic."""
 
@@ -178,7 +224,7 @@ class LiftedLayer:
             self._bias, self._recurrent_bias = self._bias + self._recurrent_bias, None
         self._one_hot = one_hot
         if one_hot:
-            self._input = arithmetic.lift(Numbers(layer.input.values.T.copy())) + self._bias
+            self._input: Any = LiftedRows(layer.input.transposed(), arithmetic, self._bias)
         else:
             self._input = arithmetic.matrix(layer.input)
 
@@ -210,7 +256,7 @@ class Recurrence:
             LiftedLayer(layer, arithmetic, one_hot=number == 0 and spec.embedding is None)
             for number, layer in enumerate(spec.layers)
         ]
-        self._embedding = None if spec.embedding is None else arithmetic.lift(spec.embedding)
+        self._embedding = None if spec.embedding is None else LiftedRows(spec.embedding, arithmetic)
 
     def first_memories(self) -> tuple[Memory, ...]:
         """The memories after the marker has been read."""

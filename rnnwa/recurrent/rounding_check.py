@@ -74,7 +74,7 @@ def checked_steppers(network: Network, use: Use, quick: bool = True) -> Iterator
 
 def _stepper(network: Network, check: str) -> NetworkStepper | None:
     if check == "none":
-        return network.stepper(Singles())
+        return NetworkStepper(network.spec, Singles())
     if check == "quick":
         return _QuickCheckStepper(network.spec) if _quick_check_applies(network) else None
     return _FullCheckStepper(network.spec, PerturbedRuns() if check == "full" else LongPerturbedRuns())
@@ -100,7 +100,8 @@ def _quick_check_applies(network: Network) -> bool:
 
 
 def _largest(numbers: Numbers) -> float:
-    return float(max(numbers.floats.max(initial=0), -numbers.floats.min(initial=0)))
+    values = numbers.values if numbers.binary else numbers.floats
+    return float(max(values.max(initial=0), -values.min(initial=0)))
 
 
 def _norms(rows: Array) -> Floats:
@@ -121,7 +122,7 @@ class _QuickCheckStepper(NetworkStepper):
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__(spec, QuickCheck())
         self._singles = Recurrence(spec, PerturbedSingles())
-        self._row_norm = _norms(spec.prediction.floats).max()
+        self._row_norm = _norms(self._prediction.T).max()
         # A bias far below the largest matters only to a logarithm so large that the tolerance grows with it.
         self._bias = abs(spec.prediction_bias.floats.max())
 

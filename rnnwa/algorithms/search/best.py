@@ -22,7 +22,7 @@ from typing import Literal
 import numpy as np
 
 from rnnwa import limits
-from rnnwa.algorithms.search.bounds import Estimate, Growth, Scope, SearchBounds, bounds_of
+from rnnwa.algorithms.search.bounds import Estimate, Growth, Scope, SearchBounds, bounds_of, starts_coarsely
 from rnnwa.algorithms.search.branch_and_bound import Search, estimate, extrapolate, keyed_stepper
 from rnnwa.algorithms.search.comparison import comparison_of
 from rnnwa.algorithms.search.incumbents import PRINTED_ERROR, Incumbents, Key, Shortlist, strings_of
@@ -81,7 +81,7 @@ def search_rounds(
     """What is known after each round. The proved results only grow, and the last item is the answer."""
     if top == "all":
         if threshold is None:
-            raise InputError("--top all needs --threshold, the least weight of the strings to list")
+            raise InputError("to list all strings, give the least weight that they must have as --threshold")
         top = limits.RESULTS + 1
     elif not 1 <= top <= limits.RESULTS:
         raise LimitError(f"--top must be from 1 to {limits.RESULTS:,}")
@@ -201,7 +201,7 @@ class _Rounds:
     def _estimate(self, incumbents: Incumbents) -> Estimate | None:
         if not self._bounds.wants_estimate or self._model.signed:
             return None
-        if self._model.basis == "floating-point":
+        if self._model.basis == "floating-point" or starts_coarsely(self._model):
             return extrapolate(incumbents)
         found = Shortlist(incumbents.top, self._threshold, self._met)
         foreseen = estimate(self._model, self._scope, incumbents.lower_bounds(), found, self._budget)
@@ -258,7 +258,7 @@ class _Rounds:
         if ranking and proved and not self._proved:
             first = incumbents.listed()[1][:1]
             upper = float(first.upper[0])
-            costly = self._model.amplifies_error and len(strings_of(ranking[:1]).symbols) > _LONGEST_REFINED
+            costly = len(strings_of(ranking[:1]).symbols) > _LONGEST_REFINED
             if upper - first.lower[0] > (1e-6 if costly else 1e-9):
                 with suppress(OutOfTimeError):
                     comparison = self._comparison.within(self._time_or(_GRACE_SECONDS))

@@ -9,7 +9,7 @@ of model overrides `LanguageModel.search_bounds` to give sharper ones.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,13 +21,17 @@ from rnnwa.errors import InputError, LimitError
 from rnnwa.indices import Indices
 from rnnwa.model import Children, LanguageModel, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic
+from rnnwa.numeric.intervals import CoarseIntervals
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
-from rnnwa.numeric.precision import SinglePrecisionError, ball_rungs, interval_rungs, too_much_precision
+from rnnwa.numeric.precision import (
+    LARGE_ALPHABET,
+    SinglePrecisionError,
+    ball_rungs,
+    interval_rungs,
+    too_much_precision,
+)
 from rnnwa.numeric.rounding import SLACK
-
-if TYPE_CHECKING:
-    from rnnwa.numeric.intervals import Intervals
 
 _VAGUE = 2e-2
 """The width of a logarithm's bounds past which a batch is run again on the next rung."""
@@ -41,6 +45,7 @@ _LONGEST_IN_LIMBS = 128
 """A longer prefix that becomes vague goes straight to balls."""
 _ONE_DIVE = 32
 """The longest list for which a first dive finds enough strings to prune with."""
+_DIVE_CHILDREN = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -86,7 +91,7 @@ class Estimate(NamedTuple):
 
     cutoff: float
     """Just below the log weight of the last result."""
-    long_string: String
+    long_string: String | None = None
     """A result that is longer than nine in ten of them."""
 
 
@@ -106,7 +111,7 @@ class SearchBounds:
 
     def __init__(self, model: LanguageModel, budget: Budget) -> None:
         self.model, self.budget = model, budget
-        self._ladder = Ladder(model)
+        self._ladder = Ladder(model, starts_coarsely(model))
 
     def steppers(self, scope: Scope) -> Iterator[Stepper[Any]]:
         """The bounds that rest on no incumbent, cheapest first, for a model that is built on this one."""
@@ -122,14 +127,18 @@ class SearchBounds:
             if estimate:
                 # Order does not matter under a known cutoff, so the blocks can be large.
                 masses = self._masses(scope, rung, not last, widening=16)
-                if not last and not masses.stays_sharp(estimate.long_string):
+                if not last and estimate.long_string and not masses.stays_sharp(estimate.long_string):
                     continue
                 yield Stage(self._bound(masses), cutoff=estimate.cutoff, dive=0, any_length=True)
                 if masses.gave_way:
                     continue
                 estimate = None  # its cutoff was too high
             dive = 32 if incumbents.top <= _ONE_DIVE else 0
-            yield Stage(self._bound(self._masses(scope, rung, not last)), dive=dive, any_length=True)
+            # With no floor yet, a dive makes every child of its beam.
+            beam = min(max(_DIVE_CHILDREN // (len(self.model.alphabet) + 1), 2), 32)
+            yield Stage(
+                self._bound(self._masses(scope, rung, not last)), beam=beam, dive=dive, any_length=True
+            )
 
     def may_grow(self, scope: Scope) -> bool:
         """Whether the weights of ever longer strings may be unbounded, so that `growth` is worth trying."""
@@ -147,6 +156,11 @@ class SearchBounds:
         self, scope: Scope, rung: int = 0, gives_way: bool = False, widening: int = 1
     ) -> "PrefixMasses":
         return PrefixMasses(self.model, scope, self.budget, self._ladder, rung, gives_way, widening)
+
+
+def starts_coarsely(model: LanguageModel) -> bool:
+    """Whether a model is searched in `CoarseIntervals`, and only its finalists are weighed more finely."""
+    return model.amplifies_error and len(model.alphabet) >= LARGE_ALPHABET
 
 
 def bounds_of(model: LanguageModel, budget: Budget) -> SearchBounds:
@@ -176,9 +190,10 @@ class Ladder:
     A model whose basis is floating-point has one rung, on which its numbers count as they come.
     """
 
-    def __init__(self, model: LanguageModel) -> None:
+    def __init__(self, model: LanguageModel, coarse: bool = False) -> None:
+        """A `coarse` ladder has one more rung at the bottom, which is good only for pruning."""
         self._model = model
-        self._intervals: list[Intervals] = list(interval_rungs(model.amplifies_error))
+        self._intervals = [CoarseIntervals()] * coarse + list(interval_rungs(model.amplifies_error))
         self.interval_rungs = len(self._intervals) if model.basis == "real" else 1
         self._steppers: dict[int, Stepper[Any]] = {}
 

@@ -198,7 +198,7 @@ def extrapolate(incumbents: Shortlist) -> Estimate | None:
     """An estimate from the strings that are known alone, where a search in floats is the search itself."""
     known = incumbents.lower_bounds()
     drop = _likely_drop(known, incumbents.top)
-    return Estimate(float(known[-1]) - drop, ()) if drop < math.inf else None
+    return Estimate(float(known[-1]) - drop) if drop < math.inf else None
 
 
 def _likely_drop(logs: Floats, top: int) -> float:

@@ -14,6 +14,7 @@ import numpy as np
 
 from rnnwa.algorithms.forward import forward
 from rnnwa.algorithms.score import weigh
+from rnnwa.algorithms.search.bounds import starts_coarsely
 from rnnwa.algorithms.search.incumbents import Key, strings_of
 from rnnwa.budget import Budget
 from rnnwa.model import LanguageModel, Stepper
@@ -44,7 +45,7 @@ class ExactComparison:
 
     def __init__(self, model: LanguageModel, budget: Budget, most_bits: int = _MOST_BITS) -> None:
         self._model, self._budget, self._most_bits = model, budget, most_bits
-        self._limbs = list(interval_rungs(model.amplifies_error))[2::2]
+        self._limbs = list(interval_rungs(model.amplifies_error))[0 if starts_coarsely(model) else 2 :: 2]
         """Every second rung: each costs a whole pass, and the search has tried the lowest."""
         self._steppers: dict[Hashable, Stepper[Any]] = {}
 

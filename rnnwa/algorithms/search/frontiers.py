@@ -175,7 +175,7 @@ class BestFirst(Frontier):
                 break
             problem.budget.check()
             block = diving or (self._stack[-1] if self._stack else self._heap[0][2])
-            width = stage.beam if diving else min(stage.stepper.batch, self._room(block))
+            width = stage.beam if diving else min(stage.stepper.batch, self._room(block), self._stride)
             width = max(1, min(width, (1 << 22) // (block.prefixes.shape[1] + 1)))
             live = self._promising(block.branches)
             found = self._descend(block, live.take(slice(width)))
@@ -189,6 +189,14 @@ class BestFirst(Frontier):
                 self._put(found)
         if self.exhausted:
             problem.incumbents.raise_floor()
+
+    @property
+    def _stride(self) -> int:
+        """While the floor may still rise, costly prefixes are taken in blocks that grow with the search."""
+        if self.stage.cutoff > -math.inf:
+            return self.stage.stepper.batch
+        problem = self._problem
+        return max(_LEAST_BLOCK, problem.nodes // 2, int(100 * _BLOCK_WORK / (problem.step_work + 1)))
 
     def _room(self, block: _Block) -> int:
         """How many children to take at once, so that the blocks of a deep descent fit in memory together."""

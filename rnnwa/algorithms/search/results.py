@@ -156,5 +156,5 @@ class Weigher:
         alphabet, strings = self._model.alphabet, strings_of(keys)
         names = tuple(map(alphabet.symbols.__getitem__, strings.symbols.tolist()))
         symbols = [names[start:end] for start, end in pairwise(strings.offsets.tolist())]
-        results = map(Found, map(alphabet.separator.join, symbols), weights, symbols)
+        results = map(Found, map(alphabet.text, symbols), weights, symbols)
         self.found.update(zip(keys, results, strict=True))

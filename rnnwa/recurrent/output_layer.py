@@ -1,0 +1,229 @@
+"""The softmax over a large vocabulary, by one matrix product and with one error bound for each prefix.
+
+Let the last layer's state h be within r of m, entry by entry, and let z = W h + b be the true logits. The
+product of the rounded W, m and b has n + 1 terms, so with γ = `dot_error(n + 4)` the Cauchy-Schwarz
+inequality puts every computed logit within
+
+    e = max ‖W_j‖ (‖r‖ + γ ‖m‖) + γ max |b_j|
+
+of z_j. Moving every logit by at most e moves the logarithm of any sum of their exponentials by at most e.
+So no interval product is needed, and single precision is enough to prune with.
+Cost: one product and one exponential for each prefix and symbol. The logits are not kept.
+Source: Higham, Accuracy and Stability of Numerical Algorithms (2002), section 3.1.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rnnwa.indices import Indices
+from rnnwa.model import Children, Stepper
+from rnnwa.numeric.arithmetic import Arithmetic, Array, WeightArray
+from rnnwa.numeric.cells import Memory
+from rnnwa.numeric.intervals import SUM_UP, Interval, Intervals
+from rnnwa.numeric.log_bounds import LogBounds
+from rnnwa.numeric.numbers import Floats, Numbers
+from rnnwa.numeric.rounding import LIBRARY_ULPS, SLACK, dot_error
+from rnnwa.recurrent.model import RUN_STEPS, Recurrence
+from rnnwa.spec.records import NetworkSpec
+
+_GROUP = 64
+"""So many exponentials are summed in the layer's own precision, and those sums are added in doubles."""
+_ENTRIES = 1 << 21
+"""About how many logits are held at once."""
+_UNDERFLOW = 2.0**-100
+"""This is far more than underflow can lose in one term, in either precision."""
+_OVERFLOW = 1e30
+"""No sum overflows if the sizes of its terms add up to less than this."""
+_MODEST = 20.0
+"""If the largest logit of every row is within this of 0, the exponentials need no shift."""
+
+
+class Softmax(NamedTuple):
+    """Some rows' logits as they were computed, reduced to what a search needs."""
+
+    totals: Floats
+    """(batch,): the logarithm of the sum of the exponentials of all logits."""
+    rows: Indices
+    symbols: Indices
+    logits: Floats
+    """The logits of the children that were kept."""
+    rest: Floats
+    """(batch,): as `totals`, over the symbols that were left out. Underflow does not lower it."""
+
+
+class OutputLayer:
+    def __init__(self, spec: NetworkSpec, dtype: type[np.floating[Any]]) -> None:
+        (size, units), self._unit = spec.prediction.shape, float(np.finfo(dtype).epsneg)
+        self._end = size - 1
+        self._table = np.zeros((size + -size % _GROUP, units + 1), dtype)
+        """A row for each symbol, with its bias last. The padding has logits of minus infinity."""
+        weights, bias = self._table[:size, :-1], self._table[:size, -1]
+        weights[:], bias[:] = _nearest(spec.prediction), _nearest(spec.prediction_bias)
+        self._table[size:, -1] = -np.inf
+        self._norm = _norms(weights).max() * (1 + 4 * self._unit)
+        self._bias = float(np.abs(bias).max()) * (1 + 4 * self._unit)
+
+    def error(self, states: Interval) -> Floats:
+        """How far a row's computed logits, and the logarithms of `softmax`, can be from the true ones."""
+        gamma, sizes = dot_error(states.shape[1] + 4, self._unit), _norms(states.middle)
+        products = self._norm * sizes + self._bias
+        error = self._norm * _norms(states.radius) + gamma * products
+        error += _UNDERFLOW * (1 + sizes + self._norm) * (states.shape[1] + 4)
+        # A shifted logit is rounded once more, and the sums have the errors of `exp` and of adding.
+        error += 4 * self._unit * products + dot_error(_GROUP + 2 * LIBRARY_ULPS, self._unit)
+        error += (len(self._table) / _GROUP + products + 100) * SLACK
+        return np.where(np.maximum(products, sizes) < _OVERFLOW, error * SUM_UP, np.inf)
+
+    def logits(self, states: Array, symbols: Indices) -> Floats:
+        """One logit for each row."""
+        entries = self._table[symbols].astype(np.float64, copy=False)
+        logits: Floats = np.einsum("ij,ij->i", states, entries[:, :-1]) + entries[:, -1]
+        return logits
+
+    def softmax(self, states: Array, least: Floats | None = None) -> Softmax:
+        """The symbols are kept whose computed log-probability is not below `least`. By default none is."""
+        size = max(_ENTRIES // len(self._table), 128)
+        least = np.full(len(states), np.inf) if least is None else least
+        parts = [
+            self._softmax(states[first : first + size], least[first : first + size], first)
+            for first in range(0, max(len(states), 1), size)
+        ]
+        return Softmax._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def _softmax(self, states: Array, least: Floats, first: int) -> Softmax:
+        inputs = np.ones((len(states), self._table.shape[1]), self._table.dtype)
+        inputs[:, :-1] = states
+        logits = inputs @ self._table.T
+        highest = logits.max(axis=1)
+        if (np.abs(highest) < _MODEST).all():
+            shifts, odds = np.zeros(len(states)), np.exp(logits)
+        else:
+            shifts, odds = highest.astype(np.float64), logits - highest[:, None]
+            np.exp(odds, out=odds)
+        stops, odds[:, self._end] = odds[:, self._end].copy(), 0
+        rest = _sums(odds)
+        totals = np.log(rest + stops) + shifts
+        # The comparisons keep a row that holds NaN, and the bar is rounded down to the layer's precision.
+        fertile = np.flatnonzero(~(highest < least + totals) & (least != np.inf))
+        bar = np.nextafter((least + totals)[fertile].astype(logits.dtype), -np.inf)
+        places = np.flatnonzero(~(logits[fertile, : self._end] < bar[:, None]))
+        rows, symbols = fertile[places // self._end], places % self._end
+        odds[rows, symbols] = 0
+        rest[fertile] = _sums(odds[fertile])
+        rest = np.log(rest + len(self._table) * float(np.finfo(odds.dtype).tiny) * 8) + shifts
+        return Softmax(totals, rows + first, symbols, logits[rows, symbols].astype(np.float64), rest)
+
+
+def _nearest(numbers: Numbers) -> Array:
+    return numbers.values if numbers.binary else numbers.floats
+
+
+def _norms(rows: Array) -> Floats:
+    """Upper bounds on the Euclidean norms."""
+    norms: Floats = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64)) * SUM_UP + _UNDERFLOW
+    return norms
+
+
+def _sums(odds: Array) -> Floats:
+    groups = odds.reshape(-1, _GROUP) @ np.ones(_GROUP, odds.dtype)
+    sums: Floats = groups.reshape(len(odds), odds.shape[1] // _GROUP).sum(axis=1, dtype=np.float64)
+    return sums
+
+
+@dataclass(eq=False)
+class LazyState:
+    memories: tuple[Memory, ...]
+    weight: WeightArray
+    outputs: Array
+    """(batch, units): the last layer's state, or the middle of its intervals."""
+    error: Floats | None
+    """(batch,): the bound e, in intervals."""
+    totals: Floats | None = None
+    """Those of `Softmax`, once they have been needed."""
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    @property
+    def nbytes(self) -> int:
+        parts = [self.weight, self.outputs, *(part for memory in self.memories for part in memory)]
+        return sum(part.nbytes for part in parts)
+
+
+class LargeVocabularyStepper(Recurrence, Stepper[LazyState]):
+    """A network in intervals or in single precision. Call `children` first, and a state costs one product."""
+
+    batch = 512
+
+    def __init__(self, spec: NetworkSpec, arithmetic: Arithmetic, output: OutputLayer) -> None:
+        super().__init__(spec, arithmetic)
+        self._output = output
+        self.threads_from = 2**21 / sum(layer.units for layer in spec.layers)
+
+    def start(self) -> LazyState:
+        memories = self.first_memories()
+        return self._state(memories, self.arithmetic.weights(Numbers(np.ones(1))), memories[-1][0])
+
+    def extend(self, state: LazyState, rows: Indices, symbols: Indices) -> LazyState:
+        weight = state.weight[rows] * self.arithmetic.probabilities(self._logs(state, rows, symbols))
+        memories = self.advance(state.memories, rows, symbols)
+        return self._state(memories, weight, memories[-1][0])
+
+    def weight(self, state: LazyState, rows: Indices) -> WeightArray:
+        logs = self._logs(state, rows, np.full(len(rows), self.end))
+        return state.weight[rows] * self.arithmetic.probabilities(logs)
+
+    def children(self, state: LazyState, floor: float = -np.inf) -> Children:
+        least = np.full(len(state), -np.inf)
+        if floor > -np.inf:
+            upper = self.arithmetic.log_bounds(state.weight).upper
+            least = floor - upper - (np.abs(upper) + abs(floor)) * SLACK
+            least = np.fmax(least - (0 if state.error is None else 2 * state.error), -np.inf)
+        state.totals, rows, symbols, logits, rest = self._output.softmax(state.outputs, least)
+        masses = state.weight[rows] * self.arithmetic.probabilities(self._over_total(state, rows, logits))
+        if floor == -np.inf:
+            return Children(rows, symbols, masses)
+        others = self.arithmetic.probabilities(self._over_total(state, np.arange(len(state)), rest))
+        others = state.weight * others
+        return Children(
+            rows, symbols, masses, others if state.error is None else LogBounds.at_most(others.upper)
+        )
+
+    def probabilities(self, state: LazyState) -> WeightArray:
+        state.totals, _, _, logits, _ = self._output.softmax(state.outputs, np.full(len(state), -np.inf))
+        every = np.arange(len(state))
+        stops = self._output.logits(state.outputs, np.full(len(state), self.end))
+        table = np.column_stack([logits.reshape(len(state), self.end), stops])
+        rows = np.broadcast_to(every[:, None], table.shape)
+        return self.arithmetic.probabilities(self._over_total(state, rows, table))
+
+    def run(self, state: LazyState, symbols: Indices) -> LazyState:
+        for first in range(0, len(symbols), RUN_STEPS):
+            piece = symbols[first : first + RUN_STEPS]
+            memories, outputs = self.unroll(state.memories, piece)
+            # The state before each symbol is a row of one batch, so that they share one product.
+            before = self.arithmetic.stack([state.memories[-1][0], outputs[-1][:-1]])
+            logs = self._logs(self._state((), None, before), np.arange(len(piece)), piece)
+            weight = state.weight * self.arithmetic.probabilities(logs.sum(axis=0, keepdims=True))
+            state = self._state(memories, weight, memories[-1][0])
+        return state
+
+    def _state(self, memories: tuple[Memory, ...], weight: WeightArray, outputs: Array) -> LazyState:
+        if not isinstance(self.arithmetic, Intervals):
+            return LazyState(memories, weight, outputs, None)
+        outputs = outputs.short()
+        return LazyState(memories, weight, outputs.middle, self._output.error(outputs))
+
+    def _logs(self, state: LazyState, rows: Indices, symbols: Indices) -> Array:
+        """The log-probability of one symbol after each of some rows."""
+        if state.totals is None:
+            state.totals = self._output.softmax(state.outputs).totals
+        return self._over_total(state, rows, self._output.logits(state.outputs[rows], symbols))
+
+    @staticmethod
+    def _over_total(state: LazyState, rows: Indices, logits: Floats) -> Array:
+        assert state.totals is not None
+        logs = logits - state.totals[rows]
+        return logs if state.error is None else Interval.rounded(logs, 2 * state.error[rows])

@@ -1,0 +1,69 @@
+"""Results that are given as they are proved, lists under a threshold, and exhaustive searches."""
+
+import random
+from fractions import Fraction
+
+import pytest
+from oracles import all_strings, model_from, network_weight, random_network
+
+from rnnwa import limits
+from rnnwa.algorithms.search.best import best_strings, search_rounds
+from rnnwa.algorithms.search.bounds import Scope
+from rnnwa.budget import Budget
+from rnnwa.errors import InputError
+
+DOCUMENT = random_network(random.Random(3), ["lstm"], units=3, denominator=997)
+GEOMETRIC = {"kind": "wfa", "initial": {0: 1}, "final": {0: "2/3"}, "arcs": [[0, "a", 0, "1/3"]]}
+SHORT = Scope(max_len=6)
+
+
+@pytest.fixture(scope="module")
+def weights():
+    pairs = [(text, float(network_weight(DOCUMENT, text))) for text in all_strings("ab", SHORT.max_len)]
+    return dict(sorted(pairs, key=lambda pair: -pair[1]))
+
+
+@pytest.mark.parametrize(("single", "status"), [(False, "proved"), (True, "exhaustive")])
+def test_each_result_is_given_once_and_in_order(weights, single, status):
+    model, given = model_from(DOCUMENT), []
+    best = best_strings(model.float32() if single else model, SHORT, Budget(), 100, on_proved=given.append)
+    assert best.status == status
+    assert len(given) > 1
+    assert [found for part in given for found in part] == best.results
+    assert [found.string for found in best.results] == list(weights)[:100]
+    for text, weight in best.results:
+        assert float(weight) == pytest.approx(weights[text], rel=1e-5 if single else 1e-11)
+
+
+def test_the_first_results_do_not_wait_for_the_rest():
+    first = next(search_rounds(model_from(DOCUMENT), Scope(), Budget(), limits.RESULTS))
+    assert first.proved_results == len(first.results) > 0
+    assert first.nodes < 5000
+
+
+def test_all_strings_that_reach_a_threshold(weights):
+    ordered = list(weights.values())
+    best = best_strings(
+        model_from(DOCUMENT), SHORT, Budget(), "all", Fraction((ordered[39] + ordered[40]) / 2)
+    )
+    assert (best.status, best.near_miss) == ("proved", None)
+    assert [found.string for found in best.results] == list(weights)[:40]
+
+
+def test_all_needs_a_threshold_and_stops_at_the_limit(monkeypatch):
+    with pytest.raises(InputError, match="threshold"):
+        best_strings(model_from(GEOMETRIC), Scope(), Budget(), "all")
+    monkeypatch.setattr(limits, "RESULTS", 40)
+    best = best_strings(model_from(GEOMETRIC), Scope(), Budget(), "all", Fraction(0))
+    assert (best.status, best.proved_results) == ("unproved", 40)
+    assert [found.string for found in best.results] == ["a" * length for length in range(40)]
+
+
+@pytest.mark.parametrize(
+    ("threshold", "count", "missed"),
+    [("0.666666666667", 0, ""), ("0.0740740740741", 2, "aa"), ("2/27", 3, None), ("0.07408", 2, None)],
+)
+def test_a_string_that_misses_by_rounding_alone(threshold, count, missed):
+    best = best_strings(model_from(GEOMETRIC), Scope(), Budget(), "all", Fraction(threshold))
+    assert (best.status, len(best.results)) == ("proved", count)
+    assert (best.near_miss and best.near_miss.string) == missed
