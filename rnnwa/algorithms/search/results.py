@@ -34,6 +34,8 @@ class Rival(NamedTuple):
     """The true weight of that string."""
     note: str = ""
     symbols: Symbols | None = None
+    missed: bool | None = None
+    """Whether the method failed to find a best string. None if that is not known."""
 
 
 class _Pair(NamedTuple):
@@ -45,14 +47,18 @@ class Found(_Pair):
     """A result. It prints, compares and unpacks as (string, weight), and keeps its `symbols` beside them."""
 
     symbols: Symbols
+    posterior: Weight | None = None
+    """If it was asked for and is known, the weight over the mass of all strings with the search's prefix."""
+    tree: Any = None
+    """The best derivation, if a grammar was searched by its best paths."""
 
     def __new__(cls, string: str, weight: Weight, symbols: Symbols) -> Self:
         found = tuple.__new__(cls, (string, weight))
         found.symbols = symbols
         return found
 
-    def __reduce__(self) -> tuple[type[Self], tuple[str, Weight, Symbols]]:
-        return type(self), (self.string, self.weight, self.symbols)
+    def __reduce__(self) -> tuple[type[Self], tuple[str, Weight, Symbols], dict[str, Any]]:
+        return type(self), (self.string, self.weight, self.symbols), vars(self)
 
 
 class _Texts(NamedTuple):
@@ -101,9 +107,13 @@ class BestStrings:
     """What the order and the bounds rest on: the model as written, or its floating-point outputs."""
     near_miss: Found | None = None
     """A string that misses the threshold by less than the rounding of a printed weight."""
+    note: str = ""
+    """Why the results lack something that was asked for, such as their posteriors."""
 
     def __getstate__(self) -> dict[str, Any]:
         """A long list is pickled several times faster as columns of plain values."""
+        if self.results and len(vars(self.results[0])) > 1:  # they have posteriors or trees
+            return vars(self)
         weights = [found.weight for found in self.results]
         columns = (
             [found.string for found in self.results],
@@ -114,6 +124,9 @@ class BestStrings:
         return vars(self) | {"results": columns}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if isinstance(state["results"], list):
+            vars(self).update(state)
+            return
         strings, mantissas, exponents, symbols = state["results"]
         vars(self).update(
             state, results=list(map(Found, strings, map(Weight, mantissas, exponents), symbols))
