@@ -1,4 +1,4 @@
-"""Comparing models, and turning one into a smaller or simpler automaton."""
+"""Comparing and multiplying models, and turning one into a smaller or simpler automaton."""
 
 from __future__ import annotations
 
@@ -44,6 +44,27 @@ def distance(
     return within(
         timeout, lambda budget: distance(first.core, second.core, budget, samples, seed), NOTHING_PROVED
     )
+
+
+def intersect(first: rnnwa.Model, second: rnnwa.Model, *, timeout: Timeout = None) -> rnnwa.Model:
+    """The automaton in which each string weighs the product of its weights in two automata.
+
+    It is exact, unless their weights are on different scales, which gives a warning.
+    """
+    from rnnwa.automata.intersection import common_scale, product_spec
+    from rnnwa.automata.model import Automaton
+
+    advice = "`rnnwa best-string A --times B` searches the product of any two models"
+    one, other = (automaton_of(model, "intersection", advice) for model in (first, second))
+    stopped = stopped_before("the product was built")
+    spec = within(timeout, lambda budget: product_spec(one, other, budget), stopped)
+    if not common_scale(one, other)[1]:
+        message = (
+            f"the weights are on the scales {one.spec.scale} and {other.spec.scale}, so their products were "
+            "rounded to 25 digits; `rnnwa best-string A --times B` takes them as they are"
+        )
+        warnings.warn(InputWarning(message), stacklevel=2)
+    return rnnwa.Model(Automaton(spec))
 
 
 def minimize(model: rnnwa.Model, *, timeout: Timeout = None) -> rnnwa.Model:

@@ -9,20 +9,24 @@ Cost: for each pair, one look-up for each arc of the state that has fewer.
 from dataclasses import dataclass, replace
 from decimal import Context, Decimal, localcontext
 from functools import cache
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from rnnwa import limits
+from rnnwa.algorithms.union import Pair, positions
 from rnnwa.automata.failures import ArcIndex
 from rnnwa.automata.operations import trim, useful_states
 from rnnwa.automata.table import ArcTable, Entries, SpecNumbers, Weights
 from rnnwa.budget import Budget
 from rnnwa.errors import LimitError
 from rnnwa.indices import Indices, Mask, distinct, expand_ranges, offsets_of
-from rnnwa.numeric.numbers import EXACT, Numbers, Scale, object_array
+from rnnwa.numeric.numbers import EXACT, Numbers, Scale, object_array, zero_weights
 from rnnwa.products.pattern import DEAD, Pattern
-from rnnwa.spec.records import EPSILON, FAILURE
+from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec
+
+if TYPE_CHECKING:
+    from rnnwa.automata.model import Automaton
 
 _LOOKUPS_AT_ONCE = 1 << 20
 _DIGITS = Context(prec=25)
@@ -81,7 +85,7 @@ class Operand(Protocol):
         """The position of a state and a label, for each of those."""
 
     def moves(self, states: Indices, labels: Indices, failing: bool = False) -> Entries:
-        """The arcs of each state with its label, in order of position. If `failing`, failure arcs are taken."""
+        """The arcs of each state with its label, in order. If `failing`, failure arcs are taken."""
 
 
 class TableOperand:
@@ -301,22 +305,43 @@ def relabelled(table: ArcTable[Weights], own: Indices) -> ArcTable[Weights]:
     return replace(table.take(np.concatenate([reading[arcs], silent])), labels=labels, symbols=len(own))
 
 
-def rescaled(table: ArcTable[Numbers], old: Scale, new: Scale) -> ArcTable[Numbers]:
+def product_spec(first: "Automaton", second: "Automaton", budget: Budget) -> AutomatonSpec:
+    """The product of two automata, over the union of their alphabets."""
+    alphabet, (scale, _) = Pair.of(first, second).alphabet, common_scale(first, second)
+    one, other = (
+        relabelled(_rescaled(side.table, side.spec.scale, scale), positions(alphabet, side.alphabet))
+        for side in (first, second)
+    )
+    return exact_product(one, other, scale, budget).spec(alphabet, scale)
+
+
+def common_scale(first: "Automaton", second: "Automaton") -> tuple[Scale, bool]:
+    """The scale of a product, and whether it holds the weights of both automata exactly."""
+    for kept, converted in ((first, second), (second, first)):
+        scale, weights = converted.spec.scale, converted.table.all_weights
+        if scale == kept.spec.scale or all(
+            (zero_weights(numbers, scale) | (numbers.values == (scale == "real"))).all()
+            for numbers in weights
+        ):
+            return kept.spec.scale, True
+    return "real" if first.signed or second.signed else "neglog", False
+
+
+def _rescaled(table: ArcTable[Numbers], old: Scale, new: Scale) -> ArcTable[Numbers]:
     """The table on another scale, rounded to 25 digits. Only the real scale has negative weights."""
     per_unit = {"neglog": Decimal(-1), "log10": _DIGITS.ln(10)}
 
     @cache
     def convert(number: Any) -> Decimal:
-        with localcontext(_DIGITS, Emin=-(10**15), Emax=10**15):
-            value = Decimal(number) if isinstance(number, Decimal | float) else _decimal(number)
+        with localcontext(_DIGITS):
+            whole, parts = (number, 1) if isinstance(number, Decimal | float) else number.as_integer_ratio()
+            value = Decimal(whole) / parts
             log = value.ln() if old == "real" else value * per_unit[old]
+            if new == "real" and log.is_finite() and abs(log) > limits.NUMBER_DIGITS:
+                raise LimitError(f"a weight has more than the limit of {limits.NUMBER_DIGITS:,} digits")
             return log.exp() if new == "real" else log / per_unit[new] + 0
 
     def converted(numbers: Numbers) -> Numbers:
         return Numbers(object_array(list(map(convert, numbers.values.tolist()))))
 
     return table if old == new else table.map(converted, SpecNumbers(new))
-
-
-def _decimal(number: Any) -> Decimal:
-    return Decimal(number.numerator) / Decimal(number.denominator)

@@ -1,4 +1,4 @@
-"""The commands `equiv`, `distance`, `minimize`, `normalize` and `extract`."""
+"""The commands `equiv`, `distance`, `intersect`, `minimize`, `normalize` and `extract`."""
 
 import math
 from dataclasses import asdict
@@ -106,6 +106,27 @@ def _estimate(divergence: "rnnwa.Divergence | None") -> str | None:
     if divergence.estimate is None:
         return None
     return f"{divergence.estimate:.3g} ± {divergence.standard_error:.2g} nats, from {total}"
+
+
+def intersect(
+    first: options.FirstArgument,
+    second: Annotated[str, typer.Argument(metavar="B", help="The automaton to multiply A by.")],
+    target: options.OutputOption = None,
+    timeout: options.GiveUpOption = None,
+    settings: options.PairSetOption = None,
+) -> None:
+    """Write the product of two automata.
+
+    Each string weighs its weight in A times its weight in B. Symbols are matched by name, and a symbol that
+    one automaton lacks weighs 0.
+
+    Example: `rnnwa intersect specs/a-star-b.yaml specs/two-paths.yaml`
+    """
+
+    models = options.load_pair(first, second, settings)
+    with working("Intersecting", timeout) as budget:
+        result = rnnwa.intersect(*models, timeout=budget)
+    output.emit_spec(result, target)
 
 
 def minimize(

@@ -33,7 +33,7 @@ def own_arithmetic(model: LanguageModel, arithmetic: Arithmetic) -> Arithmetic:
 
 @dataclass(frozen=True)
 class Power:
-    """It takes weights from their `own_arithmetic` into the product's. Only a power of 1 may have negative ones."""
+    """It takes weights from their `own_arithmetic` to the product's. A negative one needs a scale of 1."""
 
     scale: Fraction
     bonus: Fraction

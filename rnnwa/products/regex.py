@@ -63,7 +63,8 @@ def compile_regex(regex: str, characters: str, budget: Budget) -> tuple[Indices,
     table = np.full((dead + 1, width + 1), dead)
     for state, arcs in machine.map.items():
         table[state, list(arcs)] = list(arcs.values())
-    columns = [machine.alphabet[letter] if letter in machine.alphabet else width for letter in members]
+    known = dict(machine.alphabet)
+    columns = [known.get(letter, width) for letter in members]
     return np.array(columns, np.int64)[kinds], table, np.isin(np.arange(dead + 1), list(machine.finals))
 
 
@@ -80,7 +81,7 @@ def _alike(characters: str, classes: Iterable[re.Pattern[str]], budget: Budget) 
 
 
 class _WatchedArcs(dict[int, Any]):
-    """An automaton's arcs, which call `watch` as they are read. interegular has no other way to be stopped."""
+    """Arcs that call `watch` as they are read, since interegular has no other way to be stopped."""
 
     watch: Callable[[], None]
 
@@ -90,7 +91,7 @@ class _WatchedArcs(dict[int, Any]):
 
 
 class _Builder:
-    """No arc enters the start state of an automaton that is built here. interegular's repeats rely on that."""
+    """No arc enters the start state of an automaton that is built here, which interegular's repeats need."""
 
     def __init__(self, characters: str, budget: Budget) -> None:
         self._characters, self._budget = characters, budget

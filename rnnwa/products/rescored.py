@@ -1,14 +1,14 @@
 """The product of two models, under `--times`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from rnnwa.algorithms.score import weigh
-from rnnwa.algorithms.search.bounds import PrefixMasses, Scope, bounds_of
+from rnnwa.algorithms.search.bounds import Scope, bounds_of
 from rnnwa.algorithms.search.incumbents import Prefixes, extended, one_prefix
 from rnnwa.alphabet import Strings
 from rnnwa.budget import Budget
@@ -22,11 +22,6 @@ from rnnwa.products.bounds import Guided, ProductBound, ProductBounds, ProductSt
 from rnnwa.products.model import Product, ProductStepper
 from rnnwa.products.powers import Power, own_arithmetic
 from rnnwa.products.rescoring import Rescoring
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from rnnwa.numeric.balls import Balls
 
 
 class Rescored(Product):
@@ -70,7 +65,7 @@ class _FavouredBounds(ProductBounds):
         super().__init__(model, budget)
         self._favoured = bounds_of(favoured, budget)
 
-    def steppers(self, scope: Scope) -> "Iterator[Stepper[Any]]":
+    def steppers(self, scope: Scope) -> Iterator[Stepper[Any]]:
         guide = next(self._favoured.steppers(scope))
         if not (guide.children(guide.start()).masses.upper < np.inf).all():
             return super().steppers(scope)

@@ -19,7 +19,7 @@ from rnnwa.alphabet import UNKNOWN, Alphabet, Strings, UnknownSymbolError
 from rnnwa.budget import Budget
 from rnnwa.errors import quoted
 from rnnwa.indices import Indices, Mask
-from rnnwa.model import FIRST_ROW, LanguageModel, Stepper
+from rnnwa.model import LanguageModel, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.intervals import Intervals
@@ -75,7 +75,7 @@ class Rescoring(Factor):
         return Strings(self.symbols[strings.symbols], strings.offsets)
 
     def most_symbols(self) -> tuple[Indices, int]:
-        """At most how many of the second model's symbols each of the first's makes, and how many the end does."""
+        """At most how many of the second model's symbols each symbol makes, and how many stopping does."""
         return np.ones(len(self.alphabet), np.int64), 0
 
     def weigh(self, strings: Strings) -> Wide:

@@ -13,7 +13,7 @@ CODE_POINTS = 0x110000
 _ESCAPES = slice(0xDC80, 0xDD00)
 _BAD = -1
 _FORMS = ((0xC0, 0x80, 0x800, 64), (0xE0, 0x800, 0x10000, 64**2), (0xF0, 0x10000, CODE_POINTS, 64**3))
-"""For characters of 2, 3 and 4 bytes: the first lead byte, the code points, and how many share a lead byte."""
+"""For characters of 2, 3 and 4 bytes: the first lead byte, the code points, and how many share a lead."""
 
 
 def decoder(columns: Indices, width: int) -> Indices:

@@ -1,0 +1,162 @@
+"""`--times` and `intersect` on random models, against brute force."""
+
+import functools
+import random
+from fractions import Fraction
+
+import mpmath
+import pytest
+from oracles import (
+    all_strings,
+    automaton_weight,
+    model_from,
+    network_weight,
+    random_automaton,
+    random_network,
+    real,
+)
+from products.test_patterns import ranked
+
+import rnnwa
+from rnnwa.api.products import product_of
+from rnnwa.budget import Budget
+
+FEATURES = ["plain", "epsilons", "failures", "costs"]
+
+
+def random_model(rng, feature, symbols="ab"):
+    """A spec, and the weight that it gives a tuple of symbols."""
+    if feature == "network":
+        document = random_network(rng, [rng.choice(["relu", "gru"])], 2, symbols)
+        return document, functools.partial(network_weight, document)
+    document = random_automaton(rng, 3, symbols, **{} if feature == "plain" else {feature: True})
+    return document, functools.partial(automaton_weight, document)
+
+
+def precise(value):
+    return real(value) if isinstance(value, Fraction | int) else value
+
+
+def assert_best(rng, first, second, read, symbols="ab", longest=4, **options):
+    """`read` gives the second model's string for one of the first's, or None if that weighs 0."""
+    scale, bonus = rng.choice(["1", "1", "1/2", "2", "0", "1.7"]), rng.choice(["0", "0", "1/2", "-1"])
+    prefix, least, weights = rng.choice(["", "", "a", "ab"]), rng.randrange(3), {}
+    with mpmath.workdps(60):
+        for text in all_strings(symbols, longest, least):
+            if text.startswith(prefix) and (own := read(text)) is not None:
+                factor = precise(second[1](own)) ** real(scale) * mpmath.exp(real(bonus) * len(own))
+                weights[text] = precise(first[1](text)) * factor
+    one, other = model_from(first[0]), model_from(second[0])
+    model = rnnwa.Model(product_of(one, Budget(), times=other, scale=scale, bonus=bonus, **options))
+    best = model.best_strings(3, min_len=least, max_len=longest, prefix=prefix)
+    assert (best.status, [found.string for found in best.results]) == ("proved", ranked(weights, 3))
+    for found in best.results:
+        assert float(found.weight) == pytest.approx(float(weights[found.string]), rel=1e-10)
+
+
+@pytest.mark.parametrize("second", [*FEATURES, "network"])
+@pytest.mark.parametrize("first", [*FEATURES, "signed", "network"])
+def test_symbols_are_matched_by_name(first, second):
+    rng = random.Random(first + second)
+    for _ in range(2):
+        assert_best(rng, random_model(rng, first), random_model(rng, second, "ba"), tuple)
+
+
+@pytest.mark.parametrize("second", ["failures", "network"])
+def test_unknown_symbols(second):
+    rng = random.Random(0)
+    for _ in range(3):
+        models = random_model(rng, "plain", "abc"), random_model(rng, second, "ca")
+        assert_best(rng, *models, lambda text: text.replace("b", "c"), "abc", 3, unknown="c")
+        assert_best(rng, *models, lambda text: None if "b" in text else text, "abc", 3, unknown="zero")
+    with pytest.raises(rnnwa.InputError, match="lacks the symbol 'b'"):
+        product_of(model_from(models[0][0]), Budget(), times=model_from(models[1][0]))
+
+
+@pytest.mark.parametrize("unknown", [None, "bb"])
+@pytest.mark.parametrize(
+    ("first", "second"), [("plain", "failures"), ("network", "costs"), ("epsilons", "network")]
+)
+def test_letters_are_spelt_into_words(first, second, unknown):
+    rng, words = random.Random(first), ["bb", "a", "aba", "ab"]
+
+    def read(text):
+        own = tuple(word if word in words else unknown for word in text.split())
+        return None if None in own else own
+
+    for _ in range(3):
+        models = random_model(rng, first, "ab "), random_model(rng, second, words)
+        assert_best(rng, *models, read, "ab ", unknown=unknown)
+
+
+def choice(scale, a, b):
+    arcs = [[0, "a", 1, a], [0, "b", 1, b]]
+    one = int(scale == "real")
+    return model_from({"kind": "wfa", "weights": scale, "initial": {0: one}, "arcs": arcs, "final": {1: one}})
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "scale"),
+    [
+        (("neglog", 1, 2), ("neglog", 2, 0), "1/2"),
+        (("real", "1/2", "1/3"), ("real", "1/9", "1/4"), "1/2"),
+        (("real", 10, 100), ("log10", -1, -2), 1),
+    ],
+)
+def test_ties_across_the_two_models_are_proved(first, second, scale):
+    best = rnnwa.Model(product_of(choice(*first), Budget(), times=choice(*second), scale=scale)).best_strings(
+        2
+    )
+    assert (best.status, [found.string for found in best.results]) == ("proved", ["a", "b"])
+
+
+def test_powers_of_e_and_of_ten_are_not_confused():
+    """The two products differ only after 60 digits, while their exponents have equal sums."""
+    tiny = "1e-60"
+    model = product_of(choice("neglog", 0, tiny), Budget(), times=choice("log10", 0, tiny))
+    best = rnnwa.Model(model).best_strings(2)
+    assert (best.status, [found.string for found in best.results]) == ("proved", ["b", "a"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"scale": -1}, "must be 0, or"),
+        ({"bonus": "1e9"}, "must be 0, or"),
+        ({"unknown": "z"}, "substitute 'z'"),
+        ({"times": None, "scale": 2}, "is missing"),
+        ({"times": choice("real", 1, -1)}, "no negative weight"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(rnnwa.InputError, match=message):
+        product_of(choice("real", 1, 1), Budget(), **{"times": choice("real", 1, 1)} | options)
+
+
+@pytest.mark.filterwarnings("ignore:the weights are on the scales")
+@pytest.mark.parametrize("second", [*FEATURES, "signed"])
+@pytest.mark.parametrize("first", [*FEATURES, "signed"])
+def test_intersect(first, second):
+    rng = random.Random(first + second)
+    for _ in range(3):
+        (one, weight), (other, factor) = random_model(rng, first, "ab"), random_model(rng, second, "cba")
+        product = rnnwa.intersect(rnnwa.Model(model_from(one)), rnnwa.Model(model_from(other)))
+        texts = all_strings("abc", 3)
+        expected = [float(precise(weight(text)) * precise(factor(text))) for text in texts]
+        assert product.weights(texts).floats().tolist() == pytest.approx(expected, rel=1e-10, abs=1e-20)
+        if "costs" not in (first, second):
+            assert product.exact_weight("aba") == weight("aba") * factor("aba")
+
+
+def test_the_command_keeps_failure_arcs_and_counts_epsilon_paths_once(cli, tmp_path):
+    loop = (
+        "kind: wfa\ninitial: {0: 1}\narcs: [[0, '', 1, 1/2], [1, '', 1, 1/3], [1, a, 2, 1]]\nfinal: {2: 1}\n"
+    )
+    backoff = "kind: wfa\ninitial: {0: 1}\narcs: [[1, a, 0, .5]]\nfailures: [[0, 1, .5]]\nfinal: {1: 1}\n"
+    (tmp_path / "loop.yaml").write_text(loop)
+    (tmp_path / "backoff.yaml").write_text(backoff)
+    assert cli("eval - a --exact --json", cli("intersect loop.yaml loop.yaml").out).json["exact"] == "9/16"
+    written = cli("intersect backoff.yaml backoff.yaml").out
+    assert "failures" in written
+    assert cli("eval - a --exact --json", written).json["exact"] == "1/64"
+    assert "needs an automaton" in cli("intersect backoff.yaml halts.yaml").err
