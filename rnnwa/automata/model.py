@@ -1,6 +1,7 @@
 """Weighted automata. A string weighs the sum of its paths, and a path the product of its weights."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -29,7 +30,7 @@ from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.numeric.semirings import REAL, VITERBI, Semiring, viterbi_star
 from rnnwa.numeric.weight import Weight
-from rnnwa.spec.records import AutomatonSpec
+from rnnwa.spec.records import AutomatonSpec, StateWeights
 
 if TYPE_CHECKING:
     from rnnwa.algorithms.consistency import Consistency
@@ -149,6 +150,12 @@ class Automaton(LanguageModel):
         from rnnwa.numeric.balls import Balls, Rationals
 
         return Rationals(bits) if self.rational else Balls(bits)
+
+    def open_ended(self) -> "Automaton | None":
+        if self.has_epsilons or self.signed:  # paths would be counted at each of their epsilons, or cancel
+            return None
+        final = StateWeights(np.arange(self.size), Numbers(np.full(self.size, float(self.rational))))
+        return Automaton(replace(self.spec, final=final), self.semiring)
 
     def restricted(self, strings: Strings, budget: Budget) -> "Automaton":
         return self._excerpts.of(strings, budget) if self.size > _MANY_STATES else self
