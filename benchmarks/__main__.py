@@ -9,6 +9,7 @@ from benchmarks.harness import Row
 SUITES = [
     "scoring",
     "search",
+    "patterns",
     "automaton_mass",
     "network_consistency",
     "simulation",

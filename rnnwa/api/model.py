@@ -68,6 +68,7 @@ class Model:
 
     equivalent = algebra.equivalent
     distance = algebra.distance
+    intersect = algebra.intersect
     minimize = algebra.minimize
     normalize = algebra.normalize
     extract = algebra.extract

@@ -13,7 +13,7 @@ from rnnwa.algorithms.predict import Step
 from rnnwa.algorithms.score import Perplexity
 from rnnwa.algorithms.search.results import BestStrings, Found, Rival, Unbounded
 from rnnwa.alphabet import Alphabet
-from rnnwa.api.algebra import Extracted, distance, equivalent, extract, minimize, normalize
+from rnnwa.api.algebra import Extracted, distance, equivalent, extract, intersect, minimize, normalize
 from rnnwa.api.arrays import automaton, recurrent_network
 from rnnwa.api.ctc import from_ctc, import_ctc
 from rnnwa.api.feedforward import FeedForward, fit, load_network

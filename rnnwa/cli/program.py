@@ -28,6 +28,7 @@ COMMANDS = {
     "Compare and distil": {
         "equiv": "algebra.equiv",
         "distance": "algebra.distance",
+        "intersect": "algebra.intersect",
         "minimize": "algebra.minimize",
         "normalize": "algebra.normalize",
         "extract": "algebra.extract",
