@@ -1,0 +1,1 @@
+"""Outside models: any program that gives the probabilities of the next token."""
