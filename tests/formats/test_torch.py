@@ -11,7 +11,7 @@ from oracles import all_strings, model_from, network_weight, random_network
 from safetensors.numpy import load_file, save, save_file
 
 from rnnwa import Model
-from rnnwa.api.formats import export_torch, import_torch
+from rnnwa.api.torch import export_torch, import_torch
 from rnnwa.errors import InputError
 from rnnwa.formats.tensors import load_tensors, read_vocabulary, vocabulary_text
 
@@ -67,7 +67,8 @@ def assert_weights(model, document):
 def test_weights(cells, units, embedding):
     document = network(cells, embedding, units)
     activation = cells[0] if cells[0] in ("tanh", "relu") else None
-    assert_weights(imported(state_dict(document), activation=activation), document)
+    choice = "one-hot" if units == 3 and not embedding else None
+    assert_weights(imported(state_dict(document), activation=activation, embedding=choice), document)
 
 
 @pytest.mark.parametrize("dropped", ["encoder.weight", "decoder.weight", None])
@@ -110,12 +111,15 @@ def test_bfloat16():
     [
         ({"norm.weight": np.ones(4)}, "'norm.weight' is left over"),
         ({"core.weight_hh_l0_reverse": np.ones((16, 4))}, "bidirectional"),
-        ({"core.weight_hr_l0": np.ones((2, 4))}, "proj_size"),
+        ({"core.weight_hr_l0": np.ones((2, 4))}, "needs \\[4, 4\\]"),
         ({"core.weight_hh_l0": np.ones((4, 4))}, "activation="),
         ({"core.weight_hh_l0": np.ones((7, 4))}, "fits no RNN"),
         ({"core.bias_hh_l0": np.full(16, np.nan)}, "finite"),
         ({"core.bias_hh_l0": None}, "'core.bias_hh_l0' is missing"),
-        ({"decoder.weight": np.ones((5, 4))}, "5 rows, but the vocabulary has 3 tokens"),
+        (
+            {"decoder.weight": np.ones((5, 4)), "encoder.weight": np.ones((5, 2))},
+            "5 rows, but the vocabulary has 3 tokens",
+        ),
         ({"encoder.weight": None}, "no embedding"),
     ],
 )
