@@ -135,6 +135,10 @@ class Stepper(ABC, Generic[State]):
             state = self.extend(state, FIRST_ROW, symbols[position : position + 1])
         return state
 
+    def whole_weights(self, strings: Strings, budget: Budget) -> WeightArray | None:
+        """The weights of some strings, if there is a quicker way than stepping through their prefixes."""
+        return None
+
     def batch_after(self, state: State) -> int:
         """`batch`, or a better number for the steps from a state that is known."""
         return self.batch
@@ -162,6 +166,8 @@ class LanguageModel(ABC):
     """Whether a step can enlarge earlier rounding errors, so that intervals may need more limbs."""
     basis: Literal["real", "floating-point"] = "real"
     """Whether the weights are real numbers as written, or a program's floating-point outputs as they come."""
+    longest: int | None = None
+    """The most symbols that the model's context holds, if any. A step past that is a `LimitError`."""
     step_work = 25_000
     """About how many units of `Budget` work one symbol of one prefix takes in doubles, in a batch."""
     parameters = 0
@@ -182,6 +188,10 @@ class LanguageModel(ABC):
         while name in self.alphabet.index:
             name = f"<{name}>"
         return name
+
+    def use_device(self, device: str) -> None:
+        """Choose where PyTorch runs the model, before its first use. Other models ignore this."""
+        return
 
     def prepare_masses(self, arithmetic: Arithmetic, budget: Budget) -> None:
         """Work out within a budget what `children` needs. Infinite prefix masses are an `InputError`."""

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from rnnwa.api import algebra, formats, mass, sampling, scoring, search, specs
+from rnnwa.api import algebra, formats, mass, sampling, scoring, search, specs, torch
 from rnnwa.errors import InputError
 from rnnwa.model import LanguageModel
 
@@ -77,7 +77,7 @@ class Model:
     export_dot = formats.export_dot
     export_hfst = formats.export_hfst
     export_pautomac = formats.export_pautomac
-    export_torch = formats.export_torch
+    export_torch = torch.export_torch
 
     describe = specs.describe
     save = specs.save

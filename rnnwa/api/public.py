@@ -22,14 +22,12 @@ from rnnwa.api.formats import (
     export_dot,
     export_hfst,
     export_pautomac,
-    export_torch,
     import_arpa,
     import_att,
     import_hfst,
     import_k2,
     import_kaldi,
     import_pautomac,
-    import_torch,
 )
 from rnnwa.api.machines import (
     CompiledFormula,
@@ -41,6 +39,7 @@ from rnnwa.api.machines import (
 )
 from rnnwa.api.mass import MassReport, consistency, mass_by_length, mass_report, verify
 from rnnwa.api.model import Model
+from rnnwa.api.outside import from_function, import_transformers
 from rnnwa.api.sampling import Sample, SampleBatch, sample, stream_samples
 from rnnwa.api.scoring import (
     StringBatch,
@@ -56,6 +55,7 @@ from rnnwa.api.scoring import (
 from rnnwa.api.search import DEFAULT_BEAM, best_strings
 from rnnwa.api.specs import describe, example, examples, load, load_model_or_corpus, load_pair, loads, save
 from rnnwa.api.streams import Answer, load_all, load_document, map_specs, save_all
+from rnnwa.api.torch import export_torch, from_torch, import_torch
 from rnnwa.api.training import train, training_choices
 from rnnwa.automata.extraction import Extraction
 from rnnwa.budget import Budget

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from rnnwa.cli.devices import with_device
 from rnnwa.cli.help import Command, Group
 
 COMMANDS = {
@@ -88,5 +89,5 @@ def build_app(only: str | None = None) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, rich_help_panel=headings[name])
         else:
-            app.command(name, cls=Command, rich_help_panel=headings[name])(command)
+            app.command(name, cls=Command, rich_help_panel=headings[name])(with_device(command))
     return app

@@ -36,6 +36,7 @@ KINDS = {
     "wfa": Kind("rnnwa.automata.spec", "rnnwa.automata.model:Automaton"),
     "rnn": Kind("rnnwa.recurrent.spec", "rnnwa.recurrent.model:Network"),
     "ctc": Kind("rnnwa.ctc.spec", "rnnwa.ctc.model:Ctc"),
+    "transformers": Kind("rnnwa.external.spec", "rnnwa.external.pretrained:Pretrained"),
     "network": Kind("rnnwa.spec.feedforward", advice="use `rnnwa net predict`"),
     "turing-machine": _MACHINE,
     "counter-machine": _MACHINE,
