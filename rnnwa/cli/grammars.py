@@ -1,0 +1,71 @@
+"""The commands `import pcfg`, `export pcfg` and `parse`."""
+
+from itertools import chain
+from typing import Annotated, cast
+
+import typer
+
+import rnnwa
+from rnnwa.cli import options, output
+from rnnwa.cli.imports import FileArgument, convert
+from rnnwa.cli.progress import streaming
+from rnnwa.errors import InputError
+
+
+def import_pcfg(file: FileArgument, target: options.OutputOption = None) -> None:
+    """Read a probabilistic grammar in NLTK's text. Its weights need not sum to 1.
+
+    Example: `rnnwa import pcfg treebank.pcfg -o grammar.yaml`
+    """
+    convert(rnnwa.import_pcfg, file, target)
+
+
+def export_pcfg(
+    spec: options.PipedSpecArgument = None,
+    target: options.OutputOption = None,
+    settings: options.SetOption = None,
+) -> None:
+    """Write a grammar in NLTK's text.
+
+    Example: `rnnwa export pcfg specs/binary-trees.yaml --set p=0.4`
+    """
+    rnnwa.export_pcfg(options.load(spec, settings), target or "-")
+
+
+def parse(
+    spec: options.SpecArgument,
+    strings: Annotated[
+        list[str] | None, typer.Argument(metavar="[STRING]...", help="The strings to parse.")
+    ] = None,
+    file: Annotated[
+        str | None, typer.Option("--file", "-f", metavar="FILE", help="Parse the lines of this file.")
+    ] = None,
+    unknown: options.UnknownOption = None,
+    settings: options.SetOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Give the best derivation of each string in a grammar: its weight and its tree.
+
+    The strings are the arguments, or the lines of `--file` or of standard input. One that has no derivation
+    weighs 0 and has no tree.
+
+    Example: `rnnwa parse specs/binary-trees.yaml aaa`
+    """
+    file = file or (None if strings else "-")
+    if spec == file == "-":
+        raise InputError("the spec comes from standard input, so give the strings as arguments or by --file")
+    model = options.load(spec, settings)
+    corpora: list[list[str] | str | None] = [strings, file]
+    batches = chain.from_iterable(
+        rnnwa.stream_weights(model, corpus, unknown=unknown) for corpus in corpora if corpus
+    )
+    done = 0
+    with streaming("Parsing", file) as progress:
+        for batch in batches:
+            with progress(done):
+                found = batch.derivations()
+            weights = rnnwa.Weights.of([best.weight if best else rnnwa.Weight.of(0.0) for best in found])
+            trees = {"tree": [best and str(best.tree) for best in found]}
+            lines = output.json_lines if as_json else output.plain_lines
+            output.write_lines(lines(cast(list[str], batch.strings), weights, trees))
+            done += len(batch)

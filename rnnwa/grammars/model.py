@@ -1,0 +1,174 @@
+"""Weighted context-free grammars. A string weighs the sum of its derivations, and they the product of their rules."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rnnwa.alphabet import Strings
+from rnnwa.budget import Budget
+from rnnwa.errors import InputError
+from rnnwa.grammars.earley import EarleyStepper, WholeStringStepper
+from rnnwa.grammars.normal_form import NormalForm
+from rnnwa.grammars.tables import Tables
+from rnnwa.model import Derivation, LanguageModel, Stepper, Use
+from rnnwa.numeric.arithmetic import Arithmetic, Quiet
+from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.intervals import Intervals
+from rnnwa.numeric.semirings import REAL, VITERBI, Semiring
+from rnnwa.spec.records import GrammarSpec
+
+if TYPE_CHECKING:
+    from rnnwa.algorithms.consistency import Consistency
+    from rnnwa.algorithms.lengths import Lengths
+    from rnnwa.algorithms.sample import Sampler
+    from rnnwa.algorithms.search.bounds import SearchBounds
+    from rnnwa.grammars.derivations import Parser
+    from rnnwa.grammars.totals import Totals
+
+
+class Grammar(LanguageModel):
+    spec: GrammarSpec
+
+    def __init__(self, spec: GrammarSpec, semiring: Semiring = REAL) -> None:
+        self.spec, self.alphabet, self.semiring = spec, spec.alphabet, semiring
+        self.step_work = 20_000 + 200 * len(spec.rules)
+        self._tables: dict[tuple[type, int], Tables] = {}
+
+    @cached_property
+    def form(self) -> NormalForm:
+        return NormalForm(self.spec, self.spec.weights.signs > 0)
+
+    @cached_property
+    def totals(self) -> "Totals":
+        from rnnwa.grammars.totals import BestTotals, Totals
+
+        return BestTotals(self.form) if self.semiring.idempotent else Totals(self.form)
+
+    def tables(self, arithmetic: Arithmetic) -> Tables:
+        """Arithmetics of one type and precision share their tables, except that formulas have their own."""
+        tables = Tables(self.form, lambda: self.totals, arithmetic, self.semiring)
+        if isinstance(arithmetic, Quiet) or hasattr(arithmetic, "bits"):
+            return self._tables.setdefault((type(arithmetic), tables.bits), tables)
+        from rnnwa.numeric.formal import Formal
+
+        if isinstance(arithmetic, Formal):
+            return tables
+        from rnnwa.grammars.closed_forms import SymbolicTables
+
+        # A formula that is 0 at the parameters' present values still counts.
+        form = NormalForm(self.spec, arithmetic.nonzero(self.spec.weights, "real"))
+        return SymbolicTables(form, cache(partial(type(self.totals), form)), arithmetic, self.semiring)
+
+    def stepper(self, arithmetic: Arithmetic) -> Stepper[Any]:
+        return EarleyStepper(self.tables(arithmetic), arithmetic)
+
+    def prepare_masses(self, arithmetic: Arithmetic, budget: Budget) -> None:
+        with arithmetic, self.tables(arithmetic).within(budget) as tables:
+            _ = tables.left_closure, tables.unary_closure
+
+    # Weights
+
+    def checked_steppers(self, use: Use) -> Iterable[Stepper[Any]]:
+        """No weight is negative, so doubles need no check."""
+        return [self._whole_strings if use == "weights" else self.stepper(Doubles())]
+
+    @cached_property
+    def _whole_strings(self) -> WholeStringStepper:
+        return WholeStringStepper(self.tables(doubles := Doubles()), doubles)
+
+    @cached_property
+    def rational_weights(self) -> bool | None:  # type: ignore[override]
+        """Only the weight of the empty string from some nonterminal can be irrational."""
+        irrational = self.form.nullable and any(hasattr(e, "rad") for e in self.totals.empty(64, Budget()))
+        return None if irrational else True
+
+    def closed_form_size(self, strings: Strings) -> tuple[float, float]:
+        return self.spec.weights.digits() * int(strings.lengths.max(initial=0)), 0
+
+    def sampler(self, budget: Budget) -> "Sampler":
+        from rnnwa.grammars.sampling import TopDownSampler
+
+        with Doubles() as doubles, self.tables(doubles).within(budget) as tables:
+            return TopDownSampler(tables)
+
+    # Search
+
+    def search_bounds(self, budget: Budget) -> "SearchBounds":
+        from rnnwa.algorithms.search.bounds import SearchBounds
+
+        bounded = self if self.semiring.idempotent else self._bounded
+        try:
+            bounded.prepare_masses(Intervals(), budget)
+        except InputError:
+            with Intervals() as intervals:
+                _ = self.tables(intervals).unary_closure  # if this diverges, single strings have no weight
+            bounded = _Unbounded(self.spec, self.semiring)
+        bounds = SearchBounds(bounded, budget)
+        bounds.wants_estimate = False
+        return bounds
+
+    @cached_property
+    def _bounded(self) -> "Grammar":
+        return _Bounded(self.spec)
+
+    def best_paths(self, budget: Budget | None = None) -> "Grammar":
+        return self if self.semiring.idempotent else self._viterbi
+
+    @cached_property
+    def _viterbi(self) -> "Grammar":
+        return Grammar(self.spec, VITERBI)
+
+    def derivations(self, strings: Strings, budget: Budget) -> list[Derivation | None]:
+        with np.errstate(all="ignore"):
+            return self.best_paths()._parser.derivations(strings, budget)
+
+    @cached_property
+    def _parser(self) -> "Parser":
+        from rnnwa.grammars.derivations import Parser
+        from rnnwa.grammars.totals import BestTotals
+
+        assert isinstance(self.totals, BestTotals)
+        return Parser(self.tables(Doubles()), self.totals)
+
+    # Total mass
+
+    def consistency(self, budget: Budget, digits: int, tolerance: Fraction | None) -> "Consistency":
+        from rnnwa.grammars.mass import consistency
+
+        return consistency(self.spec, budget, digits, tolerance, explain=True)
+
+    def total_mass(self, budget: Budget, digits: int) -> "Consistency":
+        from rnnwa.grammars.mass import consistency
+
+        return consistency(self.spec, budget, digits, None, explain=False)
+
+    def lengths(self, total: "Consistency", budget: Budget) -> "Lengths":
+        from rnnwa.grammars.mass import lengths
+
+        with Intervals() as intervals, self.tables(intervals).within(budget) as tables:
+            return lengths(tables, total, budget)
+
+    def normalized(self, budget: Budget, rounded: bool) -> tuple["Grammar", bool]:
+        from rnnwa.grammars.mass import normalized
+
+        spec, exact = normalized(self.spec, budget, rounded)
+        return Grammar(spec), exact
+
+
+class _Bounded(Grammar):
+    """The same weights, with `children` that bound the heaviest completion and not the sum of all."""
+
+    @cached_property
+    def totals(self) -> "Totals":
+        from rnnwa.grammars.totals import SingleStringBounds
+
+        return SingleStringBounds(self.form)
+
+
+class _Unbounded(Grammar):
+    """The same weights, for a search that has no finite bound. As for a signed model, it asks for no mass."""
+
+    signed = True
