@@ -51,6 +51,9 @@ _forks_allowed = sys.platform == "linux"
 class SupervisedBudget(Budget):
     """A budget whose limit holds inside library calls: a function that is given one forks for its work."""
 
+    receiver: Callable[[Any], None]
+    """What takes the values that the work gives to `relay`."""
+
 
 def forbid_forks() -> None:
     """Keep all work in this process, because it holds something that a child cannot use, such as a GPU."""
@@ -86,7 +89,16 @@ def offering(fallback: object, work: Callable[[Budget], Result], budget: Budget)
     return work(budget)
 
 
+def relay(budget: Budget, value: object) -> None:
+    """Hand a value to the `receiver` of a supervised budget, in the process that made the budget."""
+    if isinstance(budget, _ChildBudget):
+        _send(budget.pipe, _Message.RELAYED, value)
+    else:
+        cast(SupervisedBudget, budget).receiver(value)
+
+
 class _Message(IntEnum):
+    RELAYED = auto()
     STARTED = auto()
     PROGRESS = auto()
     PUBLISHED = auto()
@@ -146,11 +158,11 @@ class Worker:
 
     def attend(self, has_message: bool) -> None:
         """Take a message if one is waiting, tell the child when its time is up, and kill it if it stays."""
-        if time.monotonic() > self._attended + GRACE_SECONDS:  # the child may have been kept waiting too
-            self._deadline = math.inf
         if has_message:
             self._receive()
-        now = self._attended = time.monotonic()
+        if (now := time.monotonic()) > self._attended + GRACE_SECONDS / 2:
+            self._deadline += now - self._attended  # a parent that its reader holds up holds up the child
+        self._attended = now
         if self._child is None or self.outcome is not None:
             return
         if self._deadline == math.inf and (self._budget.spent or now > self._limit):
@@ -169,6 +181,8 @@ class Worker:
         match kind:
             case _Message.STARTED:
                 self._limit, self._deadline = time.monotonic() + self._seconds, math.inf
+            case _Message.RELAYED:
+                relay(self._budget, pickle.loads(content))
             case _Message.PROGRESS:
                 self._budget.report(pickle.loads(content))
             case _Message.PUBLISHED:
@@ -231,7 +245,7 @@ class _ChildBudget(Budget):
 
     def __init__(self, seconds: float, watched: bool, pipe: BinaryIO) -> None:
         super().__init__(seconds, partial(_send, pipe, _Message.PROGRESS) if watched else None)
-        self._pipe = pipe
+        self.pipe = pipe
         self._result_type: type | tuple[()] = ()
 
     def fall_back_on(self, fallback: object) -> None:
@@ -241,10 +255,10 @@ class _ChildBudget(Budget):
 
     def publish(self, result: object) -> None:
         if isinstance(result, self._result_type):
-            _send(self._pipe, _Message.PUBLISHED, result)
+            _send(self.pipe, _Message.PUBLISHED, result)
 
     def finish(self) -> None:
-        _send(self._pipe, _Message.FINISHING)
+        _send(self.pipe, _Message.FINISHING)
 
 
 class _Child:

@@ -129,16 +129,17 @@ class _Subject:
     name: str = ""
     """The spec's name, which JSON gets."""
     label: str | None = None
-    """What begins each line and note, if there are several specs or prompts."""
+    """What begins each row and note, if there are several specs or prompts."""
+    in_rows: bool = True
 
 
 _subject = _Subject()
 
 
 @contextmanager
-def about(name: str, label: str | None = None) -> Iterator[None]:
-    """Within the block, JSON has the field `name`, and rows and notes begin with `label`."""
-    _subject.name, _subject.label = name, label
+def about(name: str, label: str | None = None, in_rows: bool = True) -> Iterator[None]:
+    """Within the block, JSON has the field `name`, and notes and perhaps rows begin with `label`."""
+    _subject.name, _subject.label, _subject.in_rows = name, label, in_rows
     try:
         yield
     finally:
@@ -153,10 +154,19 @@ def print_json(value: Any) -> None:
     print(to_json(named(value) if isinstance(value, Mapping) else value))
 
 
+def write_rows(lines: str) -> None:
+    """Print whole lines of escaped fields, each after the name of its spec if there are several."""
+    if lines and _subject.label is not None and _subject.in_rows:
+        start = f"{escaped(_subject.label)}\t"
+        lines = start + lines[:-1].replace("\n", f"\n{start}") + "\n"
+    sys.stdout.write(lines)
+    sys.stdout.flush()
+
+
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """A table on a terminal. In a pipe, only its rows."""
     if _subject.label is not None:
-        sys.stdout.write("".join("\t".join(map(cell, [_subject.label, *row])) + "\n" for row in rows))
+        write_rows("".join("\t".join(map(cell, row)) + "\n" for row in rows))
         return
     rows = iter(rows)
     first = list(islice(rows, _TABLE_ROWS + 1))

@@ -1,53 +1,116 @@
 """The command `best-string`."""
 
-import json
-from functools import cache
-from typing import Annotated, Any
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, Any, Literal
 
 import typer
 
 import rnnwa
-from rnnwa import DEFAULT_BEAM, JSON_DIGITS, BestStrings, Found, Rival, Weight
-from rnnwa.budget import DEFAULT_SECONDS
-from rnnwa.cli import options, output
+from rnnwa import DEFAULT_BEAM, BestStrings, Found, supervision
+from rnnwa.budget import DEFAULT_SECONDS, Budget
+from rnnwa.cli import options, output, streams
 from rnnwa.cli.progress import working
+from rnnwa.cli.search_output import Display, Listing, lines_of, print_search_errors
+from rnnwa.errors import InputError, LimitError, quoted
+from rnnwa.files import read_lines
+
+_WHICH, _WEIGHTS, _COMPARING = (
+    "Which strings compete",
+    "How they are weighed",
+    "Comparing with inexact searches",
+)
+
+
+def _option(metavar: str, help: str, panel: str | None = None, **settings: Any) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel=panel, **settings)
+
+
+def _switch(name: str, help: str, panel: str | None = None) -> Any:
+    return typer.Option(name, help=help, rich_help_panel=panel)
 
 
 def best_string(
     spec: options.PipedSpecArgument = None,
-    top: Annotated[int, typer.Option(metavar="K", help="The number of strings to find.")] = 1,
-    min_len: Annotated[int, typer.Option(metavar="N", help="Search only strings of at least N symbols.")] = 0,
-    max_len: Annotated[
-        int | None, typer.Option(metavar="N", help="Search only strings of at most N symbols.")
-    ] = None,
-    prefix: Annotated[
-        str, typer.Option(metavar="STRING", help="Search only strings that begin with this prefix.")
-    ] = "",
+    top: Annotated[
+        str, _option("K", "The number of strings to find, or `all` for every one that reaches --threshold.")
+    ] = "1",
     threshold: Annotated[
         str | None,
-        typer.Option(
-            metavar="WEIGHT",
-            help="Ask whether any string has at least this weight.",
+        _option("WEIGHT", "Ask whether any string has at least this weight.", callback=options.check_number),
+    ] = None,
+    posterior: Annotated[
+        bool, _switch("--posterior", "Also give each weight as a share of all strings with the prefix.")
+    ] = False,
+    prefix: Annotated[
+        str, _option("STRING", "Search only strings that begin with this prefix.", _WHICH)
+    ] = "",
+    file: Annotated[
+        str | None,
+        _option("PROMPTS", "Run one search for each line of this file, with the line as prefix.", _WHICH),
+    ] = None,
+    min_len: Annotated[int, _option("N", "Search only strings of at least N symbols.", _WHICH)] = 0,
+    max_len: Annotated[int | None, _option("N", "Search only strings of at most N symbols.", _WHICH)] = None,
+    min_new: Annotated[int, _option("N", "Require at least N symbols after the prefix.", _WHICH)] = 0,
+    max_new: Annotated[int | None, _option("N", "Allow at most N symbols after the prefix.", _WHICH)] = None,
+    match: Annotated[
+        str | None, _option("REGEX", "Search only strings whose whole text matches this pattern.", _WHICH)
+    ] = None,
+    among: Annotated[
+        str | None, _option("FILE", "Search only the strings on this file's lines.", _WHICH)
+    ] = None,
+    times: Annotated[
+        str | None, _option("SPEC", "Multiply each string's weight by its weight in this model.", _WEIGHTS)
+    ] = None,
+    scale: Annotated[
+        str | None,
+        _option(
+            "X",
+            "Raise the weight from --times to this power. Default: 1.",
+            _WEIGHTS,
             callback=options.check_number,
         ),
     ] = None,
-    best_path: Annotated[
-        bool,
-        typer.Option(
-            "--best-path", help="Weigh a string by its best (Viterbi) path instead of the sum of its paths."
-        ),
-    ] = False,
-    compare: Annotated[
-        bool,
-        typer.Option("--compare", help="Also show what greedy search, beam search and the best path return."),
-    ] = False,
-    beam: Annotated[
-        int | None,
-        typer.Option(
-            metavar="WIDTH", help=f"Compare with a beam search of this width. Default: {DEFAULT_BEAM}."
+    bonus: Annotated[
+        str | None,
+        _option(
+            "B",
+            "Multiply by e^B for each symbol of the model of --times.",
+            _WEIGHTS,
+            callback=options.check_number,
         ),
     ] = None,
+    unknown: options.UnknownOption = None,
+    best_path: Annotated[
+        bool,
+        _switch(
+            "--best-path",
+            "Weigh a string by its best (Viterbi) path instead of the sum of its paths.",
+            _WEIGHTS,
+        ),
+    ] = False,
+    float32: options.Float32Option = False,
+    compare: Annotated[
+        bool,
+        _switch(
+            "--compare", "Also show what greedy search, beam search and the best path return.", _COMPARING
+        ),
+    ] = False,
+    beam: Annotated[
+        list[int] | None,
+        _option(
+            "WIDTH",
+            f"Compare with a beam of this width. This may be repeated. Default: {DEFAULT_BEAM}.",
+            _COMPARING,
+        ),
+    ] = None,
+    length_penalty: Annotated[
+        float | None,
+        _option("A", "Rank a beam's results by log weight over length to the power A.", _COMPARING),
+    ] = None,
     timeout: options.TimeoutOption = DEFAULT_SECONDS,
+    jobs: streams.JobsOption = None,
     check: options.CheckOption = False,
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
@@ -55,137 +118,106 @@ def best_string(
     """Find the strings that weigh most, with proof.
 
     If the time runs out first, it gives the best that it has found, and a bound on every other string.
+    A stream of specs gets one answer for each, and --timeout applies to each spec or prompt.
 
     Example: `rnnwa best-string specs/two-paths.yaml --top 2`
     """
-
-    model = options.load(spec, settings)
-    with working("Searching", timeout) as budget:
-        best = rnnwa.best_strings(
-            model,
-            top,
-            min_len=min_len,
-            max_len=max_len,
-            prefix=prefix,
-            threshold=threshold,
-            best_path=best_path,
-            compare=compare or beam is not None,
-            beam=DEFAULT_BEAM if beam is None else beam,
-            timeout=budget,
-        )
-    if as_json:
-        _print_json(best)
-    else:
-        if compare or beam:
-            _print_comparison(best)
-        else:
-            _print_results(best)
-        _print_status(best, max_len, threshold)
-    if check:
-        answers = {"yes": True, "proved": True, "no": False}
-        options.exit_with_answer(answers.get(best.answer or ("no" if best.unbounded else best.status)))
-
-
-def _print_json(best: BestStrings) -> None:
-    """The results are written by a template, which is many times quicker on a long list than `to_json`."""
-    quote = json.JSONEncoder(ensure_ascii=False).encode
-    quote_symbol = cache(quote)
-
-    def result(found: Found) -> str:
-        log = output.weight_fields(*found)["log_weight"]
-        return (
-            f'{{"string": {quote(found.string)}, "weight": {found.weight.text(JSON_DIGITS)}, '
-            f'"log_weight": {str(log).lower()}, "symbols": [{", ".join(map(quote_symbol, found.symbols))}]}}'
-        )
-
-    results, rest = ", ".join(map(result, best.results)), output.to_json(_other_fields(best))
-    print(f'{{"status": "{best.status}", "results": [{results}], {rest.removeprefix("{")}')
-
-
-def _other_fields(best: BestStrings) -> dict[str, Any]:
-    fields: dict[str, Any] = {
-        "proved_results": best.proved_results,
-        "prefix": best.prefix,
-        "upper_bound": best.upper_bound,
-        "all_lengths": best.all_lengths,
-        "nodes": best.nodes,
+    if file is not None and prefix:
+        raise InputError("the lines of --file are the prefixes, so leave out --prefix")
+    options.check_one_pipe(spec=options.spec_path(spec), prompts=file, choices=among, factor=times)
+    compare |= beam is not None or length_penalty is not None
+    query: dict[str, Any] = {
+        "top": _top(top),
+        "threshold": threshold,
+        "posterior": posterior,
+        "float32": float32,
     }
-    extras: dict[str, Any] = {
-        "answer": best.answer,
-        "unbounded": best.unbounded and best.unbounded._asdict() | {"symbols": best.unbounded.symbols},
-        "reason": best.reason,
-    }
-    extras["compare"] = [_rival_fields(rival) for rival in best.rivals]
-    return fields | {name: value for name, value in extras.items() if value}
-
-
-def _rival_fields(rival: Rival) -> dict[str, Any]:
-    if rival.string is None or rival.weight is None:
-        return {
-            "method": rival.method,
-            "string": None,
-            "weight": None,
-            "log_weight": None,
-            "symbols": None,
-            "note": rival.note,
-        }
-    return (
-        {"method": rival.method}
-        | output.weight_fields(rival.string, rival.weight)
-        | {"symbols": rival.symbols}
+    query |= {"min_len": min_len, "max_len": max_len, "min_new": min_new, "max_new": max_new, "match": match}
+    query |= {"among": among, "scale": scale, "bonus": bonus, "unknown": unknown, "best_path": best_path}
+    query |= {"compare": compare, "beam": beam, "length_penalty": length_penalty}
+    specs = streams.open_specs(spec, settings, as_json and file is None)
+    query["times"] = None if times is None else options.load(times, None)
+    alone = isinstance(specs, rnnwa.Model) and file is None
+    display = Display(
+        as_json, compare, posterior, threshold, limited=(max_len, max_new) != (None, None), alone=alone
     )
+    if not isinstance(specs, rnnwa.Model):
+        if file is not None:
+            raise InputError("--file searches one model, but several specs were given")
+        query |= {"prefix": prefix, "among": None if among is None else read_lines(among)}
+        verdicts = _search_specs(specs, options.overrides(settings), query, display, timeout, jobs)
+    elif file is not None:
+        answers = partial(rnnwa.best_completions, specs, file, jobs=jobs, timeout=timeout, **query)
+        verdicts = _show_all(answers, display, streams.name_of(specs))
+    else:
+        verdicts = {_search_one(specs, query | {"prefix": prefix}, display, timeout)}
+    if check:
+        streams.exit_with_worst(verdicts)
 
 
-def _print_results(best: BestStrings) -> None:
-    """A terminal also gets each string's length, and its log weight, which is minus its cost in a lattice."""
-    if not output.on_terminal():
-        output.print_table([], best.results)
-    elif best.results:
-        rows = [
-            (output.shown(found.string), len(found.symbols), found.weight, f"{found.weight.log:.6g}")
-            for found in best.results
-        ]
-        output.print_table(["string", "length", "weight", "log weight"], rows)
+def _top(text: str) -> int | Literal["all"]:
+    try:
+        return "all" if text == "all" else int(text)
+    except ValueError:
+        raise InputError(f"--top must be a whole number or all, but is {quoted(text)}") from None
 
 
-def _print_comparison(best: BestStrings) -> None:
-    rows: list[tuple[Any, ...]] = [("exact", output.shown(text), weight, "") for text, weight in best.results]
-    for method, text, weight, note, symbols in best.rivals:
-        if weight is not None and best.results:
-            top = best.results[0].weight
-            share = Weight.of(weight.mantissa / top.mantissa, weight.exponent - top.exponent)
-            note = "the best" if symbols == best.results[0].symbols else f"{share.text(3)} of the best"
-        rows.append((method, None if text is None else output.shown(text), weight, note))
-    output.print_table(["search", "string", "weight", ""], rows)
+def _search_one(model: "rnnwa.Model", query: dict[str, Any], display: Display, timeout: float) -> bool | None:
+    """The worker turns its results into text, which reaches this process far sooner than they would."""
+    streamed = query["top"] != 1 and display.as_lines
+    printed = 0
 
+    def receive(lines: str) -> None:
+        nonlocal printed
+        printed += lines.count("\n")
+        output.write_rows(lines)
 
-def _print_status(best: BestStrings, max_len: int | None, threshold: str | None) -> None:
-    """In a pipe, a plain proof goes without saying."""
-    if best.answer:
-        sentences = {
-            "yes": "a string weighs",
-            "no": "no string weighs",
-            "unknown": "no string was found that weighs",
-        }
-        output.print_note(f"{best.answer}: {sentences[best.answer]} at least {threshold}", "bold")
-    if best.unbounded:
-        head, loop, tail = (output.escaped(part) for part in best.unbounded)
-        pattern = " ".join(filter(None, [head, f"({loop})^n", tail]))
-        output.print_note(
-            f"{best.reason}, along {pattern}; --max-len gives the best up to a length", "yellow"
+    def search(budget: Budget) -> Listing:
+        def on_proved(results: list[Found]) -> None:
+            supervision.relay(budget, lines_of(results, display.posterior))
+
+        best = model.best_strings(**query, timeout=budget, on_proved=on_proved if streamed else None)
+        return display.listing(best, best.proved_results if streamed else 0)
+
+    with working("Searching", timeout, among_lines=streamed) as budget:
+        budget.receiver = receive
+        # If the worker is killed, the outcome is the last `BestStrings` that it published.
+        outcome: Listing | BestStrings = supervision.supervise(
+            search, budget, LimitError("the search was stopped before it began")
         )
-    elif best.status == "unproved":
-        bound = (
-            "no bound is known"
-            if best.upper_bound is None
-            else f"no string weighs more than {output.cell(best.upper_bound)}"
-        )
-        lead = f"{best.proved_results:,} of {len(best.results):,} results are proved, from the top"
-        output.print_note(f"unproved: {best.reason}; {lead}; {bound}", "yellow")
-    elif not best.results and not best.answer:
-        output.print_note("proved: every string within the limits weighs 0")
-    elif output.on_terminal():
-        reach = (
-            "all lengths" if best.all_lengths else f"lengths up to {max_len}; longer strings may weigh more"
-        )
-        output.print_note(f"proved for {reach}", "green")
+    with output.about(streams.name_of(model)):
+        return display.show(outcome, printed, getattr(model.core.spec, "scale", "real"))
+
+
+def _search_specs(
+    specs: "Iterator[rnnwa.SpecText]",
+    parameters: dict[str, str],
+    query: dict[str, Any],
+    display: Display,
+    timeout: float,
+    jobs: int | None,
+) -> set[bool | None]:
+    def search(model: "rnnwa.Model", timeout: Budget) -> Listing:
+        return display.listing(model.best_strings(**query, timeout=timeout))
+
+    return _show_all(partial(rnnwa.map_specs, search, specs, parameters, jobs=jobs, timeout=timeout), display)
+
+
+def _show_all(answers: "partial[Any]", display: Display, name: str | None = None) -> set[bool | None]:
+    """Show each answer, and then count the statuses and the search errors."""
+    statuses: Counter[str] = Counter()
+    errors = rnnwa.SearchErrors()
+
+    def show(outcome: Listing | BestStrings) -> bool | None:
+        best = outcome.best if isinstance(outcome, Listing) else outcome
+        statuses[best.status] += 1
+        errors.add(best)
+        return display.show(outcome)
+
+    def summary() -> None:
+        if statuses and output.on_terminal() and not display.as_json:
+            counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
+            output.print_note(counts, "yellow" if statuses["unproved"] else "green")
+        print_search_errors(errors, display.as_json)
+
+    return streams.show_answers(lambda budget: answers(budget=budget), show, "Searching", name, summary)

@@ -85,12 +85,12 @@ def show_answers(
 ) -> set[Verdict]:
     """Show answers as they come. After a faulty item the exit status is 2, and after Ctrl-C it is 130.
 
-    `name` is that of the one spec that all the answers are about, if there is one.
+    If the items are prompts, `name` is that of their one spec.
     """
     verdicts, failed = set(), False
     with working(title, among_lines=True) as budget:
         for count, answer in enumerate(answers(budget), 1):
-            with output.about(answer.name if name is None else name, answer.name):
+            with output.about(answer.name if name is None else name, answer.name, in_rows=name is None):
                 if answer.error is None:
                     verdicts.add(show(answer.result))
                     sys.stdout.flush()
