@@ -60,6 +60,8 @@ class Model:
     stream_samples = sampling.stream_samples
 
     best_strings = search.best_strings
+    stream_best_strings = search.stream_best_strings
+    best_completions = search.best_completions
 
     consistency = mass.consistency
     mass_by_length = mass.mass_by_length

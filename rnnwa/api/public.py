@@ -11,6 +11,7 @@ from rnnwa.algorithms.extraction.sources import Fidelity
 from rnnwa.algorithms.lengths import Bounded, Lengths
 from rnnwa.algorithms.predict import Step
 from rnnwa.algorithms.score import Perplexity
+from rnnwa.algorithms.search.baselines import SearchErrors
 from rnnwa.algorithms.search.results import BestStrings, Found, Rival, Unbounded
 from rnnwa.alphabet import Alphabet
 from rnnwa.api.algebra import Extracted, distance, equivalent, extract, intersect, minimize, normalize
@@ -52,7 +53,7 @@ from rnnwa.api.scoring import (
     weight_bounds,
     weights,
 )
-from rnnwa.api.search import DEFAULT_BEAM, best_strings
+from rnnwa.api.search import DEFAULT_BEAM, best_completions, best_strings, stream_best_strings
 from rnnwa.api.specs import describe, example, examples, load, load_model_or_corpus, load_pair, loads, save
 from rnnwa.api.streams import Answer, load_all, load_document, map_specs, save_all
 from rnnwa.api.torch import export_torch, from_torch, import_torch
