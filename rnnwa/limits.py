@@ -55,6 +55,18 @@ NUMBERED_SYMBOLS = 1_000_000
 EPSILON_CYCLE_STATES = 500
 """States that epsilon arcs join into one cycle; their sum is a dense matrix."""
 
+RULE_CYCLE_NONTERMINALS = 2_000
+"""Nonterminals that unary rules, or the first items of rules, join into one cycle."""
+
+CLOSURE_PAIRS = 20_000_000
+"""Pairs of nonterminals that a chain of such rules joins."""
+
+TREE_NODES = 5_000_000
+"""Nodes in the tree of a derivation."""
+
+CHART_CELLS = 2**28
+"""Numbers in the chart of one string: its length squared, times the nonterminals and beginnings of rules."""
+
 PRECISION_BITS = 2**18
 """The working precision of ball arithmetic."""
 

@@ -5,6 +5,8 @@ every algorithm in `rnnwa.algorithms`. The other methods are optional capabiliti
 is right for any model, and a kind overrides it where it knows a quicker or sharper way.
 """
 
+import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from copy import copy
@@ -78,6 +80,32 @@ class Comparison(NamedTuple):
     """A string whose two weights differ. None means that there is none."""
     first: bool = True
     """Whether every string before the witness has equal weights."""
+
+
+class Tree(NamedTuple):
+    """A nonterminal and what it is rewritten as: trees, and the names of symbols."""
+
+    label: str
+    children: "tuple[Tree | str, ...]"
+
+    def __str__(self) -> str:
+        """Brackets, as in `(S (NP she) (VP left))`. A name with a bracket, quote or space is quoted."""
+        pieces: list[str] = []
+        waiting: list[Tree | str | None] = [self]
+        while waiting:
+            if (node := waiting.pop()) is None:
+                pieces.append(")")
+                continue
+            name = node if isinstance(node, str) else node.label
+            name = json.dumps(name, ensure_ascii=False) if re.search(r'[\s()"]', name) else name
+            pieces.append(f" {name}" if isinstance(node, str) else f" ({name}")
+            waiting += [] if isinstance(node, str) else [None, *reversed(node.children)]
+        return "".join(pieces)[1:]
+
+
+class Derivation(NamedTuple):
+    tree: Tree
+    weight: "Weight"
 
 
 class Stepper(ABC, Generic[State]):
@@ -251,6 +279,10 @@ class LanguageModel(ABC):
         """The model in the Viterbi semiring, where a string weighs its best path."""
         raise InputError("this model has one path for each string, so leave out --best-path")
 
+    def derivations(self, strings: Strings, budget: Budget) -> "list[Derivation | None] | None":
+        """The best derivation of each string that has one, if the kind derives its strings by trees."""
+        return None
+
     # Products
 
     def matching(self, pattern: "Pattern", budget: Budget) -> "LanguageModel | None":
@@ -274,6 +306,10 @@ class LanguageModel(ABC):
     def total_mass(self, budget: Budget, digits: int) -> "Consistency | None":
         """The same with no explanation or certificate, which may be quicker."""
         return self.consistency(budget, digits, None)
+
+    def normalized(self, budget: Budget, rounded: bool) -> "tuple[LanguageModel, bool] | None":
+        """The model with the same proportions whose choices each sum to 1, and whether it is exact."""
+        return None
 
     def lengths(self, total: "Consistency", budget: Budget) -> "Lengths | None":
         """The mass at each length, where it can be found without going through the prefixes."""

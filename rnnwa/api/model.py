@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from rnnwa.api import algebra, formats, mass, sampling, scoring, search, specs, torch
+from rnnwa.api import algebra, formats, grammars, mass, sampling, scoring, search, specs, torch
 from rnnwa.errors import InputError
 from rnnwa.model import LanguageModel
 
@@ -55,6 +55,7 @@ class Model:
     next_symbols = scoring.next_symbols
     perplexity = scoring.perplexity
     trace = scoring.trace
+    parse = grammars.parse
 
     sample = sampling.sample
     stream_samples = sampling.stream_samples
@@ -80,6 +81,7 @@ class Model:
     export_hfst = formats.export_hfst
     export_pautomac = formats.export_pautomac
     export_torch = torch.export_torch
+    export_pcfg = grammars.export_pcfg
 
     describe = specs.describe
     save = specs.save

@@ -30,6 +30,7 @@ from rnnwa.api.formats import (
     import_kaldi,
     import_pautomac,
 )
+from rnnwa.api.grammars import export_pcfg, import_pcfg, parse
 from rnnwa.api.machines import (
     CompiledFormula,
     compile_formula,
@@ -64,7 +65,7 @@ from rnnwa.check.claims import Certificate, Claim
 from rnnwa.check.verification import StoredCertificate, Verification
 from rnnwa.errors import InputError, InputWarning, LimitError, Location
 from rnnwa.formats.certificates import read_certificate
-from rnnwa.model import Children, LanguageModel, StateKey, Stepper
+from rnnwa.model import Children, Derivation, LanguageModel, StateKey, Stepper, Tree
 from rnnwa.numeric.arithmetic import Arithmetic
 from rnnwa.numeric.numbers import Numbers, exact_text
 from rnnwa.numeric.rounding import DEFAULT_DIGITS, round_down, round_up

@@ -4,6 +4,7 @@
 spec's kind. docs/proofs.md says what is trusted.
 
     automata    conditions on the graph of `paths`, and the sum by length of `series`
+    grammars    bounds on the least solution of a grammar's equations
     networks    methods on the `core`: `box`, `cones`, `itinerary`, `polynomial` and `quadratic`
 """
 
@@ -13,7 +14,7 @@ from types import ModuleType
 from rnnwa.errors import InputError
 from rnnwa.spec.records import Spec
 
-_MODULES = {"wfa": "automata", "rnn": "networks"}
+_MODULES = {"wfa": "automata", "rnn": "networks", "grammar": "grammars"}
 """The module for each kind of spec. It has `canonical_form(spec)` and `check(spec, certificate, digits,
 budget)`, and is loaded when it is needed."""
 

@@ -19,6 +19,7 @@ COMMANDS = {
         "next": "scoring.next_symbols",
         "sample": "sampling.sample",
         "perplexity": "scoring.perplexity",
+        "parse": "grammars.parse",
     },
     "Look and convert": {
         "example": "specs.example",

@@ -37,6 +37,7 @@ KINDS = {
     "rnn": Kind("rnnwa.recurrent.spec", "rnnwa.recurrent.model:Network"),
     "ctc": Kind("rnnwa.ctc.spec", "rnnwa.ctc.model:Ctc"),
     "transformers": Kind("rnnwa.external.spec", "rnnwa.external.pretrained:Pretrained"),
+    "grammar": Kind("rnnwa.grammars.spec", "rnnwa.grammars.model:Grammar"),
     "network": Kind("rnnwa.spec.feedforward", advice="use `rnnwa net predict`"),
     "turing-machine": _MACHINE,
     "counter-machine": _MACHINE,

@@ -139,6 +139,26 @@ class NetworkSpec(Spec):
         return [*self.alphabet.symbols, self.marker]
 
 
+Rule = tuple[int, tuple[int, ...]]
+"""A left side and the items of a right side. A nonterminal is its number, and symbol s is ~s, or -1 - s."""
+
+
+@dataclass(frozen=True, eq=False)
+class GrammarSpec(Spec):
+    """A weighted context-free grammar. Every nonterminal has a rule, and no weight is negative."""
+
+    kind = "grammar"
+    alphabet: Alphabet
+    nonterminals: tuple[str, ...]
+    """Their names, none of which is a symbol."""
+    start: int
+    rules: tuple[Rule, ...]
+    weights: Numbers
+
+    def item_name(self, item: int) -> str:
+        return self.nonterminals[item] if item >= 0 else self.alphabet.symbols[~item]
+
+
 def failure_fault(spec: AutomatonSpec) -> tuple[int, str] | None:
     """If failure arcs leave it open which way a string goes: an arc at fault, and what is wrong."""
     arcs = spec.arcs
