@@ -28,6 +28,7 @@ imports = _group(
     arpa="imports.import_arpa",
     torch="torch.import_torch",
     ctc="ctc.import_ctc",
+    transformers="torch.import_transformers",
     pautomac="imports.import_pautomac",
 )
 

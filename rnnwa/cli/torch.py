@@ -1,15 +1,19 @@
-"""The commands `import torch` and `export torch`."""
+"""The commands `import torch`, `import transformers` and `export torch`."""
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import rnnwa
-from rnnwa.cli import options, output
+from rnnwa.cli import options
+from rnnwa.cli.devices import DeviceOption
 from rnnwa.cli.imports import FileArgument, convert
+from rnnwa.cli.output import is_standard_output, on_terminal, print_note
 from rnnwa.errors import InputError
+
+_SPEC_SUFFIXES = (".yaml", ".yml", ".json", ".gz")
 
 
 class TorchActivation(StrEnum):
@@ -33,23 +37,88 @@ def import_torch(
             metavar="tanh|relu", help="The activation of a plain RNN, which its file does not record."
         ),
     ] = None,
-    target: options.OutputOption = None,
+    embedding: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The tensor that embeds the input, or `one-hot` if none does."),
+    ] = None,
+    layers: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="The recurrent and linear modules between the tables, in order."),
+    ] = None,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output", metavar="NAME", help="The tensor that gives the logits. A .yaml file here acts as -o."
+        ),
+    ] = None,
+    initial: Annotated[
+        str | None,
+        typer.Option(metavar="H,C", help="The tensors of a learnt initial state, and of an LSTM's cell."),
+    ] = None,
+    state: Annotated[
+        str | None,
+        typer.Option(metavar="KEY", help="The state dictionary to read, if the checkpoint holds several."),
+    ] = None,
+    target: Annotated[
+        Path | None, options.file_option("Write to this file instead of standard output.", "-o")
+    ] = None,
 ) -> None:
     """Read a PyTorch RNN, LSTM or GRU language model, saved as safetensors, npz or .pt.
+
+    Shapes and recorded ties say which tensor has which role. Where they leave two readings, an option must
+    settle it.
 
     Example: `rnnwa import torch lstm.safetensors --vocab vocab.txt --end '<eos>' -o lstm.yaml`
     """
 
     options.check_one_pipe(checkpoint=file, vocabulary=vocab)
+    if target is None and output is not None and output.endswith(_SPEC_SUFFIXES):
+        target, output = Path(output), None  # as on every other command
+
+    def read(*arguments: Any, **keywords: Any) -> rnnwa.Model:
+        model = rnnwa.import_torch(*arguments, **keywords)
+        print_note(f"note: {model.describe()['description']}")
+        return model
+
     convert(
-        rnnwa.import_torch,
+        read,
         file,
         target,
         vocab=vocab,
         end=end,
         start=start,
         activation=activation and activation.value,
+        embedding=embedding,
+        layers=layers,
+        output=output,
+        initial=initial,
+        state=state,
     )
+
+
+def import_transformers(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="A model's name on the Hugging Face Hub, or its folder.")
+    ],
+    end: Annotated[
+        str | None,
+        typer.Option(metavar="TOKEN", help="The token that ends a string. By default it is the tokenizer's."),
+    ] = None,
+    start: Annotated[
+        str | None,
+        typer.Option(metavar="TOKEN", help="The token that is read first. By default it is the tokenizer's."),
+    ] = None,
+    revision: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A branch, tag or commit on the Hub.")
+    ] = None,
+    device: DeviceOption = None,
+    target: options.OutputOption = None,
+) -> None:
+    """Name a causal language model of the transformers library in a spec. Its own code is never run.
+
+    Example: `rnnwa import transformers distilbert/distilgpt2 --end . -o gpt2.yaml`
+    """
+    convert(rnnwa.import_transformers, name, target, end=end, start=start, revision=revision, device=device)
 
 
 def export_torch(
@@ -64,10 +133,8 @@ def export_torch(
 
     Example: `rnnwa export torch specs/geometric.yaml --vocab vocab.txt -o model.safetensors`
     """
-    if output.is_standard_output(target) and output.on_terminal():
+    if is_standard_output(target) and on_terminal():
         raise InputError("a safetensors file is not text; name one with -o FILE")
     rnnwa.export_torch(options.load(spec, settings), target or "-", vocab=vocab)
     if vocab is None:
-        output.print_note(
-            "note: tokens are in the alphabet's order, with the marker last; --vocab lists them"
-        )
+        print_note("note: tokens are in the alphabet's order, with the marker last; --vocab lists them")

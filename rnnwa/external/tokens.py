@@ -60,7 +60,7 @@ class Tokens:
         if re.search("[\ud800-\udfff]", text):
             raise InputError(f"the text {quoted(text)} is not valid UTF-8")
         numbers = tokenizer.encode(text, add_special_tokens=False, verbose=False)
-        if end in numbers:
+        if end is not None and end in numbers:
             raise InputError(
                 f"{quoted(text)} holds the token {quoted(self.names[end])}, which ends a string and so is no "
                 "part of one; leave it out, or import the model with another --end"
