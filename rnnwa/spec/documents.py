@@ -95,7 +95,7 @@ def _pieces(path: PathLike) -> Iterator[tuple[str, bool]]:
         if size > limits.TEXT_BYTES:
             message = f"it is larger than the limit of {limits.TEXT_BYTES:,} bytes"
             raise LimitError(message, Location(display_name(path)))
-    yield "".join([*parts, "\n" if tail == "\n..." else tail[skipped:]]), True
+    yield "".join([*parts, "\n" if tail in ("\n---", "\n...") else tail[skipped:]]), True
 
 
 def _blocks(path: PathLike) -> Iterator[str]:
