@@ -39,11 +39,16 @@ class _Dumper(_SafeDumper):  # type: ignore[misc]
         tag = self.resolve(yaml.ScalarNode, text, (True, False))
         return self.represent_scalar(tag, str(text))
 
+    def represent_row(self, row: tuple[Any, ...]) -> Any:
+        """A tuple stays on one line, whatever it holds."""
+        return self.represent_sequence("tag:yaml.org,2002:seq", row, flow_style=True)
+
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(tuple, _Dumper.represent_row)
 _Dumper.add_representer(PlainText, _Dumper.represent_plain)
 
 
