@@ -359,8 +359,12 @@ class _Rounds:
     def _answer(self, complete: bool) -> Literal["yes", "no", "unknown"] | None:
         if self._threshold is None:
             return None
-        if self._keys or self._growth or (self._threshold <= 0 and self._saw_zero):
+        pattern = self._model.pattern
+        if self._keys or self._growth or (self._threshold <= 0 and self._saw_zero and pattern is None):
             return "yes"
+        # A string that a pattern rules out weighs 0 too, but is no answer.
+        if self._threshold <= 0 and pattern is not None and pattern.meets(self._scope):
+            return "unknown" if self._model.signed else "yes"
         return "no" if complete else "unknown"
 
 
