@@ -27,9 +27,12 @@ _SPEC_SUFFIXES = (".yaml", ".yml", ".json")
 _KIND = r"""(?m)^kind: |["']kind["'] *:|\{kind: """
 
 
-def load(path: PathLike, parameters: Overrides | None = None) -> rnnwa.Model:
-    """Read a spec file. `parameters` override its own."""
-    return rnnwa.Model(model_of(read_spec(path, parameters), Location(display_name(path))))
+def load(path: PathLike, parameters: Overrides | None = None, *, device: str | None = None) -> rnnwa.Model:
+    """Read a spec file. `parameters` override its own, and `device` is where a transformers model runs."""
+    core = model_of(read_spec(path, parameters), Location(display_name(path)))
+    if device is not None:
+        core.use_device(device)
+    return rnnwa.Model(core)
 
 
 def loads(text: str, parameters: Overrides | None = None) -> rnnwa.Model:
