@@ -23,7 +23,7 @@ import numpy as np
 
 from rnnwa import limits
 from rnnwa.algorithms.search.bounds import Estimate, Growth, Scope, SearchBounds, bounds_of, starts_coarsely
-from rnnwa.algorithms.search.branch_and_bound import Search, estimate, extrapolate, keyed_stepper
+from rnnwa.algorithms.search.branch_and_bound import Search, estimate, keyed_stepper
 from rnnwa.algorithms.search.comparison import comparison_of
 from rnnwa.algorithms.search.incumbents import PRINTED_ERROR, Incumbents, Key, Shortlist, strings_of
 from rnnwa.algorithms.search.results import STOPPED, BestStrings, Found, Unbounded, Weigher
@@ -37,6 +37,7 @@ from rnnwa.numeric.weight import Weight
 _ONE_ROUND = 32
 """A list of up to this many strings costs about as much as its first, so it is found in one round."""
 _FIRST_ROUND, _LEAST_LATER_ROUND, _ROUND_RATIO = 16, 200, 16
+_GUESSES = 3
 _LONGER_NODES = 300
 """Prefixes to spend on showing that the results hold beyond `max_len` too."""
 _EXTRA_NODES = 2000
@@ -195,14 +196,15 @@ class _Rounds:
     # One round
 
     def _search(self, scope: Scope, incumbents: Incumbents, foreseen: Estimate | None = None) -> Search:
-        stages = self._bounds.stages(scope, incumbents, foreseen)
-        return Search(stages, scope, incumbents, self._budget, self._exact, self._model.step_work)
+        stages, model = self._bounds.stages(scope, incumbents, foreseen), self._model
+        guesses = _GUESSES if foreseen is None and _FIRST_ROUND <= len(incumbents) < incumbents.top else 0
+        return Search(stages, scope, incumbents, self._budget, self._exact, model.step_work, guesses)
 
     def _estimate(self, incumbents: Incumbents) -> Estimate | None:
         if not self._bounds.wants_estimate or self._model.signed:
             return None
         if self._model.basis == "floating-point" or starts_coarsely(self._model):
-            return extrapolate(incumbents)
+            return None  # the search itself is as quick
         found = Shortlist(incumbents.top, self._threshold, self._met)
         foreseen = estimate(self._model, self._scope, incumbents.lower_bounds(), found, self._budget)
         if foreseen:  # if the proof is stopped, these strings are the answer

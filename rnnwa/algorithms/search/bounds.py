@@ -91,7 +91,7 @@ class Estimate(NamedTuple):
 
     cutoff: float
     """Just below the log weight of the last result."""
-    long_string: String | None = None
+    long_string: String
     """A result that is longer than nine in ten of them."""
 
 
@@ -127,7 +127,7 @@ class SearchBounds:
             if estimate:
                 # Order does not matter under a known cutoff, so the blocks can be large.
                 masses = self._masses(scope, rung, not last, widening=16)
-                if not last and estimate.long_string and not masses.stays_sharp(estimate.long_string):
+                if not last and not masses.stays_sharp(estimate.long_string):
                     continue
                 yield Stage(self._bound(masses), cutoff=estimate.cutoff, dive=0, any_length=True)
                 if masses.gave_way:

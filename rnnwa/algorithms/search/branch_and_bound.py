@@ -1,7 +1,8 @@
 """Branch and bound (Land and Doig, 1960): a model's stages of bounds are tried until one ends with a proof.
 
 A search that is held up by ties takes turns with one by dominance. A long list is proved several times
-sooner if its last weight is known beforehand, so `estimate` first runs the same search in single precision.
+sooner if its last weight is known beforehand. That weight is extrapolated from the first results, and where
+a proof is costly, `estimate` first runs the same search in single precision.
 Run all of it under `np.errstate(all="ignore")`.
 """
 
@@ -51,8 +52,14 @@ class Search:
         budget: Budget,
         exact: Callable[[], Stepper[Any] | None] = lambda: None,
         step_work: float = LanguageModel.step_work,
+        guesses: int = 0,
     ) -> None:
-        """`exact` gives the model's `keyed_stepper`, and is called only if there are many ties."""
+        """`exact` gives the model's `keyed_stepper`, and is called only if there are many ties.
+
+        If the incumbents are the first strings of the list, its last weight can be guessed from theirs, so
+        that there is something to prune with from the start. That is tried up to `guesses` times.
+        """
+        self._guesses = guesses
         self._stages, self._incumbents, self._exact = stages, incumbents, exact
         self._problem = Problem(scope, incumbents, budget, step_work)
         self._frontier: BestFirst | None = None
@@ -105,7 +112,7 @@ class Search:
 
     def slices(self) -> Iterator[None]:
         """Do the search, pausing now and then. It ends `finished`, unless it had to give up."""
-        for stage in self._stages:
+        for stage in chain.from_iterable(map(self._with_guesses, self._stages)):
             self._leave_frontier()
             try:
                 self._frontier = BestFirst(stage, self._problem)
@@ -115,6 +122,20 @@ class Search:
             if self._proof or (stage.nodes == math.inf and stage.cutoff <= self._incumbents.floor):
                 break
         self.gave_up = not self._proof
+
+    def _with_guesses(self, stage: Stage) -> Iterator[Stage]:
+        """A stage under a guessed cutoff, and under lower ones for as long as it finds too few strings."""
+        while self._guesses:
+            known = self._incumbents.lower_bounds()
+            drop = _likely_drop(known, self._incumbents.top)
+            cutoff = float(known[-1]) - drop if drop < math.inf else -math.inf
+            if not cutoff > max(stage.cutoff, self._incumbents.floor):
+                break
+            yield stage._replace(cutoff=cutoff)
+            if not (self._frontier and self._frontier.exhausted):
+                return
+            self._guesses = self._guesses - 1 if len(self._incumbents) > len(known) else 0
+        yield stage
 
     def _try(self, frontier: BestFirst) -> Iterator[None]:
         steps, before = self._best_first_steps(frontier), self._problem.budget.work
@@ -192,13 +213,6 @@ def estimate(
             break
         drop, problem.pruned = 2 * drop, -math.inf
     return None
-
-
-def extrapolate(incumbents: Shortlist) -> Estimate | None:
-    """An estimate from the strings that are known alone, where a search in floats is the search itself."""
-    known = incumbents.lower_bounds()
-    drop = _likely_drop(known, incumbents.top)
-    return Estimate(float(known[-1]) - drop) if drop < math.inf else None
 
 
 def _likely_drop(logs: Floats, top: int) -> float:
