@@ -39,6 +39,8 @@ def forward(
 ) -> WeightArray:
     """Each step of each prefix counts `work`. A long string looks at the budget once in `piece` symbols."""
     budget = budget or Budget()
+    if (weights := stepper.whole_weights(strings, budget)) is not None:
+        return weights
     weights = stepper.arithmetic.zeros(len(strings))
     width = int(strings.symbols.max(initial=0)) + 1
     waiting: list[tuple[Any, int, _Step]] = []
