@@ -9,7 +9,8 @@ u[t, c] bound the best of all completions after frame t has emitted c. Then
 and stopping counts as one more d. Different frames may choose different completions, so u is loose by a
 factor that multiplies along the utterance. A cap removes that: if some prefix has the mass a in a blank at
 frame t - 1, no completion from there weighs more than B / a, where B is the weight of the best string.
-Cost: linear in the size of the matrix.
+Under a constraint, h and u also depend on its state.
+Cost: the size of the matrix, times those states.
 """
 
 import math
@@ -18,27 +19,33 @@ from dataclasses import dataclass
 import numpy as np
 
 from rnnwa.budget import Budget
+from rnnwa.ctc.constraints import Constraint
 from rnnwa.ctc.forward import Frames
 from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.rounding import UNIT
+from rnnwa.products.pattern import DEAD
 
 LEAST_LOG = -200.0
 """Lighter entries are raised to this, which keeps every number finite and every upper bound true."""
+MOST_BONUS = 100.0
+"""The largest bonus for a symbol that cannot overflow."""
+_LEAST_BOUND = math.exp(2 * LEAST_LOG)
 _DEEPEST_CAP = -30.0
 """The log of the most that one frame's cap lowers a bound by."""
 
 
 @dataclass(frozen=True, eq=False)
 class Completions:
-    """Tables of (symbols + 1, frames + 1). The last row is the blank, which fills a frame put in front.
+    """Tables with a column for each frame, after one in front that holds only a blank.
 
-    Each frame is divided by a factor, such that u is 1 after a blank.
+    Each frame is divided by a factor that keeps the largest u near 1.
     """
 
+    constraint: Constraint
     logs: Floats
-    """log p"""
+    """log p, with a row for each symbol and then the blank."""
     bounds: Floats
-    """log u"""
+    """log u, with such rows for each state of the constraint in turn."""
     shifts: Floats
     """For each frame, the log of the product of the factors up to it."""
     error: float
@@ -47,19 +54,38 @@ class Completions:
     """The log weight that was taken for B in the caps. If B is larger, the bounds grow in proportion."""
 
     @property
-    def root(self) -> float:
-        """The log of the bound on all strings, before rounding."""
+    def unit(self) -> float:
+        """The log of the product of all the factors."""
         return float(self.shifts[-1])
+
+    @property
+    def after(self) -> Floats:
+        """(frames, symbols): log u in the first state, with no factors taken out."""
+        return (self.bounds[: len(self.logs) - 1, 1:] + (self.unit - self.shifts[1:])).T
+
+
+def _padded_logs(frames: Frames) -> Floats:
+    logs = np.full((len(frames.logs) + 1, frames.logs.shape[1]), LEAST_LOG)
+    logs[0, -1] = 0
+    np.maximum(frames.logs, LEAST_LOG, out=logs[1:])
+    return logs
+
+
+def _tables(
+    frames: Frames, constraint: Constraint, logs: Floats, bounds: Floats, factors: Floats, best: float
+) -> Completions:
+    logs -= factors[:, None]
+    shifts = factors.cumsum()
+    error = frames.error + 8 * UNIT * len(logs) * (np.abs(shifts).max() - 2 * LEAST_LOG)
+    return Completions(constraint, logs.T.copy(), np.log(bounds, out=bounds).T.copy(), shifts, error, best)
 
 
 def completions(
     frames: Frames, budget: Budget, reached: Floats | None = None, best: float = math.inf
 ) -> Completions:
     """For the caps, `reached` has the log mass of some one prefix after each number of frames."""
-    count, width = len(frames.logs) + 1, frames.logs.shape[1]
-    logs = np.full((count, width), LEAST_LOG)
-    logs[0, -1] = 0
-    np.maximum(frames.logs, LEAST_LOG, out=logs[1:])
+    logs = _padded_logs(frames)
+    count, width = logs.shape
     caps = np.full(count, np.inf)
     if reached is not None:
         caps[2:] = best - reached[:-2] - logs[1:-1, -1]
@@ -87,7 +113,36 @@ def completions(
         starting /= top
         factors[frame] = factor = math.log(top)
         scale += factor
-    logs -= factors[:, None]
-    shifts = factors.cumsum()
-    error = frames.error + 8 * UNIT * count * (np.abs(shifts).max() - 2 * LEAST_LOG)
-    return Completions(logs.T.copy(), np.log(table, out=table).T.copy(), shifts, error, best)
+    return _tables(frames, Constraint.none(width - 1), logs, table, factors, best)
+
+
+def constrained_completions(
+    frames: Frames, constraint: Constraint, budget: Budget, bonuses: Floats | float = 0.0
+) -> Completions:
+    """The same recurrence with no caps, for all states at once. Symbols add bonuses to the log weight."""
+    logs, (moves, accepting) = _padded_logs(frames), constraint
+    (count, width), states = logs.shape, np.arange(len(moves))
+    cells, gains = moves * width + np.arange(width - 1), (moves != DEAD) * np.exp(bonuses)
+    table, factors = np.empty((count, len(moves) * width)), np.zeros(count)
+    after, starting = np.zeros((2, len(moves), width))
+    after[accepting] = starting[accepting, -1] = 1
+    for frame in range(count - 1, -1, -1):
+        budget.spend(20 * after.size)
+        table[frame] = np.maximum(after, _LEAST_BOUND, out=after).ravel()
+        np.maximum(starting[:, -1], _LEAST_BOUND, out=starting[:, -1])  # nothing may underflow
+        shares = np.exp(logs[frame])
+        staying, paused = after * shares, starting * shares[-1]
+        starting = paused.copy()
+        starting[:, :-1] += staying.take(cells) * gains
+        first = states, starting.argmax(axis=1)
+        tops, starting[first] = starting[first], 0
+        others = np.maximum(starting.max(axis=1), paused[first])
+        starting[first] = tops
+        after = staying + tops[:, None]
+        after[first] = np.maximum(staying[first] + others, tops)
+        after[:, -1] = np.maximum(tops, shares[-1] * _LEAST_BOUND)
+        top = after.max()
+        after /= top
+        starting /= top
+        factors[frame] = math.log(top)
+    return _tables(frames, constraint, logs, table, factors, math.inf)

@@ -5,20 +5,28 @@ needs no estimate of the frames to come.
 Cost: the width times the tokens that matter, for each frame.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.alphabet import String
 from rnnwa.budget import STEP, Budget
 from rnnwa.indices import Indices
+from rnnwa.model import FIRST_ROW
 from rnnwa.numeric.numbers import Floats
+from rnnwa.products.factor import FactorStepper
+
+_LEAST_SYMBOLS = 64
+"""The likeliest symbols of a frame that even a narrow beam tries, since a factor may favour any of them."""
 
 
 class PrefixTree:
     """A number for each prefix that has been met. The empty prefix is 0."""
 
-    def __init__(self) -> None:
+    def __init__(self, symbols: int) -> None:
+        self._size = symbols
         self._numbers: dict[tuple[int, int], int] = {}
         self._steps = [(-1, -1)]
 
@@ -37,6 +45,58 @@ class PrefixTree:
             backward.append(symbol)
         return tuple(reversed(backward))
 
+    def favours(self, numbers: Indices, symbols: Indices) -> Floats:
+        """(prefixes, symbols): what is added to the log mass of each child, to rank it."""
+        return np.zeros((len(numbers), len(symbols)))
+
+    def endings(self, numbers: Indices) -> Floats:
+        """The same for the prefixes as whole strings."""
+        return np.zeros(len(numbers))
+
+
+class GuidedTree(PrefixTree):
+    """Its prefixes keep to a scope, and are ranked with the bounds of a factor."""
+
+    def __init__(self, symbols: int, scope: Scope, factor: FactorStepper[Any], budget: Budget) -> None:
+        """The factor starts from the empty prefix."""
+        super().__init__(symbols)
+        self._scope, self._factor, self._budget = scope, factor, budget
+        self._known = {0: self._entry(factor.start(), 0)}
+        """The factor's state, the length and the favours of each prefix that was in the beam of late."""
+
+    def _entry(self, state: Any, length: int) -> tuple[Any, int, Floats]:
+        self._budget.check()
+        symbols, prefix = np.arange(self._size), self._scope.prefix
+        favours = self._factor.upper(state, 0 * symbols, symbols, -np.inf).clip(max=1e9)
+        if length == self._scope.max_len:
+            favours[:] = -np.inf
+        elif length < len(prefix):
+            favours[symbols != prefix[length]] = -np.inf
+        return state, length, favours
+
+    def favours(self, numbers: Indices, symbols: Indices) -> Floats:
+        return np.array([entry[2] for entry in self._entries(numbers)])[:, symbols]
+
+    def endings(self, numbers: Indices) -> Floats:
+        return np.array(
+            [
+                self._factor.weight(state, FIRST_ROW).lower[0] if length >= self._scope.min_len else -np.inf
+                for state, length, _ in self._entries(numbers)
+            ]
+        )
+
+    def _entries(self, numbers: Indices) -> list[tuple[Any, int, Floats]]:
+        """Each prefix must be empty, or be one that the last call asked for, or a child of one."""
+        known = {0: self._known[0]}
+        for number in numbers.tolist():
+            if (entry := self._known.get(number)) is None:
+                parent, symbol = self._steps[number]
+                state, length, _ = self._known[parent]
+                entry = self._entry(self._factor.extend(state, FIRST_ROW, np.array([symbol])), length + 1)
+            known[number] = entry
+        self._known = known
+        return [known[number] for number in numbers.tolist()]
+
 
 class Guesses(NamedTuple):
     strings: list[String]
@@ -45,12 +105,16 @@ class Guesses(NamedTuple):
     """For each number of frames, the largest log mass that a prefix had."""
 
 
-def frame_beam(logs: Floats, width: int, count: int, budget: Budget) -> Guesses:
-    """The best `count` strings of a beam. The last column of `logs` is the blank."""
-    tree, reached = PrefixTree(), np.zeros(len(logs) + 1)
+def frame_beam(
+    logs: Floats, tree: PrefixTree, width: int, count: int, budget: Budget, spread: float = math.inf
+) -> Guesses:
+    """The best `count` strings of a beam, which also drops what is `spread` below its best log score.
+
+    The last column of `logs` is the blank.
+    """
     numbers, parents, last = np.zeros(1, np.int64), np.full(1, -1), np.full(1, -1)
-    in_blank, total = np.zeros(1), np.zeros(1)
-    in_symbol = np.full(1, -np.inf)
+    in_blank, in_symbol, total, favours = np.zeros(1), np.full(1, -np.inf), np.zeros(1), np.zeros(1)
+    reached = np.zeros(len(logs) + 1)
     for frame, row in enumerate(logs, 1):
         budget.spend(3 * STEP + 20 * width * min(width, len(row)))
         # A prefix of the beam also gains from its parent, if that is in the beam.
@@ -61,25 +125,25 @@ def frame_beam(logs: Floats, width: int, count: int, budget: Budget) -> Guesses:
         ready = np.where(last[places] == last[children], in_blank[places], total[places])
         in_symbol[children] = np.logaddexp(in_symbol[children], ready)
         in_symbol, paused = in_symbol + row[last], total + row[-1]
-        staying = np.logaddexp(in_symbol, paused)
 
-        least = staying.min() if len(staying) == width else -np.inf
-        symbols = np.flatnonzero(row[:-1] > least - total.max())
-        symbols = np.sort(symbols[np.argsort(-row[symbols])[: width + 1]])
+        symbols = np.argsort(-row[:-1])[: max(width + 1, _LEAST_SYMBOLS)]
         entering = np.where(last[:, None] == symbols, in_blank[:, None], total[:, None]) + row[symbols]
         known, columns = np.nonzero(last[children, None] == symbols)
         entering[places[known], columns] = -np.inf
 
-        scores = np.append(staying, entering)
-        chosen = np.flatnonzero(scores > -np.inf)
+        favours, size = np.append(favours, tree.favours(numbers, symbols)), len(numbers)
+        scores = np.append(np.logaddexp(in_symbol, paused), entering) + favours
+        if not len(chosen := np.flatnonzero(scores > scores.max() - spread)):
+            return Guesses([], np.full(len(reached), -np.inf))
         if len(chosen) > width:
-            chosen = chosen[np.argpartition(scores[chosen], -width)[-width:]]
-        kept, cells = chosen[chosen < len(staying)], chosen[chosen >= len(staying)] - len(staying)
-        rows, columns = np.unravel_index(cells, entering.shape) if len(cells) else (cells, cells)
+            chosen = np.sort(chosen[np.argpartition(scores[chosen], -width)[-width:]])
+        kept, (rows, columns) = chosen[chosen < size], np.divmod(chosen[chosen >= size] - size, len(symbols))
         parents, last = np.append(parents[kept], numbers[rows]), np.append(last[kept], symbols[columns])
         numbers = np.append(numbers[kept], tree.extend(numbers[rows], symbols[columns]))
         in_symbol = np.append(in_symbol[kept], entering[rows, columns])
         in_blank = np.append(paused[kept], np.full(len(rows), -np.inf))
-        total = np.logaddexp(in_symbol, in_blank)
+        total, favours = np.logaddexp(in_symbol, in_blank), favours[chosen]
         reached[frame] = total.max()
-    return Guesses([tree.string(number) for number in numbers[np.argsort(-total)[:count]].tolist()], reached)
+    scores = total + tree.endings(numbers)
+    best = np.argsort(-scores)[: min(count, np.count_nonzero(scores > -np.inf))]
+    return Guesses([tree.string(number) for number in numbers[best].tolist()], reached)

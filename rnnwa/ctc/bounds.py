@@ -1,12 +1,14 @@
 """The search of a CTC matrix: the order in which its methods are tried, and its bound for the shared search.
 
-A `Sweep` proves most matrices. Where it has too many prefixes, or its strings are out of scope, beams find
-good strings, and branch and bound goes on under the bound of `backward`.
+A `Sweep` proves most matrices. If its strings are out of scope or match no pattern, it runs again under that
+constraint. Where it has too many prefixes, beams find good strings, and branch and bound goes on under the
+bound of `backward`.
 """
 
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -15,18 +17,21 @@ import numpy as np
 
 from rnnwa.algorithms.search.bounds import Estimate, Scope, SearchBounds, Stage, children_at_most
 from rnnwa.algorithms.search.incumbents import SYMBOL, Incumbents
-from rnnwa.alphabet import String
+from rnnwa.alphabet import String, Strings
 from rnnwa.budget import Budget
-from rnnwa.ctc.backward import Completions, completions
-from rnnwa.ctc.beam import frame_beam
+from rnnwa.ctc.backward import Completions, completions, constrained_completions
+from rnnwa.ctc.beam import GuidedTree, PrefixTree, frame_beam
+from rnnwa.ctc.constraints import constraint_of
 from rnnwa.ctc.stepper import Alignments, CtcStepper
-from rnnwa.ctc.sweep import WIDEST, Sweep, TooManyPrefixesError
+from rnnwa.ctc.sweep import WIDEST, Outcome, Sweep, TooManyPrefixesError
 from rnnwa.indices import Indices, starts_run
 from rnnwa.model import Children, Stepper
 from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
-from rnnwa.numeric.rounding import SLACK, above
+from rnnwa.numeric.rounding import SLACK, above, log_times_above
+from rnnwa.products.bounds import ProductBound
+from rnnwa.products.pattern import Pattern
 
 if TYPE_CHECKING:
     from rnnwa.ctc.model import Ctc
@@ -46,86 +51,117 @@ class CtcBounds(SearchBounds):
     wants_estimate = False
     model: "Ctc"
 
-    def __init__(self, model: "Ctc", budget: Budget) -> None:
+    def __init__(self, model: "Ctc", budget: Budget, pattern: Pattern | None = None) -> None:
         super().__init__(model, budget)
-        self._frames = model.frames
+        self._frames, self._pattern, self._symbols = model.frames, pattern, len(model.alphabet)
         self._margin = max(1e-6, 1e-9 * len(self._frames.logs))
-        self._capped: Completions | None = None
+        self._first: tuple[float, Floats] | None = None
+        """The best log weight and the masses that the first sweep reached, once it has run."""
 
     @cached_property
     def _table(self) -> Completions:
         return completions(self._frames, self.budget)
 
     def steppers(self, scope: Scope) -> Iterator[Stepper[Any]]:
-        table = self._table
-        after = table.bounds[:-1, 1:] + (table.root - table.shifts[1:])
-        yield BestCompletions(self.model, scope, after.T, table.error, self.budget)
+        yield self._stepper(scope, self._table.after)
+
+    def _stepper(self, scope: Scope, after: Floats) -> Stepper[Any]:
+        bound = BestCompletions(self.model, scope, after, self._table.error, self.budget)
+        return ProductBound(bound, self._pattern.bounds(scope, self.budget), 0) if self._pattern else bound
 
     def stages(
         self, scope: Scope, incumbents: Incumbents, estimate: Estimate | None = None
     ) -> Iterator[Stage]:
-        logs, nothing = self._frames.logs, _Nothing(len(self.model.alphabet))
+        logs, nothing = self._frames.logs, _Nothing(self._symbols)
         if scope.min_len > len(logs):
             yield Stage(nothing)
             return
-        yield Stage(nothing, cutoff=float(above(self._table.root, self._table.error)))
-        if len(logs) >= _LONG and self._capped is None:
+        yield Stage(nothing, cutoff=float(above(self._table.unit, self._table.error)))
+        if len(logs) >= _LONG and self._first is None:
             tokens = logs.argmax(axis=1)
-            tokens = tokens[starts_run(tokens) & (tokens != nothing.end)]
+            tokens = tokens[starts_run(tokens) & (tokens != self._symbols)]
             self._offer([tuple(tokens.tolist())], scope, incumbents)
         for unseen in self._sweeps(scope, incumbents):
             yield Stage(nothing, cutoff=unseen)
         # The bound favours prefixes that leave many frames, so a beam does better under the prefix masses.
-        masses = BestCompletions(
-            self.model, scope, self._frames.surplus[1:, None], self._table.error, self.budget
-        )
-        yield Stage(masses, _SYMBOL_BEAM * len(logs), beam=_SYMBOL_BEAM, dive=len(logs), any_length=True)
-        yield Stage(next(self.steppers(scope)), dive=0, any_length=True)
+        masses = self._stepper(scope, self._frames.surplus[1:, None])
+        yield Stage(masses, _SYMBOL_BEAM * len(logs), beam=_SYMBOL_BEAM, dive=len(logs))
+        yield Stage(next(self.steppers(scope)), dive=0)
 
     def _sweeps(self, scope: Scope, incumbents: Incumbents) -> Iterator[float]:
         """Offer ever more strings. Each bound that is given holds for all others in scope."""
-        if self._capped is None:
-            try:
-                outcome = Sweep(self._table, 1, self._margin, _FIRST_ROOM, self.budget).run(
-                    -np.inf, _FIRST_SPREAD
-                )
-            except TooManyPrefixesError:
-                strings, reached = frame_beam(self._frames.logs, _FRAME_BEAM, _GUESSES, self.budget)
-                best = self._offer(strings, scope, incumbents)
-            else:
-                best, reached = self._offer(outcome.strings, scope, incumbents), outcome.reached
-                self._margin = max(self._margin, 16 * outcome.error)
-                yield outcome.unseen
-            if best == -math.inf or self._margin > _BELOW:
-                return
-            self._capped = completions(self._frames, self.budget, reached, best)
-        best, spread = self._capped.best, 2.0
+        constraint = constraint_of(scope, self._pattern, len(self._frames.logs), self._symbols)
+        if constraint is not None:
+            table = constrained_completions(self._frames, constraint, self.budget)
+            best, _, unseen = self._first_sweep(table, scope, incumbents)
+            yield unseen
+        else:
+            if self._first is None:
+                best, reached, unseen = self._first_sweep(self._table, scope, incumbents)
+                self._first = best, reached
+                yield unseen
+            best, reached = self._first
+            if best > -math.inf:
+                table = completions(self._frames, self.budget, reached, best)
+        spread = 2.0
         with suppress(TooManyPrefixesError):
-            while spread < WIDEST:
-                known = min(incumbents.floor, best)
-                sweep = Sweep(self._capped, incumbents.top, self._margin, _ROOM, self.budget)
-                outcome = sweep.run(max(known, best - spread) - _BELOW)
+            while spread < WIDEST and best > -math.inf and self._margin < _BELOW:
+                known, margin = min(incumbents.floor, best), self._margin
+                outcome = self._sweep(
+                    table, incumbents.top, _ROOM, max(known, best - spread) - _BELOW, WIDEST
+                )
                 self._offer(outcome.strings, scope, incumbents)
                 yield outcome.unseen
-                if self._margin < 8 * outcome.error < _BELOW:
-                    self._margin = 16 * outcome.error
-                elif known >= best - spread or len(outcome.strings) >= incumbents.top:
-                    return
-                else:
+                if self._margin == margin:
+                    if known >= best - spread or len(outcome.strings) >= incumbents.top:
+                        break
                     spread += max(1.5, spread / 4)
+        if incumbents.floor == -math.inf and (self._pattern or scope != Scope()):
+            self._beam(scope, incumbents)
+
+    def _first_sweep(
+        self, table: Completions, scope: Scope, incumbents: Incumbents
+    ) -> tuple[float, Floats, float]:
+        """The best log weight found, the masses reached, and a bound on the strings that were not offered."""
+        try:
+            outcome = self._sweep(table, 1, _FIRST_ROOM, -math.inf, _FIRST_SPREAD)
+        except TooManyPrefixesError:
+            return *self._beam(scope, incumbents), math.inf
+        return self._offer(outcome.strings, scope, incumbents), outcome.reached, outcome.unseen
+
+    def _sweep(self, table: Completions, top: int, room: int, floor: float, spread: float) -> Outcome:
+        outcome = Sweep(table, top, self._margin, room, self.budget).run(floor, spread)
+        if self._margin < 8 * outcome.error:
+            self._margin = 16 * outcome.error
+        return outcome
+
+    def _beam(self, scope: Scope, incumbents: Incumbents) -> tuple[float, Floats]:
+        tree = PrefixTree(self._symbols)
+        if self._pattern or scope != Scope():
+            pattern = self._pattern or _everything(self._symbols)
+            tree = GuidedTree(self._symbols, scope, pattern.bounds(Scope(), self.budget), self.budget)
+        strings, reached = frame_beam(self._frames.logs, tree, _FRAME_BEAM, _GUESSES, self.budget)
+        return self._offer(strings, scope, incumbents), reached
 
     def _offer(self, strings: list[String], scope: Scope, incumbents: Incumbents) -> float:
-        """Offer those that are in scope. The result is about the log weight of the heaviest of all."""
+        """Offer those that compete. The result is about the log weight of the heaviest of all."""
         best = -math.inf
         for length, group in groupby(sorted(strings, key=len), len):
-            prefixes = np.array(list(group), SYMBOL)
+            prefixes = np.array(alike := list(group), SYMBOL)
             weights = self._frames.bounds(prefixes, self.budget)
             best = max(best, float(weights.lower.max()))
             if scope.min_len <= length <= (length if scope.max_len is None else scope.max_len):
                 fits = (prefixes[:, : len(scope.prefix)] == scope.prefix).all(axis=1) & weights.may_be_nonzero
+                if self._pattern:
+                    fits &= self._pattern.matches(Strings.of(alike))
                 incumbents.offer(prefixes[fits], weights[fits])
         incumbents.raise_floor()
         return best
+
+
+def _everything(symbols: int) -> Pattern:
+    zero = np.zeros(1, np.int64)
+    return Pattern(zero.repeat(symbols), zero, zero, np.array([True, False]))
 
 
 class _Nothing(Stepper[range]):
@@ -147,33 +183,58 @@ class _Nothing(Stepper[range]):
         return children_at_most(np.zeros((len(state), 0)))
 
 
+@dataclass(frozen=True, eq=False)
+class _Earned(Alignments):
+    bonus: Floats
+    """At least the sum of the bonuses of each prefix's symbols."""
+
+
 class BestCompletions(CtcStepper):
     """The model in intervals, whose children are bounded by one matrix product."""
 
-    def __init__(self, model: "Ctc", scope: Scope, after: Floats, error: float, budget: Budget) -> None:
-        """`after[t, c]` bounds the log weight of the completions after frame t has emitted c, to `error`."""
+    def __init__(
+        self,
+        model: "Ctc",
+        scope: Scope,
+        after: Floats,
+        error: float,
+        budget: Budget,
+        bonuses: Floats | None = None,
+    ) -> None:
+        """`after[t, c]` bounds the log weight of the completions after frame t has emitted c, to `error`.
+
+        The bounds, but not the weights, gain `bonuses[c]` for each symbol c.
+        """
         super().__init__(model.spec, Intervals())
         self._prefix, self._budget = scope.prefix, budget
+        self._bonuses = np.zeros(self.end) if bonuses is None else bonuses
         logs = self._table.upper[:, :-1] + after
         self._peaks = logs.max(axis=1, initial=-np.inf)
         self._shares = _shares(logs, self._peaks[:, None])
         self._error = error + (self._frames + 1000) * SLACK
 
     def start(self) -> Alignments:
-        state = super().start()
+        state: Alignments = _Earned(**vars(super().start()), bonus=np.zeros(1))
         for symbol in self._prefix:
             self._budget.check()
             state = self.run(state, np.array([symbol]))
         return state
 
+    def extend(self, state: Alignments, rows: Indices, symbols: Indices) -> Alignments:
+        assert isinstance(state, _Earned)
+        bonus = log_times_above(state.bonus[rows], self._bonuses[symbols])
+        return _Earned(**vars(super().extend(state, rows, symbols)), bonus=bonus)
+
     def children(self, state: Alignments, floor: float = -np.inf) -> Children:
+        assert isinstance(state, _Earned)
         total, in_blank = (part.upper[:-1].T + self._peaks for part in (state.total, state.in_blank))
         top = total.max(axis=1, initial=-np.inf, keepdims=True)
         sums = _shares(total, top) @ self._shares
         rows = np.flatnonzero(state.last >= 0)
         repeats = _shares(in_blank[rows], top[rows]) * self._shares[:, state.last[rows]].T
         sums[rows, state.last[rows]] = repeats.sum(axis=1)
-        return children_at_most(above(np.log(sums) + top, self._error))
+        bonuses = above(state.bonus[:, None] + self._bonuses)
+        return children_at_most(log_times_above(bonuses, above(np.log(sums) + top, self._error)))
 
 
 def _shares(logs: Floats, top: Floats) -> Floats:

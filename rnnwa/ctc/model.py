@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from rnnwa.algorithms.consistency import Consistency
     from rnnwa.algorithms.sample import Samples
     from rnnwa.algorithms.search.bounds import SearchBounds
+    from rnnwa.products.model import Product
 
 _MOST_DECIMAL_ERROR = 1e-11
 """Logits that are written as large decimals may lose more than this to doubles, so they go to balls."""
@@ -64,6 +65,18 @@ class Ctc(LanguageModel):
         from rnnwa.ctc.bounds import CtcBounds
 
         return CtcBounds(self, budget)
+
+    def product_bounds(self, product: "Product", budget: Budget) -> "SearchBounds | None":
+        from rnnwa.ctc.backward import MOST_BONUS
+        from rnnwa.ctc.bounds import CtcBounds
+        from rnnwa.ctc.fusion import FusionBounds
+        from rnnwa.products.rescoring import Rescoring
+
+        factor = product.factor
+        if not isinstance(factor, Rescoring):
+            return CtcBounds(self, budget, product.pattern) if factor is product.pattern else None
+        most = factor.bonus * int(factor.most_symbols()[0].max(initial=0))
+        return FusionBounds(self, factor, budget) if most <= MOST_BONUS else None
 
     def consistency(self, budget: Budget, digits: int, tolerance: Fraction | None) -> "Consistency":
         """Each alignment spells one string, so the mass is the product of the sums of the rows."""

@@ -22,6 +22,7 @@ from rnnwa.ctc.backward import Completions
 from rnnwa.indices import Indices, Mask, starts_run
 from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.rounding import UNIT, above
+from rnnwa.products.pattern import DEAD
 
 WIDEST = 300.0
 """The log of the greatest ratio between a bound and the floor, at which underflow is still negligible."""
@@ -54,11 +55,13 @@ class _Pool(NamedTuple):
     """x·u"""
     times: Indices
     last: Indices
+    """The row of the table of bounds, which tells the last symbol and the state of the constraint."""
     parents: Indices
     waiting: Mask
 
     def take(self, rows: Indices) -> "_Pool":
-        return _Pool(*[column.take(rows, axis=0) for column in self])
+        masses, scores, times, last, parents, waiting = self
+        return _Pool(masses[rows], scores[rows], times[rows], last[rows], parents[rows], waiting[rows])
 
 
 class Sweep:
@@ -72,9 +75,14 @@ class Sweep:
         self._table, self._top, self._margin, self._room, self._budget = table, top, margin, room, budget
         width, self._frames = table.logs.shape
         self._blank = width - 1
-        self._entries = np.exp(table.logs + table.bounds)
+        self._entries = np.exp(table.bounds.reshape(-1, width, self._frames) + table.logs).reshape(
+            -1, self._frames
+        )
         """p times u"""
-        self._entries[-1] = 0
+        moves = table.constraint.moves
+        self._moves = np.where(moves == DEAD, self._blank, moves * width + np.arange(width - 1))
+        """The row that each symbol leads to from each state. No prefix enters that of the blank."""
+        self._start, self._entries[self._blank] = self._entries[self._blank, :1].copy(), 0
         self._pauses = np.exp(table.logs[-1])
         self._sizes = np.append(0, np.maximum(table.logs.max(axis=0), -table.logs.min(axis=0)).cumsum())
         losses = np.maximum(-table.logs[-1], 0).cumsum()
@@ -91,8 +99,8 @@ class Sweep:
     def run(self, floor: float, spread: float = WIDEST) -> Outcome:
         """Search above the log weight `floor`, and within the log factor `spread` of the best bound left."""
         one = np.ones(1, np.int64)
-        pool = _Pool(np.ones((1, 1)), np.ones(1), 0 * one, self._blank * one, -one, one > 0)
-        floor -= self._table.root
+        pool = _Pool(self._start[None], self._start, 0 * one, self._blank * one, -one, one > 0)
+        floor -= self._table.unit
         highest, ended, steps = floor, -math.inf, 0
         while len(pool.scores):
             self._budget.spend(4 * STEP + 30 * pool.masses.size)
@@ -114,19 +122,25 @@ class Sweep:
     def _step(self, pool: _Pool, now: int, floor: float) -> _Pool:
         """Expand the prefixes up to the frame `now`, and give those that matter afterwards."""
         due = (pool.waiting & (pool.times <= now)).nonzero()[0]
-        last, number = pool.last[due], len(self._parents)
+        (states, last), number = np.divmod(pool.last[due], self._blank + 1), len(self._parents)
         self._parents += pool.parents[due].tolist()
         self._symbols += last.tolist()
         pool.waiting[due] = False
-        totals = self._totals(pool.masses[due], last, now, floor)
+        totals = self._totals(pool.masses[due], pool.last[due], last, now, floor)
         first, (_, width) = self._first, totals.shape
         if first + width == self._frames:
-            for row in (totals[:, -1] >= floor).nonzero()[0].tolist():
+            for row in np.flatnonzero((totals[:, -1] >= floor) & self._table.constraint.accepting[states]):
                 self._ended.append((math.log(totals[row, -1]) + self._scale, number + row))
 
         entries = self._entries[:, first + 1 : first + width]
-        self._check_room(len(due) * len(entries) // 8)
-        rows, symbols = (totals[:, :-1] @ entries.T >= floor).nonzero()
+        if len(self._moves) == 1:
+            self._check_room(len(due) * self._blank // 8)
+            scores = (totals[:, :-1] @ entries.T).take(self._moves[0], axis=1)
+        else:
+            self._check_room(len(due) * self._blank * width // 4)
+            scores = (entries[self._moves[states]] @ totals[:, :-1, None])[..., 0]
+        rows, symbols = (scores >= floor).nonzero()
+        targets = self._moves[states[rows], symbols]
         old, size = len(pool.scores), len(pool.scores) + len(rows)
         self._check_room(size * width)
         masses = np.zeros((size, width))
@@ -136,19 +150,25 @@ class Sweep:
         if len(repeats := (symbols == last[rows]).nonzero()[0]):  # a blank must come between
             new[repeats, 2:] = new[repeats, 1:-1] * self._pauses[first + 1 : first + width - 1]
             new[repeats, 1] = 0
-        new[:, 1:] *= entries[symbols]
-        more = new.sum(axis=1), new.argmax(axis=1) + first, symbols, rows + number, np.ones(len(rows), bool)
-        pool = _Pool(masses, *map(np.concatenate, zip(pool[1:], more, strict=True)))
+        new[:, 1:] *= entries[targets]
+        pool = _Pool(
+            masses,
+            np.concatenate([pool.scores, new.sum(axis=1)]),
+            np.concatenate([pool.times, new.argmax(axis=1) + first]),
+            np.concatenate([pool.last, targets]),
+            np.concatenate([pool.parents, rows + number]),
+            np.concatenate([pool.waiting, rows >= 0]),
+        )
         return self._narrowed(pool.take(self._survivors(pool, floor)), floor)
 
     def _check_room(self, masses: int) -> None:
         if masses > self._room:
             raise TooManyPrefixesError
 
-    def _totals(self, masses: Floats, last: Indices, now: int, floor: float) -> Floats:
+    def _totals(self, masses: Floats, rows: Indices, last: Indices, now: int, floor: float) -> Floats:
         """The mass of each prefix after each frame, in a window so long that little goes on beyond it."""
         table, first, known = self._table, self._first, masses.shape[1]
-        entering = np.log(masses) - table.bounds[last, first : first + known]
+        entering = np.log(masses) - table.bounds[rows, first : first + known]
         end = max(first + known, self._reach.item(now))
         while True:
             self._check_room(len(last) * (end - first))
@@ -160,19 +180,20 @@ class Sweep:
             if len(self._parents) > 1:  # the empty prefix has only blanks
                 pauses = table.logs[-1, first:end].cumsum()
                 logs = np.logaddexp.accumulate(logs - pauses, axis=1) + pauses
-            beyond = (logs[:, -1] + table.bounds[last, end - 1]).max()
+            beyond = (logs[:, -1] + table.bounds[rows, end - 1]).max()
             if end == self._frames or beyond < math.log(floor * self._negligible):
                 break
             end = min(self._frames, end + 4 + (end - first) // 4)
         size = self._sizes.item(end) - self._sizes.item(first)
-        self._error += 8 * UNIT * ((end - first + 4) * (size + 1000) + abs(self._scale))
+        self._error += 8 * UNIT * ((end - first + 4) * (size + 1500) + abs(self._scale))
         reached = self._reached[first:end]
         np.maximum(reached, logs.max(axis=0) + self._scale, out=reached)
-        return np.exp(logs, out=logs)
+        np.exp(logs, out=logs)
+        return logs
 
     def _survivors(self, pool: _Pool, floor: float) -> Indices:
         """The rows that reach the floor, are not dominated, and wait or may meet one that does."""
-        keys, top, margin = pool.times * (self._blank + 1) + pool.last, self._top, self._margin
+        keys, top, margin = pool.times * len(self._entries) + pool.last, self._top, self._margin
         order = np.lexsort((-pool.scores, keys))
         alive = pool.scores >= floor
         alive &= pool.times >= pool.times.min(where=alive & pool.waiting, initial=self._frames)
@@ -196,7 +217,7 @@ class Sweep:
         return order[kept]
 
     def _narrowed(self, pool: _Pool, floor: float) -> _Pool:
-        """The pool without the first frames of its window, where the prefixes that wait have next to nothing."""
+        """The pool without the first frames of its window, where the waiting prefixes have almost no mass."""
         cut = int((pool.waiting @ pool.masses).cumsum().searchsorted(floor * self._negligible))
         self._first += cut
         return _Pool(pool.masses[:, cut:], *pool[1:])
@@ -214,9 +235,9 @@ class Sweep:
         )
         dropped = floor + math.log1p(2 * lost / margin) + 4 * error
         if table.best < math.inf:
-            best = table.best - table.root
+            best = table.best - table.unit
             dropped = dropped + max(0, first - best) if dropped < best else math.inf
-        unseen = above(max(dropped, last + math.log1p(-margin)) + table.root, error)
+        unseen = above(max(dropped, last + math.log1p(-margin)) + table.unit, error)
         least = ended[top - 1][0] + math.log1p(-2 * margin) if top <= len(ended) else -math.inf
         strings = [self._string(number) for weight, number in ended if weight >= least]
         return Outcome(strings, float(unseen), self._reached + table.shifts, error)

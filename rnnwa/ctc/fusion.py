@@ -1,0 +1,69 @@
+"""The search of a CTC matrix under `--times`, which decoders call shallow fusion.
+
+Beams that move through the frames find the strings. Branch and bound then tries for a proof, under the
+product of the two models' bounds. Each of those assumes its own best completion, so their product is loose
+where the two models disagree.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rnnwa.algorithms.search.bounds import Estimate, Scope, SearchBounds, Stage
+from rnnwa.algorithms.search.incumbents import Incumbents, one_prefix
+from rnnwa.budget import Budget
+from rnnwa.ctc.backward import constrained_completions
+from rnnwa.ctc.beam import GuidedTree, frame_beam
+from rnnwa.ctc.bounds import BestCompletions
+from rnnwa.ctc.constraints import Constraint
+from rnnwa.model import FIRST_ROW, Stepper
+from rnnwa.numeric.rounding import above
+from rnnwa.products.bounds import ProductBound
+from rnnwa.products.rescoring import Rescoring
+
+if TYPE_CHECKING:
+    from rnnwa.ctc.model import Ctc
+
+_BEAMS = ((16, 10.0), (128, 16.0), (1024, 24.0))
+"""The width of each beam in turn, and how far below its best log score it looks."""
+_NODES = 40
+"""The prefixes of branch and bound after a beam, for each place in that beam."""
+_GUESSES = 16
+
+
+class FusionBounds(SearchBounds):
+    wants_estimate = False
+    model: "Ctc"
+
+    def __init__(self, model: "Ctc", factor: Rescoring, budget: Budget) -> None:
+        super().__init__(model, budget)
+        self._factor = factor
+
+    def steppers(self, scope: Scope) -> Iterator[Stepper[Any]]:
+        """A bonus is bounded together with the matrix, which knows how many words there is room for."""
+        (counts, last), bonus = self._factor.most_symbols(), max(float(self._factor.bonus), 0)
+        bonuses, free = above(counts * bonus), Constraint.none(len(counts))
+        table = constrained_completions(self.model.frames, free, self.budget, bonuses)
+        after = table.after + above(last * bonus)
+        first = BestCompletions(self.model, scope, after, table.error, self.budget, bonuses)
+        yield ProductBound(first, self._factor.bounds(scope, self.budget, bonus_is_bounded=bonus > 0))
+
+    def stages(
+        self, scope: Scope, incumbents: Incumbents, estimate: Estimate | None = None
+    ) -> Iterator[Stage]:
+        frames, bound = self.model.frames, next(self.steppers(scope))
+        # With no room for more symbols, the factor's bounds hold only the bonuses that have been earned.
+        guide = self._factor.bounds(Scope(max_len=0), self.budget)
+        tree = GuidedTree(len(self.model.alphabet), scope, guide, self.budget)
+        for width, spread in _BEAMS:
+            for string in frame_beam(frames.logs, tree, width, _GUESSES, self.budget, spread).strings:
+                state, prefixes = guide.start(), one_prefix(string)
+                for symbol in string:
+                    state = guide.extend(state, FIRST_ROW, np.array([symbol]))
+                incumbents.offer(
+                    prefixes, frames.bounds(prefixes, self.budget) * guide.weight(state, FIRST_ROW)
+                )
+            incumbents.raise_floor()
+            yield Stage(bound, _NODES * width, dive=0)
+        yield Stage(bound, dive=0)

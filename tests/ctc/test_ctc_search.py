@@ -1,0 +1,169 @@
+"""The search and the weights of CTC matrices, against the sum over all alignments."""
+
+import math
+import re
+from collections import defaultdict
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import rnnwa
+from rnnwa.budget import Budget
+from rnnwa.ctc.backward import completions
+from rnnwa.ctc.sweep import Sweep
+
+TOKENS = "_ab "
+
+
+def transcripts(rows, width=None):
+    """Every string's weight, by following all alignments. With a width, it is a prefix beam search."""
+    masses = {("", "_"): 1}
+    for row in rows:
+        masses, before = defaultdict(int), masses
+        for (text, last), mass in before.items():
+            for token, share in zip(TOKENS, row, strict=False):
+                masses[text + token * (token not in ("_", last)), token] += mass * share
+        totals = defaultdict(int)
+        for (text, _), mass in masses.items():
+            totals[text] += mass
+        if width:
+            kept = set(sorted(totals, key=totals.get)[-width:])
+            masses = {key: mass for key, mass in masses.items() if key[0] in kept}
+    return {text: mass for text, mass in totals.items() if mass}
+
+
+def softmax(logits):
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def model_of(array):
+    return rnnwa.from_ctc(array, TOKENS[: array.shape[1]], blank="_")
+
+
+def random_logits(seed, frames=7):
+    rng = np.random.default_rng(seed)
+    logits = rng.normal(size=(rng.integers(2, frames + 1), 4)) * rng.choice([0.5, 2, 8, 60])
+    logits[:, 1:][rng.random((len(logits), 3)) < 0.1] = -np.inf
+    return logits
+
+
+def assert_best(result, weights, top):
+    order = sorted(weights, key=lambda text: (-weights[text], len(text), list(map(TOKENS.index, text))))[:top]
+    assert (result.status, [found.string for found in result.results]) == ("proved", order)
+    assert [float(found.weight) for found in result.results] == pytest.approx(
+        [float(weights[text]) for text in order], rel=1e-11, abs=0
+    )
+
+
+def softened(seed):
+    """A matrix in which no two strings are too close for the oracle's doubles."""
+    logits = random_logits(seed)
+    return logits / max(1, np.abs(logits[logits > -np.inf]).max() / 8)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_best_strings_of_exact_probabilities(seed):
+    rows, top = softmax(random_logits(seed, 6)), [1, 1, 3, 40][seed % 4]
+    weights = transcripts([list(map(Fraction, row)) for row in rows.tolist()])
+    assert_best(model_of(rows).best_strings(top), weights, top)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_best_strings_in_a_scope_and_a_pattern(seed):
+    logits, top = softened(seed), 1 + seed % 3
+    pattern = [".*", "a.*b", "(ab| )*", "[ab]*"][seed % 4]
+    prefix, least, most = [("", 0, 99), ("b", 0, 99), ("", 3, 99), ("a", 2, 3), ("", 0, 1)][seed % 5]
+    weights = {
+        text: weight
+        for text, weight in transcripts(softmax(logits)).items()
+        if re.fullmatch(pattern, text) and text.startswith(prefix) and least <= len(text) <= most
+    }
+    match = None if pattern == ".*" else pattern
+    result = model_of(logits).best_strings(top, prefix=prefix, min_len=least, max_len=most, match=match)
+    assert_best(result, weights, top)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_best_strings_times_a_word_model(seed):
+    shares, (scale, bonus) = {"a": 0.2, "ab": 0.3, "bb": 0.1}, [(1, 0), (0.5, 2), (2, -1)][seed % 3]
+    arcs = [[0, word, 0, share] for word, share in shares.items()]
+    words = rnnwa.loads(f"kind: wfa\ninitial: {{0: 1}}\narcs: {arcs}\nfinal: {{0: 0.4}}\n")
+    logits = softened(seed)
+    weights = {
+        text: weight
+        * (0.4 * math.prod(map(shares.get, text.split()))) ** scale
+        * math.exp(bonus * len(text.split()))
+        for text, weight in transcripts(softmax(logits)).items()
+        if set(text.split()) <= set(shares)
+    }
+    assert_best(model_of(logits).best_strings(3, times=words, scale=scale, bonus=bonus), weights, 3)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_sweep_bounds_all_other_strings_whatever_its_floor_and_caps(seed):
+    rng = np.random.default_rng(seed)
+    logits = rng.normal(size=(11, 3)) * rng.choice([1, 3])
+    weights, frames = transcripts(softmax(logits)), model_of(logits).core.frames
+    best, top = math.log(max(weights.values())), 1 + seed % 3
+    with np.errstate(all="ignore"):
+        table = completions(frames, Budget())
+        first = Sweep(table, top, 1e-6, 2**20, Budget()).run(-np.inf, rng.uniform(0.2, 3))
+        table = completions(frames, Budget(), first.reached, best - rng.choice([0, 0.3]))
+        second = Sweep(table, top, 1e-6, 2**20, Budget()).run(best - rng.uniform(0, 2))
+    for outcome in (first, second):
+        found = {"".join("ab"[symbol] for symbol in string) for string in outcome.strings}
+        assert max(weight for text, weight in weights.items() if text not in found) <= math.exp(
+            outcome.unseen
+        )
+
+
+def test_ties_are_in_the_order_of_length_and_alphabet():
+    weights = transcripts([[Fraction(1, 3)] * 3] * 4)
+    assert_best(model_of(np.zeros((4, 3))).best_strings(8), weights, 8)
+
+
+def pieces(count):
+    """Short utterances, each followed by a certain space, so that the whole is their product."""
+    rng = np.random.default_rng(1)
+    parts = [softmax(rng.normal(size=(5, 3)) * 2) for _ in range(count)]
+    rows = [np.vstack([np.pad(part, [(0, 0), (0, 1)]), [0, 0, 0, 1], [1, 0, 0, 0]]) for part in parts]
+    return model_of(np.vstack(rows)), [transcripts(part) for part in parts]
+
+
+def test_a_long_utterance_is_proved_although_its_bound_is_loose():
+    model, parts = pieces(400)
+    result, logs = model.best_strings(), sum(math.log(max(part.values())) for part in parts)
+    assert completions(model.core.frames, Budget()).unit > logs + 10
+    assert result.status == "proved"
+    assert result.results[0].string == "".join(max(part, key=part.get) + " " for part in parts)
+    assert result.results[0].weight.log == pytest.approx(logs, abs=1e-10)
+
+
+def test_the_weight_of_a_long_unlikely_string():
+    model, parts = pieces(200)
+    weight = model.weight("".join(min(part, key=part.get) + " " for part in parts))
+    assert weight.log == pytest.approx(sum(math.log(min(part.values())) for part in parts), abs=1e-10)
+
+
+def test_an_alignment_that_starts_far_behind_is_not_lost():
+    rows = np.array([[1e-30, 1]] * 40 + [[1, 0]] + [[0, 1]] + [[1, 0]] * 40)
+    assert model_of(rows).weight("a").log == pytest.approx(40 * math.log(1e-30), abs=1e-9)
+
+
+def test_a_flat_matrix_gives_a_true_bound_and_beats_a_beam(monkeypatch):
+    monkeypatch.setattr("rnnwa.ctc.bounds._FIRST_ROOM", 10)
+    monkeypatch.setattr("rnnwa.ctc.bounds._ROOM", 10)
+    logits = np.random.default_rng(0).normal(size=(60, 4)) * 0.3
+    model, beam = model_of(logits), transcripts(softmax(logits), 100)
+    result = model.best_strings(timeout=1)
+    assert result.status == "unproved"
+    assert (
+        float(model.weight(max(beam, key=beam.get))) <= float(result.results[0].weight) <= result.upper_bound
+    )
+
+
+def test_no_frames_and_no_symbols():
+    assert_best(model_of(np.zeros((0, 3))).best_strings(2), {"": 1}, 2)
+    assert_best(model_of(np.ones((3, 1))).best_strings(2), {"": 1}, 2)
