@@ -40,3 +40,24 @@ def distinct(keys: Indices) -> Indices:
     """The keys in order, each once."""
     keys = np.sort(keys)
     return keys[run_starts(keys)]
+
+
+class KeySet:
+    """A growing set of keys, held as a few sorted runs of falling size, which are merged as they even out."""
+
+    def __init__(self) -> None:
+        self._runs: list[Indices] = []
+
+    def add(self, keys: Indices) -> Indices:
+        """Add some keys, and give those that were new, in order."""
+        keys = distinct(keys)
+        for run in self._runs:
+            keys = keys[run.take(run.searchsorted(keys), mode="clip") != keys]
+        merged = keys
+        while self._runs and len(self._runs[-1]) <= 4 * len(merged):
+            merged = np.sort(np.append(self._runs.pop(), merged), kind="stable")
+        self._runs += [merged] if len(merged) else []
+        return keys
+
+    def keys(self) -> Indices:
+        return np.sort(np.concatenate([np.zeros(0, np.int64), *self._runs]), kind="stable")

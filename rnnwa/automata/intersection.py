@@ -20,7 +20,7 @@ from rnnwa.automata.operations import trim, useful_states
 from rnnwa.automata.table import ArcTable, Entries, SpecNumbers, Weights
 from rnnwa.budget import Budget
 from rnnwa.errors import LimitError
-from rnnwa.indices import Indices, Mask, distinct, expand_ranges, offsets_of
+from rnnwa.indices import Indices, KeySet, Mask, distinct, expand_ranges, offsets_of
 from rnnwa.numeric.numbers import EXACT, Numbers, Scale, object_array, zero_weights
 from rnnwa.products.pattern import DEAD, Pattern
 from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec
@@ -250,7 +250,8 @@ def intersect(
     product, count = _Pairs(first, second, symbols, expand), 0
     start = product.start()
     all_labels, all_arcs = [start.rows[:0]], [start[start.rows[:0]]]
-    seen, waiting = set(start.states.tolist()), start.states
+    seen = KeySet()
+    waiting = seen.add(start.states)
     while len(waiting):
         taken = product.lookups(waiting[:_LOOKUPS_AT_ONCE]).cumsum().searchsorted(_LOOKUPS_AT_ONCE) + 1
         taken = min(taken, _LOOKUPS_AT_ONCE)
@@ -262,10 +263,8 @@ def intersect(
             all_labels.append(labels)
             all_arcs.append(replace(arcs, rows=pairs[arcs.rows]))
             found.append(arcs.states[labels != symbols])
-        new = [pair for pair in distinct(np.concatenate(found)).tolist() if pair not in seen]
-        seen.update(new)
-        waiting = np.append(waiting[taken:], np.array(new, np.int64))
-    states = np.sort(np.fromiter(seen, np.int64))
+        waiting = np.append(waiting[taken:], seen.add(np.concatenate(found)))
+    states = seen.keys()
     labels, arcs = np.concatenate(all_labels), Entries.concatenate(all_arcs, arithmetic)
     stops = labels == symbols
     ends, arcs = arcs[np.flatnonzero(stops)], arcs[np.flatnonzero(~stops)]

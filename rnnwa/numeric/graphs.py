@@ -21,7 +21,12 @@ class Graph:
 
     def arcs_from(self, states: Indices) -> Indices:
         """The numbers of the arcs that leave some states."""
-        return self._order[expand_ranges(self._offsets[states], self._offsets[states + 1])[1]]
+        return self.owned_arcs(states)[1]
+
+    def owned_arcs(self, states: Indices) -> tuple[Indices, Indices]:
+        """The same, after the position of each one's source among the states."""
+        owners, places = expand_ranges(self._offsets[states], self._offsets[states + 1])
+        return owners, self._order[places]
 
     def reachable(self, starts: Indices) -> Mask:
         seen = np.zeros(self.size, bool)

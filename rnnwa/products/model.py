@@ -42,9 +42,10 @@ class Product(LanguageModel):
         self.first.prepare_masses(arithmetic, budget)
 
     def search_bounds(self, budget: Budget) -> SearchBounds:
-        return self.first.product_bounds(self, budget) or self._own_bounds(budget)
+        return self.first.product_bounds(self, budget) or self.separate_bounds(budget)
 
-    def _own_bounds(self, budget: Budget) -> ProductBounds:
+    def separate_bounds(self, budget: Budget) -> ProductBounds:
+        """The product of a bound for each factor."""
         return ProductBounds(self, budget)
 
 

@@ -47,7 +47,7 @@ class Rescored(Product):
     def best_paths(self, budget: Budget | None = None) -> "Rescored":
         return Rescored(self.first.best_paths(budget), self.factor)
 
-    def _own_bounds(self, budget: Budget) -> ProductBounds:
+    def separate_bounds(self, budget: Budget) -> ProductBounds:
         if self.factor.bonus > 0:
             (counts, last), bonus = self.factor.most_symbols(), float(self.factor.bonus)
             favoured = self.first.with_bonuses(above(counts * bonus), float(above(last * bonus)))

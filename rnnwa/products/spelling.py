@@ -167,7 +167,7 @@ class _Speller(FactorStepper[list[_Prefix]]):
         return first, bisect_left(self._words, True, first, key=lambda word: not word.startswith(letters))
 
     def _ranges_after(self, letters: str) -> tuple[Indices, Any, Indices]:
-        """For each symbol, the ends of the range of words that it leads to, and whether that is empty.
+        """For each symbol, the ends of the range of words that it leads to, and whether it is empty.
 
         Last come the symbols after which there may be no further word.
         """

@@ -62,6 +62,20 @@ def test_symbols_are_matched_by_name(first, second):
         assert_best(rng, random_model(rng, first), random_model(rng, second, "ba"), tuple)
 
 
+@pytest.mark.parametrize("feature", ["plain", "epsilons", "costs"])
+def test_a_lattice_and_a_backoff_model(feature):
+    rng = random.Random(feature)
+    for _ in range(12):
+        lattice = random_automaton(rng, 5, "abc", **{} if feature == "plain" else {feature: True})
+        lattice["arcs"] = [arc for arc in lattice["arcs"] if arc[0] < arc[2]]
+        model = random_automaton(rng, 4, "abc", failures=rng.random() < 0.8)
+        arcs = {(arc[0], arc[1]): arc for arc in rng.sample(model["arcs"], len(model["arcs"]) // 3)}
+        model |= {"arcs": list(arcs.values()), "initial": {"3": Fraction(1, 2)}}
+        model["failures"] = [[*arc[:2], 3 * arc[2]] for arc in model.get("failures", [])]
+        pairs = [(document, functools.partial(automaton_weight, document)) for document in (lattice, model)]
+        assert_best(rng, *pairs, tuple, "abc")
+
+
 @pytest.mark.parametrize("second", ["failures", "network"])
 def test_unknown_symbols(second):
     rng = random.Random(0)
