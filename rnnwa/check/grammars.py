@@ -16,7 +16,6 @@ Cost: a few passes over the rules, and as many again for each step of a proof of
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from decimal import Decimal
 from math import prod
 from typing import Any
 
@@ -183,9 +182,9 @@ def check(spec: GrammarSpec, certificate: Certificate, digits: int, budget: Budg
         if most is not None:
             exact = isinstance(least, fmpq) and least == most
             return finite_claim(least if exact else arb(least).union(arb(most)), digits)
-        bound: Decimal = round_down(least, digits)
+        bound = round_down(least, digits)
         reason = f"The weights of all strings add up to at least {bound:.6g}, and no upper bound is known."
-        return Claim("inconsistent" if least > 1 else "unknown", bound, None, None, reason)
+        return Claim("unknown", bound, None, None, reason)
 
 
 def _check_divergence(entry: Any, equations: Equations, point: Point, budget: Budget) -> int:

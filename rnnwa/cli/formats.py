@@ -29,6 +29,7 @@ imports = _group(
     torch="torch.import_torch",
     ctc="ctc.import_ctc",
     transformers="torch.import_transformers",
+    pcfg="grammars.import_pcfg",
     pautomac="imports.import_pautomac",
 )
 
@@ -37,6 +38,7 @@ exports = _group(
     att="exports.export_att",
     hfst="exports.export_hfst",
     torch="torch.export_torch",
+    pcfg="grammars.export_pcfg",
     pautomac="exports.export_pautomac",
     dot="exports.export_dot",
 )

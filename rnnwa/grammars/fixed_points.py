@@ -225,11 +225,11 @@ class _Part:
         return matrix
 
     def _eigenvectors(self, point: Point) -> Iterator[Point]:
-        """All ones, and the v with v[0] = 1 that J keeps in all other rows. Row 0 then tells if J enlarges."""
+        """All ones, and the v with v[0] = 1 that J keeps in all other rows. Row 0 tells if J enlarges."""
         yield dict.fromkeys(self.part, _ONE)
-        if len(self.part) > 1 and (matrix := self._exact_matrix(point)) is not None:
-            if (rest := _solve_exactly(matrix[1:, 1:], list(-matrix[1:, 0]))) is not None:
-                yield dict(zip(self.part, [_ONE, *rest], strict=True))
+        matrix = self._exact_matrix(point) if len(self.part) > 1 else None
+        if matrix is not None and (rest := _solve_exactly(matrix[1:, 1:], list(-matrix[1:, 0]))):
+            yield dict(zip(self.part, [_ONE, *rest], strict=True))
 
     def _linear_solution(self, zero: Point) -> Point | None:
         constants = [value(self.equations[left], zero) for left in self.part]
@@ -294,7 +294,7 @@ class _Part:
         return estimate
 
     def _linearised(self, point: Point) -> tuple[list[Any], list[Any], list[Any]]:
-        """The relative residuals r, and the solutions of (I - K) x = r and = 1, which are empty if it fails."""
+        """The relative residuals r, and the solutions of (I - K) x = r and = 1, or two empty lists."""
         self.budget.spend(self.work)
         residuals, entries, size = [], [], len(self.part)
         for row, left in enumerate(self.part):

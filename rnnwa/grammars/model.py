@@ -1,4 +1,4 @@
-"""Weighted context-free grammars. A string weighs the sum of its derivations, and they the product of their rules."""
+"""Weighted context-free grammars. A string weighs the sum, over its derivations, of their rules' product."""
 
 from collections.abc import Iterable
 from fractions import Fraction
