@@ -15,6 +15,7 @@ import numpy as np
 from flint import ctx
 
 from rnnwa.algorithms.forward import forward
+from rnnwa.algorithms.score import weigh
 from rnnwa.algorithms.union import Pair, strings_in_order
 from rnnwa.alphabet import String, Strings
 from rnnwa.budget import SECOND, Budget, OutOfTimeError
@@ -23,7 +24,7 @@ from rnnwa.model import Comparison, LanguageModel
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.rounding import round_up
 from rnnwa.numeric.weight import PLAIN_DIGITS
-from rnnwa.numeric.wide import Wide
+from rnnwa.numeric.wide import Weights, Wide
 
 _BITS = 1024
 _RATIONAL_COST, _BALL_COST = 10, 300
@@ -35,6 +36,9 @@ _SYMBOLS = 2**21
 """The total length of the strings that are tried in order."""
 _RANDOM_LENGTHS = (16, 32, 64, 128, 256, 512, 1024)
 
+_FLOATING_STRINGS, _FLOATING_TOLERANCE = 4096, 1e-3
+
+_FLOATING = "A program's floating-point outputs allow no verdict."
 _UNCHECKED = "Not every earlier string could be checked, so the witness is not proved to be the shortest."
 _NEARLY_EQUAL = "Earlier strings agree to 300 digits, but are not proved equal."
 
@@ -62,6 +66,8 @@ OUT_OF_TIME = Equivalence(None, note="Time ran out with no difference found, and
 
 def equivalence(first: LanguageModel, second: LanguageModel, budget: Budget) -> Equivalence:
     pair = Pair.of(first, second)
+    if "floating-point" in (first.basis, second.basis):
+        return _floating_point_comparison(pair, budget)
     try:
         found = first.compare_exactly(second, budget)
     except OutOfTimeError:
@@ -79,6 +85,21 @@ def equivalence(first: LanguageModel, second: LanguageModel, budget: Budget) -> 
         return Equivalence(True)
     witness, note = (found.witness, "") if found.first else _earliest(pair, found.witness, budget)
     return Equivalence(False, pair.alphabet.join(witness), _distinct_weights(pair, witness), note)
+
+
+def _floating_point_comparison(pair: Pair, budget: Budget) -> Equivalence:
+    """The first of some strings whose weights are well apart as they are computed. That is no verdict."""
+    tried = 0
+    with suppress(OutOfTimeError, LimitError), np.errstate(all="ignore"):
+        for strings in _growing_batches(islice(strings_in_order(len(pair.alphabet)), _FLOATING_STRINGS), 256):
+            one, other = (weigh(model, own, budget).wide for model, own in pair.sides(strings))
+            close = np.abs((one / other).floats() - 1) < _FLOATING_TOLERANCE
+            for number in np.flatnonzero(~close & ((one.mantissa != 0) | (other.mantissa != 0))).tolist():
+                left, right = (Decimal(Weights(side)[number].text(6)) for side in (one, other))
+                note = f"The witness's weights differ as they are computed. {_FLOATING}"
+                return Equivalence(None, pair.alphabet.join(strings[number]), (left, right), note)
+            tried += len(strings)
+    return Equivalence(None, note=f"The first {tried:,} strings have nearly equal weights. {_FLOATING}")
 
 
 def scan(pair: Pair, strings: Iterator[String], budget: Budget) -> tuple[String | None, bool]:

@@ -19,7 +19,7 @@ from rnnwa import limits
 from rnnwa.algorithms.forward import forward
 from rnnwa.alphabet import Strings
 from rnnwa.budget import Budget
-from rnnwa.errors import LimitError
+from rnnwa.errors import InputError, LimitError
 from rnnwa.indices import Indices
 from rnnwa.model import FIRST_ROW, LanguageModel, Stepper
 from rnnwa.numeric.arithmetic import WeightArray
@@ -125,9 +125,18 @@ def weight_bounds(
     model: LanguageModel, strings: Strings, digits: int, budget: Budget | None = None
 ) -> list[tuple[Decimal, Decimal]]:
     """A lower and an upper bound on each weight, of `digits` digits each."""
+    _check_real(model, "proved digits")
     check_digits(digits)
     values = enclose(model, strings, math.ceil(digits * math.log2(10)) + 16, budget)
     return [(round_down(value, digits), round_up(value, digits)) for value in values]
+
+
+def _check_real(model: LanguageModel, result: str) -> None:
+    if model.basis == "floating-point":
+        raise InputError(
+            f"this model's weight is a program's floating-point output, so it has no {result}; "
+            "ask for the plain weight"
+        )
 
 
 def precise_weights(model: LanguageModel, strings: Strings, budget: Budget | None = None) -> list[Weight]:
@@ -189,6 +198,7 @@ def exact_weights(
     model: LanguageModel, strings: Strings, symbolic: bool = False, budget: Budget | None = None
 ) -> list[Any]:
     """Fractions or SymPy expressions. With `symbolic`, the spec's parameters stay unknowns."""
+    _check_real(model, "exact value")
     known, budget = strings.known(), budget or Budget()
     readable = strings.take(known)
     digits, terms = model.closed_form_size(readable)

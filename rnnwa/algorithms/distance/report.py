@@ -8,6 +8,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_FLOOR, Context, Decimal
+from typing import Literal
 
 import numpy as np
 
@@ -55,6 +56,8 @@ class Distance:
     total_variation: Bounds
     kl_divergence: Divergence | None
     """A sampled estimate. None if the models are no distributions, or time ran out."""
+    basis: Literal["real", "floating-point"] = "real"
+    """Bounds are proved unless they rest on an outside model's floating-point outputs."""
 
 
 NOTHING_PROVED = Distance(Decimal(0), None, None, Bounds(Decimal(0), None), None)
