@@ -8,7 +8,7 @@ from functools import partial
 from typing import Literal
 
 import rnnwa
-from rnnwa.api.boundary import automaton_of, network_of, spec_of
+from rnnwa.api.boundary import automaton_of, spec_of
 from rnnwa.errors import InputError
 from rnnwa.files import PathLike
 from rnnwa.saving import write_atomically, write_together
@@ -69,20 +69,6 @@ def import_kaldi(
 def _check_choice(option: str, value: str | None, *choices: str | None) -> None:
     if value not in choices:
         raise InputError(f"`{option}` must be {' or '.join(map(repr, choices))}, but is {value!r}")
-
-
-def import_torch(
-    path: PathLike,
-    *,
-    vocab: PathLike,
-    end: str,
-    start: str | None = None,
-    activation: Literal["tanh", "relu"] | None = None,
-) -> rnnwa.Model:
-    """Read a state dictionary from a safetensors, npz or PyTorch file. `vocab` is the file of its tokens."""
-    from rnnwa.formats.torch import read_torch
-
-    return rnnwa.Model(model_of(read_torch(path, vocab, end, start, activation)))
 
 
 def import_arpa(path: PathLike) -> rnnwa.Model:
@@ -149,16 +135,6 @@ def export_pautomac(model: rnnwa.Model, path: PathLike) -> None:
         raise InputError("this automaton has negative weights, but a PAutomaC model holds probabilities")
     write = partial(pautomac_tables, automaton, symbol_numbers(automaton.alphabet))
     write_atomically(path, pautomac_text(exported(automaton, write, spec_of_tables)))
-
-
-def export_torch(model: rnnwa.Model, path: PathLike, *, vocab: PathLike | None = None) -> None:
-    """Write a network as safetensors for PyTorch, and its tokens to the file `vocab`."""
-    from rnnwa.formats.tensors import vocabulary_text
-    from rnnwa.formats.torch import safetensors_content
-
-    spec = network_of(model, "PyTorch's format", "try `rnnwa export att`").spec
-    tokens = [] if vocab is None else [(vocab, vocabulary_text(spec.tokens, str(vocab).endswith(".json")))]
-    write_together([*tokens, (path, safetensors_content(spec))])
 
 
 def export_dot(model: rnnwa.Model, path: PathLike) -> None:

@@ -17,6 +17,9 @@ from rnnwa.errors import InputError
 from rnnwa.files import PathLike
 from rnnwa.indices import Indices
 
+_UNKNOWN_TOKENS = ("<unk>", "[unk]")
+"""Where one of these is the substitute, a corpus that has it had an unknown word there."""
+
 
 class StringBatch:
     """Strings that were read together. Each method gives one result for each string, in order."""
@@ -140,15 +143,23 @@ def perplexity(
     float32: bool = False,
     timeout: Timeout = None,
 ) -> rnnwa.Perplexity:
-    """The perplexity of a corpus, which is the path of a file or a list of strings."""
+    """The perplexity of a corpus, which is the path of a file or a list of strings.
+
+    With `unknown`, the result also counts the unknown symbols and gives the perplexity without them.
+    """
+    core, stopped = model._core(float32), stopped_before("the corpus was weighed")
+    core.alphabet.encode([], unknown)  # refuses a substitute that is no symbol
+    substitute = None if unknown in (None, "zero") else core.alphabet.index[str(unknown)]
 
     def parts(budget: Budget) -> Iterator[Strings]:
-        for batch in stream_weights(model, corpus, corpus_format=corpus_format, unknown=unknown):
+        kept = None if unknown is None else "zero"
+        for batch in stream_weights(model, corpus, corpus_format=corpus_format, unknown=kept):
             budget.check()
+            if str(unknown).lower() in _UNKNOWN_TOKENS:
+                batch._encoded.symbols[batch._encoded.symbols == substitute] = UNKNOWN
             yield batch._encoded
 
-    core, stopped = model._core(float32), stopped_before("the corpus was weighed")
-    return within(timeout, lambda budget: corpus_perplexity(core, parts(budget), budget), stopped)
+    return within(timeout, lambda budget: corpus_perplexity(core, parts(budget), budget, substitute), stopped)
 
 
 def next_symbols(

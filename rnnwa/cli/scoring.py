@@ -212,6 +212,7 @@ def perplexity(
     """Measure how well a model predicts a corpus.
 
     The end of each string counts as a symbol. Weights are taken as they are, and not divided by their sum.
+    `--unknown` adds the count of unknown symbols, and the perplexity without them.
 
     Example: `printf 'ab\\nb\\n' | rnnwa perplexity specs/a-star-b.yaml -`
     """
@@ -229,6 +230,8 @@ def perplexity(
         "perplexity": result.perplexity,
         "bits_per_symbol": result.bits_per_symbol,
     }
+    if unknown is not None:
+        facts |= {"unknown": result.unknown, "known_perplexity": result.known_perplexity}
     if as_json:
         output.print_json(facts | {"zero_weights": result.impossible})
     else:

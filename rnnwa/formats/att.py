@@ -185,7 +185,7 @@ def _refuse_kaldi(rows: Rows) -> None:
 
 
 def _refuse_archive(rows: Rows) -> None:
-    """In an archive, final states and a blank line are followed by arcs from the start, perhaps after a key."""
+    """In an archive, arcs from the start follow a final state, a blank line and perhaps a key."""
     is_arc, sources = rows.widths > 2, rows.column(0)
     after_blank = np.diff(rows.lines, prepend=rows.lines[0] - 1) > 1
     if after_blank[1:].all() or not is_arc.any():  # a double-spaced file
@@ -225,7 +225,7 @@ def _refuse_hfst(listing: Listing, labels: Labels, zero_is_open: bool) -> None:
         if FLAG.fullmatch(name):
             refuse(name, f"{quoted(name)} is a flag diacritic, and not a symbol; {advice}, which obeys it")
         if name in WILDCARDS:
-            refuse(name, f"{name} stands for any other symbol; write out the arcs that you need")
+            refuse(name, f"{name} stands for any other symbol; write out its arcs")
         if name in HFST_EPSILONS and listing.numbers[0] == 0 != listing.first:
             refuse(
                 name, f"{name} is HFST's label, and HFST starts at state 0, not on the first line; {advice}"

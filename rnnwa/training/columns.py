@@ -9,7 +9,8 @@ import numpy as np
 
 from rnnwa import limits
 from rnnwa.errors import InputError, LimitError, Location, quoted, suggestion
-from rnnwa.formats.tables import Table, read_number
+from rnnwa.formats.numerals import read_number
+from rnnwa.formats.tables import Table
 from rnnwa.indices import Mask
 from rnnwa.numeric.numbers import Floats
 from rnnwa.spec.feedforward import Columns, numbered

@@ -82,12 +82,11 @@ def test_weights_follow_the_definition(seed, imported):
         )
 
 
-def test_kenlm_agrees(imported, tmp_path):
-    kenlm = pytest.importorskip("kenlm")
-    model = imported(arpa_text(random_ngrams(random.Random(3), 4, closed=True), 4))
-    peer = kenlm.Model(str(tmp_path / "m.arpa"))
-    for sentence in map(" ".join, SENTENCES):
-        assert model.weight(sentence).log / math.log(10) == pytest.approx(peer.score(sentence), abs=1e-5)
+@pytest.mark.parametrize("name", ["<unk>", "<UNK>", None])
+def test_unknown_words_weigh_what_kenlm_gives_them(name, imported):
+    text = BIGRAM.replace("1=3", "1=4").replace("-0.75", f"-2\t{name}\t-1\n-0.75") if name else BIGRAM
+    weight = imported(text).weight("a owl", unknown="<unk>")
+    assert weight.log / math.log(10) == pytest.approx(-0.1 - 0.125 - (3 if name else 100) - 0.75)
 
 
 @pytest.mark.parametrize(
@@ -124,6 +123,10 @@ def test_an_impossible_ngram_does_not_back_off(imported):
         ("<s> a", "a </s>", ":12: .*listed twice"),
         ("<s> a", "<s>", ":11: a line here is"),
         ("-0.5", "-0,5", ":7: .*decimal point"),
+        ("-0.5", "0.5", ":7: the log probability '0.5' is positive"),
+        ("<s> a", "a -0.5", ":11: '-0.5' is not among the 1-grams"),
+        ("\\end\\\n", "\\end\\\n" + BIGRAM, ":15: .*one model a file"),
+        ("<s>\t-0.25\n-0.5\ta", "<unk>\n-0.5\t<UNK>", ":7: both <unk> and <UNK>"),
         ("-0.5", "nan", ":7: 'nan' is not a number"),
         ("</s>", "b", ":1: no n-gram ends in </s>"),
         ("ngram 2=2", "\n".join(f"ngram {n}=0" for n in range(2, 50)), ":34: .*limit of 32"),

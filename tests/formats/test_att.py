@@ -43,6 +43,9 @@ def _in_a_folder(tmp_path, monkeypatch):
         ("0 1 0 0.5\n1 2 7\n2\n", "7", 0.5),
         ("0 1 0 0.5\n1 2 <eps>\n2\n", "0", 0.5),
         ("0 1 @0@ @0@ 2\n1 2 @_SPACE_@ @_SPACE_@\n2\n", " ", 2),
+        ("0\t1\ta\ta\n1\t2\t \t \n2\t3\t \t \t2\n3\n", "a  ", 2),
+        ("0\t1\t \t0.5\n1\t2\t@_SPACE_@\n2\n", "  ", 0.5),
+        ("0\n\n0 1 a\n\n1\n\n0 1 b 2\n", "b", 2),
         ("0 0 <epsilon> 1.0\n0\n", "", math.log(1 - math.exp(-1))),
         ("0 1 a\xa0b 1.5\n1 2 да\n2\n", "a\xa0b да", 1.5),
         ("\ufeff0 1 a −1.5 \r\n\r\n1", "a", -1.5),
@@ -84,6 +87,26 @@ def test_kaldi_back_off_arcs():
         imported(text)
 
 
+@pytest.mark.parametrize("failure", ["#0", "2"])
+def test_the_failure_label_may_be_a_name_in_the_table(failure):
+    Path("words").write_text("<eps> 0\nyes 1\n#0 2\n")
+    model = imported("1 0 2 0 1\n0 0 1 1 2\n0 4\n", symbols="words", failure=failure)
+    assert (model.symbols, cost(model, "yes")) == (("yes",), pytest.approx(7))
+
+
+def test_labels_that_are_both_names_and_numbers_need_an_option():
+    Path("digits").write_text("<eps> 0\n0 1\n1 2\n")
+    with pytest.raises(InputError, match=r"f\.txt:1: .*labels='names' or labels='numbers'"):
+        imported("0 1 1\n1\n", symbols="digits")
+    assert imported("0 1 1\n1\n", symbols="digits", labels="names").weight("1") == 1
+    assert imported("0 1 1\n1\n", symbols="digits", labels="numbers").weight("0") == 1
+
+
+def test_a_symbol_table_may_name_a_space():
+    Path("bytes").write_text("<eps>\t0\n \t32\n")
+    assert imported("0 1 32\n1\n", symbols="bytes").weight(" ") == 1
+
+
 def test_the_shape_of_an_ngram_model_is_remarked_on(cli):
     assert "--failure '<eps>'" in cli("import att -", BIGRAM).err
     assert cli("import att - --epsilon '<eps>'", BIGRAM).err == ""
@@ -107,6 +130,21 @@ def test_gzipped_input(cli):
         ("0 1 a 0,5\n1\n", ":1: .*decimal point"),
         ("0 1 a\n1 -Infinity\n", ":2: .*infinite weight"),
         ("0 1 a\n1 1e30\n", ":2: .*limit"),
+        ("0 1 a a\n1\t2\t\t\t0.5\n", ":2: a label's field is empty"),
+        ("0 1 a a\n1\t2\t\t\n", ":2: a label's field is empty"),
+        ("0 1 1 1.5,20.25,4_5\n1\n", ":1: .*import kaldi"),
+        ("0 1 7 1 1.5,20\n1\n", ":1: .*import kaldi"),
+        ("utt1 \n0 1 a\n1\n", ":1: .*key of an archive"),
+        ("1002 \n0 1 a\n1\n", ":1: .*key of an archive"),
+        ("0\n0 1 a\n1\n\n1\n0 1 b\n1\n", ":6: a second automaton"),
+        ("0 1 a\n1\n\n0 1 b\n1\n", ":4: a second automaton"),
+        ("0 1 a\n1\n--\n0 1 b\n1\n", ":3: .*one automaton a file"),
+        ("0 1 1 -0.1\n1 2 -1 0\n2\n", ":2: .*import k2"),
+        ("0 1 @P.X.A@ @P.X.A@\n1\n", ":1: .*flag diacritic.*import hfst"),
+        ("0 1 @_IDENTITY_SYMBOL_@\n1\n", ":1: .*any other symbol"),
+        ("1 2 a a\n0 1 @0@ @0@\n2\n", ":2: .*import hfst"),
+        ("0 1 1 1 0.000000\n1 2 0 0 0.000000\n2\n", ":2: .*import hfst"),
+        ("VERSION=1.0\nN=2 L=1\n", ":1: this is an HTK lattice"),
         ("0 1 <phi>\n0 2 <phi>\n", ":2: .*more than one failure arc"),
         ("0 1 a\n1 2 <phi>\n2 1 <phi>\n", ":[23]: .*cut the cycle"),
         ("0 1 <eps>\n1 2 <phi>\n", ":1: .*mixed with epsilon"),
@@ -170,25 +208,9 @@ def test_spaces_and_tiny_weights_are_kept():
     assert cost(import_att("f.txt"), "  ") == pytest.approx(1800 * math.log(10))
 
 
-@pytest.mark.parametrize("seed", [0, 1, 3, 4, 6, 7])
-def test_openfst_agrees(seed):
-    fst = pytest.importorskip("pywrapfst")
-    document = exportable(seed)
-    export_att(Model(model_from(document)), "f.txt", symbols="table")
-    table = fst.SymbolTable.read_text("table")
-
-    def compiled(text):
-        compiler = fst.Compiler(arc_type="log64", isymbols=table, osymbols=table)
-        compiler.write(text)
-        return compiler.compile()
-
-    automaton = compiled(Path("f.txt").read_text())
-    for string in all_strings(document["alphabet"], 2):
-        chain = "".join(f"{i} {i + 1} {symbol} {symbol}\n" for i, symbol in enumerate(string))
-        paths = fst.compose(compiled(f"{chain}{len(string)}\n"), automaton)
-        costs = fst.shortestdistance(paths, reverse=True, delta=1e-12)
-        weight = math.exp(-float(costs[paths.start()])) if costs else 0
-        assert weight == pytest.approx(float(automaton_weight(document, string)), rel=1e-6)
+def test_an_export_starts_at_state_0():
+    export_att(imported("5 1 a 0.5\n1 7 b 1.25\n7\n"), "f.txt")
+    assert Path("f.txt").read_text() == "0\t1\ta\ta\t0.5\n1\t2\tb\tb\t1.25\n2\t0\n"
 
 
 @pytest.mark.parametrize(

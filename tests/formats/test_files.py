@@ -1,6 +1,10 @@
+import bz2
 import gzip
+import io
+import lzma
 import os
 import stat
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -89,3 +93,43 @@ def test_an_endless_line_is_refused(old, monkeypatch):
     old.write_text("a\nb\n" + "c" * 2000)
     with pytest.raises(LimitError, match="old:3: this line is longer"):
         files.read_lines(old)
+
+
+@pytest.mark.parametrize("module", [gzip, lzma, bz2])
+def test_every_compression_is_read_under_the_same_limits(module, old):
+    old.write_bytes(packed := module.compress(b"one\n") + module.compress(b"two\n"))
+    assert files.read_lines(old) == ["one", "two"]
+    for damaged in (packed[:-6], packed[:14] + b"?" * 9 + packed[23:]):
+        old.write_bytes(damaged)
+        with pytest.raises(InputError, match="old: cannot read it"):
+            files.read_lines(old)
+    old.write_bytes(module.compress(bytes(2**20)) * 20)
+    with pytest.raises(LimitError, match="times its size"):
+        files.read_bytes(old)
+
+
+def zipped(name):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr(zipfile.ZipInfo(name), "{}")
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (b"\xd6\xfd\xb2~\x06\0\0\0vector", "binary OpenFst automaton"),
+        (b"utt1 \xd6\xfd\xb2~\x06\0\0\0vector", "binary Kaldi archive"),
+        (b"HFST\0\x22\0\0version", "binary HFST"),
+        (b"mmap lm http://kheafield.com/code format version 5\n\0", "binary KenLM"),
+        (b"\x08\x07\x12\x07pytorch\x1a\x032.1:\xf0\x01", "ONNX"),
+        (b"\x89HDF\r\n\x1a\n\0", "Keras"),
+        (zipped("metadata.json"), "Keras"),
+        (zipped("lstm/data.pkl"), "PyTorch checkpoint"),
+        (zipped("[Content_Types].xml"), "as CSV"),
+        ("é".encode("utf-16"), "save the file as UTF-8"),
+    ],
+)
+def test_a_file_of_another_kind_is_named(content, name, old):
+    old.write_bytes(content)
+    with pytest.raises(InputError, match=f"old:1: .*{name}"):
+        files.read_text(old)

@@ -3,6 +3,7 @@
 import gzip
 import random
 
+import numpy as np
 import pytest
 
 from rnnwa.api.feedforward import fit
@@ -34,6 +35,9 @@ SAVED = {
     "thousands spaces": SEMICOLONS.replace("1300", "1\u00a0300"),
     "thousands commas": CLEAN.replace("1300.25", '"1,300.25"'),
     "minus sign": CLEAN.replace("-", "\u2212"),
+    "numpy.savetxt": "# Pets\n# width height kind\n1.5e+00 -2.0e+00 café\n1.30025e+03 4.0e+00 dog\n# End\n",
+    "numpy.savetxt with commas": "# " + CLEAN,
+    "comment above the header": "# one, two, three\n" + CLEAN,
     "combining accent": CLEAN.replace("é", "e\u0301"),
 }
 
@@ -60,7 +64,11 @@ def test_saved_forms_read_as_the_clean_file(saved, content):
     [
         ("1,2,cat\n3,4,dog\n", False),
         ("1,5;2,5\n3,5;4,5\n", False),
-        ("red,cat\nblue,dog\nred,dog\n", False),
+        ("red,cat\nblue,dog\nred,cat\n", False),
+        ("1,2,cat\n" + "3,4,dog\n" * 80 + "5,6,cat\n", False),
+        ("0,0\n0.1,0.01\n0.2,0.04\n", False),
+        ("1,2,3,4\n5,6,7,8\n", False),
+        (",0,1\n0,5,6\n1,7,8\n", True),
         ("colour,kind\nblue,dog\nred,dog\n", True),
         ("a,b,c\n1,2,c\n3,4,d\n", True),
         ("x\n0\n1\n", True),
@@ -86,6 +94,12 @@ def test_headers_are_told_from_data(saved, content, header):
         ('x,y\n1,a\n2,"b\n3,a\n', ":3: .*stray quote"),
         ("1,oops,0\n3,4,1\n5,6,0\n", ":1: .*'oops' above numbers.*header=False"),
         ("0,1,2,3\n7,7,7,1\n5,6,0,0\n", ":1: .*column numbers.*header=True"),
+        ("400,410,label\n0.1,0.2,a\n0.2,0.1,b\n", ":1: .*'label', which no other row has.*header=True"),
+        ("name,2023,2024\nann,2020,2021\nbob,2025,2022\n", ":1: .*'name', which no other row has"),
+        ("red,cow\nblue,dog\nred,dog\n", ":1: .*'cow', which no other row has"),
+        ("2023,2019\n5,1\n6,0\n9,1\n", ":1: .*unlike those under it"),
+        ("0,1\n0.5,1.5\n0.25,0.75\n", ":1: .*unlike those under it"),
+        ("red\nblue,1,0\nred,2,1\nblue,3,1\n", ":1: this line has 1 cells"),
         ("x,y\n1,5,0\n2,5,1\n", ":1: this line has 2 cells.*decimal comma"),
         ("x;y\n1.234;0\n7;1\n", ":2: '1.234' may be.*decimal="),
         ("x\ty\n7\t1\n1,234\t0\n", ":3: '1,234' may be.*decimal="),
@@ -100,6 +114,37 @@ def test_headers_are_told_from_data(saved, content, header):
 def test_faults_are_located_and_named(saved, content, message):
     with pytest.raises(InputError, match="t.csv" + message):
         fit(saved(content), epochs=0)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"x" "kind"\n"1" 1.5 "cat"\n"2" -2 "dog"\n',
+        '"x","kind"\n"Mazda RX4",1.5,"cat"\n"Valiant",-2,"dog"\n',
+        '"x";"kind"\n"7";1,5;"cat"\n"3";-2;"dog"\n',
+        "x kind\n1 1.5 cat\n2 -2 dog\n",
+        "x\tkind\nann\t1.5\tcat\nbob\t-2\tdog\n",
+        '"","x","kind"\n"1",1.5,"cat"\n"2",-2,"dog"\n',
+    ],
+)
+def test_the_row_names_of_r_are_no_data(saved, content):
+    table = read_table(saved(content))
+    cells = table.read([table.find("x")], [table.find("kind")])
+    assert table.has_row_labels
+    assert (cells.numbers.tolist(), cells.words) == ([[1.5], [-2]], [["cat", "dog"]])
+
+
+@pytest.mark.parametrize("delimiter", " ,\t")
+@pytest.mark.parametrize("header", ["", "Measured on a Monday", "a b c", "1 2 3"])
+def test_what_numpy_saves(tmp_path, delimiter, header):
+    values = np.random.default_rng(0).normal(size=(9, 3))
+    names = header.split() if len(header) == 5 else None
+    np.savetxt(
+        tmp_path / "t", values, delimiter=delimiter, header=delimiter.join(names or [header]), footer="End"
+    )
+    table = read_table(tmp_path / "t")
+    assert (table.header and table.header.cells) == names
+    assert (table.read([0, 1, 2], []).numbers == values).all()
 
 
 def test_options_settle_what_is_ambiguous(saved):
