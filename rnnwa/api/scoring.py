@@ -50,6 +50,13 @@ class StringBatch:
         work = partial(weight_bounds, self._model.core, self._encoded, digits)
         return within(timeout, work, stopped_before("the bounds were found"))
 
+    def derivations(self, *, timeout: Timeout = None) -> list[rnnwa.Derivation | None]:
+        """See `rnnwa.parse`."""
+        work = partial(self._model.core.derivations, self._encoded)
+        if (found := within(timeout, work, stopped_before("the strings were parsed"))) is None:
+            raise InputError(f"parsing needs a grammar (`kind: grammar`), but this is `{self._model.kind}`")
+        return found
+
     def traces(self) -> Iterator[list[rnnwa.Step]]:
         """See `rnnwa.trace`. A trace ends before a symbol that `unknown="zero"` let in."""
         from rnnwa.algorithms.predict import trace
