@@ -78,23 +78,24 @@ def minimize(model: rnnwa.Model, *, timeout: Timeout = None) -> rnnwa.Model:
 
 
 def normalize(model: rnnwa.Model, *, rounded: bool = False, timeout: Timeout = None) -> rnnwa.Model:
-    """The automaton with the same distribution in which each state's weights sum to 1.
+    """The automaton or grammar with the same distribution in which the weights of each choice sum to 1.
 
     It is exact, unless `rounded` is asked for or the weights are not rational, which gives a warning.
     """
-    from rnnwa.automata.algebra.normalization import normalized
-
-    advice = "each of its steps is normalised already, and `rnnwa consistency` gives its mass"
-    automaton = automaton_of(model, "normalisation", advice)
-    stopped = stopped_before("the automaton was normalised")
-    result = within(timeout, lambda budget: normalized(automaton, budget, rounded), stopped)
-    if not (result.exact or rounded):
+    stopped = stopped_before("the model was normalised")
+    if (result := within(timeout, lambda budget: model.core.normalized(budget, rounded), stopped)) is None:
+        raise InputError(
+            "normalisation needs an automaton (`kind: wfa`) or a grammar; each step of this model is "
+            "normalised already, and `rnnwa consistency` gives its mass"
+        )
+    core, exact = result
+    if not (exact or rounded):
         message = (
             "the weights are not rational, so they were rounded; "
             "check the result with `rnnwa consistency --tolerance 1e-9`"
         )
         warnings.warn(InputWarning(message), stacklevel=2)
-    return rnnwa.Model(result.automaton)
+    return rnnwa.Model(core)
 
 
 def extract(

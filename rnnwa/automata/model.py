@@ -232,6 +232,12 @@ class Automaton(LanguageModel):
 
         return total_mass(self, budget, digits)
 
+    def normalized(self, budget: Budget, rounded: bool) -> tuple["Automaton", bool]:
+        from rnnwa.automata.algebra.normalization import normalized
+
+        result = normalized(self, budget, rounded)
+        return result.automaton, result.exact
+
     def lengths(self, total: "Consistency", budget: Budget) -> "Lengths | None":
         from rnnwa.automata.lengths import automaton_lengths
 

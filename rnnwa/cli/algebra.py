@@ -161,7 +161,7 @@ def normalize(
     timeout: options.GiveUpOption = None,
     settings: options.SetOption = None,
 ) -> None:
-    """Rescale an automaton so that each state's weights sum to 1.
+    """Rescale an automaton or a grammar so that the weights of each state or nonterminal sum to 1.
 
     The distribution stays the same: every string's weight is divided by the total mass, which must be finite.
 
