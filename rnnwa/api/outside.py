@@ -20,13 +20,13 @@ def from_function(
     symbol and a last column for the end. It is never given a prefix of more than `context` symbols.
     """
     from rnnwa.external.function import FunctionPredictor
-    from rnnwa.external.model import OutsideModel
+    from rnnwa.external.model import BlackBox
     from rnnwa.formats.text import typable_alphabet
 
     if not callable(function):
         raise InputError("`from_function` takes the function first, and then the symbols")
     alphabet = typable_alphabet(checked_symbols(symbols))
-    return rnnwa.Model(OutsideModel(FunctionPredictor(function, alphabet), checked_context(context)))
+    return rnnwa.Model(BlackBox(FunctionPredictor(function, alphabet), checked_context(context)))
 
 
 def checked_symbols(symbols: Iterable[str]) -> list[str]:

@@ -77,7 +77,7 @@ def from_torch(
         from rnnwa.external.modules import ModulePredictor, moved
     except ImportError:
         raise InputError("this needs PyTorch; run `pip install 'rnnwa[torch]'`") from None
-    from rnnwa.external.model import OutsideModel
+    from rnnwa.external.model import BlackBox
     from rnnwa.formats.torch import alphabet_of, positions
 
     if not isinstance(module, torch.nn.Module) and (module is not None or forward is None):
@@ -98,7 +98,7 @@ def from_torch(
             f"{error.message.partition(';')[0]}"
         )
     warnings.warn(InputWarning(message), stacklevel=2)
-    return rnnwa.Model(OutsideModel(predictor, longest, end if "$" in names else ""))
+    return rnnwa.Model(BlackBox(predictor, longest, end if "$" in names else ""))
 
 
 def _checked_network(

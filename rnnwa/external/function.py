@@ -15,6 +15,7 @@ Function = Callable[[list[tuple[str, ...]]], Any]
 SUM_TOLERANCE = 1e-4
 """How far from 1 a row's probabilities may sum, unless their type is too short to come so near."""
 
+_ROUNDING = 1e-14
 _BATCH_ENTRIES = 1 << 22
 
 
@@ -51,7 +52,8 @@ class FunctionPredictor(Predictor):
         totals = log_sum_exp(logs)
         if len(faulty := np.flatnonzero(~(np.abs(totals) <= tolerance))):
             raise self.fault(prefixes[faulty[0]], _problem(logs[faulty[0]], totals[faulty[0]]))
-        return Output(np.minimum(logs, 0, out=logs), np.zeros(len(logs)))
+        # A row from single precision is made to sum to 1, so that no prefix is outweighed by its children.
+        return Output(logs, np.where(np.abs(totals) > _ROUNDING, totals, 0))
 
 
 def _as_table(result: Any) -> np.ndarray[Any, Any]:

@@ -92,7 +92,7 @@ class Predictor(ABC):
         return InputError(f"the model's output after the prefix {text} {problem}")
 
 
-class OutsideModel(LanguageModel):
+class BlackBox(LanguageModel):
     basis = "floating-point"
     may_leak = True
     rational_weights = False
@@ -107,8 +107,8 @@ class OutsideModel(LanguageModel):
     def end_marker(self) -> str:
         return self._end_marker or super().end_marker
 
-    def stepper(self, arithmetic: Arithmetic) -> "OutsideStepper":
-        return OutsideStepper(self.predictor, arithmetic, self.longest, self._store)
+    def stepper(self, arithmetic: Arithmetic) -> "BlackBoxStepper":
+        return BlackBoxStepper(self.predictor, arithmetic, self.longest, self._store)
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +159,7 @@ class _Store:
         self._most_bytes += size
 
 
-class OutsideStepper(Stepper[Prefixes]):
+class BlackBoxStepper(Stepper[Prefixes]):
     def __init__(
         self, predictor: Predictor, arithmetic: Arithmetic, longest: int | None, store: _Store
     ) -> None:

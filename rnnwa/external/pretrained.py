@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from rnnwa.errors import InputError, quoted
-from rnnwa.external.model import OutsideModel
+from rnnwa.external.model import BlackBox
 from rnnwa.external.spec import TransformersSpec
 from rnnwa.external.tokens import Tokens
 
@@ -31,7 +31,7 @@ _COMMIT = re.compile(r"[0-9a-f]{40}")
 _CONTEXT_KEYS = ("max_position_embeddings", "max_seq_len", "max_target_positions")
 
 
-class Pretrained(OutsideModel):
+class Pretrained(BlackBox):
     spec: TransformersSpec
     predictor: ModulePredictor
 

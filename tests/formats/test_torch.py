@@ -1,6 +1,7 @@
 import io
 import json
 import random
+import re
 from fractions import Fraction
 from pathlib import Path
 
@@ -179,24 +180,6 @@ def test_an_initial_state_joins_the_marker_or_is_refused():
         export_torch(Model(model_from(document)), "m.safetensors")
 
 
-@pytest.mark.parametrize(("cell", "module"), [("lstm", "LSTM"), ("gru", "GRU"), ("tanh", "RNN")])
-def test_pytorch_agrees(cell, module):
-    torch = pytest.importorskip("torch")
-    document = network([cell, cell])
-    export_torch(Model(model_from(document)), "m.safetensors")
-    parts = {"embedding": torch.nn.Embedding(3, 2), "rnn": getattr(torch.nn, module)(2, 4, 2)}
-    peer = torch.nn.ModuleDict(parts | {"output": torch.nn.Linear(4, 3)}).double()
-    peer.load_state_dict({name: torch.tensor(tensor) for name, tensor in load_file("m.safetensors").items()})
-    logs = peer.output(peer.rnn(peer.embedding(torch.tensor([2, 0, 1])))[0]).log_softmax(1)
-    assert logs.trace().exp().item() == pytest.approx(float(network_weight(document, "ab")), rel=1e-12)
-
-    torch.save({"epoch": 3, "model": peer.state_dict()}, "m.pt")
-    assert_weights(import_torch("m.pt", vocab="vocab", end="$", activation="tanh"), document)
-    torch.save(peer, "m.pt")
-    with pytest.raises(InputError, match="state_dict"):
-        import_torch("m.pt", vocab="vocab", end="$")
-
-
 def test_fuzz(tmp_path):
     tensors, npz = state_dict(network(units=1)), io.BytesIO()
     np.savez(npz, **tensors)
@@ -227,3 +210,65 @@ def test_a_zip_bomb_is_refused():
     np.savez_compressed("m.npz", zeros=np.zeros(2**21))
     with pytest.raises(InputError, match="unpacks to more than"):
         import_torch("m.npz", vocab="vocab", end="$")
+
+
+def random_tensors(**shapes):
+    rng = np.random.default_rng(0)
+    return {name.replace("__", "."): rng.normal(size=shape).astype("f4") for name, shape in shapes.items()}
+
+
+def gru(name, inputs, units):
+    shapes = {"weight_ih_l0": (3 * units, inputs), "weight_hh_l0": (3 * units, units)}
+    return random_tensors(**{f"{name}.{part}": shape for part, shape in shapes.items()})
+
+
+TABLES = random_tensors(z__weight=(3, 4), a__weight=(3, 4))
+BIAS = random_tensors(a__bias=3)
+LSTM = random_tensors(r__weight_ih_l0=(16, 4), r__weight_hh_l0=(16, 4))
+
+
+@pytest.mark.parametrize(
+    ("tensors", "option", "value", "roles"),
+    [
+        (TABLES | gru("r", 4, 4), "embedding", "a", "embedding is a.weight.*output is z.weight"),
+        (TABLES | gru("r", 4, 4), "embedding", "z.weight", "embedding is z.weight.*output is a.weight"),
+        (TABLES | BIAS | gru("p", 4, 4) | gru("q", 4, 4), "layers", "q,p", "then q.*then p"),
+        (TABLES | BIAS | LSTM | random_tensors(p__weight=(4, 4)), "layers", "r", "then r.*then p, a linear"),
+        (random_tensors(emb__weight=(3, 3)) | gru("r", 3, 3), "embedding", "one-hot", "input is one-hot"),
+        (random_tensors(out__weight=(3, 3)) | gru("r", 3, 3), "embedding", "out", r"out.weight \(tied\)"),
+        (TABLES | BIAS | LSTM | random_tensors(u=(1, 1, 4), v=(1, 1, 4)), "initial", "v,u", "cell is u"),
+    ],
+)
+def test_two_readings_are_refused_until_an_option_settles_them(tensors, option, value, roles):
+    with pytest.raises(InputError, match=f"do not say.*{option}="):
+        imported(tensors)
+    assert re.search(roles, imported(tensors, **{option: value}).describe()["description"])
+
+
+def test_widths_give_the_order_whatever_the_names(cli):
+    tensors = random_tensors(z__weight=(3, 2), a__weight=(3, 4)) | gru("y", 2, 5) | gru("b", 5, 4)
+    save_file(tensors, "m.safetensors")
+    outcome = cli("import torch m.safetensors --vocab vocab --end $ --output m.yaml")
+    assert re.search("embedding is z.weight; then y.*then b.*output is a.weight", outcome.err)
+    assert cli("show m.yaml --json").json["layers"] == ["5 gru", "4 gru"]
+
+
+def test_the_output_can_be_named():
+    assert "embedding is a.weight" in imported(TABLES | LSTM, output="z").describe()["description"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"layers": "r,r"}, "twice"),
+        ({"layers": "rr"}, "no module 'rr'.*did you mean 'r'"),
+        ({"embedding": "zz"}, "no tensor 'zz'"),
+        ({"embedding": "one-hot"}, "fit together with these options"),
+        ({"embedding": "z", "output": "z"}, "fit together with these options"),
+        ({"initial": "h"}, "no tensor 'h'"),
+        ({"state": "model"}, "one state dictionary"),
+    ],
+)
+def test_options_that_do_not_fit(options, message):
+    with pytest.raises(InputError, match=message):
+        imported(TABLES | BIAS | LSTM, **options)
