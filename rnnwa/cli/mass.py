@@ -75,6 +75,8 @@ def consistency(
             output.print_note("There is no mass by length, as time ran out; try a longer --timeout.")
         _print_fields(fields, as_json)
     else:
+        if lengths is not False:
+            fields.pop("expected_length", None)  # the table has it
         _report_with_lengths(fields, table, lengths is not False, plot, as_json)
     if result.verdict == "unknown" and out_of_time and output.on_terminal():
         output.print_note("The search for a proof was cut short; a longer --timeout may decide.", "dim")
@@ -146,13 +148,19 @@ def _claim_fields(claim: rnnwa.Claim) -> dict[str, Any]:
 
 def _print_fields(fields: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
-        output.print_json(fields)
+        output.print_json({k: vars(v) if isinstance(v, rnnwa.Bounded) else v for k, v in fields.items()})
         return
     facts = {name: _joined(value) for name, value in fields.items()}
     output.print_facts(_for_people(facts) if output.on_terminal() else facts)
 
 
 def _joined(value: Any) -> Any:
+    if isinstance(value, rnnwa.Bounded):
+        return (
+            output.between(value.lower, value.upper)
+            if output.on_terminal()
+            else _joined([value.lower, value.upper])
+        )
     return " ".join(map(output.cell, value)) if isinstance(value, list | tuple) else value
 
 
