@@ -31,7 +31,7 @@ def run(data: Path | None) -> Iterator[Row]:
 
 
 def random_lattice(model: rnnwa.Model, text: Indices, steps: int, width: int, fan: int) -> AutomatonSpec:
-    """Words are drawn by their frequency in the text, and the first arc of each state reads the text itself."""
+    """Words are drawn by their frequency in the text, and one arc of each state reads the text itself."""
     rng, words = np.random.default_rng(0), len(model.symbols)
     shares = np.bincount(text, minlength=words) / len(text)
     states = 1 + (steps - 1) * width

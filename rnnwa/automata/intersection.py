@@ -28,7 +28,7 @@ from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec
 if TYPE_CHECKING:
     from rnnwa.automata.model import Automaton
 
-_LOOKUPS_AT_ONCE = 1 << 20
+_PAIRS_AT_ONCE, _LOOKUPS_AT_ONCE = 1 << 16, 1 << 20
 _DIGITS = Context(prec=25)
 
 
@@ -56,10 +56,9 @@ class Terms:
             with localcontext(EXACT):
                 return Terms(Numbers(operation(left.values, right.values)), self.scale)
         except TypeError:  # a decimal has met a fraction
-            zero = np.isinf(left.floats) | np.isinf(right.floats) if self.scale != "real" else False
-            values = np.where(zero, np.where(np.isinf(left.floats), left.values, right.values), 0)
-            rest = np.flatnonzero(~np.broadcast_to(zero, len(left)))
-            values[rest] = operation(left[rest].fractions(), right[rest].fractions())
+            values = np.where(zero_weights(left, self.scale), left.values, right.values)
+            live = ~(zero_weights(left, self.scale) | zero_weights(right, self.scale))
+            values[live] = operation(left[live].fractions(), right[live].fractions())
             return Terms(Numbers(values), self.scale)
 
 
@@ -253,11 +252,11 @@ def intersect(
     seen = KeySet()
     waiting = seen.add(start.states)
     while len(waiting):
-        taken = product.lookups(waiting[:_LOOKUPS_AT_ONCE]).cumsum().searchsorted(_LOOKUPS_AT_ONCE) + 1
-        taken = min(taken, _LOOKUPS_AT_ONCE)
+        lookups = product.lookups(waiting[:_PAIRS_AT_ONCE]).cumsum()
+        taken = min(int(lookups.searchsorted(_LOOKUPS_AT_ONCE)) + 1, len(lookups))
+        budget.spend(100 * lookups[taken - 1])
         pairs, found = waiting[:taken], []
         for labels, arcs in product.arcs(pairs):
-            budget.spend(200 * len(arcs))
             if (count := count + len(arcs)) > limits.PRODUCT_ARCS:
                 raise _too_large()
             all_labels.append(labels)

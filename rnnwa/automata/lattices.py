@@ -35,7 +35,7 @@ _LEVEL_ENTRIES = 1 << 25
 
 
 class _Groups:
-    """A table's arcs by state and label, with upper bounds on their logarithms. Stopping is the last label."""
+    """A table's arcs by state and label, with bounds on their log weights. Stopping is the last label."""
 
     def __init__(self, table: ArcTable[LogBounds], stopped: int) -> None:
         """Stopping leads to the state `stopped`."""
@@ -150,7 +150,7 @@ class Completions:
         return _Moves._make(map(np.append, moves, silent))
 
     def _backward(self, moves: _Moves, heights: Indices, depths: Indices) -> Floats:
-        """The pairs are taken in blocks, by their height above the lattice's end and then by failure depth."""
+        """The pairs go in blocks, by their height above the lattice's end and then by failure depth."""
         deepest, (states, contexts) = int(depths.max()) + 1, np.divmod(self.pairs, self.size)
         blocks = heights * deepest + depths
         order = _stable_order(blocks)

@@ -2,7 +2,7 @@
 
 Two bounds that are each right can multiply to a poor one, since no single string may be good in both
 models. So a bound is worked out for each reachable pair of states: by `lattices` where that applies, and
-otherwise by the usual heuristic of their product in doubles, rounded upward. No reported weight comes from it.
+otherwise by the usual heuristic of their product in doubles, rounded upward.
 """
 
 from collections.abc import Iterator

@@ -19,7 +19,7 @@ from rnnwa.products.factor import FactorStepper
 if TYPE_CHECKING:
     from rnnwa.products.model import Product
 
-_SHORT_DIVE, _LONG_DIVE = 64, 100_000
+_SHORT_DIVE, _LONG_DIVE = 32, 100_000
 _STAGE_NODES = 2000
 """The prefixes for each string asked for, after which the first model's next bound is tried."""
 
@@ -100,11 +100,13 @@ def _less(floor: float, bound: float) -> float:
 
 class ProductBounds(SearchBounds):
     model: "Product"
-    wants_estimate = False
 
     def __init__(self, model: "Product", budget: Budget) -> None:
         super().__init__(model, budget)
         self._first = bounds_of(model.first, budget)
+        self._plain = type(self._first).stages is SearchBounds.stages
+        """Whether the first model's stages are prefix masses. Others may rest on its own incumbents."""
+        self.wants_estimate = self._plain and self._first.wants_estimate and model.factor is model.pattern
 
     def steppers(self, scope: Scope) -> Iterator[Stepper[Any]]:
         factor = self.model.factor
@@ -114,8 +116,13 @@ class ProductBounds(SearchBounds):
     def stages(
         self, scope: Scope, incumbents: Incumbents, estimate: Estimate | None = None
     ) -> Iterator[Stage]:
+        factor, masks = self.model.factor, self.model.factor is self.model.pattern
+        if masks and self._plain:
+            bounds = factor.bounds(scope, self.budget)
+            for stage in self._first.stages(scope, incumbents, estimate):
+                yield stage._replace(stepper=ProductBound(stage.stepper, bounds, factor.ceiling))
+            return
         *cheap, last = self.steppers(scope)
         yield from (Stage(stepper, _STAGE_NODES * incumbents.top) for stepper in cheap)
         # Where the bound knows nothing of where strings end, a long dive would only wander.
-        endless = self.model.may_leak or self.model.factor is self.model.pattern
-        yield Stage(last, dive=_SHORT_DIVE if endless else _LONG_DIVE)
+        yield Stage(last, dive=_SHORT_DIVE if masks or self.model.may_leak else _LONG_DIVE)

@@ -32,7 +32,7 @@ class Product(LanguageModel):
         self.amplifies_error = first.amplifies_error or factor.amplifies_error
         self.basis = first.basis if factor.basis == "real" else factor.basis
         self.step_work = first.step_work + factor.step_work
-        self.pattern = first.pattern
+        self.pattern, self.longest = first.pattern, first.longest
 
     @property
     def end_marker(self) -> str:

@@ -79,7 +79,8 @@ class Pattern(Factor):
         for depth in range(strings.lengths.max(initial=0)):
             going = going[strings.lengths[going] > depth]
             states[going] = self.step(states[going], strings.symbols[strings.offsets[going] + depth])
-        return self.accepting[states]
+        accepted: Mask = self.accepting[states]
+        return accepted
 
     def meets(self, scope: Scope) -> bool:
         """Whether some string in scope matches."""

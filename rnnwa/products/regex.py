@@ -1,3 +1,4 @@
+# mypy: disable-error-code="no-untyped-call"
 """A regular expression as a deterministic automaton over some characters.
 
 Result: the automaton accepts just the texts that `re.fullmatch` does.
@@ -80,7 +81,7 @@ def _alike(characters: str, classes: Iterable[re.Pattern[str]], budget: Budget) 
     return "".join(characters[first] for first in firsts.tolist()), kinds
 
 
-class _WatchedArcs(dict[int, Any]):
+class _WatchedArcs(dict[Any, Any]):
     """Arcs that call `watch` as they are read, since interegular has no other way to be stopped."""
 
     watch: Callable[[], None]
@@ -127,7 +128,7 @@ class _Builder:
                 anchors = _LINE_ANCHORS if flags & re.MULTILINE else _ANCHORS
                 return self.sequence(_parser.parse(anchors[value.name]), flags & ~re.IGNORECASE)
             case "ASSERT" | "ASSERT_NOT":
-                return self._letter([self._marker(*value, operator.name == "ASSERT", flags)])
+                return self._letter([self._marker(value[0], value[1], operator.name == "ASSERT", flags)])
             case "FAILURE":
                 return self._letter([])
             case "GROUPREF" | "GROUPREF_EXISTS":
@@ -233,7 +234,7 @@ class _Builder:
                 raise _too_large(f"{limits.PATTERN_SECONDS} seconds of work")
 
 
-def _follow(machine: FSM, state: int | None, letter: str | int) -> int | None:
+def _follow(machine: FSM, state: Any, letter: str | int) -> int | None:
     target: int | None = machine.map.get(state, {}).get(machine.alphabet[letter])
     return target
 

@@ -80,7 +80,9 @@ class Rescoring(Factor):
 
     def weigh(self, strings: Strings) -> Wide:
         own, doubles = self.translated(strings), Doubles()
-        return Power(self.scale, self.bonus, doubles, doubles).of(weigh(self.model, own).wide, own.lengths)
+        power = Power(self.scale, self.bonus, doubles, doubles)
+        weights: Wide = power.of(weigh(self.model, own).wide, own.lengths)
+        return weights
 
     def restricted(self, strings: Strings, budget: Budget) -> "Rescoring":
         own = self.translated(strings)

@@ -179,7 +179,7 @@ class _Speller(FactorStepper[list[_Prefix]]):
         return edges.ravel(), edges[:, 0] == edges[:, 1], unbegun
 
     def _bounds_after(self, history: _History) -> tuple[Floats, float]:
-        """The bounds after each word, in sorted order and with one spare entry, and the bound for stopping."""
+        """The bounds after each word, in sorted order with one spare entry, and the bound for stopping."""
         bounds = np.full(len(self._words) + 1, -np.inf)
         _, words, found = self._reader.children(history.state, history.length, -np.inf)
         bounds[self._places[words]] = found
