@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import rnnwa
@@ -41,9 +42,11 @@ def distance(
     """Proved bounds on the largest difference in weight and on total variation, and an estimate of KL."""
     from rnnwa.algorithms.distance.report import NOTHING_PROVED, distance
 
-    return within(
+    result = within(
         timeout, lambda budget: distance(first.core, second.core, budget, samples, seed), NOTHING_PROVED
     )
+    floating = "floating-point" in (first.core.basis, second.core.basis)
+    return replace(result, basis="floating-point") if floating else result
 
 
 def intersect(first: rnnwa.Model, second: rnnwa.Model, *, timeout: Timeout = None) -> rnnwa.Model:

@@ -87,6 +87,8 @@ def distance(
             "KL divergence (estimate)": _estimate(result.kl_divergence),
         }
     )
+    if result.basis == "floating-point":
+        output.print_note("These bounds take a model's floating-point outputs as they came.", "dim")
     if result.witness is not None and (result.upper is None or result.upper.ln() - result.lower.ln() > 0.001):
         output.print_note(
             "The bounds have not met, so another string may differ more than the witness.", "dim"
