@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import rnnwa
 from rnnwa import limits
-from rnnwa.alphabet import UNKNOWN, Text, symbols_of
+from rnnwa.alphabet import UNKNOWN, Strings, Text, symbols_of
 from rnnwa.api.boundary import Timeout, budget_of, stopped_before, within
 from rnnwa.api.products import Choices, Number, product_of
 from rnnwa.budget import DEFAULT_SECONDS, Budget, OutOfTimeError
@@ -34,6 +34,8 @@ Top = int | Literal["all"]
 
 _ONE = Weight.of(1)
 _MOST_PENALTY = 10
+_TREE_SECONDS = 1.0
+"""The time to parse the results of a search that was stopped."""
 _POSTERIOR_SHARE = 0.5
 """The most of the time limit that the denominator of the posteriors takes."""
 
@@ -113,11 +115,13 @@ def best_completions(
 
     `timeout` is for each prompt. `budget` is for them all, and ends the answers early if it is spent.
     """
+    from rnnwa.algorithms.score import weigh
     from rnnwa.api.streams import answers
 
     search = _Search(model, top, **options)
     try:
-        search.prepare(budget_of(timeout))  # once, for all the workers
+        # Weighing one string loads what a model loads on first use, so that all the workers share it.
+        weigh(search.prepare(ready := budget_of(timeout))[0], Strings.of([()]), ready)
     except OutOfTimeError:
         raise stopped_before("the model was ready to be searched") from None
 
@@ -169,9 +173,18 @@ class _Search:
         beam = DEFAULT_BEAM if self.beam is None else self.beam
         self._widths = list(beam) if isinstance(beam, Iterable) else [beam]
         self._prepared: tuple[LanguageModel, LanguageModel] | None = None
+        # With `times`, a substitute is one of that model's symbols, which this one may lack.
+        own = times is None or self.unknown == "zero" or self.unknown in self._core.alphabet.index
+        self._unknown = self.unknown if own else None
         self._check()
 
     def _check(self) -> None:
+        """Refuse once what would be wrong with every prefix."""
+        from rnnwa.algorithms.search.bounds import Scope
+
+        Scope.checked((), self.min_len, self.max_len)
+        if self._unknown is not None:
+            self._core.alphabet.encode([], self._unknown)
         if self.top == "all":
             if self.threshold is None:
                 raise InputError("--top all needs --threshold, the least weight of the strings to list")
@@ -190,9 +203,7 @@ class _Search:
         """Its prefix holds `UNKNOWN` if a symbol is outside the alphabet and `unknown` is "zero"."""
         from rnnwa.algorithms.search.bounds import Scope
 
-        alphabet = self._core.alphabet
-        for_times = self._times is not None and self.unknown not in ("zero", *alphabet.symbols)
-        start = alphabet.encode([prefix], None if for_times else self.unknown)[0]
+        start = self._core.alphabet.encode([prefix], self._unknown)[0]
         scope = Scope.checked(start, self.min_len, self.max_len)
         ends = [
             end
@@ -273,17 +284,37 @@ class _Search:
                 for found in best.results:
                     share = found.weight / mass  # only rounding or a negative weight takes this past 1
                     found.posterior = share if searched.signed else min(share, _ONE)
+            if self.best_path:
+                note = self._add_trees(best.results, budget) or note
             yield replace(best, note=note) if note else best
+
+    def _add_trees(self, results: list[rnnwa.Found], budget: Budget) -> str:
+        """Give each result its best derivation if the model has any, or say why that was not done."""
+        if self._core.derivations(Strings.of([]), Budget()) is None:
+            return ""
+        bare, index = [found for found in results if found.tree is None], self._core.alphabet.index
+        strings = Strings.of([[index[symbol] for symbol in found.symbols] for found in bare])
+        try:
+            derivations = self._core.derivations(strings, Budget(_TREE_SECONDS) if budget.spent else budget)
+        except (LimitError, OutOfTimeError) as error:
+            return f"some trees are left out: {getattr(error, 'message', 'the time ran out')}"
+        for found, derivation in zip(bare, derivations or [], strict=True):
+            found.tree = derivation and str(derivation.tree)
+        return ""
 
     def _denominator(self, scope: Scope, budget: Budget) -> tuple[Weight | None, str]:
         """The mass of all strings with the prefix, whatever their length or pattern, or why there is none."""
         from rnnwa.algorithms.posterior import prefix_mass
         from rnnwa.algorithms.search.baselines import share_of
+        from rnnwa.products.model import Product
+        from rnnwa.products.posterior import product_mass
 
-        if self._times is not None:
-            return None, "there is no posterior: the mass of a product is not known"
+        part = share_of(budget, _POSTERIOR_SHARE)
         try:
-            mass = prefix_mass(self._core, scope.prefix, share_of(budget, _POSTERIOR_SHARE))
+            if isinstance(whole := self._product(part), Product):
+                mass = product_mass(whole, scope.prefix, part)
+            else:
+                mass = prefix_mass(whole, scope.prefix, part)
         except (InputError, OutOfTimeError) as error:
             return (
                 None,

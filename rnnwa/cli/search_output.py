@@ -150,7 +150,7 @@ def _json_of(results: Sequence[Found], posterior: bool) -> str:
     if posterior:
         fields["posterior"] = [output.to_json(found.posterior) for found in results]
     if _has_trees(results):
-        fields["tree"] = [output.to_json(found.tree and str(found.tree)) for found in results]
+        fields["tree"] = [output.to_json(found.tree) for found in results]
     layout = "{" + ", ".join(f'"{name}": %s' for name in fields) + "}"
     return ", ".join(map(layout.__mod__, zip(*fields.values(), strict=True)))
 

@@ -92,6 +92,21 @@ def test_a_posterior_is_over_every_string_with_the_prefix():
         assert float(found.posterior) == pytest.approx(float(posterior), rel=1e-12)
 
 
+@pytest.mark.parametrize(("prefix", "scale"), [("", 1), ("aa", 2)])
+def test_the_posterior_of_a_product_is_over_the_products_mass(prefix, scale):
+    """a^n weighs 2^-n, so the product is geometric too, and its first term is 1 - ratio of the sum."""
+    model = rnnwa.loads(rnnwa.example("geometric"))
+    (found,) = model.best_strings(prefix=prefix, times=model, scale=scale, posterior=True).results
+    assert float(found.posterior) == pytest.approx(1 - 0.5 ** (1 + scale), rel=1e-11)
+
+
+def test_a_grammars_best_paths_come_with_their_trees(cli):
+    grammar = "kind: grammar\nstart: S\nrules: [[S, [A, S], 1/4], [S, [b], 1/2], [A, [a], 1]]\n"
+    outcome = cli("best-string --best-path --top 2", grammar)
+    assert outcome.out == "b\t0.5\t(S b)\nab\t0.125\t(S (A a) (S b))\n"
+    assert cli("best-string --best-path --json", grammar).json["results"][0]["tree"] == "(S b)"
+
+
 def test_an_infinite_mass_gives_no_posterior_and_says_so(cli):
     fields = cli("best-string doubling.yaml --max-len 2 --posterior --json").json
     assert fields["results"][0]["posterior"] is None and "no posterior" in fields["note"]
