@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rnnwa import limits
+from rnnwa.alphabet import Strings
+from rnnwa.budget import Budget
 from rnnwa.errors import LimitError
 from rnnwa.grammars.normal_form import ROOT, Groups
 from rnnwa.grammars.tables import Entries, Tables
@@ -114,6 +116,7 @@ class Plan:
         self.last_symbol, self.first_symbol = edges[~long_tail], edges[long_tail & ~long_head]
         """The edges whose item covers one symbol, and the others whose parent does."""
         self.splitting = edges[long_tail & long_head]
+        self.broad = broad
         self.heads, self.head_places = np.unique(form.parents[self.splitting], return_inverse=True)
         self.tails, self.tail_places = np.unique(form.items[self.splitting], return_inverse=True)
 
@@ -121,7 +124,7 @@ class Plan:
 class Chart:
     """The strings are the columns of a (length, batch) array. With `keep`, every layer is kept."""
 
-    def __init__(self, plan: Plan, strings: Indices, keep: bool = False) -> None:
+    def __init__(self, plan: Plan, strings: Indices, budget: Budget, keep: bool) -> None:
         length, self.batch = strings.shape
         rows = len(plan.heads) + len(plan.tails) + keep * (plan.form.nodes + 2 * plan.form.size) // 2
         if rows * length * length > limits.CHART_CELLS:
@@ -129,7 +132,7 @@ class Chart:
                 f"a string of {length:,} symbols is too long for this grammar: its chart would have more "
                 f"than the limit of {limits.CHART_CELLS:,} numbers"
             )
-        self.plan, self.strings, self.keep = plan, strings, keep
+        self.plan, self.strings, self.budget, self.keep = plan, strings, budget, keep
         self.numbers = _Plain(plan.plus)
         try:
             with np.errstate(all="raise"):
@@ -158,6 +161,7 @@ class Chart:
         uses: list[tuple[Mask, Mask]] = []
         for width in range(1, length + 1):
             count, shift = (length - width + 1) * batch, (width - 1) * batch
+            self.budget.spend(5 * count * (form.nodes + form.size + width * len(plan.splitting) // 4))
             nodes, used_nodes = numbers.zeros((form.nodes, count)), np.zeros(form.nodes, bool)
             if width == 1:
                 direct = numbers.zeros((form.size, count))
@@ -212,8 +216,13 @@ def _pieces(array: Indices, size: int) -> Iterator[Indices]:
     return (array[first : first + size] for first in range(0, len(array), size))
 
 
-def charts(plan: Plan, strings: Indices, keep: bool = False) -> Iterator[Chart]:
-    """The charts of the columns of a (length, strings) array, a batch at a time."""
-    cells = (plan.form.nodes + plan.form.size) * len(strings) ** 2
-    for columns in _pieces(np.arange(strings.shape[1]), _BATCH_CELLS // cells):
-        yield Chart(plan, strings[:, columns], keep)
+def charts(
+    plan: Plan, strings: Strings, numbers: Indices, budget: Budget, keep: bool = False
+) -> Iterator[tuple[Indices, Chart]]:
+    """The charts of those of some numbered strings that are not empty, with the numbers in each."""
+    numbers = numbers[np.argsort(strings.lengths[numbers], kind="stable")]
+    for equal in np.split(numbers, run_starts(strings.lengths[numbers]))[1:]:
+        if length := int(strings.lengths[equal[0]]):
+            for batch in _pieces(equal, _BATCH_CELLS // ((plan.form.nodes + plan.form.size) * length**2)):
+                symbols = strings.symbols[strings.offsets[batch] + np.arange(length)[:, None]]
+                yield batch, Chart(plan, symbols, budget, keep)

@@ -19,7 +19,6 @@ from rnnwa.grammars.chart import Chart, Plan, charts
 from rnnwa.grammars.normal_form import ROOT
 from rnnwa.grammars.tables import Tables
 from rnnwa.grammars.totals import Best, BestTotals, best_derivations
-from rnnwa.indices import distinct
 from rnnwa.model import Derivation, Tree
 
 
@@ -51,21 +50,14 @@ class Parser:
     def derivations(self, strings: Strings, budget: Budget) -> list[Derivation | None]:
         found: list[Derivation | None] = [None] * len(strings)
         known, start = strings.known(), self.form.start
-        for length in distinct(strings.lengths[known]).tolist():
-            numbers = known[strings.lengths[known] == length]
-            if length == 0:
-                for number in numbers if start in self.form.nullable else ():
-                    tree = self._tree(self._rules(None, _Span(start), budget))
-                    found[number] = Derivation(tree, self.tables.empty.weight(start))
-                continue
-            waiting = iter(numbers)
-            symbols = strings.symbols[strings.offsets[numbers] + np.arange(length)[:, None]]
-            for chart in charts(self.plan, symbols, keep=True):
-                budget.check()
-                for column, number in zip(range(chart.batch), waiting, strict=False):
-                    if weight := chart.weights.weight(column):
-                        rules = self._rules(chart, _Span(start, column, length), budget)
-                        found[number] = Derivation(self._tree(rules), weight)
+        for number in known[strings.lengths[known] == 0] if start in self.form.nullable else ():
+            tree = self._tree(self._rules(None, _Span(start), budget))
+            found[number] = Derivation(tree, self.tables.empty.weight(start))
+        for numbers, chart in charts(self.plan, strings, known, budget, keep=True):
+            for column, number in enumerate(numbers):
+                if weight := chart.weights.weight(column):
+                    rules = self._rules(chart, _Span(start, column, len(chart.strings)), budget)
+                    found[number] = Derivation(self._tree(rules), weight)
         return found
 
     def _rules(self, chart: Chart | None, whole: _Span, budget: Budget) -> Iterator[int]:
@@ -105,12 +97,17 @@ class Parser:
         node, parts = int(form.ends[chosen]), []
         while (parent := int(form.parents[node])) != ROOT:
             item = int(form.items[node])
+            heads = range(1, width)
+            if not self.plan.broad[item]:
+                heads = heads[-1:]
+            elif form.depths[parent] == 0 and not self.plan.broad[form.items[parent]]:
+                heads = heads[:1]
             logs = [
                 log(layers[head - 1].nodes, parent, column)
                 + log(layers[width - head - 1].items, item, column + head * chart.batch)
-                for head in range(1, width)
+                for head in heads
             ]
-            head = 1 + logs.index(max(logs))
+            head = heads[logs.index(max(logs))]
             parts.append(_Span(item, column + head * chart.batch, width - head))
             node, width = parent, head
         return int(form.long[chosen]), [_Span(int(form.items[node]), column, width), *reversed(parts)]

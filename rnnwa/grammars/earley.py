@@ -12,12 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rnnwa.alphabet import Strings
+from rnnwa.budget import Budget
 from rnnwa.grammars.chart import Plan, charts
 from rnnwa.grammars.normal_form import Groups, indices
 from rnnwa.grammars.tables import Tables
 from rnnwa.indices import Indices, expand_ranges, run_starts
 from rnnwa.model import Children, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
+from rnnwa.numeric.doubles import Doubles
 
 _NONE = indices([])
 
@@ -54,10 +57,10 @@ class Column:
 
     def ancestors(self, rows: Indices) -> "Iterator[tuple[Column, Indices]]":
         """This column and each earlier one, with its rows that some prefixes begin with."""
-        column: Column | None = self
-        while column is not None:
-            yield column, rows
+        yield (column := self), rows
+        while column.parent is not None:
             column, rows = column.parent, column.rows[rows]
+            yield column, rows
 
     def lacking(self, field: str) -> "list[Column]":
         """The columns up to this one in which a field is still None, earliest first."""
@@ -87,6 +90,19 @@ class EarleyStepper(Stepper[Column]):
         for column in state.lacking("items"):
             self._parse(column)
         return state.whole[rows]
+
+    def whole_weights(self, strings: Strings, budget: Budget) -> WeightArray | None:
+        """In doubles the chart is much quicker."""
+        if not isinstance(self.arithmetic, Doubles):
+            return None
+        weights = self.tables.empty[np.full(len(strings), self.form.start)]
+        for numbers, chart in charts(self._plan, strings, np.arange(len(strings)), budget):
+            weights[numbers] = chart.weights
+        return weights
+
+    @cached_property
+    def _plan(self) -> Plan:
+        return Plan(self.tables)
 
     def children(self, state: Column, floor: float = -np.inf) -> Children:
         for column in state.lacking("items"):
@@ -192,22 +208,3 @@ class EarleyStepper(Stepper[Column]):
         owners, at = self._corners.of(lefts)
         keys = rows[owners] * size + closure.columns[at]
         column.forward = tables.dense(len(column) * size, keys, weights[owners] * closure.weights[at])
-
-
-class WholeStringStepper(EarleyStepper):
-    """In doubles, and for callers that want only the weights of whole strings, which `chart` gives sooner."""
-
-    def __init__(self, tables: Tables, arithmetic: Arithmetic) -> None:
-        super().__init__(tables, arithmetic)
-        self.batch = 2**16
-
-    def weight(self, state: Column, rows: Indices) -> WeightArray:
-        if state.parent is None:
-            return super().weight(state, rows)
-        symbols = [column.symbols[places] for column, places in state.ancestors(rows) if column.length]
-        parts = [chart.weights for chart in charts(self._plan, np.stack(symbols[::-1]))]
-        return self.arithmetic.concatenate([self.arithmetic.zeros(0), *parts])
-
-    @cached_property
-    def _plan(self) -> Plan:
-        return Plan(self.tables)

@@ -10,7 +10,7 @@ import numpy as np
 from rnnwa.alphabet import Strings
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
-from rnnwa.grammars.earley import EarleyStepper, WholeStringStepper
+from rnnwa.grammars.earley import EarleyStepper
 from rnnwa.grammars.normal_form import NormalForm
 from rnnwa.grammars.tables import Tables
 from rnnwa.model import Derivation, LanguageModel, Stepper, Use
@@ -73,11 +73,11 @@ class Grammar(LanguageModel):
 
     def checked_steppers(self, use: Use) -> Iterable[Stepper[Any]]:
         """No weight is negative, so doubles need no check."""
-        return [self._whole_strings if use == "weights" else self.stepper(Doubles())]
+        return [self._doubles]
 
     @cached_property
-    def _whole_strings(self) -> WholeStringStepper:
-        return WholeStringStepper(self.tables(doubles := Doubles()), doubles)
+    def _doubles(self) -> Stepper[Any]:
+        return self.stepper(Doubles())
 
     @cached_property
     def rational_weights(self) -> bool | None:  # type: ignore[override]

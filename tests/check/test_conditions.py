@@ -127,7 +127,51 @@ WIDENING_SWING = network([[-2, 0], [1, 4]], ["101/100", 0], [3, -2], [0, 1])
 HIDDEN_LEAK = network([[1.5, 1.5], [-2, -2]], [1, 1], [1, 1], [1, 1])
 PLANE = [[1, 0], [0, 1]]
 
+
+def grammar(*rules):
+    return {"kind": "grammar", "rules": [[left, list(right), weight] for left, right, weight in rules]}
+
+
+def part(lower, upper, vector="1", nonterminal=0):
+    return {"nonterminals": [nonterminal], "lower": [lower], "upper": upper and [upper], "vector": [vector]}
+
+
+def parts(*listed):
+    return fixed_point(parts=listed)
+
+
+def diverging(*steps, sweeps=0, growth="1"):
+    steps = [[[vector], [point]] for vector, point in steps]
+    return fixed_point(divergence={"nonterminals": [0], "sweeps": sweeps, "steps": steps, "growth": [growth]})
+
+
+fixed_point = method("fixed-point", bits=64, parts=[])
+LEAKY = grammar(("S", "SS", "2/3"), ("S", "a", "1/3"))
+CRITICAL = grammar(("S", "SS", "1/2"), ("S", "a", "1/2"))
+NESTED = grammar(("S", "A", 1), ("A", "a", 2))
+LIGHT = grammar(("S", "a", "1/2"))
+ONE = part("1", "1")
+
 ROWS = [
+    # Grammars
+    Row("a grammar has no method 'box'", LEAKY, box()),
+    Row("a part must be a mapping", LEAKY, parts([])),
+    Row("`lower` must hold numbers of at least 0, such as 2/3 or 5p-3", LEAKY, parts(part("-1", "1"))),
+    Row("a nonterminal is useless, or is listed twice", grammar(("S", "S", 1)), parts(ONE)),
+    Row("a nonterminal is useless, or is listed twice", CRITICAL, parts(ONE, ONE), CONSISTENT),
+    Row("a part uses a nonterminal that is not listed before it", NESTED, parts(ONE)),
+    Row("a lower bound is 0, or above its polynomial", LIGHT, parts(ONE), CONSISTENT, INCONSISTENT),
+    Row("a lower bound is 0, or above its polynomial", LEAKY, parts(part("0", "1/2")), INCONSISTENT),
+    Row("a `vector` has a 0, or the Jacobian enlarges it", LEAKY, parts(ONE), CONSISTENT, INCONSISTENT),
+    Row("a `vector` has a 0, or the Jacobian enlarges it", LEAKY, parts(part("1", "1", "0")), CONSISTENT),
+    Row("an upper bound rests on a part that has none", NESTED, parts(part("1", None, nonterminal=1), ONE)),
+    Row("an upper bound is below its polynomial", grammar(("S", "a", 2)), parts(ONE),
+        CONSISTENT, INCONSISTENT),
+    Row("the Jacobian does not shrink the vector of a step", grammar(("S", "SS", 1), ("S", "a", 1)),
+        diverging(("0", "1")), DIVERGENT),
+    Row("a step goes further than Newton's", CRITICAL, diverging(("1", "2")), DIVERGENT, CONSISTENT),
+    Row("the Jacobian does not enlarge `growth`", CRITICAL, diverging(sweeps=5), DIVERGENT, CONSISTENT),
+    Row("the Jacobian does not enlarge `growth`", CRITICAL, diverging(growth="0")),
     # Automata
     Row("its method is not one for automata", FAIR, box()),
     Row("`masses` is not a list", FAIR, solution(masses="111"), CONSISTENT),
