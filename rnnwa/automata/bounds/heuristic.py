@@ -188,9 +188,8 @@ class HeuristicStepper(Stepper[IntervalState]):
         self._intervals, self._table, self._layers, self._scope = intervals, heuristic.table, layers, scope
         self._semiring = VITERBI if intervals.deterministic else heuristic.semiring
         counts = np.diff(self._table.offsets)
-        arcs = (
-            counts.max(initial=0) * (heuristic.silent_depth + 1) if intervals.deterministic else counts.sum()
-        )
+        # A deterministic automaton is in one state, and backs off through a few others.
+        arcs = (np.sort(counts)[-1 - heuristic.silent_depth :] if intervals.deterministic else counts).sum()
         self.most_rows = max(1, (1 << 21) // (int(arcs) + 1))
         """How many prefixes' arcs fit in memory together."""
         self.batch = min(1024, self.most_rows)
