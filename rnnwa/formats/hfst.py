@@ -44,7 +44,16 @@ def read_hfst(path: PathLike, project: Side | None) -> AutomatonSpec:
 
 def _mark_spaces(text: str, start: Location) -> str:
     refuse_empty_labels(text, start)
-    return _LABELS.sub(lambda labels: labels[0].replace(" ", ESCAPES[" "]), text) if " " in text else text
+    return _LABELS.sub(_escaped, text) if " " in text else text
+
+
+def _escaped(arc: re.Match[str]) -> str:
+    """Spaces belong to a label, unless they trail a line whose two labels they alone would make differ."""
+    *_, before, last = arc[0].split("\t")
+    ends_line = arc.string[arc.end()] == "\n"
+    return (arc[0].rstrip(" ") if ends_line and last != before == last.rstrip(" ") else arc[0]).replace(
+        " ", ESCAPES[" "]
+    )
 
 
 def _kept_labels(arcs: Rows, project: Side | None) -> Indices:

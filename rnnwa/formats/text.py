@@ -6,6 +6,7 @@ from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from itertools import chain
 
 from rnnwa.alphabet import WORD, Alphabet
+from rnnwa.errors import InputError, quoted
 from rnnwa.files import PathLike, stream_lines
 from rnnwa.numeric.numbers import Exact, Scale
 from rnnwa.spec.expressions import NumberReader, Parse, on_scale
@@ -15,6 +16,7 @@ Row = tuple[int, Sequence[str]]
 
 _WORKING = Context(prec=40, Emin=MIN_EMIN, Emax=MAX_EMAX)
 _UNROUNDED = Context(prec=MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
+_NUMERAL = re.compile(r"[-+−–]?[0-9.]+(?:[eE][-+−]?[0-9]+|/[0-9]+)?")
 _INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 
 
@@ -36,7 +38,16 @@ def is_index(text: str) -> bool:
 
 
 def weight_parser(scale: Scale) -> Parse:
-    return on_scale(scale, NumberReader().parse)
+    """A spec's arithmetic is not allowed here: `(1.5)` may mean -1.5, and `1-2` may be a date."""
+    reader = NumberReader()
+
+    def parse(text: str) -> Exact:
+        value = reader.parse(text)
+        if not _NUMERAL.fullmatch(text):
+            raise InputError(f"{quoted(text)} is not a plain number; write it like 0.25, -2.5e-3 or 1/4")
+        return value
+
+    return on_scale(scale, parse)
 
 
 def as_decimal(number: Exact | float) -> Decimal:

@@ -145,7 +145,8 @@ class Numbers:
 
     def texts(self) -> list[str]:
         """Exact text for each number, row by row. Equal ones share it, as a matrix may be nearly all 0."""
-        return list(map(lru_cache(1024, typed=True)(_readable_text), self.values.ravel().tolist()))
+        shared = lru_cache(1024, typed=True)(_readable_text)  # but a Decimal prints sooner than it hashes
+        return [str(x) if type(x) is Decimal else shared(x) for x in self.values.ravel().tolist()]
 
 
 def zero_weights(numbers: Numbers, scale: Scale) -> Mask:

@@ -129,6 +129,7 @@ def test_gzipped_input(cli):
         ("0 1 a\n1 2 a 0,5\n", ":2: .*decimal point"),
         ("0 1 a 0,5\n1\n", ":1: .*decimal point"),
         ("0 1 a\n1 -Infinity\n", ":2: .*infinite weight"),
+        ("0 1 a\n1 (1.25)\n", ":2: .*not a plain number"),
         ("0 1 a\n1 1e30\n", ":2: .*limit"),
         ("0 1 a a\n1\t2\t\t\t0.5\n", ":2: a label's field is empty"),
         ("0 1 a a\n1\t2\t\t\n", ":2: a label's field is empty"),

@@ -46,6 +46,7 @@ def flag_chain(flags):
         ("0\t1\t1\t1\t0.5\n1\t2\t0\t0\t0\n2\t1\n", ["1", "0"], 1.5),
         ("1\t2\t<eps>\t<eps>\n0\t1\t@0@\t@0@\t2\n2\n", ["<eps>"], 2),
         ("0\t1\tb c\tb c\t1\n1\t2\t \t \n2\t3\t@_SPACE_@\t@_SPACE_@\n3\n", ["b c", " ", " "], 1),
+        ("0\t1\ta\ta  \n1\t2\tb \tb \n2\t1 \n", ["a", "b "], 1),
         ("0\t1\t2\t2\n1\t2\t@_COLON_@\n2\n", ["2", ":"], 0),
         ("0\t1\t@P.F.A@\t@0@\t1\n1\t0\ta\ta\t2\n1\t2\t@R.F.A@\t@R.F.A@\n2\n", ["a"], 4),
     ],
