@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from rnnwa.numeric.weight import Weight
     from rnnwa.products.model import Product
     from rnnwa.products.pattern import Pattern
-    from rnnwa.spec.records import Spec
+    from rnnwa.spec.records import AutomatonSpec, Spec
 
 State = TypeVar("State", bound=Sized)
 
@@ -291,6 +291,13 @@ class LanguageModel(ABC):
 
     def with_bonuses(self, bonuses: "Floats", last: float) -> "LanguageModel | None":
         """A model whose weights are at least these, times e^last, times e^bonuses[a] for each symbol a."""
+        return None
+
+    def deterministic_automaton(self) -> "AutomatonSpec | None":
+        """The model as an automaton with one path for each string and no negative weight, if it is one.
+
+        It has one initial state and no epsilon arcs, and it may have failure arcs.
+        """
         return None
 
     def product_bounds(self, product: "Product", budget: Budget) -> "SearchBounds | None":
