@@ -24,6 +24,9 @@ Choices: TypeAlias = PathLike | Iterable[Text]
 
 Number: TypeAlias = str | float | Decimal | Fraction
 
+_last_pattern: list[tuple[object, Pattern]] = []
+"""The documents of a stream often share an alphabet, and so can share the pattern that was last compiled."""
+
 
 def product_of(
     model: LanguageModel,
@@ -98,20 +101,34 @@ def pattern_of(
     """The strings that both `match` and `among` allow, or None if neither is given."""
     if match is None and among is None:
         return None
-    from rnnwa.products.pattern import choices_within, of_regex
-
     if not isinstance(match, str | None):
         raise InputError(f"--match must be the text of a regular expression, but is {match!r:.60}")
-    pattern = None if match is None else of_regex(match, alphabet, budget)
-    if among is None:
-        return pattern
+    file = display_name(among) if isinstance(among, str | Path) else None
+    lines = read_lines(among) if isinstance(among, str | Path) else among
+    choices = None if lines is None else [tuple(line) if isinstance(line, list) else line for line in lines]
+    request = alphabet, match, choices, unknown
+    for earlier, pattern in _last_pattern:
+        if earlier == request:
+            return pattern
     try:
-        strings = alphabet.encode(
-            read_lines(among) if isinstance(among, str | Path) else list(among), unknown
-        )
+        pattern = _compiled(*request, budget)
     except UnknownSymbolError as error:
-        place = Location(display_name(among), error.string + 1) if isinstance(among, str | Path) else None
-        raise error.at(place) from None
+        raise error.at(None if file is None else Location(file, error.string + 1)) from None
+    _last_pattern[:] = [(request, pattern)]
+    return pattern
+
+
+def _compiled(
+    alphabet: Alphabet, match: str | None, choices: list[Text] | None, unknown: str | None, budget: Budget
+) -> Pattern:
+    from rnnwa.products.pattern import of_choices, of_regex
+
+    if choices is None:
+        return of_regex(str(match), alphabet, budget)
+    strings = alphabet.encode(choices, unknown)
     if len(strings.symbols) > limits.CHOICE_SYMBOLS:
         raise LimitError(f"the strings of --among are past the limit of {limits.CHOICE_SYMBOLS:,} symbols")
-    return choices_within(strings, pattern, len(alphabet))
+    strings = strings.take(strings.known())
+    if match is not None:
+        strings = strings.take(of_regex(match, alphabet, budget).matches(strings).nonzero()[0])
+    return of_choices(strings, len(alphabet))

@@ -22,7 +22,8 @@ from rnnwa.budget import Budget
 from rnnwa.errors import LimitError
 from rnnwa.indices import Indices, KeySet, Mask, distinct, expand_ranges, offsets_of
 from rnnwa.numeric.numbers import EXACT, Numbers, Scale, object_array, zero_weights
-from rnnwa.products.pattern import DEAD, Pattern
+from rnnwa.products.minimal import DEAD
+from rnnwa.products.pattern import Pattern
 from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec
 
 if TYPE_CHECKING:

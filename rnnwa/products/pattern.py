@@ -22,12 +22,7 @@ from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.products import utf8
 from rnnwa.products.factor import Factor, FactorStepper
-
-DEAD = -1
-"""The state after a prefix that no string of the set begins with."""
-
-_MERGING_WORK = 3_000_000
-"""The table entries after which the merging of equal states is given up."""
+from rnnwa.products.minimal import DEAD, minimal
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,7 +183,9 @@ def of_regex(regex: str, alphabet: Alphabet, budget: Budget) -> Pattern:
         for one, other in zip(first, later, strict=True)
     ]
     texts = [Strings.of([list(map(ord, pair[side])) for pair in spellings]) for side in (0, 1)]
-    table, accepting = _merged(*_lifted(table, accepting, texts[0], texts[1], budget))
+    table, accepting = _lifted(table, accepting, texts[0], texts[1], budget)
+    table, kept = minimal(table, accepting)
+    accepting = np.append(accepting[kept], False)
     sources, places = np.nonzero(table != DEAD)
     return Pattern(
         np.array(kinds, np.int64), sources * len(alphabet) + places, table[sources, places], accepting
@@ -198,7 +195,7 @@ def of_regex(regex: str, alphabet: Alphabet, budget: Budget) -> Pattern:
 def _lifted(
     table: Indices, accepting: Mask, first: Strings, later: Strings, budget: Budget
 ) -> tuple[Indices, Mask]:
-    """The table of whole symbols, for the states that are reached and lead to a match, and their mask."""
+    """The table of whole symbols, for the states that are reached, and which of them accept."""
 
     def read(states: list[int], texts: Strings) -> Indices:
         reached, going = np.array(states)[:, None].repeat(len(texts), axis=1), np.arange(len(texts))
@@ -213,38 +210,11 @@ def _lifted(
         budget.check()
         _check_arcs((len(rows) + len(waiting)) * len(later))
         rows.update(zip(waiting, reached := read(waiting, later), strict=True))
-    states, accepting = np.array(list(rows)), np.append(accepting, accepting[0])
-    following = [distinct(row) for row in rows.values()]
-    backwards = Graph(start + 1, np.concatenate(following), states.repeat(list(map(len, following))))
-    live = states[backwards.reachable(states[accepting[states]])[states]]
-    numbers = np.full(start + 1, DEAD)
-    numbers[live] = np.arange(len(live))
-    lifted = np.array([numbers[rows[state]] for state in live.tolist()], np.int64)
-    return lifted.reshape(len(live), len(later)), np.append(accepting[live], False)
+    states, numbers = np.array(list(rows)), np.full(start + 1, DEAD)
+    numbers[states] = np.arange(len(states))
+    return numbers[np.array(list(rows.values()))], np.append(accepting, accepting[0])[states]
 
 
 def _check_arcs(count: int) -> None:
     if count > limits.PATTERN_ARCS:
         raise LimitError(f"the automaton of --match is past the limit of {limits.PATTERN_ARCS:,} arcs")
-
-
-def _merged(table: Indices, accepting: Mask) -> tuple[Indices, Mask]:
-    """The minimal automaton (Moore, 1956), or the same one if that takes long to find."""
-    blocks = np.append(accepting[:-1].astype(np.int64), DEAD)
-    for _ in range(_MERGING_WORK // (table.size + 20 * len(table) + 1)):
-        numbers: dict[bytes, int] = {}
-        rows = np.column_stack([blocks[:-1], blocks[table]])
-        finer = np.array([*(numbers.setdefault(row.tobytes(), len(numbers)) for row in rows), DEAD])
-        if np.array_equal(finer, blocks):
-            members = np.unique(blocks[:-1], return_index=True)[1]
-            return blocks[table[members]], accepting[np.append(members, DEAD)]
-        blocks = finer
-    return table, accepting
-
-
-def choices_within(strings: Strings, pattern: Pattern | None, symbols: int) -> Pattern:
-    """The trie of those strings that have only known symbols, and match a pattern if there is one."""
-    strings = strings.take(strings.known())
-    if pattern is not None:
-        strings = strings.take(np.flatnonzero(pattern.matches(strings)))
-    return of_choices(strings, symbols)

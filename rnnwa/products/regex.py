@@ -14,7 +14,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from interegular.fsm import FSM, Alphabet, OblivionError, crawl, epsilon
@@ -23,8 +23,12 @@ from rnnwa import limits
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError, quoted
 from rnnwa.indices import Indices, Mask
+from rnnwa.products.minimal import DEAD, minimal
 
 _parser, _compiler = import_module("re._parser"), import_module("re._compiler")
+
+_FEW_STATES = 24
+"""An automaton with no more states is not worth reducing."""
 
 _HERE = 0
 """The letter that points at one place in a text. Markers are the numbers after it."""
@@ -60,13 +64,28 @@ def compile_regex(regex: str, characters: str, budget: Budget) -> tuple[Indices,
         raise InputError(f"--match {quoted(regex)} is not a regular expression: {error}") from None
     except RecursionError:
         raise LimitError("the groups of --match are nested too deeply") from None
-    dead, width = len(machine.states), len(machine.alphabet.by_transition)
-    table = np.full((dead + 1, width + 1), dead)
+    (table, accepting), known = _table_of(machine), dict(machine.alphabet)
+    table = np.pad(table, (0, 1), constant_values=DEAD) % (len(table) + 1)
+    columns = np.array([known.get(letter, table.shape[1] - 1) for letter in members], np.int64)
+    return columns[kinds], table, np.append(accepting, False)
+
+
+def _table_of(machine: FSM) -> tuple[Indices, Mask]:
+    table = np.full((len(machine.states), len(machine.alphabet.by_transition)), DEAD)
     for state, arcs in machine.map.items():
         table[state, list(arcs)] = list(arcs.values())
-    known = dict(machine.alphabet)
-    columns = [known.get(letter, width) for letter in members]
-    return np.array(columns, np.int64)[kinds], table, np.isin(np.arange(dead + 1), list(machine.finals))
+    return table, np.isin(np.arange(len(table)), list(machine.finals))
+
+
+def _reduced(machine: FSM) -> FSM:
+    """The minimal automaton in which the start state stays apart. interegular's own way can be exponential."""
+    table, accepting = _table_of(machine)
+    table, kept = minimal(table, accepting + 2 * (np.arange(len(table)) == 0))
+    arcs: Any = {
+        state: {key: target for key, target in enumerate(row) if target != DEAD}
+        for state, row in enumerate(table.tolist())
+    }
+    return FSM(machine.alphabet, range(len(kept)), 0, set(np.flatnonzero(accepting[kept]).tolist()), arcs)
 
 
 def _alike(characters: str, classes: Iterable[re.Pattern[str]], budget: Budget) -> tuple[str, Indices]:
@@ -91,16 +110,26 @@ class _WatchedArcs(dict[Any, Any]):
         return super().__contains__(state)
 
 
+class _Condition(NamedTuple):
+    """What a marker stands for."""
+
+    places: FSM
+    """The texts with `_HERE` at a place where the lookaround matches."""
+    wanted: bool
+    settled: dict[Any, bool]
+    """Whether the condition holds, for the states from which no more text can change that."""
+
+
 class _Builder:
     """No arc enters the start state of an automaton that is built here, which interegular's repeats need."""
 
     def __init__(self, characters: str, budget: Budget) -> None:
         self._characters, self._budget = characters, budget
         self._steps, self._deadline = 0, time.process_time() + limits.PATTERN_SECONDS
-        self._conditions: dict[int, tuple[FSM, bool]] = {}
-        """For each marker: the texts with `_HERE` where its lookaround matches, and whether it has to."""
+        self._conditions: dict[int, _Condition] = {}
         self._markers: dict[tuple[str, int], int] = {}
-        self.runs: dict[re.Pattern[str], None] = {}
+        self._classes: dict[tuple[Any, str, int], FSM] = {}
+        self.runs: list[re.Pattern[str]] = []
         """For each class of characters that has been met, the expression for a run of them."""
 
     def sequence(self, nodes: Iterable[Any], flags: int) -> FSM:
@@ -109,14 +138,9 @@ class _Builder:
     def _node(self, operator: Any, value: Any, flags: int) -> FSM:
         match operator.name:
             case "LITERAL" | "NOT_LITERAL" | "ANY" | "IN":
-                state = _parser.State()
-                run = (
-                    _parser.MAX_REPEAT,
-                    (1, _parser.MAXREPEAT, _parser.SubPattern(state, [(operator, value)])),
-                )
-                runs = _compiler.compile(_parser.SubPattern(state, [run]), flags)
-                self.runs[runs] = None
-                return self._letter("".join(runs.findall(self._characters)))
+                if (name := (operator, repr(value), flags)) not in self._classes:
+                    self._classes[name] = self._class((operator, value), flags)
+                return self._classes[name]
             case "SUBPATTERN":
                 _, added, removed, nodes = value
                 return self.sequence(nodes, _compiler._combine_flags(flags, added, removed))
@@ -137,6 +161,12 @@ class _Builder:
             "--match takes no atomic group or possessive repeat, which depend on the order of backtracking; "
             "write it with plain regular operators"
         )
+
+    def _class(self, node: Any, flags: int) -> FSM:
+        state = _parser.State()
+        run = _parser.MAX_REPEAT, (1, _parser.MAXREPEAT, _parser.SubPattern(state, [node]))
+        self.runs.append(_compiler.compile(_parser.SubPattern(state, [run]), flags))
+        return self._letter("".join(self.runs[-1].findall(self._characters)))
 
     def _letter(self, letters: Iterable[str | int]) -> FSM:
         alphabet = Alphabet.from_groups(letters)
@@ -164,9 +194,11 @@ class _Builder:
         if name not in self._markers:
             anything = self._checked(self._letter(self._characters).star())
             middle = [self._letter([_HERE]), self.sequence(nodes, flags)][::direction]
-            places = self.unmarked(self._joined([anything, *middle, anything]))
+            places = self._checked(self.unmarked(self._joined([anything, *middle, anything])), reduce=True)
+            sure = [state for state in places.finals if _absorbs(places, state, self._characters)]
+            settled = dict.fromkeys([None], not wanted) | dict.fromkeys(sure, wanted)
             self._markers[name] = len(self._markers) + 1
-            self._conditions[self._markers[name]] = places, wanted
+            self._conditions[self._markers[name]] = _Condition(places, wanted, settled)
         return self._markers[name]
 
     def unmarked(self, machine: FSM) -> FSM:
@@ -178,48 +210,50 @@ class _Builder:
         conditions = {mark: self._conditions[mark] for mark in machine.alphabet if mark in self._conditions}
         if not conditions:
             return machine
-        shared, _ = Alphabet.union(machine.alphabet, *(places.alphabet for places, _ in conditions.values()))
+        shared, _ = Alphabet.union(machine.alphabet, *(each.places.alphabet for each in conditions.values()))
         letters = [[one for one in group if one not in conditions] for group in shared.by_transition.values()]
         letters = [group for group in letters if group]
 
         def advanced(copies: Iterable[tuple[int, Any]], letter: str | int) -> Any:
             if letter == _HERE:  # it belongs to an enclosing lookaround
                 return copies
-            return frozenset((mark, _follow(conditions[mark][0], at, letter)) for mark, at in copies)
+            return frozenset((mark, _follow(conditions[mark].places, at, letter)) for mark, at in copies)
 
-        def closed(copies: Any, threads: set[Any]) -> Any:
-            waiting = list(threads)
+        def closed(copies: Any, waiting: list[Any]) -> Any:
+            threads = set()
             while waiting:
                 self._watch()
                 state, passed = waiting.pop()
-                for mark, at in copies:
-                    copy = mark, _follow(conditions[mark][0], at, _HERE)
-                    if (thread := (_follow(machine, state, mark), passed | {copy})) not in threads:
-                        threads.add(thread)
-                        waiting += [] if thread[0] is None else [thread]
-            return copies, frozenset(thread for thread in threads if possible(*thread))
-
-        def possible(state: int | None, passed: Any) -> bool:
-            return state is not None and not any(at is None and conditions[mark][1] for mark, at in passed)
+                known = {(mark, at): conditions[mark].settled.get(at) for mark, at in passed}
+                thread = state, frozenset(copy for copy, holds in known.items() if holds is None)
+                if state is not None and False not in known.values() and thread not in threads:
+                    threads.add(thread)
+                    waiting += [
+                        (target, thread[1] | {(mark, _follow(conditions[mark].places, at, _HERE))})
+                        for mark, at in copies
+                        if (target := _follow(machine, state, mark)) is not None
+                    ]
+            return copies, frozenset(threads)
 
         def follow(current: Any, group: int) -> Any:
             letter = letters[group][0]
-            threads = {(_follow(machine, at, letter), advanced(passed, letter)) for at, passed in current[1]}
+            threads = [(_follow(machine, at, letter), advanced(passed, letter)) for at, passed in current[1]]
             if not (found := closed(advanced(current[0], letter), threads))[1]:
                 raise OblivionError
             return found
 
         def final(current: Any) -> bool:
             return any(
-                all((at in conditions[mark][0].finals) == conditions[mark][1] for mark, at in passed)
+                all((at in conditions[mark].places.finals) == conditions[mark].wanted for mark, at in passed)
                 for state, passed in current[1]
                 if state in machine.finals
             )
 
-        start = closed(frozenset((mark, 0) for mark in conditions), {(0, frozenset())})
+        start = closed(frozenset((mark, 0) for mark in conditions), [(0, frozenset())])
         return self._checked(crawl(Alphabet.from_groups(*letters), start, final, follow))
 
-    def _checked(self, machine: FSM) -> FSM:
+    def _checked(self, machine: FSM, reduce: bool = False) -> FSM:
+        machine = _reduced(machine) if reduce or len(machine.states) > _FEW_STATES else machine
         if len(machine.states) > limits.PATTERN_STATES:
             raise _too_large(f"{limits.PATTERN_STATES:,} states")
         arcs = _WatchedArcs(machine.map)
@@ -237,6 +271,10 @@ class _Builder:
 def _follow(machine: FSM, state: Any, letter: str | int) -> int | None:
     target: int | None = machine.map.get(state, {}).get(machine.alphabet[letter])
     return target
+
+
+def _absorbs(machine: FSM, state: int, characters: str) -> bool:
+    return all(_follow(machine, state, letter) == state for letter in characters)
 
 
 def _too_large(limit: str) -> LimitError:
