@@ -12,11 +12,15 @@ from fractions import Fraction
 from itertools import count
 from typing import Any
 
+import numpy as np
+
 from rnnwa.numeric.arithmetic import ArcMatrix, Array, ObjectArithmetic, WeightArray, each
 from rnnwa.numeric.numbers import Numbers, Scale, object_array, zero_weights
 
 _ONE = 0
 """The number of the unknown that is the constant 1."""
+_LARGEST_ADJUGATE = 4
+"""The adjugate of a larger matrix may have thousands of terms."""
 
 
 def _collected(terms: Iterable[tuple[Any, Fraction]]) -> frozenset[tuple[Any, Fraction]]:
@@ -229,5 +233,22 @@ class Formal(ObjectArithmetic):
         return object_array([Exponentials(frozenset())] * count)
 
     def star(self, matrix: ArcMatrix) -> WeightArray:
-        name = object()
-        return object_array([Exponentials.term(self.unknown(name, place)) for place in range(matrix.size**2)])
+        """A small star is the adjugate of I - M over its determinant, which is then the only unknown."""
+        size, entries = matrix.size, self.zeros(matrix.size**2)
+        np.add.at(entries, matrix.rows * size + matrix.columns, self.weights(matrix.numbers, matrix.scale))
+        if size > _LARGEST_ADJUGATE:
+            name = tuple(entries)
+            return object_array([Exponentials.term(self.unknown(name, place)) for place in range(size**2)])
+        # The method of Faddeev and LeVerrier gives both from the characteristic polynomial of M.
+        loops, diagonal = entries.reshape(size, size), np.diag_indices(size)
+        coefficient = determinant = Exponentials.term(self.zero)
+        product = adjugate = self.zeros(size**2).reshape(size, size)
+        for step in range(1, size + 1):
+            term = product.copy()
+            term[diagonal] += coefficient
+            adjugate, product = adjugate + term, loops @ term
+            coefficient = product[diagonal].sum() * Exponentials.term(self.zero, Fraction(-1, step))
+            determinant += coefficient
+        return adjugate.ravel() * Exponentials.term(
+            self.unknown("log of 1 over", determinant.reduced(matrix.scale))
+        )
