@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 OLDEST := .venv-oldest
 
-.PHONY: demo test test-oldest docs bench
+.PHONY: demo test test-extras test-oldest docs bench
 
 demo: .venv/ready
 	$(BIN)/rnnwa eval specs/a-star-b.yaml aaab --exact
@@ -15,6 +15,10 @@ test: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto
+
+# The tests against PyTorch, transformers and other tools. One downloads distilgpt2, or says why it is skipped.
+test-extras: .venv/extras
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -rs tests/extras
 
 # The tests on the oldest dependencies that pyproject.toml admits. Those have wheels for Python 3.11 and 3.12.
 test-oldest:
@@ -32,4 +36,8 @@ bench: .venv/ready
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/extras: .venv/ready tests/extras/requirements.txt
+	$(BIN)/pip install --quiet --requirement tests/extras/requirements.txt --editable '.[transformers]'
 	touch $@
