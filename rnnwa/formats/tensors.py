@@ -13,6 +13,7 @@ import numpy as np
 
 from rnnwa.errors import InputError, Location, quoted, suggestion
 from rnnwa.files import PathLike, check_size, display_name, read_text
+from rnnwa.signatures import known_format
 from rnnwa.spec.arrays import Tensors, load_safetensors
 
 _SAVE = "save the model with `torch.save(model.state_dict(), path)`"
@@ -32,13 +33,14 @@ def load_tensors(content: bytes, state: str | None = None) -> Tensors:
     try:
         if content.startswith(b"PK") and _is_npz(content):
             return _flat(dict(np.load(io.BytesIO(content), allow_pickle=False)), state)
-        if content.startswith((b"PK", b"\x80")):
+        if content.startswith(b"\x80") or (content.startswith(b"PK") and b"/data.pkl" in content):
             return _load_pytorch(content, state)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # these libraries raise errors of every kind on a damaged file
         raise InputError(f"the file is damaged or holds more than tensors ({_gist(error)})") from None
-    raise InputError("this is not a safetensors, npz or PyTorch file")
+    other = None if content.startswith(b"\x93NUMPY") else known_format(content[:4096])
+    raise InputError(f"this is {other or 'not a safetensors, npz or PyTorch file'}")
 
 
 def load_metadata(content: bytes) -> dict[str, str]:
@@ -149,11 +151,13 @@ _JSON_START = re.compile(r'\s*[\[{]\s*"[^\n]')
 def read_vocabulary(path: PathLike) -> list[str]:
     """From one token a line, a JSON list, or a JSON map between tokens and indices."""
     file, text = display_name(path), read_text(path)
-    is_json = bool(_JSON_START.match(text))
+    is_json = bool(_JSON_START.match(text)) or file.lower().endswith(".json")
     # A line of white space alone is that token; around any other token it is an accident.
     tokens = _from_json(text, file) if is_json else [line.strip(" \t") or line for line in text.split("\n")]
     while tokens and not tokens[-1] and not is_json:
         tokens.pop()
+    if not tokens:
+        raise InputError("the vocabulary has no tokens", Location(file))
     seen = set()
     for line, token in enumerate(tokens, 1):
         where = Location(file, None if is_json else line)
@@ -173,14 +177,20 @@ def _from_json(text: str, file: str) -> list[str]:
         where = Location(file, getattr(error, "lineno", None))
         raise InputError(f"this is not valid JSON text: {getattr(error, 'msg', error)}", where) from None
     if isinstance(data, dict):
-        by_index = all(isinstance(value, str) for value in data.values())
+        by_index = all(key.isdecimal() and isinstance(value, str) for key, value in data.items())
+        for token, index in () if by_index else data.items():
+            if type(index) is not int:
+                message = (
+                    f"the index of {quoted(token)} is {json.dumps(index):.40}; write a plain whole number"
+                )
+                raise InputError(message, Location(file))
         tokens = data if by_index else {str(index): token for token, index in data.items()}
         data = [tokens.get(str(index)) for index in range(len(data))]
         if None in data:
             message = f"no token has the index {data.index(None)}; indices must run from 0 without a gap"
             raise InputError(message, Location(file))
-    if not all(isinstance(token, str) for token in data):
-        raise InputError("each token must be a JSON string", Location(file))
+    if not isinstance(data, list) or not all(isinstance(token, str) for token in data):
+        raise InputError("the tokens must be JSON strings, in a list or a map", Location(file))
     return list(data)
 
 

@@ -48,8 +48,8 @@ def read_torch(
     end: str,
     start: str | None,
     activation: Activation | None,
-    choices: Choices = Choices(),  # noqa: B008
-    state: str | None = None,
+    choices: Choices,
+    state: str | None,
 ) -> NetworkSpec:
     """The network, whose description says which tensor has which role."""
     tokens = read_vocabulary(vocabulary)

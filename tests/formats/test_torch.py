@@ -2,6 +2,7 @@ import io
 import json
 import random
 import re
+import zipfile
 from fractions import Fraction
 from pathlib import Path
 
@@ -272,3 +273,27 @@ def test_the_output_can_be_named():
 def test_options_that_do_not_fit(options, message):
     with pytest.raises(InputError, match=message):
         imported(TABLES | BIAS | LSTM, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("v.json", '// tokens\n["a", "$"]', "not valid JSON"),
+        ("v.json", "3", "in a list or a map"),
+        ("v", '{"a": "0", "$": "1"}', "the index of 'a' is \"0\""),
+        ("v", "", "no tokens"),
+    ],
+)
+def test_bad_vocabularies(name, text, message):
+    Path(name).write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_vocabulary(name)
+
+
+def test_another_tools_model_is_named():
+    with zipfile.ZipFile("m.keras", "w") as archive:
+        archive.writestr("metadata.json", "{}")
+    Path("m.onnx").write_bytes(b"\x08\x08\x12\x07pytorch")
+    for file, name in [("m.keras", "a Keras model"), ("m.onnx", "an ONNX model")]:
+        with pytest.raises(InputError, match=f"this is {name}"):
+            import_torch(file, vocab="vocab", end="$")
