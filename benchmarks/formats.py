@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks.harness import RNNWA, Row, time_call, time_command
+from benchmarks.harness import RNNWA, Row, installed, time_call, time_command
 from rnnwa.formats.arpa import read_arpa
 from rnnwa.formats.att import AttOptions, read_att
 from rnnwa.formats.pautomac import read_pautomac
@@ -46,6 +46,29 @@ def _write_files(folder: Path, count: int) -> None:
     write_spec(read_att(folder / "att", AttOptions()), folder / "stored.yaml")
 
 
+def _write_archive(path: Path) -> None:
+    rng = random.Random(0)
+
+    def arc(state: int) -> str:
+        costs = f"{9 * rng.random():.5f},{90 * rng.random():.4f}"
+        return f"{state} {state + 1} {rng.randrange(1, 900)} {costs},4_5_5\n"
+
+    lattices = ("".join(arc(number // 3) for number in range(300)) for _ in range(300))
+    path.write_text("".join(f"u{key}\n{arcs}100\n\n" for key, arcs in enumerate(lattices)))
+
+
+def _compile_with_openfst(path: Path) -> None:
+    """The time includes collecting the symbol table, which rnnwa does too."""
+    import pywrapfst
+
+    text, table = path.read_text(), pywrapfst.SymbolTable()
+    for label in dict.fromkeys(["<eps>", *(line.split()[2] for line in text.splitlines()[:-1])]):
+        table.add_symbol(label)
+    compiler = pywrapfst.Compiler(arc_type="log64", acceptor=True, isymbols=table)
+    compiler.write(text)
+    compiler.compile()
+
+
 def run(data: Path | None) -> Iterator[Row]:
     readers = {
         "inline.yaml": ("an inline spec", read_spec),
@@ -68,8 +91,22 @@ def run(data: Path | None) -> Iterator[Row]:
             if file == "inline.yaml":
                 peer = time_call(partial(yaml.load, (usual / file).read_text(), yaml.CSafeLoader))
                 yield Row(job, seconds, "PyYAML's C loader", peer, note)
+            elif file == "att" and installed("pywrapfst"):
+                yield Row(
+                    job, seconds, "OpenFst", time_call(partial(_compile_with_openfst, usual / file)), note
+                )
             else:
                 yield Row(job, seconds, note=note)
+        _write_archive(Path(name, "lat.ark"))
+        seconds = time_command([*RNNWA, "import", "kaldi", Path(name, "lat.ark"), "--acoustic-scale", "0.1"])
+        yield Row("import kaldi, 300 lattices of 300 arcs", seconds, note="whole command")
+        if data is not None and installed("kenlm"):
+            import kenlm
+
+            model, quiet = data / "earnest" / "earnest.arpa", kenlm.Config()
+            quiet.show_progress = False
+            peer = time_call(partial(kenlm.Model, str(model), quiet))
+            yield Row("read a 5-gram's ARPA file", time_call(partial(read_arpa, model)), "KenLM", peer)
         if data is not None:
             command = [
                 *RNNWA,

@@ -13,7 +13,6 @@ from rnnwa.indices import Indices, distinct
 from rnnwa.numeric.numbers import Numbers, Scale, zero_weights
 from rnnwa.spec.records import FAILURE, Arcs, AutomatonSpec, StateWeights, failure_fault
 
-_STATE = re.compile(r"[0-9]{1,18}")
 _EMPTY_LABEL = re.compile(r"^[0-9]+\t[0-9]+\t(?:\t|$|[^\t\n]+\t\t+\S)", re.MULTILINE)
 
 
@@ -24,6 +23,10 @@ def refuse_empty_labels(text: str, start: Location) -> None:
             "a label's field is empty here; name the label (a tab is @_TAB_@), or remove the extra tab",
             Location(start.file, (start.line or 1) + text.count("\n", 0, match.start())),
         )
+
+
+def _are_states(texts: list[str]) -> bool:
+    return "".join(texts).encode().isdigit() and max(map(len, texts)) <= 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +50,13 @@ class Listing:
             raise InputError("the file is empty, and so has no automaton", Location(rows.file, 1))
         is_arc = rows.widths > 2
         texts, places = rows.distinct(np.stack([rows.column(0), rows.column(is_arc * 1)], axis=1).ravel())
-        for place, text in enumerate(texts):
-            if not _STATE.fullmatch(text):
-                advice = (
-                    "keep one automaton a file"
-                    if text == "--"
-                    else "a line is `from to label [label] [weight]`"
-                )
-                message = f"{quoted(text)} is not the number of a state; {advice}"
-                raise InputError(message, rows.location(int(np.argmax(places == place)) // 2))
+        if not _are_states(texts):
+            place, text = next(pair for pair in enumerate(texts) if not _are_states([pair[1]]))
+            advice = (
+                "keep one automaton a file" if text == "--" else "a line is `from to label [label] [weight]`"
+            )
+            message = f"{quoted(text)} is not the number of a state; {advice}"
+            raise InputError(message, rows.location(int(np.argmax(places == place)) // 2))
         numbers = distinct(written := np.array(list(map(int, texts)), np.int64))
         sources, targets = numbers.searchsorted(written)[places].reshape(-1, 2).T
         return Listing(
