@@ -8,16 +8,14 @@ Cost: the frames times the band, which is a few symbols wide for each 10 that th
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
-from rnnwa.algorithms.search.incumbents import Key, Prefixes, extended, keys_of, one_prefix
+from rnnwa.algorithms.search.incumbents import SYMBOL, Key, Prefixes, keys_of
+from rnnwa.alphabet import Strings
 from rnnwa.budget import Budget
 from rnnwa.ctc.spec import CtcSpec
 from rnnwa.ctc.stepper import CtcStepper
-from rnnwa.indices import Indices
-from rnnwa.model import Children, Stepper
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
@@ -127,39 +125,19 @@ def _banded(
     return np.logaddexp(blank[-1], symbol[-1]) + scale, dropped
 
 
-@dataclass(frozen=True, eq=False)
-class _Spelt:
-    prefixes: Prefixes
-
-    def __len__(self) -> int:
-        return len(self.prefixes)
-
-
-class WholeStrings(Stepper[_Spelt]):
-    """A stepper that collects the symbols, and does its work when a weight is asked for."""
+class WholeStrings(CtcStepper):
+    """The stepper in doubles, which weighs whole strings by the forward algorithm."""
 
     def __init__(self, spec: CtcSpec, frames: Frames) -> None:
-        super().__init__(Doubles(), len(spec.alphabet))
-        self._spec, self._frames = spec, frames
+        super().__init__(spec, Doubles())
+        self._forward = frames
 
-    def start(self) -> _Spelt:
-        return _Spelt(one_prefix(()))
-
-    def extend(self, state: _Spelt, rows: Indices, symbols: Indices) -> _Spelt:
-        return _Spelt(extended(state.prefixes, rows, symbols))
-
-    def run(self, state: _Spelt, symbols: Indices) -> _Spelt:
-        return _Spelt(np.append(state.prefixes, symbols[None], axis=1).astype(state.prefixes.dtype))
-
-    def weight(self, state: _Spelt, rows: Indices) -> Wide:
-        logs = self._frames.log_weights(state.prefixes[rows], Budget())
+    def whole_weights(self, strings: Strings, budget: Budget) -> Wide:
+        logs = np.zeros(len(strings))
+        for length in set(strings.lengths.tolist()):
+            rows = np.flatnonzero(strings.lengths == length)
+            prefixes = strings.take(rows).symbols.reshape(len(rows), length).astype(SYMBOL)
+            logs[rows] = self._forward.log_weights(prefixes, budget)
         weights = Wide.exp2(logs * math.log2(math.e))
         weights[logs == -np.inf] = Wide.zeros(1)
         return weights
-
-    def children(self, state: _Spelt, floor: float = -np.inf) -> Children:
-        stepper = CtcStepper(self._spec, self.arithmetic)
-        inner, rows = stepper.start(), np.zeros(len(state), np.int64)
-        for symbols in state.prefixes.T.astype(np.int64):
-            inner, rows = stepper.extend(inner, rows, symbols), np.arange(len(state))
-        return stepper.children(inner, floor)

@@ -1,11 +1,12 @@
 """The search of a CTC matrix under `--times`, which decoders call shallow fusion.
 
-Beams that move through the frames find the strings. Branch and bound then tries for a proof, under the
-product of the two models' bounds. Each of those assumes its own best completion, so their product is loose
-where the two models disagree.
+With an n-gram model over letters, branch and bound runs under the bound of `words`. With any other model,
+beams that move through the frames find the strings, and the proof has only the product of the two models'
+bounds. Each of those assumes its own best completion, so it is loose where the two disagree.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from rnnwa.ctc.backward import constrained_completions
 from rnnwa.ctc.beam import GuidedTree, frame_beam
 from rnnwa.ctc.bounds import BestCompletions
 from rnnwa.ctc.constraints import Constraint
+from rnnwa.ctc.lexicon import Lexicon
+from rnnwa.ctc.words import MOST_ENTRIES, BestWords, Entries, entries_of
 from rnnwa.model import FIRST_ROW, Stepper
 from rnnwa.numeric.rounding import above
 from rnnwa.products.bounds import ProductBound
@@ -30,6 +33,8 @@ _BEAMS = ((16, 10.0), (128, 16.0), (1024, 24.0))
 _NODES = 40
 """The prefixes of branch and bound after a beam, for each place in that beam."""
 _GUESSES = 16
+_FIRST_NODES = 300
+"""The prefixes for each frame within which the bound of `words` should have a proof, before any beam."""
 
 
 class FusionBounds(SearchBounds):
@@ -40,8 +45,18 @@ class FusionBounds(SearchBounds):
         super().__init__(model, budget)
         self._factor = factor
 
+    @cached_property
+    def _words(self) -> tuple[Lexicon, Entries] | None:
+        lexicon, frames = Lexicon.of(self._factor), self.model.frames
+        if lexicon is None or len(lexicon.targets) * len(frames.logs) > MOST_ENTRIES:
+            return None
+        return lexicon, entries_of(frames, lexicon, self.budget)
+
     def steppers(self, scope: Scope) -> Iterator[Stepper[Any]]:
-        """A bonus is bounded together with the matrix, which knows how many words there is room for."""
+        if self._words:
+            yield BestWords(self.model, *self._words, scope)
+            return
+        # A bonus is bounded together with the matrix, which knows how many words there is room for.
         (counts, last), bonus = self._factor.most_symbols(), max(float(self._factor.bonus), 0)
         bonuses, free = above(counts * bonus), Constraint.none(len(counts))
         table = constrained_completions(self.model.frames, free, self.budget, bonuses)
@@ -53,6 +68,8 @@ class FusionBounds(SearchBounds):
         self, scope: Scope, incumbents: Incumbents, estimate: Estimate | None = None
     ) -> Iterator[Stage]:
         frames, bound = self.model.frames, next(self.steppers(scope))
+        if self._words:
+            yield Stage(bound, _FIRST_NODES * len(frames.logs), beam=8, dive=len(frames.logs))
         # With no room for more symbols, the factor's bounds hold only the bonuses that have been earned.
         guide = self._factor.bounds(Scope(max_len=0), self.budget)
         tree = GuidedTree(len(self.model.alphabet), scope, guide, self.budget)

@@ -15,7 +15,6 @@ from rnnwa.ctc.spec import CtcSpec
 from rnnwa.ctc.stepper import CtcStepper
 from rnnwa.model import LanguageModel, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic
-from rnnwa.numeric.doubles import Doubles
 
 if TYPE_CHECKING:
     from rnnwa.algorithms.consistency import Consistency
@@ -46,7 +45,7 @@ class Ctc(LanguageModel):
         """Nothing cancels in sums of probabilities, so doubles need no check."""
         if not self.spec.matrix.binary and self.frames.error > _MOST_DECIMAL_ERROR:
             return []
-        return [WholeStrings(self.spec, self.frames) if use == "weights" else self.stepper(Doubles())]
+        return [WholeStrings(self.spec, self.frames)]
 
     def float32(self) -> "Ctc":
         """Single precision would save nothing."""

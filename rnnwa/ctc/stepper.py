@@ -68,8 +68,11 @@ class CtcStepper(Stepper[Alignments]):
     def __init__(self, spec: CtcSpec, arithmetic: Arithmetic) -> None:
         super().__init__(arithmetic, len(spec.alphabet))
         self._spec, self._frames = spec, len(spec.matrix)
-        self._table = frame_weights(spec, arithmetic)
         self.batch = max(1, min(1024, _BLOCK // (self._frames + 1)))
+
+    @cached_property
+    def _table(self) -> WeightArray:
+        return frame_weights(self._spec, self.arithmetic)
 
     def _zeros(self, rows: int, columns: int) -> WeightArray:
         return self.arithmetic.zeros(rows * columns).reshape(rows, columns)

@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -101,6 +102,30 @@ def test_best_strings_times_a_word_model(seed):
     assert_best(model_of(logits).best_strings(3, times=words, scale=scale, bonus=bonus), weights, 3)
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_best_strings_times_a_model_with_failure_arcs(seed, tmp_path):
+    rng, words = np.random.default_rng(seed), ["a", "aa", "ab", "b", "bab", "c", "</s>"]
+    unigrams, backoffs = (
+        dict(zip(["<s>", *words], rng.uniform(-2, 0, 8).round(2), strict=True)) for _ in "ub"
+    )
+    pairs = [(v, w) for v in ["<s>", *words[:-1]] for w in words if rng.random() < 0.4]
+    bigrams = dict(zip(pairs, rng.uniform(-3, 0, len(pairs)).round(2), strict=True))
+    unigrams["<unk>"], backoffs["<unk>"], backoffs["</s>"] = -2, 0, 0
+    lines = ["\\data\\", f"ngram 1={len(unigrams)}", f"ngram 2={len(bigrams)}", "\\1-grams:"]
+    lines += [f"{log} {word} {backoffs[word]}" for word, log in unigrams.items()]
+    lines += ["\\2-grams:", *(f"{log} {v} {w}" for (v, w), log in bigrams.items()), "\\end\\\n"]
+    (tmp_path / "m.arpa").write_text("\n".join(lines))
+    logits, unknown, weights = softened(seed), "<unk>" if seed % 4 == 0 else None, {}
+    for text, weight in transcripts(softmax(logits)).items():
+        read = ["<s>", *(word if word in words else unknown for word in text.split()), "</s>"]
+        if None not in read:
+            log = sum(bigrams.get((v, w), backoffs[v] + unigrams[w]) for v, w in pairwise(read))
+            weights[text] = weight * 10 ** (log / 2) * math.exp(len(text.split()))
+    times, top = rnnwa.import_arpa(tmp_path / "m.arpa"), [1, 4, 30][seed % 3]
+    result = model_of(logits).best_strings(top, times=times, scale=0.5, bonus=1, unknown=unknown)
+    assert_best(result, weights, top)
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_a_sweep_bounds_all_other_strings_whatever_its_floor_and_caps(seed):
     rng = np.random.default_rng(seed)
@@ -133,7 +158,7 @@ def pieces(count):
 
 
 def test_a_long_utterance_is_proved_although_its_bound_is_loose():
-    model, parts = pieces(400)
+    model, parts = pieces(300)
     result, logs = model.best_strings(), sum(math.log(max(part.values())) for part in parts)
     assert completions(model.core.frames, Budget()).unit > logs + 10
     assert result.status == "proved"

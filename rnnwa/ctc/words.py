@@ -1,0 +1,204 @@
+"""A search bound for a CTC matrix times a word model, in which both see the same completions.
+
+The recurrence of `backward` runs over the chains of a `Lexicon`. It gives, for each frame and chain, a bound
+on the completions that enter the chain at that frame. A failure arc counts as a free choice there, which can
+only raise the bound. A prefix's bound is the best among the words that its last letters may still become.
+Cost: the frames times the letters of all chains, once. Then each finished word costs one pass over the words.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from rnnwa.algorithms.search.bounds import Scope, children_at_most
+from rnnwa.budget import Budget
+from rnnwa.ctc.backward import LEAST_LOG
+from rnnwa.ctc.forward import Frames
+from rnnwa.ctc.lexicon import Following, Lexicon
+from rnnwa.ctc.stepper import Alignments
+from rnnwa.indices import Indices
+from rnnwa.model import Children, Stepper
+from rnnwa.numeric.intervals import Intervals
+from rnnwa.numeric.log_bounds import LogBounds
+from rnnwa.numeric.numbers import Floats
+from rnnwa.numeric.rounding import SLACK, above
+
+if TYPE_CHECKING:
+    from rnnwa.ctc.model import Ctc
+
+MOST_ENTRIES = 2**26
+"""The most frames times chains."""
+_LEAST = 1e-100
+"""Bounds are raised to this share of their frame's largest, so that none underflows."""
+_WINDOW = -40.0
+"""The log share of a prefix's best frame below which its frames are bounded together."""
+
+
+class Entries(NamedTuple):
+    """Bounds on the completions that begin at each frame, times e^shifts[frame]."""
+
+    chains: Floats
+    """(frames, chains), with a largest entry of 1 in each row."""
+    shifts: Floats
+    spaces: Floats
+    """The log of the bound on those that begin with a space, in any state. It has no shift."""
+    error: float
+
+
+def entries_of(frames: Frames, lexicon: Lexicon, budget: Budget) -> Entries:
+    """`letter` and `space` are u for the letters of the chains and for a space in each state of the model.
+
+    `to_letter` and `to_space` are h, for entering those after a blank.
+    """
+    count, letters, states = len(frames.logs), lexicon.letters, len(lexicon.finals)
+    weights, finals, falls = (
+        np.exp(np.maximum(logs, LEAST_LOG)) for logs in (lexicon.logs, lexicon.finals, lexicon.fallback_logs)
+    )
+    levels = [(rows, lexicon.fallbacks[rows], falls[rows]) for rows in lexicon.levels]
+    firsts, lasts, targets = lexicon.edges[:-1], lexicon.edges[1:] - 1, lexicon.targets
+    doubled = np.setdiff1d(np.flatnonzero(letters[:-1] == letters[1:]), lasts, assume_unique=True)
+    arc_firsts = firsts[lexicon.chains]
+    table, shifts, spaces = np.empty((count, len(firsts))), np.zeros(count), np.zeros(count)
+    letter, to_letter, staying = np.zeros((3, len(letters)))
+    space, to_space, stop, scale = finals.copy(), np.zeros(states), 1.0, 0.0
+    letter[lasts] = finals[targets]
+    for frame in range(count - 1, -1, -1):
+        budget.spend(8 * len(letters) + 10 * len(weights))
+        top = max(letter.max(), space.max())
+        scale += math.log(top)
+        shares = np.exp(np.maximum(frames.logs[frame], LEAST_LOG)) / top
+        np.maximum(letter, top * _LEAST, out=letter)
+        letter *= shares.take(letters, out=staying, mode="clip")
+        space = np.maximum(space, top * _LEAST) * shares[lexicon.space]
+        peak = letter.take(firsts, out=table[frame], mode="clip").max()
+        table[frame] /= peak
+        shifts[frame], spaces[frame] = scale + math.log(peak), scale + math.log(space.max())
+
+        stop = max(stop, top * _LEAST * _LEAST) * shares[-1]
+        to_letter *= shares[-1]
+        repeats, stays = to_letter[doubled + 1] + letter[doubled], letter[lasts]
+        to_letter += letter
+        letter[:-1] += to_letter[1:]
+        letter[doubled] = repeats
+        paused = to_space * shares[-1]
+        to_space, ending = paused + space, finals * stop
+        letter[lasts] = stays + np.maximum(to_space, ending)[targets]
+        best = np.zeros(states)
+        np.maximum.at(best, lexicon.sources, to_letter[arc_firsts] * weights)
+        for rows, fallbacks, factors in levels:
+            best[rows] = np.maximum(best[rows], best[fallbacks] * factors)
+        space += np.maximum(np.maximum(best, ending), paused)
+    size = np.abs(shifts).max(initial=0) + (len(levels) + 2) * (lexicon.least_size - 2 * LEAST_LOG)
+    return Entries(table, shifts, spaces, frames.error + (count + 1) * SLACK * size)
+
+
+@dataclass(frozen=True, eq=False)
+class _History:
+    """A prefix that is empty or ends in a space."""
+
+    state: int
+    log: float
+    """The word model's log weight so far, which is within `error`."""
+    error: float
+    following: Following
+    bounds: Floats
+    """For each next word, the log of a bound on the whole strings."""
+    space: float
+    """The same for one more space."""
+
+
+@dataclass(frozen=True, eq=False)
+class _State:
+    alignments: Alignments
+    rows: list[tuple[_History | None, tuple[int, ...]]]
+    """The last history of each prefix, or None if it weighs 0, and the letters since."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def nbytes(self) -> int:
+        own = (history for history, letters in self.rows if history and not letters)
+        return self.alignments.nbytes + sum(4 * history.bounds.nbytes for history in own)
+
+
+class BestWords(Stepper[_State]):
+    def __init__(self, model: "Ctc", lexicon: Lexicon, entries: Entries, scope: Scope) -> None:
+        super().__init__(Intervals(), len(model.alphabet))
+        self._inner, self._lexicon, self._entries = model.stepper(self.arithmetic), lexicon, entries
+        self._prefix = np.array(scope.prefix, np.int64)
+        self.batch = min(self._inner.batch, 32)
+
+    def start(self) -> _State:
+        alignments, log = self._inner.start(), self._lexicon.start_log
+        history = self._history(alignments, 0, self._lexicon.start, log, self._error(log, 0))
+        return self.run(_State(alignments, [(history, ())]), self._prefix)
+
+    def extend(self, state: _State, rows: Indices, symbols: Indices) -> _State:
+        result = _State(self._inner.extend(state.alignments, rows, symbols), [])
+        for place, (row, symbol) in enumerate(zip(rows.tolist(), symbols.tolist(), strict=True)):
+            history, letters = state.rows[row]
+            if symbol != self._lexicon.space:
+                result.rows.append((history, (*letters, symbol)))
+            else:
+                result.rows.append(
+                    (self._history(result.alignments, place, *self._finish(history, letters)), ())
+                )
+        return result
+
+    def weight(self, state: _State, rows: Indices) -> LogBounds:
+        factors, lexicon = LogBounds.zeros(len(rows)), self._lexicon
+        for place, row in enumerate(rows.tolist()):
+            last, log, error = self._finish(*state.rows[row])
+            if (log := log + lexicon.finals[last]) > -np.inf:
+                error += self._error(log, lexicon.final_sizes[last])
+                factors.lower[place], factors.upper[place] = log - error, log + error
+        weights: LogBounds = self._inner.weight(state.alignments, rows) * factors
+        return weights
+
+    def children(self, state: _State, floor: float = -np.inf) -> Children:
+        table = np.full((len(state), self.end), -np.inf)
+        for row, (history, letters) in zip(table, state.rows, strict=True):
+            if history is not None:
+                word, symbols, edges = self._lexicon.ranges(letters)
+                row[symbols] = np.maximum.reduceat(history.bounds[: edges[-1]], edges[:-1])
+                if word >= 0 or not letters:
+                    row[self._lexicon.space] = history.bounds[word] if letters else history.space
+        return children_at_most(table)
+
+    def _error(self, log: float, size: float) -> float:
+        """A bound on what rounding adds to a log weight, from terms whose sizes add up to `size`."""
+        return 4 * SLACK * (abs(log) + size + self._lexicon.least_size)
+
+    def _finish(self, history: _History | None, letters: tuple[int, ...]) -> tuple[int, float, float]:
+        """The word model's state, log weight and error, once the letters have been read as a word."""
+        if history is not None and not letters:
+            return history.state, history.log, history.error
+        if history is None or (word := self._lexicon.ranges(letters)[0]) < 0:
+            return 0, -math.inf, 0
+        step, size, chain = (column[word] for column in history.following)
+        log = history.log + step
+        return self._lexicon.targets[chain], log, history.error + self._error(log, size)
+
+    def _history(
+        self, alignments: Alignments, row: int, state: int, log: float, error: float
+    ) -> _History | None:
+        if log == -math.inf:
+            return None
+        entries, following = self._entries, self._lexicon.following(state)
+        masses, bounds = alignments.total.upper[:-1, row], np.full(len(following.logs), -np.inf)
+        logs, error_above = masses + entries.shifts, error + entries.error
+        if (top := logs.max(initial=-np.inf)) > -np.inf:
+            heavy = np.flatnonzero(logs >= top + _WINDOW)
+            window, shares = slice(heavy[0], heavy[-1] + 1), np.exp(logs - top)
+            sums = shares[window] @ entries.chains[window].take(following.chains, axis=1)
+            shares[window] = 0
+            sizes = np.where(following.logs > -np.inf, following.sizes, 0) + abs(top) + abs(log)
+            bounds = np.log(sums + (shares.sum() + _LEAST)) + (top + log) + following.logs
+            bounds += error_above + 8 * SLACK * (sizes + len(logs) - LEAST_LOG)
+        # A second space needs a blank before it. Every alignment of the empty prefix counts as one.
+        ready = alignments.in_blank.upper[:-1, row] + entries.spaces
+        space = above(np.logaddexp.reduce(ready) + log, error_above + len(ready) * self._error(log, 0))
+        return _History(state, log, error, following, bounds, float(space))
