@@ -16,6 +16,7 @@ SUITES = [
     "training",
     "algebra",
     "formats",
+    "ctc",
 ]
 
 
