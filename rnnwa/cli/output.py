@@ -155,19 +155,36 @@ def print_json(value: Any) -> None:
 
 
 def write_rows(lines: str) -> None:
-    """Print whole lines of escaped fields, each after the name of its spec if there are several."""
+    """Print lines of escaped fields, of which the first is a string. One spec of several adds its name."""
     if lines and _subject.label is not None and _subject.in_rows:
         start = f"{escaped(_subject.label)}\t"
         lines = start + lines[:-1].replace("\n", f"\n{start}") + "\n"
-    sys.stdout.write(lines)
-    sys.stdout.flush()
+    if on_terminal() and 0 < lines.count("\n") <= _TABLE_ROWS:
+        _print_aligned([line.split("\t") for line in lines[:-1].split("\n")])
+    else:
+        sys.stdout.write(lines)
+        sys.stdout.flush()
+
+
+def _print_aligned(rows: list[list[str]]) -> None:
+    """Strings and their numbers in columns that depend only on the terminal, so that later rows line up."""
+    from rich.table import Column, Table
+
+    names = [Column(style="bold", min_width=10, max_width=24, overflow="fold")] if _subject.in_rows else []
+    numbers = [Column(width=18, overflow="fold") for _ in rows[0][len(names) + 1 :]]
+    table = Table.grid(*names, Column(ratio=1, overflow="fold"), *numbers, padding=(0, 2), expand=True)
+    for row in rows:
+        table.add_row(*map(shown, row))
+    console().print(table)
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """A table on a terminal. In a pipe, only its rows."""
     if _subject.label is not None:
-        write_rows("".join("\t".join(map(cell, row)) + "\n" for row in rows))
-        return
+        if not on_terminal():
+            write_rows("".join("\t".join(map(cell, row)) + "\n" for row in rows))
+            return
+        console().print(f"\n{escaped(shown(_subject.label))}", style="bold")
     rows = iter(rows)
     first = list(islice(rows, _TABLE_ROWS + 1))
     if not on_terminal() or len(first) > _TABLE_ROWS:

@@ -120,6 +120,12 @@ def _weight_texts(weights: Sequence[Weight], digits: int) -> list[str]:
     ]
 
 
+def _log_text(weight: Weight) -> str:
+    if -1000 < weight.exponent < 1000 and weight.mantissa:
+        return repr(math.log(abs(math.ldexp(weight.mantissa, weight.exponent))))
+    return output.to_json(output.weight_fields("", weight)["log_weight"])
+
+
 def _has_trees(results: Sequence[Found]) -> bool:
     return bool(results) and results[0].tree is not None
 
@@ -144,7 +150,7 @@ def _json_of(results: Sequence[Found], posterior: bool) -> str:
     fields: dict[str, Any] = {
         "string": [encode_basestring(found[0]) for found in results],
         "weight": _weight_texts(weights, JSON_DIGITS),
-        "log_weight": [str(output.weight_fields("", weight)["log_weight"]).lower() for weight in weights],
+        "log_weight": list(map(_log_text, weights)),
         "symbols": [f"[{', '.join(map(quote, found.symbols))}]" for found in results],
     }
     if posterior:
@@ -242,6 +248,7 @@ def print_search_errors(errors: "rnnwa.SearchErrors", as_json: bool) -> None:
         for method, judged in errors.judged.items()
     ]
     if rows and output.on_terminal() and not as_json:
+        print()
         output.print_table(["search", "missed", "of", "search errors"], rows)
         return
     for method, missed, judged, share in rows:

@@ -159,6 +159,13 @@ def test_single_precision_is_exhaustive_and_passes_the_check(cli):
     )
 
 
+def test_a_terminal_shows_costs_for_a_model_that_is_written_in_costs(cli, monkeypatch):
+    monkeypatch.setattr("rnnwa.cli.output.on_terminal", lambda: True)
+    spec = cli("import att - --acceptor", "0 1 a 2.5\n1\n").out
+    header, _, row = cli("best-string", spec).out.splitlines()
+    assert (header.split()[-1], row.split()[-1]) == ("cost", "2.5")
+
+
 def test_a_near_miss_of_the_threshold_is_pointed_out(cli):
     outcome = cli("best-string geometric.yaml --top all --threshold 0.12500000000001")
     assert outcome.out == "a\t0.5\naa\t0.25\n" and "aaa misses the threshold by rounding alone" in outcome.err
