@@ -15,6 +15,7 @@ from rnnwa.budget import Budget
 from rnnwa.indices import Indices, run_starts, starts_run
 from rnnwa.model import FIRST_ROW, Stepper
 from rnnwa.numeric.arithmetic import WeightArray
+from rnnwa.numeric.threads import blas_threads, map_on_threads
 
 _LONG_TAIL = 32
 """Strings with this many symbols to go are run one by one once only `_FEW` of them are left."""
@@ -95,35 +96,15 @@ def _finish(
 def forward_on_threads(
     stepper: Stepper[Any], strings: Strings, budget: Budget, work: float = 0
 ) -> WeightArray:
-    """`forward` in floating point, on two threads if that pays and BLAS may use more than one.
-
-    BLAS spreads only the matrix products over the cores, and a recurrent network spends as long on its
-    activations. So each thread weighs half of the strings, with half of the BLAS threads.
-    """
-    if len(strings) < _MANY or len(strings.symbols) < stepper.threads_from:
-        return forward(stepper, strings, budget, work=work)
-    from concurrent.futures import ThreadPoolExecutor
-
-    from threadpoolctl import ThreadpoolController
-
-    blas = ThreadpoolController().select(user_api="blas")
-    threads = min((library["num_threads"] for library in blas.info()), default=1)
-    if threads < 2:
+    """`forward` in floating point, with half of the strings on each of two threads if that pays."""
+    if len(strings) < _MANY or len(strings.symbols) < stepper.threads_from or blas_threads() < 2:
         return forward(stepper, strings, budget, work=work)
     shared, weights = budget.allowing(np.inf), stepper.arithmetic.zeros(len(strings))
 
     def weigh(half: Indices) -> None:
-        with np.errstate(all="ignore"):
-            weights[half] = forward(stepper, strings.take(half), shared, work=work)
+        weights[half] = forward(stepper, strings.take(half), shared, work=work)
 
-    first, second = _halves(strings)
-    with blas.limit(limits=threads // 2), ThreadPoolExecutor(1) as pool:
-        try:
-            other = pool.submit(weigh, second)
-            weigh(first)
-            other.result()
-        finally:
-            shared.interrupt()  # after an error or Ctrl-C, the other thread must not hold up the exit
+    map_on_threads(weigh, _halves(strings), shared.interrupt)
     return weights
 
 

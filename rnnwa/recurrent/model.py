@@ -6,6 +6,7 @@ A step costs one product with each matrix. Sources: Elman (1990), Hochreiter and
 others (2014), and for the weights of strings Chen, Gilroy, Maletti, May and Knight (2018).
 """
 
+import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -26,6 +27,7 @@ from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.numeric.precision import LARGE_ALPHABET
 from rnnwa.numeric.rounding import SLACK, above
+from rnnwa.numeric.threads import map_on_threads
 from rnnwa.numeric.weight import Weight
 from rnnwa.spec.records import Layer, NetworkSpec
 
@@ -317,15 +319,14 @@ class NetworkStepper(Recurrence, Stepper[NetworkState]):
         return self._state(self.first_memories(), self.arithmetic.weights(Numbers(np.ones(1))))
 
     def extend(self, state: NetworkState, rows: Indices, symbols: Indices) -> NetworkState:
-        """Intervals make many passes over their arrays, so they go in pieces that fit the cache."""
-        size = max(self.batch // 2, 32)
-        if len(rows) < 2 * size or not isinstance(self.arithmetic, Intervals):
+        """A search's large batches go in pieces that fit the cache, on two threads."""
+        intervals = isinstance(self.arithmetic, Intervals)
+        size = max(self.batch // 2, 32) if intervals else self.batch
+        if len(rows) <= size or not (intervals or type(self.arithmetic) is Singles):
             return self._extend(state, rows, symbols)
-        pieces = [slice(first, first + size) for first in range(0, len(rows), size)]
-        parts, stack = (
-            [self._extend(state, rows[piece], symbols[piece]) for piece in pieces],
-            self.arithmetic.stack,
-        )
+        pieces = np.array_split(np.arange(len(rows)), 2 * math.ceil(len(rows) / size / 2))
+        parts = map_on_threads(lambda piece: self._extend(state, rows[piece], symbols[piece]), pieces)
+        stack = self.arithmetic.stack
         layers = zip(*(part.memories for part in parts), strict=True)
         memories = tuple(tuple(map(stack, zip(*layer, strict=True))) for layer in layers)
         weight = self.arithmetic.concatenate([part.weight for part in parts])

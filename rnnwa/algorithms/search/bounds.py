@@ -45,6 +45,7 @@ _LONGEST_IN_LIMBS = 128
 """A longer prefix that becomes vague goes straight to balls."""
 _ONE_DIVE = 32
 """The longest list for which a first dive finds enough strings to prune with."""
+_LONG_LIST = 1000
 _DIVE_CHILDREN = 1 << 15
 
 
@@ -136,9 +137,8 @@ class SearchBounds:
             dive = 32 if incumbents.top <= _ONE_DIVE else 0
             # With no floor yet, a dive makes every child of its beam.
             beam = min(max(_DIVE_CHILDREN // (len(self.model.alphabet) + 1), 2), 32)
-            yield Stage(
-                self._bound(self._masses(scope, rung, not last)), beam=beam, dive=dive, any_length=True
-            )
+            masses = self._masses(scope, rung, not last, widening=16 if incumbents.top > _LONG_LIST else 1)
+            yield Stage(self._bound(masses), beam=beam, dive=dive, any_length=True)
 
     def may_grow(self, scope: Scope) -> bool:
         """Whether the weights of ever longer strings may be unbounded, so that `growth` is worth trying."""

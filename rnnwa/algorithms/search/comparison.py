@@ -40,8 +40,8 @@ Span = tuple[Any, Any]
 class ExactComparison:
     """Its methods are slow, and are meant for the few strings that the search's own bounds leave open."""
 
-    wide = 3e-5
-    """The width of bounds from which it is cheaper to narrow one string than to order all that overlap it."""
+    widths: tuple[float, ...] = (3e-5, 1e-6, 3e-8)
+    """Wider bounds are narrowed in turn, which is cheaper than ordering all that overlap them."""
 
     def __init__(self, model: LanguageModel, budget: Budget, most_bits: int = _MOST_BITS) -> None:
         self._model, self._budget, self._most_bits = model, budget, most_bits
@@ -169,7 +169,7 @@ class ExactComparison:
 class FloatComparison(ExactComparison):
     """For a model whose basis is floating-point: numbers count as they come, and those that overlap tie."""
 
-    wide = 1e-12
+    widths = (1e-12,)
 
     def narrow(self, keys: list[Key]) -> LogBounds:
         return Doubles().log_bounds(weigh(self._model, strings_of(keys), self._budget).wide)

@@ -163,7 +163,7 @@ class BestFirst(Frontier):
             self._diving is not None and self._diving.bound < math.inf and incumbents.floor == -math.inf
         )
         overdue = (self._blocks > 2 * needed and not to_first) or self._taken > 2000 + incumbents.top * needed
-        return overdue and self._ties * 4 > self._taken
+        return (overdue and self._ties * 4 > self._taken) or incumbents.overflows > 2
 
     def advance(self, nodes: float) -> None:
         """Expand about that many more prefixes. A dive goes on until it reaches its first strings."""

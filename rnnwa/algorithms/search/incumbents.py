@@ -95,6 +95,8 @@ class Shortlist:
         self._lowers: list[Floats] = []
         """Lower bounds, each of a different string. The highest `top` of all are among them."""
         self._unseen = self._symbols = 0
+        self.overflows = 0
+        """How often so many strings have overlapped the floor that they had to be compared exactly."""
         self._most = top + top // 4 + 64
         """How many strings may be held before some are dropped."""
 
@@ -234,10 +236,10 @@ class Incumbents(Shortlist):
         if self.threshold is not None:
             self._drop_below(self.threshold)
         order, edges = self._groups()
-        contested = order[(np.diff(edges) > 1).repeat(np.diff(edges))]
-        widths = (self._table.upper - self._table.lower)[contested]
-        if self._narrow(contested[widths > self._comparison.wide]):
-            order, edges = self._groups()
+        for width in self._comparison.widths:
+            contested = order[(np.diff(edges) > 1).repeat(np.diff(edges))]
+            if self._narrow(contested[(self._table.upper - self._table.lower)[contested] > width]):
+                order, edges = self._groups()
         contests = [slice(edges[group], edges[group + 1]) for group in np.flatnonzero(np.diff(edges) > 1)]
         keys = self._table.keys[order]
         places, certain = self._comparison.order([keys[contest].tolist() for contest in contests])
@@ -280,6 +282,7 @@ class Incumbents(Shortlist):
                 f"the candidate strings are past the limit of {limits.RESULT_SYMBOLS:,} symbols in all"
             )
         if len(self) > 2 * self.top + 32:
+            self.overflows += 1
             self.ranked()
 
     def _drop_low(self) -> None:
