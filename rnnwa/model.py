@@ -200,6 +200,8 @@ class LanguageModel(ABC):
     """About how many units of `Budget` work one symbol of one prefix takes in doubles, in a batch."""
     parameters = 0
     """How many numbers other than 0 every step multiplies by. Higher precision is refused on too many."""
+    tied_symbols: Indices | None = None
+    """For each symbol and then the end, the first that is as likely as it after every prefix, if any is."""
     rational_weights: bool | None = None
     """Whether exact weights are rationals and not formulas. None leaves it to be found out."""
     pattern: "Pattern | None" = None
