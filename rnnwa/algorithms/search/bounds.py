@@ -253,7 +253,8 @@ class PrefixMasses(Stepper[MassState]):
         """If it `gives_way`, it raises `OutOfRangeError` once a start from a higher rung would be quicker."""
         self._ladder = ladder or Ladder(model)
         first = self._ladder[rung]
-        super().__init__(first.arithmetic, first.end)
+        # Its own weights are `LogBounds`, even where the model's are doubles.
+        super().__init__(first.arithmetic if model.basis == "real" else next(interval_rungs()), first.end)
         self._signed, self._scope, self._budget = model.signed, scope, budget
         self._rung, self._gives_way = rung, gives_way
         self._steps = self._repeated_steps = 0
