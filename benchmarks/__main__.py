@@ -9,6 +9,7 @@ from benchmarks.harness import Row
 SUITES = [
     "scoring",
     "search",
+    "network_search",
     "patterns",
     "automaton_mass",
     "network_consistency",
