@@ -83,7 +83,7 @@ def test_states_that_no_symbols_complete_are_dropped():
         ("(?<=a*)b", "fixed-width"),
         ("a{99999999999}", "not a regular expression"),
         ("(" * 2000 + ")" * 2000, "nested too deeply"),
-        (".*a.{8}", "limit of 100 states"),
+        (".*a.{7}", "limit of 100 states"),
         (".*a.{40}", "limit of 0.2 seconds"),
     ],
     ids=range(9),
