@@ -22,7 +22,7 @@ from rnnwa.automata.state_masses import StateMasses
 from rnnwa.automata.table import ArcTable, SpecNumbers
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
-from rnnwa.indices import Indices, Mask
+from rnnwa.indices import Indices, Mask, distinct
 from rnnwa.model import Comparison, LanguageModel, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic
 from rnnwa.numeric.doubles import Doubles
@@ -30,7 +30,7 @@ from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.numeric.semirings import REAL, VITERBI, Semiring, viterbi_star
 from rnnwa.numeric.weight import Weight
-from rnnwa.spec.records import AutomatonSpec, StateWeights
+from rnnwa.spec.records import FAILURE, AutomatonSpec, StateWeights
 
 if TYPE_CHECKING:
     from rnnwa.algorithms.consistency import Consistency
@@ -214,6 +214,13 @@ class Automaton(LanguageModel):
         from rnnwa.automata.rescoring import with_bonuses
 
         return with_bonuses(self, bonuses, last)
+
+    def deterministic_automaton(self) -> AutomatonSpec | None:
+        spec, arcs = self.spec, self.spec.arcs
+        if self.signed or self.has_epsilons or len(spec.initial.states) != 1:
+            return None
+        choices = distinct(arcs.sources * (len(spec.alphabet) - FAILURE) + arcs.labels)
+        return spec if len(choices) == len(arcs) else None
 
     def product_bounds(self, product: "Product", budget: Budget) -> "SearchBounds | None":
         from rnnwa.automata.rescoring import joint_bounds
