@@ -7,7 +7,7 @@ Cost: one more run along the string.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from rnnwa.indices import Indices
 from rnnwa.model import Children, LanguageModel, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
 from rnnwa.numeric.numbers import Numbers
+
+if TYPE_CHECKING:
+    from rnnwa.numeric.balls import Balls
 
 
 class UnknownSteps(LanguageModel):
@@ -30,6 +33,9 @@ class UnknownSteps(LanguageModel):
 
     def stepper(self, arithmetic: Arithmetic) -> Stepper[Any]:
         return self._wrapped(self._model.stepper(arithmetic))
+
+    def exact_arithmetic(self, bits: int) -> "Balls":
+        return self._model.exact_arithmetic(bits)
 
     def checked_steppers(self, use: Use) -> Iterable[Stepper[Any]]:
         return map(self._wrapped, self._model.checked_steppers(use if self._by_weights else "probabilities"))

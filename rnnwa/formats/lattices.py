@@ -172,12 +172,12 @@ def _lattice(rows: Rows, table: SymbolTable | None, scale: Decimal | Fraction) -
 
 
 def _refuse_missing_blank(rows: Rows) -> None:
-    """A key that is a number would pass for a final state, but no arc has it, and the start comes next."""
-    is_arc, first = rows.widths > 2, rows.column(0)
-    keys = np.append((rows.widths == 1)[:-1] & is_arc[1:] & (first[1:] == first[0]), False)
-    if keys.any():
-        keys[0] = False
-        rows.refuse(keys, "a second lattice seems to begin here; put a blank line before its key")
+    """A key that is a number would pass for a final state, but Kaldi writes the start's arcs first."""
+    first = rows.column(0)
+    rows[1:-1].refuse(
+        (rows.widths[1:-1] == 1) & (rows.widths[2:] > 2) & (first[2:] == first[0]),
+        "a second lattice seems to begin here; put a blank line before its key",
+    )
 
 
 def _costs(rows: Rows, column: Indices, scale: Decimal | Fraction) -> Objects:

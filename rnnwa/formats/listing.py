@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from rnnwa.alphabet import Alphabet
 from rnnwa.errors import InputError, Location, quoted
 from rnnwa.formats.fields import Rows
 from rnnwa.indices import Indices, distinct
-from rnnwa.numeric.numbers import Numbers, Scale, zero_weights
+from rnnwa.numeric.numbers import Numbers, Scale
 from rnnwa.spec.records import FAILURE, Arcs, AutomatonSpec, StateWeights, failure_fault
 
 _EMPTY_LABEL = re.compile(r"^[0-9]+\t[0-9]+\t(?:\t|$|[^\t\n]+\t\t+\S)", re.MULTILINE)
@@ -89,12 +90,13 @@ class Listing:
     ) -> AutomatonSpec:
         """`weights` reads a column: the arcs' `weight_fields`, and the second field of each final line."""
         arcs = Arcs(self.sources, labels, self.targets, weights(self.arcs, weight_fields))
+        zero = Decimal(0 if scale == "real" else "Infinity")
         # An arc of weight 0 matters only where it keeps a failure arc from being taken.
-        kept = np.flatnonzero(~zero_weights(arcs.weights, scale) | ((labels >= 0) & (FAILURE in labels)))
+        kept = np.flatnonzero((arcs.weights.values != zero) | ((labels >= 0) & (FAILURE in labels)))
         # A state's last line counts. A weight of 0 means that the state is not final, so it may back off.
         states, lasts = np.unique(self.final_states[::-1], return_index=True)
         stopping = weights(self.finals, self.finals.column(1))[::-1][lasts]
-        is_final = ~zero_weights(stopping, scale)
+        is_final = stopping.values != zero
         size = len(self.numbers)
         names = range(size) if self.numbers[-1] < size else list(map(str, self.numbers.tolist()))
         initial = StateWeights.of({start: int(scale == "real")})

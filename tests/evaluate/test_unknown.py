@@ -54,6 +54,13 @@ def test_a_network_leaves_out_the_probability_of_the_substitute(cells, float32):
     assert result.known_perplexity == pytest.approx(expected, rel=1e-5 if float32 else 1e-11)
 
 
+def test_higher_precision_gives_the_same(monkeypatch):
+    model = rnnwa.Model(model_from(random_network(random.Random(0), ("lstm",))))
+    expected = model.perplexity(["a?b?"], unknown="a").known_perplexity
+    monkeypatch.setattr(model.core, "checked_steppers", lambda use: [])
+    assert model.perplexity(["a?b?"], unknown="a").known_perplexity == pytest.approx(expected, rel=1e-11)
+
+
 def test_an_automaton_with_epsilon_arcs_needs_finite_masses():
     assert rnnwa.loads(AUTOMATON % "3/8").perplexity(["?b"], unknown="a").known_perplexity == pytest.approx(4)
     result = rnnwa.loads(AUTOMATON % 2).perplexity(["?b"], unknown="a")
