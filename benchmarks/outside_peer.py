@@ -21,14 +21,14 @@ best, best_log, heap, order, nodes = None, -torch.inf, [], count(), 0
 def expand(new, log, tokens, layers):
     global best, best_log, nodes
     nodes += 1
-    output = model(torch.tensor([tokens]), past_key_values=DynamicCache(layers), logits_to_keep=1)
+    output = model(torch.tensor([tokens]), cache=DynamicCache(layers), logits_to_keep=1)
     logs = output.logits[0, -1].log_softmax(-1) + log
     if len(new) >= least_new and logs[end] > best_log:
         best, best_log = new, logs[end].item()
     logs[end] = -torch.inf
     symbols = torch.nonzero(logs > best_log)[:, 0]
     logs, places = logs[symbols].sort(descending=True)
-    push(new, logs, symbols[places], [(layer.keys, layer.values) for layer in output.past_key_values.layers])
+    push(new, logs, symbols[places], [(layer.keys, layer.values) for layer in output.cache.layers])
 
 
 def push(new, logs, symbols, layers):

@@ -29,7 +29,7 @@ _PASS_LOGITS = 1 << 24
 """How many logits a pass over several whole strings makes."""
 _LONGEST_PASS_LOGITS = 1 << 28
 _TRIAL_LENGTH = 48
-_CACHE_NAMES = ("past_key_values", "cache_params", "cache")
+_CACHE_NAMES = ("cache", "past_key_values", "cache_params")
 
 
 @cache
