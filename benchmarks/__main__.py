@@ -18,6 +18,9 @@ SUITES = [
     "algebra",
     "formats",
     "ctc",
+    "grammars",
+    "mass",
+    "outside",
 ]
 
 
