@@ -122,6 +122,18 @@ class Network(LanguageModel):
     def _singles(self) -> Stepper[Any]:
         return self.quickest_stepper(Singles(), single=True)
 
+    @cached_property
+    def tied_symbols(self) -> Indices | None:  # type: ignore[override]
+        """Symbols whose output weights and biases are equal. Doubles find them, and exact numbers decide."""
+        weights, bias = self.spec.prediction, self.spec.prediction_bias
+        ties = np.arange(len(weights))
+        firsts: dict[Hashable, int] = {}
+        _, groups, sizes = np.unique(bias.floats, return_inverse=True, return_counts=True)
+        for row in np.flatnonzero(sizes[groups] > 1).tolist():
+            key = weights.values[row].tobytes() if weights.binary else tuple(weights.values[row])
+            ties[row] = firsts.setdefault((key, bias.values[row]), row)
+        return ties if (ties != np.arange(len(ties))).any() else None
+
     def checked_steppers(self, use: Use) -> Iterator[Stepper[Any]]:
         if self.basis == "floating-point" and use == "weights":
             return iter([self._singles])
