@@ -81,6 +81,7 @@ def beam_masses(
     The beam runs in exact numbers if the model is signed, or has one run that intervals leave in doubt.
     """
     narrow = has_one_run(len(model.alphabet), decoder)
+    max_length = max_length if model.longest is None else min(max_length, model.longest)
     found = [BeamMasses(np.zeros(1), np.ones(1), np.ones(1), 0)]
     for exact in (True,) if model.signed else (False, True) if narrow else (False,):
         if budget.spent or found[-1].doubt < CLOSE:

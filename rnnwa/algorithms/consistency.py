@@ -7,13 +7,17 @@ through its prefixes gives.
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
 from rnnwa.budget import Budget
 from rnnwa.check.claims import Certificate, Claim, within, working_digits
 from rnnwa.errors import InputError
 from rnnwa.model import LanguageModel
-from rnnwa.numeric.rounding import DEFAULT_DIGITS
+from rnnwa.numeric.rounding import DEFAULT_DIGITS, round_down
 from rnnwa.spec.expressions import parse_fraction
+
+if TYPE_CHECKING:
+    from rnnwa.algorithms.decoders import Decoder
 
 Tolerance = str | float | Decimal | Fraction | None
 
@@ -62,6 +66,21 @@ def total_mass(model: LanguageModel, budget: Budget, digits: int = DEFAULT_DIGIT
     """The bounds of `consistency`, without the time that an explanation or a certificate takes."""
     result = model.total_mass(budget, digits)
     return _from_prefixes(model, budget, digits) if result is None else result
+
+
+def unproved_mass(
+    model: LanguageModel, decoder: "Decoder | None", budget: Budget, digits: int
+) -> Consistency:
+    """Bounds on the probability that a run ends, with no verdict, if the basis is floating-point."""
+    from rnnwa.algorithms.beam_masses import proved_masses
+    from rnnwa.algorithms.estimates import sampled_lengths
+
+    sampled = sampled_lengths(model, decoder, budget.share(1 / 2))
+    lower = round_down(max(proved_masses(model, budget, decoder)), digits)
+    reason = "The bounds take the model's floating-point outputs as they come, so they give no verdict."
+    details = {} if decoder is None else {"decoder": decoder.name}
+    result = Consistency("unknown", lower, Decimal(1), None, reason, details, method="beam")
+    return result if sampled is None else sampled.added_to(result)
 
 
 def _from_prefixes(model: LanguageModel, budget: Budget, digits: int) -> Consistency:

@@ -1,5 +1,6 @@
 """Decoders: rules that keep only the likeliest next symbols, which then share all the probability.
 
+A temperature T first raises each probability to the power 1/T, and scales them to sum to 1 again.
 Symbols are ranked by probability. In a tie the end marker comes first, since it gives the shorter string,
 and then the alphabet's order. Greedy decoding keeps the first symbol, top-k the first k, and nucleus the
 fewest whose probabilities sum to P or more. A symbol of probability 0 is never kept.
@@ -9,7 +10,8 @@ Arrays here are (batch, symbols + 1), with the end marker last.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -18,15 +20,31 @@ import numpy as np
 from rnnwa.errors import InputError, quoted
 from rnnwa.indices import Indices, Mask
 from rnnwa.model import Stepper
+from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats, Objects
-from rnnwa.numeric.rounding import UNIT, positive_above, positive_below
+from rnnwa.numeric.rounding import (
+    SLACK,
+    UNIT,
+    above,
+    below,
+    exp_above,
+    exp_below,
+    positive_above,
+    positive_below,
+)
 from rnnwa.spec.expressions import parse_fraction
 
 _NEGLIGIBLE = 1e-30
 """No run draws a symbol of this probability, so it does not matter to sampling whether it is kept."""
 
 _USAGE = "use greedy, top-k:K with a whole K from 1 up, or nucleus:P with P above 0 and at most 1"
+_HOTTEST = 1000
+"""The temperature is at most this, and at least its reciprocal."""
+_EXACT_POWER = 64
+"""Rational probabilities are raised to a whole power up to this one exactly."""
+
+Temperature = str | float | Decimal | Fraction | None
 
 
 @dataclass(frozen=True)
@@ -36,6 +54,23 @@ class Decoder:
     name: str
     count: int = 2**62
     share: Fraction = Fraction(1)
+    temperature: Fraction = Fraction(1)
+
+    @staticmethod
+    def of(text: str | None, temperature: Temperature = None) -> "Decoder | None":
+        """The rule of `--decoder` and `--temperature`, or None if they leave the model as it is."""
+        decoder = None if text is None else Decoder.parse(text)
+        try:
+            number = Fraction(1) if temperature is None else parse_fraction(temperature)
+        except InputError as error:
+            raise InputError(f"--temperature cannot be read: {error.message}") from None
+        if not Fraction(1, _HOTTEST) <= number <= _HOTTEST:
+            advice = "; `--decoder greedy` is its limit at 0" if 0 <= number < 1 else ""
+            raise InputError(f"--temperature must be from 1/{_HOTTEST} to {_HOTTEST}{advice}")
+        if number == 1:
+            return decoder
+        name = f"temperature {temperature}" if decoder is None else f"{decoder} at temperature {temperature}"
+        return replace(decoder or Decoder(""), name=name, temperature=number)
 
     @staticmethod
     def parse(text: str) -> "Decoder":
@@ -59,6 +94,24 @@ class Decoder:
     def keeps_all(self, symbols: int) -> bool:
         return self.count > symbols and self.share == 1
 
+    def tempered(self, logs: LogBounds) -> tuple[Floats, Floats]:
+        """Bounds on the probabilities at this temperature, from bounds on the model's own."""
+        top, power = logs.lower.max(axis=1, keepdims=True), float(1 / self.temperature)
+        top[top == -np.inf] = 0
+        lower, upper = below((logs.lower - top) * power), above((logs.upper - top) * power)
+        return shares(exp_below(lower), np.where(logs.upper == -np.inf, 0.0, exp_above(upper.clip(-1e300))))
+
+    def tempered_exactly(self, odds: Objects) -> Objects:
+        """Rationals or balls in proportion to some odds at this temperature."""
+        from flint import arb, fmpq
+
+        if self.temperature == 1:
+            return odds
+        power = 1 / fmpq(*self.temperature.as_integer_ratio())
+        if power.q == 1 and power <= _EXACT_POWER:
+            return each(lambda chance: fmpq(0) if chance <= 0 else chance ** int(power), odds)
+        return each(lambda chance: fmpq(0) if chance <= 0 else arb(chance) ** arb(power), odds)
+
     def keeps(self, probabilities: Floats) -> Mask:
         """What is kept, as far as doubles can tell."""
         order = _ranking(probabilities)
@@ -69,25 +122,38 @@ class Decoder:
         np.put_along_axis(kept, order, kept.copy(), axis=1)
         return kept
 
-    def keeps_despite(self, probabilities: Floats, errors: Floats) -> tuple[Mask, Mask]:
-        """What is kept, and the rows in which absolute errors of the given sizes could change that."""
+    def keeps_despite(
+        self, probabilities: Floats, errors: Floats, ties: Indices | None = None
+    ) -> tuple[Mask, Mask]:
+        """What is kept, and the rows in which absolute errors of the given sizes could change that.
+
+        Columns with the same number in `ties` are known to be equal.
+        """
         rows, width = np.arange(len(probabilities)), probabilities.shape[1]
         ranked = np.sort(probabilities, axis=1)[:, ::-1]
         counts, doubted = np.full(len(rows), min(self.count, width)), np.zeros(len(rows), bool)
         if self.share < 1:
-            above = ranked.cumsum(axis=1)[:, :-1]
+            held = ranked.cumsum(axis=1)[:, :-1]
             slack = errors.sum(axis=1, keepdims=True) + (width + 2) * UNIT
-            fewest, most = ((above < float(self.share) + shift).sum(axis=1) + 1 for shift in (-slack, slack))
+            fewest, most = ((held < float(self.share) + shift).sum(axis=1) + 1 for shift in (-slack, slack))
             counts, doubted = np.minimum(counts, most), np.minimum(counts, fewest) < np.minimum(counts, most)
-        kept = probabilities >= ranked[rows, counts - 1, None]
-        weakest = (probabilities - errors).min(axis=1, where=kept, initial=np.inf)
-        strongest = (probabilities + errors).max(axis=1, where=~kept, initial=0)
-        tied = (kept.sum(axis=1) > counts) & (ranked[rows, counts - 1] > _NEGLIGIBLE)
-        doubted |= tied | ((strongest >= weakest) & (strongest > _NEGLIGIBLE))
+        last = probabilities == ranked[rows, counts - 1, None]
+        kept = probabilities > ranked[rows, counts - 1, None]
+        places = np.roll(np.roll(last, 1, axis=1).cumsum(axis=1), -1, axis=1)  # the end marker comes first
+        weakest = (last & (places == (counts - kept.sum(axis=1))[:, None])).argmax(axis=1)
+        kept |= last & (places <= places[rows, weakest, None])
+        ties = np.arange(width) if ties is None else ties
+        others = ties != ties[weakest, None]
+        for winners, losers in ((kept & others, ~kept), (kept, ~kept & others)):
+            least = (probabilities - errors).min(axis=1, where=winners, initial=np.inf)
+            most = (probabilities + errors).max(axis=1, where=losers, initial=0)
+            doubted |= (most >= least) & (most > _NEGLIGIBLE)
         return kept & (probabilities > 0), doubted
 
     def keeps_within(self, lower: Floats, upper: Floats) -> tuple[Mask, Mask]:
         """What is surely kept and what is possibly kept, given bounds on probabilities that sum to 1."""
+        if self.keeps_all(lower.shape[1] - 1):
+            return lower > 0, upper > 0
         if self.count >= lower.shape[1] // 8:
             return self._keeps_among(lower, upper)
         # In a large alphabet, most symbols fall short of `count` others and need no sorting.
@@ -157,6 +223,8 @@ class Options:
         """The options after a batch of prefixes, on any proved rung. Only an exact rung can see a tie."""
         probabilities = stepper.probabilities(state)
         if isinstance(probabilities, LogBounds):
+            if decoder is not None and decoder.temperature != 1:  # logarithms keep what doubles would lose
+                return Options._decoded(*decoder.tempered(probabilities), decoder)
             return Options.within(*probabilities.floats(), decoder)
         from flint import fmpq
 
@@ -168,7 +236,8 @@ class Options:
         elif all(isinstance(chance, fmpq) for chance in probabilities.flat):
             scores = probabilities.copy()
             scores[probabilities <= 0] = None
-            exact = Options._exactly(scores, probabilities, decoder)
+            odds = probabilities if decoder is None else decoder.tempered_exactly(probabilities)
+            exact = Options._exactly(scores, odds, decoder)
         return exact or Options.within(*float_bounds(probabilities), decoder)
 
     @staticmethod
@@ -176,6 +245,13 @@ class Options:
         """The options, from bounds on the model's own probabilities. A bound may be infinite but not NaN."""
         if decoder is None:
             return Options(np.maximum(lower, 0), np.clip(upper, 0, 1), lower > 0)
+        if decoder.temperature != 1:
+            least, most = np.log(np.maximum(lower, 0)), np.log(np.maximum(upper, 0))
+            lower, upper = decoder.tempered(LogBounds(below(least, SLACK), above(most, SLACK)))
+        return Options._decoded(lower, upper, decoder)
+
+    @staticmethod
+    def _decoded(lower: Floats, upper: Floats, decoder: Decoder) -> "Options":
         surely, possibly = decoder.keeps_within(lower, upper)
         only = possibly & (possibly.sum(axis=1, keepdims=True) == 1)
         least, most = shares(np.where(surely, lower, 0), np.where(possibly, upper, 0))
@@ -184,10 +260,7 @@ class Options:
     @staticmethod
     def of_logits(logits: Objects, decoder: Decoder | None) -> "Options | None":
         """The options under a softmax of rationals, or None if the edge of a nucleus is too near to tell."""
-        from flint import arb
-
-        odds = np.frompyfunc(lambda gap: arb(gap).exp(), 1, 1)(logits - logits.max(axis=1, keepdims=True))
-        return Options._exactly(logits, odds, decoder)
+        return Options._exactly(logits, odds_of(logits - logits.max(axis=1, keepdims=True), decoder), decoder)
 
     @staticmethod
     def _exactly(scores: Objects, odds: Objects, decoder: Decoder | None) -> "Options | None":
@@ -205,6 +278,14 @@ class Options:
         lower[surely], upper[surely] = float_bounds(chances[surely])
         rational = all(isinstance(chance, fmpq) for chance in chances[surely])
         return Options(np.maximum(lower, 0), np.minimum(upper, 1), surely, chances if rational else None)
+
+
+def odds_of(logits: Objects, decoder: Decoder | None) -> Objects:
+    """Balls in proportion to the softmax of rationals or balls, at the decoder's temperature."""
+    from flint import arb, fmpq
+
+    temperature = 1 if decoder is None else fmpq(*decoder.temperature.as_integer_ratio())
+    return each(lambda logit: arb(logit / temperature).exp(), logits)
 
 
 def has_one_run(symbols: int, decoder: Decoder | None) -> bool:

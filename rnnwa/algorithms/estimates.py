@@ -14,17 +14,22 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from rnnwa.algorithms.consistency import Consistency
 from rnnwa.algorithms.decoders import Decoder
-from rnnwa.algorithms.sample import Samples, sample
+from rnnwa.algorithms.sample import Samples, continued, sample
+from rnnwa.alphabet import Strings
 from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.errors import InputError
 from rnnwa.model import LanguageModel
 from rnnwa.numeric.numbers import Floats
+
+if TYPE_CHECKING:
+    from rnnwa.algorithms.events import Event
 
 _Result = TypeVar("_Result", bound=Consistency)
 
@@ -54,6 +59,13 @@ class Estimate:
         smoothed = (hits + 1) / (samples + 2)
         return Estimate(hits / samples, math.sqrt(smoothed * (1 - smoothed) / samples), samples)
 
+    def scaled(self, base: Decimal, unit: Decimal) -> tuple[Decimal, Decimal]:
+        """The estimate and error of `base` plus `unit` times this, with the digits that the error allows."""
+        error = Context(3, Emin=MIN_EMIN, Emax=MAX_EMAX).multiply(unit, Decimal(self.standard_error))
+        value = Context(40, Emin=MIN_EMIN, Emax=MAX_EMAX).fma(unit, Decimal(self.estimate), base)
+        digits = min(max(value.adjusted() - error.adjusted() + 3, 3), 17)
+        return Context(digits, Emin=MIN_EMIN, Emax=MAX_EMAX).plus(value), error
+
 
 def batch_size(model: LanguageModel) -> int:
     """The number of runs that are kept or dropped together, and so the fewest behind an estimate."""
@@ -69,20 +81,30 @@ def measured_runs(
     decoder: Decoder | None,
     budget: Budget,
     work: float = math.inf,
+    starts: Strings | None = None,
+    event: "Event | None" = None,
 ) -> Floats:
     """What `measure` gives for each of up to `count` runs, those cut off at `max_length` included.
 
     The first batch may take the whole budget. The others must be done within `work` of the start.
+    The runs go on from `starts` if those are given, and stop once it is settled whether they are in `event`.
     """
     batches, soon = -(-count // batch_size(model)), budget.allowing(work)
     kept = [np.zeros(0)]
     with suppress(OutOfTimeError):
         for number in range(batches):
             part = soon if number else budget
-            values = measure(sample(model, (count + number) // batches, rng, max_length, decoder, part))
+            size, done = (count + number) // batches, sum(map(len, kept))
+            if starts is None:
+                values = measure(sample(model, size, rng, max_length, decoder, part))
+            else:
+                prefixes = starts.take(np.arange(done, done + size))
+                values = measure(continued(model, prefixes, rng, max_length, decoder, part, event))
             if number:
                 part.check()
             kept.append(values)
+            if np.isnan(values).any():  # there can be no estimate
+                break
     return np.concatenate(kept)
 
 

@@ -7,7 +7,7 @@ Cost: a few seconds of work, whatever the model.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import reduce
 
@@ -83,6 +83,8 @@ class Lengths:
     """Whether the masses are known to sum to at most 1."""
     runs: SampledLengths | None = field(default=None, repr=False, compare=False)
     """The random runs behind the estimates."""
+    missing: Bounded | None = None
+    """The probability that a run never ends, if that is proved to be above 0."""
 
     def grouped(self, rows: int) -> list[tuple[range, Bounded]]:
         """The masses of at most so many equal ranges of lengths."""
@@ -109,6 +111,9 @@ def lengths(
     """`total` is what has been proved of the total mass, under the same decoder."""
     if decoder is None and (own := model.lengths(total, budget)) is not None:
         return own
+    if (decoder is not None or model.may_leak) and total.upper is not None and total.upper < 1:
+        missing = Bounded(DOWN.subtract(1, total.upper), UP.subtract(1, total.lower or 0))
+        return replace(_probabilities(model, decoder, total, budget), missing=missing)
     if decoder is not None or model.may_leak or (total.exact == "1" and not model.signed):
         return _probabilities(model, decoder, total, budget)
     # The prefix mass of a model that cannot leak is its total mass, and runs give shares of that.

@@ -4,29 +4,35 @@ Result: each string comes with its share of the total mass, which must be finite
 run as it stands, so some runs never end; they are cut off at a length and marked.
 Method: ancestral sampling, in which runs with the same prefix share their steps. Every distribution passes
 the rounding check. Where one fails it, or where rounding could change which symbols a decoder keeps, the run
-goes on from there on the next rung of precision.
+goes on from there on the next rung of precision. A tie that `ties` cannot settle is an error.
 Cost: one step and one next-symbol distribution for each distinct prefix.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from fractions import Fraction
+from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rnnwa.algorithms.decoders import Decoder
-from rnnwa.alphabet import Alphabet, Strings
+from rnnwa.alphabet import Alphabet, String, Strings
 from rnnwa.budget import STEP, Budget
 from rnnwa.errors import InputError
 from rnnwa.indices import Indices, Mask, offsets_of, run_starts
 from rnnwa.model import LanguageModel, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
-from rnnwa.numeric.doubles import TOLERANCE, Doubles
-from rnnwa.numeric.numbers import Floats, Objects
+from rnnwa.numeric.doubles import TOLERANCE, Doubles, allowed_error
+from rnnwa.numeric.log_bounds import LogBounds
+from rnnwa.numeric.numbers import Floats
+from rnnwa.numeric.rounding import TINY
 from rnnwa.numeric.wide import Wide
+
+if TYPE_CHECKING:
+    from rnnwa.algorithms.events import Event
+    from rnnwa.algorithms.ties import Ties
 
 MAX_LENGTH = 10_000
 
@@ -34,8 +40,6 @@ _ERROR = 1e-9
 """This absolute error is let through in a probability."""
 _BATCH_NUMBERS = 2**24
 """This bounds a batch's symbols, even if every run is cut off, and its probabilities at one step."""
-_TIE_BITS = 320
-"""Irrational probabilities that agree to so many bits count as tied, since no ball can show them equal."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +53,10 @@ class Samples:
         return [names[first:end] for first, end in pairwise(self.strings.offsets.tolist())]
 
     def texts(self, alphabet: Alphabet) -> list[str]:
-        return list(map(alphabet.separator.join, self.symbols(alphabet)))
+        return list(map(alphabet.text, self.symbols(alphabet)))
+
+    def take(self, runs: Indices) -> "Samples":
+        return Samples(self.strings.take(runs), self.finished[runs])
 
     @staticmethod
     def concatenate(parts: Sequence["Samples"]) -> "Samples":
@@ -67,6 +74,15 @@ class Recorder:
         self.finished: Mask = np.zeros(count, bool)
         self.lengths: Indices = np.zeros(count, np.int64)
         self._steps: list[tuple[Indices, Indices]] = []
+
+    @staticmethod
+    def after(starts: Strings) -> "Recorder":
+        """The runs that have read some prefixes."""
+        recorder, runs = Recorder(len(starts)), np.arange(len(starts))
+        for length in range(starts.lengths.max(initial=0)):
+            runs = runs[starts.offsets[runs] + length < starts.offsets[runs + 1]]
+            recorder.add(runs, starts.symbols[starts.offsets[runs] + length])
+        return recorder
 
     def add(self, runs: Indices, symbols: Indices) -> None:
         """One more symbol for each of some distinct runs."""
@@ -108,104 +124,159 @@ def sample_batches(
     max_length: int = MAX_LENGTH,
     decoder: Decoder | None = None,
     budget: Budget | None = None,
+    prefix: String = (),
 ) -> Iterator[Samples]:
-    """The same runs, in bounded memory."""
-    if count < 0 or max_length < 0:
-        raise InputError("the number of samples and their greatest length cannot be negative")
+    """The same runs, in bounded memory. They begin with `prefix`, whether or not the decoder would."""
     budget = budget or Budget()
-    own = model.sampler(budget) if decoder is None else None
-    sampler = own or _AncestralSampler(model, decoder)
-    widest = max(max_length + 1, 0 if own else 4 * (len(model.alphabet) + 1))
-    batch = min(max(_BATCH_NUMBERS // widest, 16), 2**15)
+    own = model.sampler(budget) if decoder is None and not prefix else None
+    batch = runs_at_once(max_length, 0 if own else len(model.alphabet))
     for first in range(0, count, batch):
-        yield sampler.sample(min(batch, count - first), rng, max_length, budget)
+        size = min(batch, count - first)
+        if own:
+            yield own.sample(size, rng, max_length, budget)
+        else:
+            starts = Strings(np.tile(np.array(prefix, np.int64), size), len(prefix) * np.arange(size + 1))
+            yield continued(model, starts, rng, max_length, decoder, budget)
 
 
-@dataclass(frozen=True)
-class _AncestralSampler:
-    """This draws each symbol from the distribution that follows the prefix so far."""
+def runs_at_once(max_length: int, symbols: int) -> int:
+    return min(max(_BATCH_NUMBERS // max(max_length + 1, 4 * (symbols + 1)), 16), 2**15)
+
+
+def continued(
+    model: LanguageModel,
+    starts: Strings,
+    rng: np.random.Generator,
+    max_length: int,
+    decoder: Decoder | None,
+    budget: Budget,
+    event: "Event | None" = None,
+) -> Samples:
+    """A run from each of some prefixes. One is also cut off once it is settled whether it is in `event`."""
+    max_length = max_length if model.longest is None else min(max_length, model.longest)
+    runs = _Runs(model, decoder, Recorder.after(starts), rng, max_length, event)
+    pending = np.arange(len(starts))
+    with np.errstate(all="ignore"):
+        steppers = iter(model.checked_steppers("sampling"))
+        while len(pending) and (stepper := next(steppers, None)):
+            model.prepare_masses(stepper.arithmetic, budget)
+            pending = runs.extend(stepper, pending, budget)
+        if len(pending) and model.basis == "real":
+            runs.extend_rigorously(pending, budget)
+    return runs.recorder.samples()
+
+
+@dataclass
+class _Runs:
+    """This draws each symbol of some runs from the distribution that follows the prefix so far."""
 
     model: LanguageModel
     decoder: Decoder | None
+    recorder: Recorder
+    rng: np.random.Generator
+    max_length: int
+    event: "Event | None"
+    ties: "Ties | None" = None
 
-    def sample(self, count: int, rng: np.random.Generator, max_length: int, budget: Budget) -> Samples:
-        model, recorder, pending = self.model, Recorder(count), np.arange(count)
-        with np.errstate(all="ignore"):
-            steppers = iter(model.checked_steppers("sampling"))
-            while len(pending) and (stepper := next(steppers, None)):
-                model.prepare_masses(stepper.arithmetic, budget)
-                pending = self._extend(stepper, recorder, pending, rng, max_length, budget)
-        if not len(pending) or model.basis == "floating-point":
-            return recorder.samples()
+    def extend_rigorously(self, pending: Indices, budget: Budget) -> None:
         from rnnwa.algorithms.exact import WEIGHT_BITS, TimeLimit, rigorous_arithmetics
+        from rnnwa.algorithms.ties import Ties
 
-        limit = TimeLimit.of_precision(model, recorder.lengths[pending].max(), budget, len(pending) - 1)
+        model, longest = self.model, self.recorder.lengths[pending].max()
+        limit = TimeLimit.of_precision(model, longest, budget, len(pending) - 1)
+        self.ties = Ties(model, self.decoder, limit) if self.decoder else None
         for arithmetic in rigorous_arithmetics(model, WEIGHT_BITS, 0):
             with arithmetic:
                 model.prepare_masses(arithmetic, budget)
-                pending = self._extend(model.stepper(arithmetic), recorder, pending, rng, max_length, limit)
-            if not len(pending):
-                return recorder.samples()
+                if not len(pending := self.extend(model.stepper(arithmetic), pending, limit)):
+                    return
         raise limit.error
 
-    def _extend(
-        self,
-        stepper: Stepper[Any],
-        recorder: Recorder,
-        runs: Indices,
-        rng: np.random.Generator,
-        max_length: int,
-        budget: Budget,
-    ) -> Indices:
+    def extend(self, stepper: Stepper[Any], runs: Indices, budget: Budget) -> Indices:
         """Replay some runs and draw the rest of them. The result is those that need a finer arithmetic."""
-        past, width = recorder.samples().strings, stepper.end + 1
-        state, rows, doubted = stepper.start(), np.zeros(len(runs), np.int64), []
+        recorder, event, width = self.recorder, self.event, stepper.end + 1
+        past, doubted = recorder.samples().strings, []
+        state, rows = stepper.start(), np.zeros(len(runs), np.int64)
+        marks = np.full(len(runs), event.pattern.start if event else 0)
+        history: list[Indices] = []
         row_work = self.model.step_work + width * (60 if self.decoder is None else 180)
-        for length in range(max_length + 1):
+        for length in range(self.max_length + 1):
             budget.spend(4 * STEP + 100 * len(runs) + len(state) * row_work)
             replayed = past.lengths[runs] > length
             symbols = np.full(len(runs), -1)
-            if not replayed.all():
-                odds, known = self._odds(stepper, state, length)
-                ready = ~replayed & known[rows]
-                symbols[ready] = CategoricalSampler.of_table(odds).draw(rows[ready], rng)
             symbols[replayed] = past.symbols[past.offsets[runs[replayed]] + length]
+            if not replayed.all():
+                wanted = np.bincount(rows[~replayed], minlength=len(state)) > 0
+                odds, known = next_odds(self.model, self.decoder, stepper, state, length, wanted)
+                if self.ties:
+                    self.ties.settle(stepper, state, odds, known, partial(_prefix_of, history, width))
+                ready = ~replayed & known[rows]
+                symbols[ready] = CategoricalSampler.of_table(odds.values).draw(rows[ready], self.rng)
             doubted.append(runs[symbols < 0])
             recorder.finished[runs[symbols == stepper.end]] = True
             going: Mask = (symbols >= 0) & (symbols < stepper.end)
-            if length == max_length or not going.any():
+            if length == self.max_length:
                 break
             recorder.add(runs[going & ~replayed], symbols[going & ~replayed])
+            if event:
+                marks[going] = event.pattern.step(marks[going], symbols[going])
+                going &= replayed | event.undecided(marks, length + 1)
+            if not going.any():
+                break
             keys, rows = np.unique(rows[going] * width + symbols[going], return_inverse=True)
-            state, runs = stepper.extend(state, *np.divmod(keys, width)), runs[going]
+            state, runs, marks = stepper.extend(state, *np.divmod(keys, width)), runs[going], marks[going]
+            history += [keys] if self.ties else []
         return np.concatenate(doubted)
 
-    def _odds(self, stepper: Stepper[Any], state: Any, length: int) -> tuple[Floats, Mask]:
-        """The odds of each row's symbols and end under the decoder, and the rows in which they are sure."""
-        probabilities = stepper.probabilities(state)
-        odds, errors = _estimates(stepper.arithmetic, probabilities, length)
-        known: Mask = errors.max(axis=1) <= _ERROR
-        odds[~known], errors[~known] = 1, 0
-        if (odds < -_ERROR).any():
-            raise InputError("this model gives some strings a negative weight, so it cannot be sampled")
-        odds = odds.clip(0)
-        if not odds.any(axis=1).all():
-            raise InputError("the weights of this model sum to 0, so it cannot be sampled")
-        if self.decoder is None:
-            return odds, known
-        if self.model.basis == "floating-point":
-            return odds * self.decoder.keeps(odds), known
-        kept, doubted = self.decoder.keeps_despite(odds, errors)
-        if isinstance(stepper.arithmetic, Doubles):
-            known &= ~doubted
-        elif (known & doubted).any():
-            logits = stepper.logits_of(state)
-            for row in np.flatnonzero(known & doubted).tolist():
-                exact = _kept_exactly(
-                    self.decoder, probabilities[row], None if logits is None else logits[row]
-                )
-                known[row], kept[row] = exact is not None, np.isin(np.arange(stepper.end + 1), exact or [])
-        return odds * (kept | ~known[:, None]), known
+
+def _prefix_of(history: list[Indices], width: int, row: int) -> String:
+    """The symbols of a row. At each length, a row was made as its parent times `width` plus its symbol."""
+    backward = []
+    for keys in reversed(history):
+        row, symbol = divmod(int(keys[row]), width)
+        backward.append(symbol)
+    return tuple(reversed(backward))
+
+
+class Odds(NamedTuple):
+    values: Floats
+    """(batch, symbols + 1): numbers in proportion to the probabilities under the decoder."""
+    tied: Mask
+    """The rows in which the numbers are sure, but not which of them the decoder keeps. They hold them all."""
+
+
+def next_odds(
+    model: LanguageModel,
+    decoder: Decoder | None,
+    stepper: Stepper[Any],
+    state: Any,
+    length: int,
+    wanted: Mask,
+) -> tuple[Odds, Mask]:
+    """The odds of each row's symbols and end, and the `wanted` rows in which they are sure."""
+    probabilities = stepper.probabilities(state)
+    odds, errors = _estimates(stepper.arithmetic, probabilities, length)
+    known: Mask = wanted & (errors.max(axis=1) <= _ERROR)
+    if (odds[known] < -_ERROR).any():
+        raise InputError("this model gives some strings a negative weight, so it cannot be sampled")
+    if not (odds[known] > 0).any(axis=1).all():
+        strings = "strings that begin with --prefix" if length else "strings of this model"
+        raise InputError(f"the weights of the {strings} sum to 0, so they cannot be sampled")
+    if decoder is not None and decoder.temperature != 1:
+        logs = _log_bounds(stepper.arithmetic, probabilities, odds + errors, length, model.basis == "real")
+        lower, upper = decoder.tempered(logs)
+        odds, errors = (lower + upper) / 2, upper - lower
+        known &= errors.max(axis=1) <= _ERROR
+    odds[~known], errors[~known] = 1, 0
+    odds, tied = odds.clip(0), np.zeros(len(odds), bool)
+    if decoder is None or decoder.keeps_all(stepper.end):
+        return Odds(odds, tied), known
+    if model.basis == "floating-point":
+        return Odds(odds * decoder.keeps(odds), tied), known
+    if (ties := model.tied_symbols) is not None:
+        odds = odds[:, ties]
+    kept, doubted = decoder.keeps_despite(odds, errors, ties)
+    return Odds(odds * (kept | doubted[:, None]), known & doubted), known & ~doubted
 
 
 def _estimates(arithmetic: Arithmetic, probabilities: WeightArray, length: int) -> tuple[Floats, Floats]:
@@ -214,42 +285,21 @@ def _estimates(arithmetic: Arithmetic, probabilities: WeightArray, length: int) 
         values, errors = arithmetic.estimates(probabilities)
         return values, errors + min(TOLERANCE * max(1, length / 1000), _ERROR / 2) * np.abs(values)
     lower, upper = arithmetic.float_bounds(probabilities)
-    with np.errstate(invalid="ignore"):
-        return (lower + upper) / 2, 2 * (upper - lower)
+    return (lower + upper) / 2, 2 * (upper - lower)
 
 
-def _kept_exactly(decoder: Decoder, probabilities: Objects, logits: Objects | None) -> list[int] | None:
-    """The symbols that one prefix keeps, or None if its balls are too wide to tell.
-
-    Rational probabilities or logits are compared exactly, as the proofs about decoders compare them. So are
-    balls that do not overlap, however small they are.
-    """
-    from flint import arb, ctx, fmpq
-
-    from rnnwa.numeric.balls import Balls, is_tight
-
-    scores = odds = probabilities.tolist()
-    if logits is not None:
-        scores = logits.tolist()
-        top = max(scores, key=lambda logit: arb(logit).mid())
-        odds = [arb(logit - top).exp() for logit in scores]
-    ranked = sorted(scores, key=lambda score: arb(score).mid())
-    rational = all(isinstance(score, fmpq) for score in scores)
-    if rational or (logits is not None and all(low < high or low == high for low, high in pairwise(ranked))):
-        possible = [None if chance <= 0 else score for score, chance in zip(scores, odds, strict=True)]
-        kept = decoder.keeps_exactly(possible, odds)
-        if rational or kept is not None:
-            return kept
-    # Tiny logits give tight odds even on the first rung, where rational logits are not yet exact.
-    if ctx.prec < _TIE_BITS or not all(is_tight(chance, _TIE_BITS + 64) for chance in odds):
-        return None
-    # The factor moves round numbers such as 1/4 off the edges between the values that they are rounded to.
-    scaled = [arb.pi() * chance for chance in odds]
-    with Balls(_TIE_BITS):
-        rounded = [(+chance.mid()).mid() for chance in scaled]
-    if decoder.share < 1:
-        decoder = replace(decoder, share=decoder.share * (1 - Fraction(16, 2**_TIE_BITS)))
-    return decoder.keeps_exactly([chance if chance > 0 else None for chance in rounded], rounded)
+def _log_bounds(
+    arithmetic: Arithmetic, probabilities: WeightArray, most: Floats, length: int, checking: bool
+) -> LogBounds:
+    """A high temperature makes tiny probabilities matter. `most` bounds those that fail the check."""
+    if not (checking and isinstance(arithmetic, Doubles)):
+        return arithmetic.log_bounds(probabilities.reshape(-1)).reshape(*most.shape)
+    values = arithmetic.checked(probabilities, length)
+    logs, errors = values.log(), np.where(values.mantissa == 0, 0, allowed_error(values, length))
+    lost = np.isnan(logs)
+    return LogBounds(
+        np.where(lost, -np.inf, logs - errors), np.where(lost, np.log(most + TINY), logs + errors)
+    )
 
 
 class CategoricalSampler:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import rnnwa
 from rnnwa.api.boundary import Timeout, spec_of, stopped_before, within
+from rnnwa.api.products import Number
 from rnnwa.budget import DEFAULT_SECONDS, Budget, OutOfTimeError
 from rnnwa.errors import InputError, naming_options
 from rnnwa.files import FOREIGN, PathLike
@@ -33,19 +34,22 @@ def consistency(
     tolerance: Tolerance = None,
     digits: int = DEFAULT_DIGITS,
     decoder: str | None = None,
+    temperature: Number | None = None,
     timeout: Timeout = DEFAULT_SECONDS,
     certificate: PathLike | None = None,
 ) -> rnnwa.Consistency:
     """Prove whether the weights of all strings sum to 1, or to within `tolerance` of 1.
 
-    `decoder` is `"greedy"`, `"top-k:K"` or `"nucleus:P"`, and asks whether decoded runs end. The proof is
-    written to the file `certificate` if there is one, which `result.certificate` tells.
+    `decoder` is `"greedy"`, `"top-k:K"` or `"nucleus:P"`, and asks whether decoded runs end, as
+    `temperature` does. The proof is written to the file `certificate` if there is one, which
+    `result.certificate` tells.
     """
     return mass_report(
         model,
         tolerance=tolerance,
         digits=digits,
         decoder=decoder,
+        temperature=temperature,
         lengths=False,
         timeout=timeout,
         certificate=certificate,
@@ -53,10 +57,14 @@ def consistency(
 
 
 def mass_by_length(
-    model: rnnwa.Model, *, decoder: str | None = None, timeout: Timeout = DEFAULT_SECONDS
+    model: rnnwa.Model,
+    *,
+    decoder: str | None = None,
+    temperature: Number | None = None,
+    timeout: Timeout = DEFAULT_SECONDS,
 ) -> rnnwa.Lengths:
     """The total weight of the strings of each length, and the expected length, with proved bounds."""
-    report = mass_report(model, decoder=decoder, timeout=timeout)
+    report = mass_report(model, decoder=decoder, temperature=temperature, timeout=timeout)
     if report.lengths is None:
         raise InputError(report.note) if report.note else stopped_before("any length was summed")
     return report.lengths
@@ -68,6 +76,7 @@ def mass_report(
     tolerance: Tolerance = None,
     digits: int = DEFAULT_DIGITS,
     decoder: str | None = None,
+    temperature: Number | None = None,
     lengths: bool | None = True,
     timeout: Timeout = DEFAULT_SECONDS,
     certificate: PathLike | None = None,
@@ -77,16 +86,22 @@ def mass_report(
     If `lengths` is None, only a network with bounded neurons gets them. Such a network is always
     consistent, so the question of interest is how soon it stops.
     """
-    from rnnwa.algorithms.consistency import Consistency, consistency, read_tolerance
+    from rnnwa.algorithms.consistency import Consistency, consistency, read_tolerance, unproved_mass
     from rnnwa.algorithms.decoders import Decoder
     from rnnwa.check.claims import working_digits
 
     core, allowed = model.core, read_tolerance(tolerance)
-    rule = None if decoder is None else Decoder.parse(decoder)
+    rule = Decoder.of(decoder, temperature)
     working = working_digits(digits, allowed)
     if certificate is not None:
         if rule is not None:
-            raise InputError("a verdict under a decoder has no certificate; ask for one or the other")
+            raise InputError(
+                "a verdict under a decoder or a temperature has no certificate; ask for one or the other"
+            )
+        if core.basis == "floating-point":
+            raise InputError(
+                "nothing is proved of a model's floating-point outputs, so it has no certificate"
+            )
         spec_of(model)
         check_writable(certificate)
         check_replaceable(certificate, FOREIGN)
@@ -97,7 +112,9 @@ def mass_report(
             from rnnwa.algorithms.lengths import verdict_budget
 
             for_verdict = verdict_budget(budget)
-        if rule is None:
+        if core.basis == "floating-point":
+            result = unproved_mass(core, rule, for_verdict, working)
+        elif rule is None:
             result = consistency(core, for_verdict, working, allowed)
         else:
             from rnnwa.algorithms.decoding.consistency import decoded_consistency
@@ -129,6 +146,8 @@ def mass_report(
     )
     report = within(timeout, prove, MassReport(unknown, out_of_time=True))
     result = report.consistency
+    if core.basis == "floating-point":
+        result = replace(result, details={**result.details, "basis": core.basis})
     if certificate is not None:
         from rnnwa.formats.certificates import write_certificate
 

@@ -10,11 +10,16 @@ import numpy as np
 
 import rnnwa
 from rnnwa.algorithms.score import weigh
+from rnnwa.alphabet import String, Text
 from rnnwa.api.boundary import Timeout, budget_of, stopped_before, within
-from rnnwa.budget import OutOfTimeError
+from rnnwa.budget import DEFAULT_SECONDS, Budget, OutOfTimeError
+from rnnwa.errors import InputError
+from rnnwa.model import LanguageModel
 
 if TYPE_CHECKING:
+    from rnnwa.algorithms.decoders import Decoder
     from rnnwa.algorithms.sample import Samples
+    from rnnwa.api.products import Number
 
 
 @dataclass(frozen=True)
@@ -58,15 +63,31 @@ def sample(
     *,
     seed: int | None = None,
     max_len: int = 10_000,
+    prefix: Text = "",
+    match: str | None = None,
     decoder: str | None = None,
+    temperature: Number | None = None,
     float32: bool = False,
     timeout: Timeout = None,
 ) -> list[rnnwa.Sample]:
-    """`n` random strings. `decoder` is `"greedy"`, `"top-k:K"` or `"nucleus:P"`."""
+    """`n` random strings that begin with `prefix`, from the model conditioned on the pattern `match`.
+
+    `decoder` is `"greedy"`, `"top-k:K"` or `"nucleus:P"`, and acts after `temperature`. With no `timeout`, a
+    pattern is given up as too rare after 30 seconds without a new sample.
+    """
 
     def draw(budget: rnnwa.Budget) -> list[Sample]:
         batches = stream_samples(
-            model, n, seed=seed, max_len=max_len, decoder=decoder, float32=float32, timeout=budget
+            model,
+            n,
+            seed=seed,
+            max_len=max_len,
+            prefix=prefix,
+            match=match,
+            decoder=decoder,
+            temperature=temperature,
+            float32=float32,
+            timeout=None if timeout is None else budget,
         )
         return [drawn for batch in batches for drawn in batch]
 
@@ -79,7 +100,10 @@ def stream_samples(
     *,
     seed: int | None = None,
     max_len: int = 10_000,
+    prefix: Text = "",
+    match: str | None = None,
     decoder: str | None = None,
+    temperature: Number | None = None,
     float32: bool = False,
     timeout: Timeout = None,
 ) -> Iterator[rnnwa.SampleBatch]:
@@ -87,9 +111,57 @@ def stream_samples(
     from rnnwa.algorithms.decoders import Decoder
     from rnnwa.algorithms.sample import sample_batches
 
-    rule, rng = None if decoder is None else Decoder.parse(decoder), np.random.default_rng(seed)
+    core, budget, rng = model._core(float32), budget_of(timeout), np.random.default_rng(seed)
+    rule, start = Decoder.of(decoder, temperature), core.alphabet.parse(prefix)
+    if n < 0 or max_len < 0:
+        raise InputError("the number of samples and their greatest length cannot be negative")
+    if max_len < len(start):
+        raise InputError("no string fits: --max-len is below the length of --prefix")
     try:
-        for samples in sample_batches(model._core(float32), n, rng, max_len, rule, budget_of(timeout)):
+        if match is None:
+            batches = sample_batches(core, n, rng, max_len, rule, budget, start)
+        else:
+            patience = DEFAULT_SECONDS if timeout is None else None
+            batches = _matching(core, match, start, n, rng, max_len, rule, budget, patience)
+        for samples in batches:
             yield SampleBatch(model, samples, float32)
     except OutOfTimeError:
         raise stopped_before("the samples were drawn") from None
+
+
+def _matching(
+    model: LanguageModel,
+    match: str,
+    prefix: String,
+    count: int,
+    rng: np.random.Generator,
+    max_len: int,
+    decoder: Decoder | None,
+    budget: Budget,
+    patience: float | None,
+) -> Iterator[Samples]:
+    """A product that the model's kind can make is sampled as it is. A decoder acts on the model itself."""
+    from rnnwa.algorithms.conditioned import conditioned_batches, nothing_matches
+    from rnnwa.algorithms.sample import sample_batches
+    from rnnwa.algorithms.search.bounds import Scope
+    from rnnwa.api.events import event_of, restricted_to
+
+    limit = budget if patience is None else budget.lasting(patience)
+    event = event_of(model, Scope.checked(prefix), limit, match)
+    if not event.pattern.meets(Scope.checked(prefix, 0, max_len)):
+        within_limits = " within --prefix and --max-len" if event.pattern.meets(Scope()) else ""
+        raise nothing_matches(f"over the model's symbols matches the pattern{within_limits}")
+    product = None if decoder else restricted_to(model, event, limit)
+    if product is None:
+        return conditioned_batches(model, event, count, rng, max_len, decoder, budget, patience)
+
+    def exactly() -> Iterator[Samples]:
+        try:
+            yield from sample_batches(product, count, rng, max_len, None, budget)
+        except InputError:
+            total = product.total_mass(limit, 3)
+            if total is not None and total.upper == 0 and not product.signed:
+                raise nothing_matches() from None
+            raise
+
+    return exactly()

@@ -1,7 +1,8 @@
-"""The commands `consistency` and `verify`, with the table and the plot of the mass by length."""
+"""The commands `consistency` and `verify`."""
 
 from collections.abc import Mapping
-from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,15 +10,11 @@ import typer
 
 import rnnwa
 from rnnwa.budget import DEFAULT_SECONDS
-from rnnwa.cli import options, output
+from rnnwa.cli import options, output, streams
+from rnnwa.cli.lengths import lengths_fields, plot_lengths, print_lengths
 from rnnwa.cli.progress import working
-
-_ROWS = 30
-_BAR = 24
-_DIGITS = 4
-_DOWN, _UP = (
-    Context(17, rounding, MIN_EMIN, MAX_EMAX, traps=[]) for rounding in (ROUND_FLOOR, ROUND_CEILING)
-)
+from rnnwa.cli.sampling import TemperatureOption
+from rnnwa.errors import InputError
 
 
 def consistency(
@@ -32,6 +29,7 @@ def consistency(
         Path | None, options.file_option("Write the proof to this file, for `rnnwa verify`.")
     ] = None,
     decoder: options.DecoderOption = None,
+    temperature: TemperatureOption = None,
     lengths: Annotated[
         bool | None,
         typer.Option(
@@ -41,58 +39,56 @@ def consistency(
     ] = None,
     plot: options.PlotOption = None,
     timeout: options.TimeoutOption = DEFAULT_SECONDS,
+    jobs: streams.JobsOption = None,
     check: options.CheckOption = False,
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Prove whether the weights of all strings sum to 1.
 
-    The verdict is consistent, inconsistent, divergent or unknown, with true bounds on the sum.
+    The verdict is consistent, inconsistent, divergent or unknown, with true bounds on the sum. A file or pipe
+    may hold several specs, which are answered in order.
 
     Example: `rnnwa consistency specs/never-halts.yaml`
     """
-    model = options.load(spec, settings)
+    specs = streams.open_specs(spec, settings, as_json and not (plot or certificate))
+    if (plot or certificate) and not isinstance(specs, rnnwa.Model):
+        raise InputError("--plot and --certificate write one file, so they take one spec and not several")
     wanted = True if plot else False if check and lengths is None else lengths
-    with working("Summing all strings", timeout) as budget:
-        result, out_of_time, table, note = rnnwa.mass_report(
-            model,
-            tolerance=tolerance,
-            digits=digits,
-            decoder=decoder,
-            lengths=wanted,
-            timeout=budget,
-            certificate=certificate,
-        )
-    if certificate is not None and result.certificate is None:
-        output.print_note(f"{certificate} was not written, as no certificate was found.")
-    fields = _claim_fields(result) | {"method": result.method, "reason": result.reason, **result.details}
-    if result.estimate is not None:
-        fields |= {name: getattr(result, name) for name in ("estimate", "standard_error", "samples")}
-    if table is None:
-        if note:
-            output.print_note(note)
-        elif wanted and out_of_time:
+
+    def show(report: "rnnwa.MassReport") -> streams.Verdict:
+        result, table = report.consistency, report.lengths
+        if certificate is not None and result.certificate is None:
+            output.print_note(f"{certificate} was not written, as no certificate was found.")
+        fields = _claim_fields(result) | {"method": result.method, "reason": result.reason, **result.details}
+        if result.estimate is not None:
+            fields |= {name: getattr(result, name) for name in ("estimate", "standard_error", "samples")}
+        if report.note:
+            output.print_note(report.note)
+        elif table is None and wanted and report.out_of_time:
             output.print_note("There is no mass by length, as time ran out; try a longer --timeout.")
-        _print_fields(fields, as_json)
-    else:
-        if lengths is not False:
-            fields.pop("expected_length", None)  # the table has it
-        _report_with_lengths(fields, table, lengths is not False, plot, as_json)
-    if result.verdict == "unknown" and out_of_time and output.on_terminal():
-        output.print_note("The search for a proof was cut short; a longer --timeout may decide.", "dim")
-    if check:
-        options.exit_with_answer(None if result.verdict == "unknown" else result.verdict == "consistent")
+        if table is not None and plot:
+            plot_lengths(table, plot)
+        shown = table if lengths is not False else None
+        print_fields(fields | lengths_fields(shown) if as_json and shown else fields, as_json)
+        if shown and not as_json:
+            print_lengths(shown)
+        if result.verdict == "unknown" and report.out_of_time and output.on_terminal():
+            output.print_note("The search for a proof was cut short; a longer --timeout may decide.", "dim")
+        return None if result.verdict == "unknown" else result.verdict == "consistent"
 
-
-def _report_with_lengths(
-    fields: dict[str, Any], table: "rnnwa.Lengths", shown: bool, plot: Path | None, as_json: bool
-) -> None:
-
-    if plot:
-        plot_lengths(table, plot)
-    _print_fields(fields | lengths_fields(table) if as_json and shown else fields, as_json)
-    if shown and not as_json:
-        print_lengths(table)
+    question = partial(
+        rnnwa.mass_report,
+        tolerance=tolerance,
+        digits=digits,
+        decoder=decoder,
+        temperature=temperature,
+        lengths=wanted,
+        certificate=certificate,
+    )
+    streams.answer_specs(
+        specs, settings, question, show, title="Summing all strings", timeout=timeout, jobs=jobs, check=check
+    )
 
 
 def verify(
@@ -138,7 +134,7 @@ def verify(
     if outcome.claim is not None:
         fields |= _claim_fields(outcome.claim)
         del fields["verdict"]
-    _print_fields(fields | {"reason": outcome.claim.reason if outcome.claim else outcome.problem}, as_json)
+    print_fields(fields | {"reason": outcome.claim.reason if outcome.claim else outcome.problem}, as_json)
     options.exit_with_answer(outcome.valid)
 
 
@@ -146,12 +142,13 @@ def _claim_fields(claim: rnnwa.Claim) -> dict[str, Any]:
     return {"verdict": claim.verdict, "lower": claim.lower, "upper": claim.upper, "exact": claim.exact}
 
 
-def _print_fields(fields: Mapping[str, Any], as_json: bool) -> None:
+def print_fields(fields: Mapping[str, Any], as_json: bool, label: str = "total mass") -> None:
+    """A terminal shows the two bounds on one line, under `label`."""
     if as_json:
         output.print_json({k: vars(v) if isinstance(v, rnnwa.Bounded) else v for k, v in fields.items()})
         return
     facts = {name: _joined(value) for name, value in fields.items()}
-    output.print_facts(_for_people(facts) if output.on_terminal() else facts)
+    output.print_facts(_for_people(facts, label) if output.on_terminal() else facts)
 
 
 def _joined(value: Any) -> Any:
@@ -164,16 +161,17 @@ def _joined(value: Any) -> Any:
     return " ".join(map(output.cell, value)) if isinstance(value, list | tuple) else value
 
 
-def _for_people(facts: Mapping[str, Any]) -> dict[str, Any]:
+def _for_people(facts: Mapping[str, Any], label: str) -> dict[str, Any]:
     """The two bounds as one line that says what they bound, and without what another line repeats."""
     mass = output.between(facts.get("lower"), facts.get("upper"))
     shown: dict[str, Any] = {}
     for name, value in facts.items():
         if name == "lower":
-            shown["total mass"] = mass
+            shown[label] = mass
         elif name == "estimate":
             if value is not None:
-                shown["estimated mass"] = f"{value:.4g}{_error_of_estimate(facts)} (not proved)"
+                number = format(value, "g" if isinstance(value, Decimal) else ".4g")
+                shown["estimated mass"] = f"{number}{_error_of_estimate(facts)} (not proved)"
         elif name in ("standard_error", "samples"):
             continue
         elif name == "exact" and "qp(" in str(value):
@@ -186,119 +184,3 @@ def _for_people(facts: Mapping[str, Any]) -> dict[str, Any]:
 def _error_of_estimate(facts: Mapping[str, Any]) -> str:
     error = facts.get("standard_error")
     return "" if error is None else f" ± {error:.2g}, from {facts['samples']:,} runs"
-
-
-def lengths_fields(lengths: "rnnwa.Lengths") -> dict[str, Any]:
-    return {
-        "expected_length": None if lengths.expected is None else vars(lengths.expected),
-        "mass_by_length": [{"length": length, **vars(mass)} for length, mass in enumerate(lengths.masses)],
-        "longer_mass": vars(lengths.longer),
-    }
-
-
-def print_lengths(lengths: "rnnwa.Lengths") -> None:
-    """In a pipe, each line is a name, the two bounds, and an estimate, its error and its samples, or `-`."""
-    last = len(lengths.masses) - 1
-    if not output.on_terminal():
-        named = {f"length {length}": mass for length, mass in enumerate(lengths.masses)}
-        named[f"length >{last}"] = lengths.longer
-        named |= {"expected_length": lengths.expected} if lengths.expected else {}
-        output.print_table([], [(name, *vars(value).values()) for name, value in named.items()])
-        return
-    groups = [(_range_text(span), mass) for span, mass in lengths.grouped(_ROWS)]
-    top = max(mass.value.copy_abs() for _, mass in groups)
-    bars = [*(output.bar(_share(mass.value, top), _BAR) for _, mass in groups), ""]
-    groups.append((f">{last}", lengths.longer))
-    if all(_is_sharp(mass) for _, mass in groups[:-1]):
-        columns, cells = ["mass"], [[_bounds_text(mass)] for _, mass in groups]
-    else:
-        columns, cells = (
-            ["at least", "at most", "estimate ± s.e."],
-            [_texts(mass) for _, mass in groups],
-        )
-    rows = [[name, *texts, picture] for (name, _), texts, picture in zip(groups, cells, bars, strict=True)]
-    output.console().print()
-    output.print_table(["length", *columns, ""], rows)
-    facts = {} if lengths.expected is None else {"expected length": _sentence(lengths.expected)}
-    if lengths.runs is not None:
-        facts["random runs"] = str(lengths.runs)
-    if facts:
-        output.console().print()
-        output.print_facts(facts)
-
-
-def plot_lengths(lengths: "rnnwa.Lengths", path: Path) -> None:
-    """Proved lower bounds as bars, the room up to the upper bounds as paler ones, and estimates as dots."""
-    groups = lengths.grouped(120)
-    top = max(mass.value.copy_abs() for _, mass in groups) or Decimal(1)
-    unit = Decimal(1) if abs(top.adjusted()) < 100 else _DOWN.scaleb(1, top.adjusted())
-    places, widths = (
-        [(span[0] + span[-1]) / 2 for span, _ in groups],
-        [0.85 * len(span) for span, _ in groups],
-    )
-    lower, upper = ([_share(getattr(mass, end), unit) for _, mass in groups] for end in ("lower", "upper"))
-    guesses = [
-        (place, _share(mass.estimate, unit), _share(mass.standard_error, unit))
-        for place, (_, mass) in zip(places, groups, strict=True)
-        if mass.estimate is not None and mass.standard_error is not None
-    ]
-    with output.figure(path) as drawing:
-        axes = drawing.subplots()
-        if guesses:
-            axes.bar(places, upper, widths, color="#d3e0ee", label="at most (proved)")
-            x, y, errors = zip(*guesses, strict=True)
-            axes.errorbar(x, y, errors, fmt="o", color="#d9541e", ms=4, label="estimate ± standard error")
-            axes.set_ylim(0, min(2.5 * _share(top, unit), 1.05 * max(upper)))
-        axes.bar(places, lower, widths, color="#2f6aa5", label="at least (proved)" if guesses else "proved")
-        axes.set_xlabel("length" + (f", in groups of {len(groups[0][0])}" if len(groups[0][0]) > 1 else ""))
-        axes.set_ylabel("mass" if unit == 1 else f"mass, in units of {output.cell(unit)}")
-        axes.xaxis.get_major_locator().set_params(integer=True)
-        mean = f"\nexpected length: {_sentence(lengths.expected)}" if lengths.expected else ""
-        axes.set_title(f"Mass by length{mean}", fontsize=10)
-        axes.legend()
-
-
-def _share(value: Decimal, whole: Decimal) -> float:
-    return float(_DOWN.divide(value, whole)) if whole else 0.0
-
-
-def _range_text(span: range) -> str:
-    return str(span[0]) if len(span) == 1 else f"{span[0]}-{span[-1]}"
-
-
-def _number(value: Decimal) -> str:
-    return f"{value:e}" if value and value.adjusted() < -4 else output.cell(value)
-
-
-def _texts(value: "rnnwa.Bounded") -> list[str]:
-    """The two bounds, rounded outward, and the estimate with its standard error."""
-    guess = ""
-    if value.estimate is not None and value.standard_error is not None:
-        estimate, error = Context(_DIGITS - 1).plus(value.estimate), Context(2).plus(value.standard_error)
-        guess = f"{_number(estimate)} ± {_number(error)}"
-    return [
-        _number(rnnwa.round_down(value.lower, _DIGITS)),
-        _number(rnnwa.round_up(value.upper, _DIGITS)),
-        guess,
-    ]
-
-
-def _is_sharp(value: "rnnwa.Bounded") -> bool:
-    return (
-        _UP.subtract(value.upper, value.lower) <= _DOWN.scaleb(value.lower.copy_abs(), -_DIGITS - 2)
-        and value.lower.is_finite()
-    )
-
-
-def _bounds_text(value: "rnnwa.Bounded") -> str:
-    """One number if the bounds agree to more digits than it has. A vast upper bound is left to JSON."""
-    lower, upper, _ = _texts(value)
-    if _is_sharp(value):
-        return _number(Context(_DIGITS + 1, Emin=MIN_EMIN, Emax=MAX_EMAX).normalize(value.lower))
-    vast = value.upper > _UP.scaleb(max(value.lower, Decimal(1)), 6)
-    return f"at least {lower}" if vast else f"{lower} to {upper}"
-
-
-def _sentence(value: "rnnwa.Bounded") -> str:
-    guess = _texts(value)[2]
-    return f"{_bounds_text(value)} (proved)" + (f"; {guess} (estimate)" if guess else "")

@@ -12,6 +12,14 @@ from rnnwa.cli.progress import streaming
 _SHOWN = 200
 """Characters of an unfinished run that a terminal shows."""
 
+TemperatureOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="T",
+        help="Raise each step's probabilities to the power 1/T before any decoder. Below 1 sharpens them.",
+    ),
+]
+
 
 def sample(
     spec: options.PipedSpecArgument = None,
@@ -25,8 +33,25 @@ def sample(
             min=0, metavar="N", help="Cut off a run that goes past this length, and mark it as unfinished."
         ),
     ] = 10_000,
+    prefix: Annotated[
+        str, typer.Option(metavar="STRING", help="Start every run after this prefix, and print it too.")
+    ] = "",
+    match: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REGEX", help="Draw from the model given that the whole text matches this pattern."
+        ),
+    ] = None,
     decoder: options.DecoderOption = None,
+    temperature: TemperatureOption = None,
     float32: options.Float32Option = False,
+    timeout: Annotated[
+        float | None,
+        options.seconds_option(
+            "Stop with an error after this many seconds. By default only --match has a limit: 30 seconds "
+            "without a new string."
+        ),
+    ] = None,
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -39,7 +64,18 @@ def sample(
     """
 
     model = options.load(spec, settings)
-    batches = rnnwa.stream_samples(model, count, seed=seed, max_len=max_len, decoder=decoder, float32=float32)
+    batches = rnnwa.stream_samples(
+        model,
+        count,
+        seed=seed,
+        max_len=max_len,
+        prefix=prefix,
+        match=match,
+        decoder=decoder,
+        temperature=temperature,
+        float32=float32,
+        timeout=timeout,
+    )
     done = unfinished = 0
     with streaming("Sampling") as progress:
         while True:
@@ -50,10 +86,16 @@ def sample(
             done, unfinished = done + len(batch), unfinished + batch.finished.count(False)
             output.write_lines(_json(batch) if as_json else map(_line, batch.strings, batch.finished))
     if unfinished:
+        context = model.core.longest
+        limit = (
+            f"{max_len:,} (--max-len)"
+            if context is None or max_len <= context
+            else f"{context:,} (the context)"
+        )
         overflow = " or where the state overflowed" if float32 else ""
         output.print_note(
-            f"{unfinished:,} of {count:,} runs had not ended when they were cut off, at length {max_len:,} "
-            f"(--max-len){overflow}. `rnnwa consistency` says whether every run ends."
+            f"{unfinished:,} of {count:,} runs had not ended when they were cut off, at length "
+            f"{limit}{overflow}. `rnnwa consistency` says whether every run ends."
         )
 
 

@@ -15,7 +15,7 @@ from fractions import Fraction
 import numpy as np
 
 from rnnwa.algorithms.beam_masses import beam_masses, has_masses, proved_masses, step_work
-from rnnwa.algorithms.consistency import Consistency, consistency
+from rnnwa.algorithms.consistency import Consistency, consistency, total_mass
 from rnnwa.algorithms.decoders import Decoder, Options, has_one_run
 from rnnwa.algorithms.decoding.graphs import END, ROOT, Loop, Method, RunGraph, merged_graphs
 from rnnwa.algorithms.estimates import SampledLengths, batch_size, sampled_lengths
@@ -72,7 +72,8 @@ def decoded_consistency(
 
 def _decide(model: LanguageModel, decoder: Decoder, budget: Budget, digits: int) -> Decoded:
     keeps_all = decoder.keeps_all(len(model.alphabet))
-    if keeps_all and model.may_leak:
+    unchanged = keeps_all and decoder.temperature == 1
+    if unchanged and model.may_leak:
         return Decoded(**vars(replace(consistency(model, budget, digits), certificate=None)), decoder=decoder)
     search = _Search(model, decoder, digits, budget)
     with np.errstate(all="ignore"), Balls(FIRST_BITS), suppress(OutOfTimeError):
@@ -80,11 +81,19 @@ def _decide(model: LanguageModel, decoder: Decoder, budget: Budget, digits: int)
             reason = "Time ran out before the model's prefix masses were found; try a longer `--timeout`."
             return replace(search.unknown(), reason=reason)
         _require_mass(model)
-        if keeps_all and not model.signed:
+        if keeps_all and model.may_leak and _stops_steadily(model, budget):
+            reason = "The probability of stopping is bounded away from 0, and so it is at any temperature."
+            return search.consistent("bounded", reason)
+        if unchanged and not model.signed:
             reason = "This decoder keeps every symbol, and ratios of prefix masses always lead to an end."
             return search.consistent("structure", reason)
         search.run()
     return search.unknown() if search.verdict is None else search.verdict
+
+
+def _stops_steadily(model: LanguageModel, budget: Budget) -> bool:
+    """Whether one number above 0 bounds the probability of stopping after every prefix."""
+    return total_mass(model, budget.share(1 / 8, SECOND / 10)).method == "bounded"
 
 
 def _require_mass(model: LanguageModel) -> None:

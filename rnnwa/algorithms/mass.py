@@ -1,0 +1,183 @@
+"""The total weight of the strings in an event.
+
+Result: proved bounds that tighten with each pass over the tree of prefixes. The lower bound adds up the
+strings found, and the upper bound adds the open prefixes. A prefix after which everything matches counts in
+full only if the model is proved not to leak. Runs that go on from the open prefixes give an unbiased
+estimate, whose standard error is a small share of the gap.
+Precondition: no weight is negative, unless the kind of model sums the event itself.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Literal
+
+import numpy as np
+
+from rnnwa.algorithms.consistency import Consistency
+from rnnwa.algorithms.estimates import Estimate, measured_runs
+from rnnwa.algorithms.events import Event
+from rnnwa.algorithms.prefix_tree import DOWN, UP, MassTree, Pass, Reservoir, growth_within, room_in
+from rnnwa.algorithms.sample import MAX_LENGTH
+from rnnwa.budget import SECOND, Budget, OutOfTimeError
+from rnnwa.errors import InputError, LimitError
+from rnnwa.model import LanguageModel
+from rnnwa.numeric.rounding import round_down, round_up
+
+DIGITS = 12
+SAMPLES = 20_000
+OUT_OF_TIME = "Time ran out before the bounds agreed; a longer `--timeout` tightens them."
+FOR_BOUNDS = 0.85
+"""The share of the time limit that goes to the bounds, if an estimate is to follow."""
+
+_TOO_DEEP = "The rest of the mass is on runs that are too long to follow, and that may never end."
+_ROUNDING = "Rounding errors keep the bounds from agreeing to more digits."
+
+
+@dataclass(frozen=True)
+class Mass:
+    lower: Decimal | None
+    """Rounded outward, like `upper`. None where there is no finite bound."""
+    upper: Decimal | None
+    exact: str | None = None
+    """The mass as a fraction or a formula, if it is known."""
+    estimate: Decimal | None = None
+    """An unbiased estimate, where the bounds are apart. It proves nothing."""
+    standard_error: Decimal | None = None
+    samples: int | None = None
+    prefixes: int = 0
+    """How many prefixes the last pass expanded."""
+    reason: str = ""
+    """Why the bounds are further apart than was asked for."""
+    basis: Literal["real", "floating-point"] = "real"
+    """What the bounds rest on: the model as written, or its floating-point outputs."""
+
+    @staticmethod
+    def of_total(total: Consistency, model: LanguageModel, digits: int) -> "Mass":
+        """From what a kind has proved of the sum of all its weights."""
+        lower, upper, exact = total.lower, total.upper, total.exact if model.basis == "real" else None
+        close = lower is not None and upper is not None and _width(lower, upper) <= _target(upper, digits - 2)
+        result = Mass(lower, upper, exact, reason="" if close else total.reason, basis=model.basis)
+        if total.estimate is None or total.standard_error is None or total.samples is None:
+            return result
+        return result.with_estimate(Estimate(total.estimate, total.standard_error, total.samples))
+
+    def with_estimate(
+        self, share: Estimate, base: Decimal = Decimal(0), unit: Decimal = Decimal(1)
+    ) -> "Mass":
+        value, error = share.scaled(base, unit)
+        return replace(self, estimate=value, standard_error=error, samples=share.samples)
+
+
+def _width(lower: Decimal, upper: Decimal) -> Decimal:
+    return UP.subtract(upper, lower)
+
+
+def _target(upper: Decimal, digits: int) -> Decimal:
+    return DOWN.scaleb(upper.copy_abs(), -digits) if upper.is_finite() else Decimal(0)
+
+
+def event_mass(
+    model: LanguageModel,
+    event: Event,
+    budget: Budget,
+    digits: int = DIGITS,
+    gap: Decimal = Decimal(0),
+    samples: int = SAMPLES,
+    seed: int = 0,
+) -> Mass:
+    """The bounds once they agree to `digits` digits, are within `gap` of each other, or time is up."""
+    if not event.pattern.meets(event.scope):
+        return Mass(Decimal(0), Decimal(0), "0" if model.basis == "real" else None, basis=model.basis)
+    if model.signed:
+        raise InputError("this model has negative weights, so its prefixes give no bounds on a sum")
+    event, most = _with_leaks(model, event, budget)
+    for_bounds = budget.lasting(budget.remaining * (FOR_BOUNDS if samples else 1))
+    rng, tree = np.random.default_rng(seed), MassTree(model, event, for_bounds)
+    lower, upper, reason = Decimal(0), most, OUT_OF_TIME
+    passes: list[Pass] = []
+    improved_from = Decimal("Infinity")
+
+    def result() -> Mass:
+        bounds = round_down(lower, digits + 3), round_up(upper, digits + 3) if upper.is_finite() else None
+        return Mass(*bounds, prefixes=passes[-1].nodes if passes else 0, reason=reason, basis=model.basis)
+
+    try:
+        while True:
+            before = for_bounds.remaining
+            passes = [*passes[-1:], last := tree.explore(Reservoir(samples, rng))]
+            lower, upper = max(lower, last.found.lower), min(upper, UP.add(last.found.upper, last.open.upper))
+            target, rounding = max(gap, _target(upper, digits)), _width(last.found.lower, last.found.upper)
+            if _width(lower, upper) <= target:
+                reason = ""
+                break
+            budget.publish(result())
+            budget.report(f"{last.nodes:,} prefixes, {round_down(lower, 4):g} to {round_up(upper, 4):g}")
+            if UP.multiply(rounding, 2) > max(target, last.open.upper):
+                if UP.multiply(rounding, 2) < improved_from and tree.sharpen():
+                    improved_from = rounding
+                    continue
+                if rounding > max(target, last.open.upper) or not last.open.upper:
+                    reason = _ROUNDING
+                    break
+            room = min(room_in(for_bounds, before), _needed(passes, DOWN.subtract(target, rounding)))
+            if not tree.deepen(last, growth_within(room)):
+                reason = _TOO_DEEP
+                break
+    except OutOfTimeError:
+        pass
+    except LimitError as error:
+        reason = f"The bounds stopped tightening, as {error.message}."
+    if passes and passes[-1].open.upper > _target(upper, DIGITS):
+        budget.publish(result())
+        budget.report("estimating")
+        if share := _share_in_event(model, event, passes[-1], rng, budget):
+            return result().with_estimate(share, passes[-1].found.value, passes[-1].open.value)
+    return result()
+
+
+def _with_leaks(model: LanguageModel, event: Event, budget: Budget) -> tuple[Event, Decimal]:
+    """The event with what is proved of the model's runs, and a bound on the total mass."""
+    if not model.may_leak:
+        return replace(event, runs_end=True), Decimal("Infinity")
+    total = None
+    if event.scope.max_len is None:
+        wanted = event.pattern.universal.any()
+        with suppress(OutOfTimeError):
+            total = model.total_mass(budget.share(1 / 4, 5 * SECOND if wanted else SECOND / 10), DIGITS + 3)
+    if total is None or total.upper is None:
+        return event, Decimal(1)
+    return replace(event, runs_end=total.verdict == "consistent"), total.upper
+
+
+def _needed(passes: list[Pass], allowed: Decimal) -> float:
+    """About how many times larger a pass must be to leave so little open, if that falls as a power."""
+    first, last = passes[0], passes[-1]
+    if not (allowed > 0 and last.nodes > first.nodes and first.open.upper > last.open.upper > 0):
+        return math.inf
+    fall = float(UP.ln(UP.divide(first.open.upper, last.open.upper))) / math.log(last.nodes / first.nodes)
+    rest = float(UP.ln(UP.divide(last.open.upper, allowed)))
+    return 1.1 * math.exp(min(rest / max(fall, 1e-3), 100))
+
+
+def _share_in_event(
+    model: LanguageModel, event: Event, last: Pass, rng: np.random.Generator, budget: Budget
+) -> Estimate | None:
+    """The share of the open mass that is in the event. None if some run was cut off before that was known."""
+    hits = np.zeros(0)
+    with suppress(InputError):
+        starts = last.reservoir.draws().strings
+        hits = measured_runs(
+            model,
+            lambda runs: event.indicator(runs.strings, runs.finished),
+            len(starts),
+            rng,
+            int(starts.lengths.max(initial=0)) + event.scope.min_len + MAX_LENGTH,
+            None,
+            budget.allowing(10 * SECOND),
+            SECOND,
+            starts,
+            event,
+        )
+    return Estimate.probability(int(hits.sum()), len(hits)) if len(hits) and np.isfinite(hits).all() else None
