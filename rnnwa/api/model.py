@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from rnnwa.api import algebra, formats, grammars, mass, sampling, scoring, search, specs, torch
+from rnnwa.api import algebra, events, formats, grammars, mass, sampling, scoring, search, specs, torch
 from rnnwa.errors import InputError
 from rnnwa.model import LanguageModel
 
@@ -68,6 +68,8 @@ class Model:
     mass_by_length = mass.mass_by_length
     mass_report = mass.mass_report
     verify = mass.verify
+    mass = events.mass
+    rank = events.rank
 
     equivalent = algebra.equivalent
     distance = algebra.distance

@@ -9,7 +9,9 @@ from rnnwa.algorithms.distance.variation import Bounds
 from rnnwa.algorithms.equivalence import Equivalence
 from rnnwa.algorithms.extraction.sources import Fidelity
 from rnnwa.algorithms.lengths import Bounded, Lengths
+from rnnwa.algorithms.mass import Mass
 from rnnwa.algorithms.predict import Step
+from rnnwa.algorithms.rank import Rank
 from rnnwa.algorithms.score import Perplexity
 from rnnwa.algorithms.search.baselines import SearchErrors
 from rnnwa.algorithms.search.results import BestStrings, Found, Rival, Unbounded
@@ -17,6 +19,7 @@ from rnnwa.alphabet import Alphabet
 from rnnwa.api.algebra import Extracted, distance, equivalent, extract, intersect, minimize, normalize
 from rnnwa.api.arrays import automaton, recurrent_network
 from rnnwa.api.ctc import from_ctc, import_ctc
+from rnnwa.api.events import mass, rank
 from rnnwa.api.feedforward import FeedForward, fit, load_network
 from rnnwa.api.formats import (
     export_att,

@@ -12,6 +12,8 @@ COMMANDS = {
     "Ask": {
         "eval": "scoring.evaluate",
         "best-string": "search.best_string",
+        "mass": "events.mass",
+        "rank": "events.rank",
         "consistency": "mass.consistency",
         "verify": "mass.verify",
     },
