@@ -116,12 +116,22 @@ def completions(
     return _tables(frames, Constraint.none(width - 1), logs, table, factors, best)
 
 
+def best_of_others(starting: Floats, paused: Floats) -> Floats:
+    """For each entry, the largest h in its row, where its own counts only after a blank, as in `paused`."""
+    first, others = (np.arange(len(starting)), starting.argmax(axis=1)), starting.copy()
+    others[first] = paused[first]
+    seconds = others.max(axis=1)
+    others[:] = starting[first][:, None]
+    others[first] = seconds
+    return others
+
+
 def constrained_completions(
     frames: Frames, constraint: Constraint, budget: Budget, bonuses: Floats | float = 0.0
 ) -> Completions:
     """The same recurrence with no caps, for all states at once. Symbols add bonuses to the log weight."""
     logs, (moves, accepting) = _padded_logs(frames), constraint
-    (count, width), states = logs.shape, np.arange(len(moves))
+    count, width = logs.shape
     cells, gains = moves * width + np.arange(width - 1), (moves != DEAD) * np.exp(bonuses)
     table, factors = np.empty((count, len(moves) * width)), np.zeros(count)
     after, starting = np.zeros((2, len(moves), width))
@@ -134,12 +144,8 @@ def constrained_completions(
         staying, paused = after * shares, starting * shares[-1]
         starting = paused.copy()
         starting[:, :-1] += staying.take(cells) * gains
-        first = states, starting.argmax(axis=1)
-        tops, starting[first] = starting[first], 0
-        others = np.maximum(starting.max(axis=1), paused[first])
-        starting[first] = tops
-        after = staying + tops[:, None]
-        after[first] = np.maximum(staying[first] + others, tops)
+        tops = starting.max(axis=1)
+        after = np.maximum(staying + best_of_others(starting, paused), tops[:, None])
         after[:, -1] = np.maximum(tops, shares[-1] * _LEAST_BOUND)
         top = after.max()
         after /= top

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rnnwa import limits
 from rnnwa.algorithms.search.bounds import Estimate, Scope, SearchBounds, Stage, children_at_most
 from rnnwa.algorithms.search.incumbents import SYMBOL, Incumbents
 from rnnwa.alphabet import String, Strings
@@ -157,6 +158,17 @@ class CtcBounds(SearchBounds):
                 incumbents.offer(prefixes[fits], weights[fits])
         incumbents.raise_floor()
         return best
+
+
+class AlignmentBounds(SearchBounds):
+    """In the Viterbi semiring a prefix's mass is its best string's weight, so a dive needs no beam."""
+
+    wants_estimate = False
+
+    def stages(
+        self, scope: Scope, incumbents: Incumbents, estimate: Estimate | None = None
+    ) -> Iterator[Stage]:
+        yield Stage(next(self.steppers(scope)), beam=1, dive=limits.SEARCHED_LENGTH)
 
 
 def _everything(symbols: int) -> Pattern:

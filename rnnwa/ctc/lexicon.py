@@ -1,7 +1,8 @@
 """A deterministic word model, such as an n-gram model, spelt in the letters of a CTC matrix.
 
-Each pair of a word and the state that it leads to is a chain of letters, which all its arcs share. Log
-weights include the scale and the bonus of `--times`.
+Each pair of a word and the state that it leads to is a chain of letters, which all its arcs share. If unknown
+words have a substitute, its arcs also make open chains, which stand for any letters. Log weights include the
+scale and the bonus of `--times`.
 """
 
 from bisect import bisect_left
@@ -20,7 +21,7 @@ from rnnwa.spec.records import FAILURE, AutomatonSpec
 
 _LARGEST_GAIN = 100.0
 """The largest log weight of an arc, or of a run of failure arcs, that cannot overflow."""
-_MOST_ARCS = 2_000_000
+_MOST_ARCS, _MOST_OPEN_CHAINS = 2_000_000, 256
 
 
 class Following(NamedTuple):
@@ -74,27 +75,34 @@ class Lexicon:
             self.final_sizes[rows] = np.abs(steps) + self.least_size + self.final_sizes[targets]
 
         kept = np.flatnonzero(places[arcs.labels] >= 0)
-        kept = kept[np.argsort(arcs.sources[kept], kind="stable")]
-        self.sources, self._labels, self.logs = (
-            arcs.sources[kept],
-            places[arcs.labels[kept]],
-            logs[kept] + bonus,
-        )
+        labels = places[arcs.labels[kept]]
+        self.unknown = -1
+        """The last word, if it stands for all those outside the vocabulary."""
+        spelt = self.words
+        if factor.substitute != UNKNOWN:
+            self.unknown, spelt = len(spelt), [*spelt, (self.space,)]
+            more = np.flatnonzero(arcs.labels == factor.substitute)
+            kept, labels = np.append(kept, more), np.append(labels, np.full(len(more), self.unknown))
+        by_source = np.argsort(arcs.sources[kept], kind="stable")
+        kept, self._labels, self._count = kept[by_source], labels[by_source], len(spelt)
+        self.sources, self.logs = arcs.sources[kept], logs[kept] + bonus
         self._offsets = offsets_of(np.bincount(self.sources, minlength=states))
         pairs, self.chains = np.unique(self._labels * states + arcs.targets[kept], return_inverse=True)
         """The chain of each arc."""
         words, self.targets = np.divmod(pairs, states)
-        starts = offsets_of(map(len, self.words))
+        starts = offsets_of(map(len, spelt))
         _, positions = expand_ranges(starts[words], starts[words + 1])
-        self.letters = np.array([letter for word in self.words for letter in word], np.int64)[positions]
+        self.letters = np.array([letter for word in spelt for letter in word], np.int64)[positions]
         """The chains, laid end to end between `edges`."""
         self.edges = offsets_of(np.diff(starts)[words])
+        self.first_open = int(words.searchsorted(len(self.words)))
+        """The open chains come last, and each has one letter that only holds its place."""
         self.ranges = lru_cache(2**16)(self._ranges)
 
     @staticmethod
     def of(factor: Rescoring) -> "Lexicon | None":
         """None unless the model is a small enough deterministic automaton, with one spelling a word."""
-        if not factor.spelt or factor.substitute != UNKNOWN or " " not in factor.alphabet.index:
+        if not factor.spelt or " " not in factor.alphabet.index:
             return None
         spec = factor.model.deterministic_automaton()
         if (
@@ -106,7 +114,9 @@ class Lexicon:
         lexicon = Lexicon(spec, factor, spellings)
         gains = lexicon.logs, lexicon.finals, lexicon.fallback_logs * len(lexicon.levels)
         tame = all((logs <= _LARGEST_GAIN).all() for logs in gains)
-        return lexicon if tame and len(lexicon.logs) and len(lexicon.levels) <= limits.NGRAM_ORDER else None
+        small = len(lexicon.targets) - lexicon.first_open <= _MOST_OPEN_CHAINS
+        shallow = len(lexicon.levels) <= limits.NGRAM_ORDER
+        return lexicon if tame and small and shallow and len(lexicon.logs) else None
 
     def following(self, state: int) -> Following:
         path, log, size = [], 0.0, self.least_size
@@ -114,7 +124,7 @@ class Lexicon:
             path.append((slice(*self._offsets[state : state + 2]), log, size))
             step, state = self.fallback_logs[state], self.fallbacks[state]
             log, size = log + step, size + abs(step) + self.least_size
-        count = len(self.words)
+        count = self._count
         result = Following(np.full(count, -np.inf), np.zeros(count), np.zeros(count, np.int64))
         for arcs, log, size in reversed(path):  # a state's own arcs hide those that it falls back on
             words, logs = self._labels[arcs], self.logs[arcs]
@@ -123,10 +133,10 @@ class Lexicon:
         return result
 
     def _ranges(self, letters: tuple[int, ...]) -> tuple[int, Indices, Indices]:
-        """The word of just these letters, or -1; the letters that can follow; and their ranges of words."""
+        """The word of these letters, or `unknown`; the letters that can follow; and their ranges of words."""
         first = bisect_left(self.words, letters)
-        word = first if self.words[first : first + 1] == [letters] else -1
-        symbols, edges = [], [first + (word >= 0)]
+        word = first if self.words[first : first + 1] == [letters] else self.unknown
+        symbols, edges = [], [first + (word != self.unknown)]
         while edges[-1] < len(self.words) and self.words[edges[-1]][: len(letters)] == letters:
             symbols.append(self.words[edges[-1]][len(letters)])
             edges.append(bisect_left(self.words, (*letters, symbols[-1] + 1)))

@@ -15,6 +15,8 @@ from rnnwa.ctc.spec import CtcSpec
 from rnnwa.ctc.stepper import CtcStepper
 from rnnwa.model import LanguageModel, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic
+from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.semirings import VITERBI
 
 if TYPE_CHECKING:
     from rnnwa.algorithms.consistency import Consistency
@@ -65,6 +67,9 @@ class Ctc(LanguageModel):
 
         return CtcBounds(self, budget)
 
+    def best_paths(self, budget: Budget | None = None) -> "BestAlignments":
+        return BestAlignments(self.spec)
+
     def product_bounds(self, product: "Product", budget: Budget) -> "SearchBounds | None":
         from rnnwa.ctc.backward import MOST_BONUS
         from rnnwa.ctc.bounds import CtcBounds
@@ -92,6 +97,25 @@ class Ctc(LanguageModel):
         while len(sums) > 1:  # in pairs, since the product grows long
             sums = [math.prod(sums[first : first + 2]) for first in range(0, len(sums), 2)]
         return Consistency(**vars(finite_claim(sums[0], digits)), method="row-sums")
+
+
+class BestAlignments(LanguageModel):
+    """A transcript weighs its best alignment, so the best of all is what greedy decoding gives."""
+
+    def __init__(self, spec: CtcSpec) -> None:
+        self._spec, self.alphabet = spec, spec.alphabet
+        self.step_work = 25_000 + 20 * spec.matrix.size
+
+    def stepper(self, arithmetic: Arithmetic) -> CtcStepper:
+        return CtcStepper(self._spec, arithmetic, VITERBI)
+
+    def checked_steppers(self, use: Use) -> Iterable[Stepper[Any]]:
+        return [self.stepper(Doubles())] if self._spec.matrix.binary else []
+
+    def search_bounds(self, budget: Budget) -> "SearchBounds":
+        from rnnwa.ctc.bounds import AlignmentBounds
+
+        return AlignmentBounds(self, budget)
 
 
 class FrameSampler:

@@ -14,6 +14,7 @@ from rnnwa.indices import Indices
 from rnnwa.model import Children, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
 from rnnwa.numeric.numbers import Numbers
+from rnnwa.numeric.semirings import REAL, Semiring
 
 _BLOCK = 2**19
 """About how many weights one array operation takes."""
@@ -37,18 +38,6 @@ class Alignments:
         return 32 * len(self.total) * len(self.last)
 
 
-def scan(factors: WeightArray, terms: WeightArray) -> WeightArray:
-    """Overwrite `terms` with x, where x[t] = x[t - 1] * factors[t] + terms[t] (Blelloch, 1990).
-
-    Pairs of steps are joined, so the work is linear and takes only a logarithmic number of array operations.
-    """
-    if (size := len(terms)) > 1:
-        even, odd = slice(0, size - 1, 2), slice(1, size, 2)
-        terms[odd] = scan(factors[even] * factors[odd], terms[even] * factors[odd] + terms[odd])
-        terms[2::2] = terms[1 : size - 1 : 2] * factors[2::2] + terms[2::2]
-    return terms
-
-
 def frame_weights(spec: CtcSpec, arithmetic: Arithmetic) -> WeightArray:
     """(frames, symbols + 1): the probability of each token, with the blank last."""
     frames, width = spec.matrix.shape
@@ -65,8 +54,9 @@ def frame_weights(spec: CtcSpec, arithmetic: Arithmetic) -> WeightArray:
 
 
 class CtcStepper(Stepper[Alignments]):
-    def __init__(self, spec: CtcSpec, arithmetic: Arithmetic) -> None:
+    def __init__(self, spec: CtcSpec, arithmetic: Arithmetic, semiring: Semiring = REAL) -> None:
         super().__init__(arithmetic, len(spec.alphabet))
+        self._semiring = semiring
         self._spec, self._frames = spec, len(spec.matrix)
         self.batch = max(1, min(1024, _BLOCK // (self._frames + 1)))
 
@@ -77,19 +67,42 @@ class CtcStepper(Stepper[Alignments]):
     def _zeros(self, rows: int, columns: int) -> WeightArray:
         return self.arithmetic.zeros(rows * columns).reshape(rows, columns)
 
+    def _plus(self, first: WeightArray, second: WeightArray) -> WeightArray:
+        """The semiring's sum of two tables."""
+        if not self._semiring.idempotent:
+            return first + second
+        pairs = self._zeros(size := len(first.reshape(-1)), 2)
+        pairs[:, 0], pairs[:, 1] = first.reshape(-1), second.reshape(-1)
+        sums = self._semiring.sum_runs(self.arithmetic, pairs.reshape(-1), 2 * np.arange(size))
+        return sums.reshape(len(first), -1)
+
+    def _scan(self, factors: WeightArray, terms: WeightArray) -> WeightArray:
+        """Overwrite `terms` with x, where x[t] = x[t - 1] * factors[t] + terms[t] (Blelloch, 1990).
+
+        Pairs of steps are joined, so the work is linear and takes a logarithmic number of array operations.
+        """
+        if (size := len(terms)) > 1:
+            even, odd = slice(0, size - 1, 2), slice(1, size, 2)
+            joined = self._plus(terms[even] * factors[odd], terms[odd])
+            terms[odd] = self._scan(factors[even] * factors[odd], joined)
+        if size > 2:
+            terms[2::2] = self._plus(terms[1 : size - 1 : 2] * factors[2::2], terms[2::2])
+        return terms
+
     def _products(self, factors: WeightArray) -> WeightArray:
         """1, and then the running products of a vector."""
         one = self.arithmetic.weights(Numbers.of([1]))
         terms = self.arithmetic.concatenate([one, self.arithmetic.zeros(len(factors))])
-        return scan(self.arithmetic.concatenate([one, factors]), terms)
+        factors = self.arithmetic.concatenate([one, factors])
+        return self._scan(factors.reshape(-1, 1), terms.reshape(-1, 1)).reshape(-1)
 
     @cached_property
     def _entries(self) -> WeightArray:
         """(symbols, frames): each probability, times the total mass of the frames after it."""
         frames, symbols = np.arange(self._frames), np.arange(self.end)[:, None]
-        if self._spec.logits:
+        if self._spec.logits and not self._semiring.idempotent:
             return self._table[frames, symbols]
-        sums = self.arithmetic.sum_runs(self._table.reshape(-1), frames * (self.end + 1))
+        sums = self._semiring.sum_runs(self.arithmetic, self._table.reshape(-1), frames * (self.end + 1))
         return self._table[frames, symbols] * self._products(sums[:0:-1])[::-1]
 
     def start(self) -> Alignments:
@@ -103,9 +116,9 @@ class CtcStepper(Stepper[Alignments]):
         own, blank = self._table[:, symbols], self._table[:, self.end :]
         in_symbol = self._zeros(self._frames + 1, len(rows))
         in_blank = self._zeros(self._frames + 1, len(rows))
-        in_symbol[1:] = scan(own, ready * own)
-        in_blank[1:] = scan(blank, in_symbol[:-1] * blank)
-        return Alignments(symbols, in_blank, in_blank + in_symbol)
+        in_symbol[1:] = self._scan(own, ready * own)
+        in_blank[1:] = self._scan(blank, in_symbol[:-1] * blank)
+        return Alignments(symbols, in_blank, self._plus(in_blank, in_symbol))
 
     def weight(self, state: Alignments, rows: Indices) -> WeightArray:
         return state.total[-1, rows]
@@ -121,5 +134,7 @@ class CtcStepper(Stepper[Alignments]):
             ready = state.total[frames, rows[:, None]]
             ready[repeats] = state.in_blank[frames, rows[repeats, None]]
             terms = (ready * self._entries[symbols]).reshape(-1)
-            masses[cells] = self.arithmetic.sum_runs(terms, np.arange(len(cells)) * self._frames)
+            masses[cells] = self._semiring.sum_runs(
+                self.arithmetic, terms, np.arange(len(cells)) * self._frames
+            )
         return Children.of_table(masses.reshape(len(state), self.end), self.arithmetic)

@@ -14,7 +14,7 @@ import numpy as np
 
 from rnnwa.algorithms.search.bounds import Scope, children_at_most
 from rnnwa.budget import Budget
-from rnnwa.ctc.backward import LEAST_LOG
+from rnnwa.ctc.backward import LEAST_LOG, best_of_others
 from rnnwa.ctc.forward import Frames
 from rnnwa.ctc.lexicon import Following, Lexicon
 from rnnwa.ctc.stepper import Alignments
@@ -40,7 +40,9 @@ class Entries(NamedTuple):
     """Bounds on the completions that begin at each frame, times e^shifts[frame]."""
 
     chains: Floats
-    """(frames, chains), with a largest entry of 1 in each row."""
+    """(frames, chains), with no entry above 1."""
+    open: Floats
+    """(open chains, frames, symbols): those that go on with each symbol in an unknown word."""
     shifts: Floats
     spaces: Floats
     """The log of the bound on those that begin with a space, in any state. It has no shift."""
@@ -50,7 +52,8 @@ class Entries(NamedTuple):
 def entries_of(frames: Frames, lexicon: Lexicon, budget: Budget) -> Entries:
     """`letter` and `space` are u for the letters of the chains and for a space in each state of the model.
 
-    `to_letter` and `to_space` are h, for entering those after a blank.
+    `to_letter` and `to_space` are h, for entering those after a blank. `free` and `to_free` are the same for
+    any letter of an open chain.
     """
     count, letters, states = len(frames.logs), lexicon.letters, len(lexicon.finals)
     weights, finals, falls = (
@@ -64,16 +67,22 @@ def entries_of(frames: Frames, lexicon: Lexicon, budget: Budget) -> Entries:
     letter, to_letter, staying = np.zeros((3, len(letters)))
     space, to_space, stop, scale = finals.copy(), np.zeros(states), 1.0, 0.0
     letter[lasts] = finals[targets]
+    open_targets, symbols = targets[lexicon.first_open :], frames.logs.shape[1] - 1
+    free, to_free = finals[open_targets, None].repeat(symbols, axis=1), np.zeros((len(open_targets), symbols))
+    open_table = np.empty((len(open_targets), count, symbols))
     for frame in range(count - 1, -1, -1):
         budget.spend(8 * len(letters) + 10 * len(weights))
-        top = max(letter.max(), space.max())
+        top = max(letter.max(), space.max(), free.max(initial=0))
         scale += math.log(top)
         shares = np.exp(np.maximum(frames.logs[frame], LEAST_LOG)) / top
         np.maximum(letter, top * _LEAST, out=letter)
         letter *= shares.take(letters, out=staying, mode="clip")
         space = np.maximum(space, top * _LEAST) * shares[lexicon.space]
-        peak = letter.take(firsts, out=table[frame], mode="clip").max()
+        free = np.maximum(free, top * _LEAST) * shares[:-1]
+        free[:, lexicon.space] = space[open_targets]
+        peak = max(letter.take(firsts, out=table[frame], mode="clip").max(), free.max(initial=0))
         table[frame] /= peak
+        open_table[:, frame], free[:, lexicon.space] = free / peak, 0
         shifts[frame], spaces[frame] = scale + math.log(peak), scale + math.log(space.max())
 
         stop = max(stop, top * _LEAST * _LEAST) * shares[-1]
@@ -84,14 +93,21 @@ def entries_of(frames: Frames, lexicon: Lexicon, budget: Budget) -> Entries:
         letter[doubled] = repeats
         paused = to_space * shares[-1]
         to_space, ending = paused + space, finals * stop
-        letter[lasts] = stays + np.maximum(to_space, ending)[targets]
+        finished = np.maximum(to_space, ending)[targets]
+        letter[lasts] = stays + finished
+        if len(free):
+            free_paused = to_free * shares[-1]
+            to_free = free_paused + free
+            others = best_of_others(to_free, free_paused)
+            free += np.maximum(others, finished[lexicon.first_open :, None])
+            to_letter[firsts[lexicon.first_open :]] = to_free.max(axis=1)
         best = np.zeros(states)
         np.maximum.at(best, lexicon.sources, to_letter[arc_firsts] * weights)
         for rows, fallbacks, factors in levels:
             best[rows] = np.maximum(best[rows], best[fallbacks] * factors)
         space += np.maximum(np.maximum(best, ending), paused)
     size = np.abs(shifts).max(initial=0) + (len(levels) + 2) * (lexicon.least_size - 2 * LEAST_LOG)
-    return Entries(table, shifts, spaces, frames.error + (count + 1) * SLACK * size)
+    return Entries(table, open_table, shifts, spaces, frames.error + (count + 1) * SLACK * size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,13 +176,39 @@ class BestWords(Stepper[_State]):
 
     def children(self, state: _State, floor: float = -np.inf) -> Children:
         table = np.full((len(state), self.end), -np.inf)
-        for row, (history, letters) in zip(table, state.rows, strict=True):
-            if history is not None:
-                word, symbols, edges = self._lexicon.ranges(letters)
-                row[symbols] = np.maximum.reduceat(history.bounds[: edges[-1]], edges[:-1])
-                if word >= 0 or not letters:
-                    row[self._lexicon.space] = history.bounds[word] if letters else history.space
+        for place, (row, (history, letters)) in enumerate(zip(table, state.rows, strict=True)):
+            if history is None:
+                continue
+            word, symbols, edges = self._lexicon.ranges(letters)
+            row[symbols] = np.maximum.reduceat(history.bounds[: edges[-1]], edges[:-1])
+            if not letters:
+                row[self._lexicon.space] = history.space
+            elif word != self._lexicon.unknown:
+                row[self._lexicon.space] = history.bounds[word]
+            if self._lexicon.unknown >= 0 and history.following.logs[-1] > -np.inf:
+                step, size, chain = (column[-1] for column in history.following)
+                window, shares, rest, log = self._weighted(
+                    state.alignments, place, history.log, history.error
+                )
+                sums = shares @ self._entries.open[chain - self._lexicon.first_open, window]
+                np.maximum(row, np.log(sums + rest) + (log + step + 8 * SLACK * size), out=row)
         return children_at_most(table)
+
+    def _weighted(
+        self, alignments: Alignments, row: int, log: float, error: float
+    ) -> tuple[slice, Floats, float, float]:
+        """A prefix's masses, for the entries: a window, its shares, all other shares, and a log scale.
+
+        The scale includes the word model's `log` and `error`, and the rounding of the product.
+        """
+        logs = alignments.total.upper[:-1, row] + self._entries.shifts
+        if (top := logs.max(initial=-np.inf)) == -np.inf:
+            return slice(0), np.zeros(0), 0, -np.inf
+        heavy, shares = np.flatnonzero(logs >= top + _WINDOW), np.exp(logs - top)
+        first, end = heavy[0], heavy[-1] + 1
+        error += self._entries.error + 8 * SLACK * (abs(top) + abs(log) + len(logs) - LEAST_LOG)
+        rest = shares[:first].sum() + shares[end:].sum() + _LEAST
+        return slice(first, end), shares[first:end], rest, top + log + error
 
     def _error(self, log: float, size: float) -> float:
         """A bound on what rounding adds to a log weight, from terms whose sizes add up to `size`."""
@@ -188,17 +230,13 @@ class BestWords(Stepper[_State]):
         if log == -math.inf:
             return None
         entries, following = self._entries, self._lexicon.following(state)
-        masses, bounds = alignments.total.upper[:-1, row], np.full(len(following.logs), -np.inf)
-        logs, error_above = masses + entries.shifts, error + entries.error
-        if (top := logs.max(initial=-np.inf)) > -np.inf:
-            heavy = np.flatnonzero(logs >= top + _WINDOW)
-            window, shares = slice(heavy[0], heavy[-1] + 1), np.exp(logs - top)
-            sums = shares[window] @ entries.chains[window].take(following.chains, axis=1)
-            shares[window] = 0
-            sizes = np.where(following.logs > -np.inf, following.sizes, 0) + abs(top) + abs(log)
-            bounds = np.log(sums + (shares.sum() + _LEAST)) + (top + log) + following.logs
-            bounds += error_above + 8 * SLACK * (sizes + len(logs) - LEAST_LOG)
+        window, shares, rest, scale = self._weighted(alignments, row, log, error)
+        sums = shares @ entries.chains[window].take(following.chains, axis=1)
+        sizes = np.where(following.logs > -np.inf, following.sizes, 0)
+        bounds = np.log(sums + rest) + (scale + following.logs + 8 * SLACK * sizes)
         # A second space needs a blank before it. Every alignment of the empty prefix counts as one.
         ready = alignments.in_blank.upper[:-1, row] + entries.spaces
-        space = above(np.logaddexp.reduce(ready) + log, error_above + len(ready) * self._error(log, 0))
+        space = above(
+            np.logaddexp.reduce(ready) + log, error + entries.error + len(ready) * self._error(log, 0)
+        )
         return _History(state, log, error, following, bounds, float(space))

@@ -16,6 +16,7 @@ from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.indices import Indices
 from rnnwa.numeric.arithmetic import ArcMatrix, Arithmetic, WeightArray
+from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats, Numbers, object_array
 from rnnwa.numeric.rounding import log_plus_above, log_sums_above
 from rnnwa.numeric.wide import Wide
@@ -68,6 +69,10 @@ class _Viterbi(Semiring):
     def sum_runs(self, arithmetic: Arithmetic, weights: WeightArray, starts: Indices) -> WeightArray:
         if isinstance(weights, Wide):
             return weights.reduce_runs(np.maximum, starts)
+        if isinstance(weights, LogBounds):
+            return LogBounds(
+                np.maximum.reduceat(weights.lower, starts), np.maximum.reduceat(weights.upper, starts)
+            )
         return object_array([reduce(_larger, run) for run in np.split(weights, starts[1:]) if len(run)])
 
     def star(self, arithmetic: Arithmetic, matrix: ArcMatrix) -> WeightArray:

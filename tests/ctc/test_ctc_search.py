@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from fractions import Fraction
-from itertools import pairwise
+from itertools import groupby, pairwise, product
 
 import numpy as np
 import pytest
@@ -91,15 +91,17 @@ def test_best_strings_times_a_word_model(seed):
     shares, (scale, bonus) = {"a": 0.2, "ab": 0.3, "bb": 0.1}, [(1, 0), (0.5, 2), (2, -1)][seed % 3]
     arcs = [[0, word, 0, share] for word, share in shares.items()]
     words = rnnwa.loads(f"kind: wfa\ninitial: {{0: 1}}\narcs: {arcs}\nfinal: {{0: 0.4}}\n")
-    logits = softened(seed)
+    logits, match = softened(seed), "a.*" if seed % 4 == 0 else None
     weights = {
         text: weight
         * (0.4 * math.prod(map(shares.get, text.split()))) ** scale
         * math.exp(bonus * len(text.split()))
         for text, weight in transcripts(softmax(logits)).items()
-        if set(text.split()) <= set(shares)
+        if set(text.split()) <= set(shares) and re.fullmatch(match or ".*", text)
     }
-    assert_best(model_of(logits).best_strings(3, times=words, scale=scale, bonus=bonus), weights, 3)
+    assert_best(
+        model_of(logits).best_strings(3, times=words, match=match, scale=scale, bonus=bonus), weights, 3
+    )
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -121,8 +123,13 @@ def test_best_strings_times_a_model_with_failure_arcs(seed, tmp_path):
         if None not in read:
             log = sum(bigrams.get((v, w), backoffs[v] + unigrams[w]) for v, w in pairwise(read))
             weights[text] = weight * 10 ** (log / 2) * math.exp(len(text.split()))
+    if seed % 8 in (3, 4):  # a word that holds a longer token leaves only the separate bounds
+        (tmp_path / "m.arpa").write_text((tmp_path / "m.arpa").read_text().replace("c", "a[x]"))
     times, top = rnnwa.import_arpa(tmp_path / "m.arpa"), [1, 4, 30][seed % 3]
-    result = model_of(logits).best_strings(top, times=times, scale=0.5, bonus=1, unknown=unknown)
+    model = rnnwa.from_ctc(
+        np.pad(logits, [(0, 0), (0, 1)], constant_values=-np.inf), [*TOKENS, "[x]"], blank=0
+    )
+    result = model.best_strings(top, times=times, scale=0.5, bonus=1, unknown=unknown)
     assert_best(result, weights, top)
 
 
@@ -142,6 +149,16 @@ def test_a_sweep_bounds_all_other_strings_whatever_its_floor_and_caps(seed):
         assert max(weight for text, weight in weights.items() if text not in found) <= math.exp(
             outcome.unseen
         )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_best_alignments(seed):
+    logits, weights = softened(seed)[:5], defaultdict(int)
+    rows = softmax(logits)
+    for columns in product(range(4), repeat=len(rows)):
+        text = "".join(TOKENS[column] for column, _ in groupby(columns) if column)
+        weights[text] = max(weights[text], rows[np.arange(len(rows)), columns].prod())
+    assert_best(model_of(logits if seed % 2 else rows).best_strings(3, best_path=True), weights, 3)
 
 
 def test_ties_are_in_the_order_of_length_and_alphabet():
