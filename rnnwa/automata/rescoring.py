@@ -23,7 +23,6 @@ from rnnwa.automata.model import Automaton
 from rnnwa.automata.table import ArcTable, SpecNumbers
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
-from rnnwa.indices import distinct
 from rnnwa.model import Stepper
 from rnnwa.numeric.graphs import Graph
 from rnnwa.numeric.intervals import Intervals
@@ -76,9 +75,7 @@ def joint_bounds(first: Automaton, product: Product, budget: Budget) -> SearchBo
     factor = product.factor
     if not isinstance(factor, Rescoring) or not isinstance(second := factor.model, Automaton):
         return None
-    table = second.table
-    single = len(table.initial_states) <= 1 and not table.has_epsilons
-    single = single and len(distinct(table.labels * table.size + table.sources)) == len(table.labels)
+    single = second.deterministic_automaton() is not None
     if factor.spelt or first.signed or (factor.scale > 1 and not single):
         return None
     power = Power(factor.scale, factor.bonus, _INTERVALS, _INTERVALS)

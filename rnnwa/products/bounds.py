@@ -11,7 +11,7 @@ from rnnwa.algorithms.search.incumbents import Incumbents
 from rnnwa.alphabet import String
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices
-from rnnwa.model import Children, Stepper
+from rnnwa.model import Children, LanguageModel, Stepper
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.rounding import below, log_times_above
 from rnnwa.products.factor import FactorStepper
@@ -91,6 +91,14 @@ class Guided(Stepper[ProductState]):
 
     def children(self, state: ProductState, floor: float = -np.inf) -> Children:
         return self._guide.children(state.first, floor)
+
+
+def finite_bound(model: LanguageModel | None, scope: Scope, budget: Budget) -> Stepper[Any] | None:
+    """The cheapest bound of a model, unless there is no model or the bound is infinite."""
+    if model is None:
+        return None
+    bound = next(bounds_of(model, budget).steppers(scope))
+    return bound if (bound.children(bound.start()).masses.upper < np.inf).all() else None
 
 
 def _less(floor: float, bound: float) -> float:

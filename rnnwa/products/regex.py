@@ -78,7 +78,7 @@ def _table_of(machine: FSM) -> tuple[Indices, Mask]:
 
 
 def _reduced(machine: FSM) -> FSM:
-    """The minimal automaton in which the start state stays apart. interegular's own way can be exponential."""
+    """The minimal automaton in which the start stays apart. interegular's own way can be exponential."""
     table, accepting = _table_of(machine)
     table, kept = minimal(table, accepting + 2 * (np.arange(len(table)) == 0))
     arcs: Any = {

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rnnwa.algorithms.score import weigh
-from rnnwa.algorithms.search.bounds import Scope, bounds_of
+from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.algorithms.search.incumbents import Prefixes, extended, one_prefix
 from rnnwa.alphabet import Strings
 from rnnwa.budget import Budget
@@ -18,15 +18,17 @@ from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.numeric.rounding import above
-from rnnwa.products.bounds import Guided, ProductBound, ProductBounds, ProductState
+from rnnwa.products.bounds import Guided, ProductBound, ProductBounds, ProductState, finite_bound
 from rnnwa.products.model import Product, ProductStepper
 from rnnwa.products.powers import Power, own_arithmetic
 from rnnwa.products.rescoring import Rescoring
 
 
 class Rescored(Product):
-    """Its `children` are the products of the two models' prefix masses, as in shallow fusion. They rank the
-    prefixes of a beam, but bound nothing."""
+    """Its `children` are the first model's prefix masses, times a guess at the factor, as in shallow fusion.
+
+    They rank the prefixes of a beam, and bound nothing.
+    """
 
     factor: Rescoring
     rational_weights = False
@@ -63,11 +65,10 @@ class _FavouredBounds(ProductBounds):
 
     def __init__(self, model: Rescored, favoured: LanguageModel, budget: Budget) -> None:
         super().__init__(model, budget)
-        self._favoured = bounds_of(favoured, budget)
+        self._favoured = favoured
 
     def steppers(self, scope: Scope) -> Iterator[Stepper[Any]]:
-        guide = next(self._favoured.steppers(scope))
-        if not (guide.children(guide.start()).masses.upper < np.inf).all():
+        if (guide := finite_bound(self._favoured, scope, self.budget)) is None:
             return super().steppers(scope)
         first = Guided(guide, next(self._first.steppers(scope)))
         return iter(

@@ -9,12 +9,12 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from rnnwa.algorithms.score import weigh
-from rnnwa.algorithms.search.bounds import Scope, SearchBounds, bounds_of, bytes_of
+from rnnwa.algorithms.search.bounds import Scope, bounds_of, bytes_of
 from rnnwa.alphabet import UNKNOWN, Alphabet, Strings, UnknownSymbolError
 from rnnwa.budget import Budget
 from rnnwa.errors import quoted
@@ -23,10 +23,11 @@ from rnnwa.model import LanguageModel, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.intervals import Intervals
+from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.rounding import above, below, log_times_above
 from rnnwa.numeric.wide import Wide
-from rnnwa.products.bounds import Guided
+from rnnwa.products.bounds import Guided, finite_bound
 from rnnwa.products.factor import Factor, FactorStepper
 from rnnwa.products.powers import Power, own_arithmetic
 
@@ -97,23 +98,15 @@ class Rescoring(Factor):
     def bounds(self, scope: Scope, budget: Budget, bonus_is_bounded: bool = False) -> FactorStepper[Any]:
         """With `bonus_is_bounded`, the first model's bound holds the bonus, and `upper` leaves it out."""
         own, intervals = self._own_scope(scope), Intervals()
-        stepper, power = (
-            next(self._bounds(budget).steppers(own)),
-            Power(self.scale, self.bonus, intervals, intervals),
-        )
-        reader = Reader(stepper, power, self._most_length(scope), bonus_is_bounded)
-        if self.bonus > 0 and not bonus_is_bounded:
+        stepper = next(bounds_of(self.model, budget).steppers(own))
+        power = Power(self.scale, self.bonus, intervals, intervals)
+        if bonus_is_bounded:
+            return self._stepper(Reader(stepper, power, bonus_in="first"), scope)
+        if self.bonus > 0:
             bonuses = np.full(len(self.model.alphabet), above(float(self.bonus / self.scale)))
-            if (favoured := self.model.with_bonuses(bonuses, 0)) is not None:
-                guide = next(bounds_of(favoured, budget).steppers(own))
-                if (guide.children(guide.start()).masses.upper < np.inf).all():
-                    reader = Reader(Guided(guide, stepper), power, bonus_is_bounded=True)
-        return self._stepper(reader, scope)
-
-    def _bounds(self, budget: Budget) -> SearchBounds:
-        if getattr(self, "_last_bounds", None) is None or self._last_bounds.budget is not budget:
-            self._last_bounds: SearchBounds = bounds_of(self.model, budget)
-        return self._last_bounds
+            if guide := finite_bound(self.model.with_bonuses(bonuses, 0), own, budget):
+                return self._stepper(Reader(Guided(guide, stepper), power, bonus_in="children"), scope)
+        return self._stepper(Reader(stepper, power, self._most_length(scope)), scope)
 
     def _own_scope(self, scope: Scope) -> Scope:
         """The second model's strings that are read, where an unknown symbol reads as the first one."""
@@ -134,11 +127,13 @@ class Reader:
     power: Power
     most_length: float = 0
     """The most symbols that a string can earn a bonus for."""
-    bonus_is_bounded: bool = False
+    bonus_in: Literal["neither", "first", "children"] = "neither"
+    """Whether the first model's bound holds the bonus already, or the stepper's `children` do."""
 
     def children(self, state: Any, length: int, floor: float) -> tuple[Indices, Indices, Floats]:
         """Rows, symbols and bounds on the factor's logarithm. Those below the floor may be left out."""
         bonus = self._bonus(max(length + 1, self.most_length) if self.power.bonus > 0 else length + 1)
+        bonus = 0.0 if self.bonus_in == "children" else bonus
         least = -np.inf if bonus == np.inf else float(below(below(floor - bonus) / float(self.power.scale)))
         rows, symbols, masses, _ = self.stepper.children(state, least)
         return rows, symbols, self._raised(masses, bonus)
@@ -151,11 +146,13 @@ class Reader:
         return key, length if self.power.bonus else 0
 
     def _bonus(self, length: float) -> float:
-        return 0.0 if self.bonus_is_bounded else float(above(float(self.power.bonus) * length))
+        return 0.0 if self.bonus_in == "first" else float(above(float(self.power.bonus) * length))
 
     def _raised(self, weights: WeightArray, bonus: float) -> Floats:
-        logs = (weights if hasattr(weights, "upper") else self.stepper.arithmetic.log_bounds(weights)).upper
-        return log_times_above(np.float64(bonus), above(logs * float(self.power.scale)))  # type: ignore[arg-type]
+        logs = (
+            weights if isinstance(weights, LogBounds) else self.stepper.arithmetic.log_bounds(weights)
+        ).upper
+        return log_times_above(np.full(1, bonus), above(logs * float(self.power.scale)))
 
 
 @dataclass(frozen=True)

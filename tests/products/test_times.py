@@ -5,6 +5,7 @@ import random
 from fractions import Fraction
 
 import mpmath
+import numpy as np
 import pytest
 from oracles import (
     all_strings,
@@ -18,6 +19,7 @@ from oracles import (
 from products.test_patterns import ranked
 
 import rnnwa
+from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.api.products import product_of
 from rnnwa.budget import Budget
 
@@ -52,6 +54,33 @@ def assert_best(rng, first, second, read, symbols="ab", longest=4, **options):
     assert (best.status, [found.string for found in best.results]) == ("proved", ranked(weights, 3))
     for found in best.results:
         assert float(found.weight) == pytest.approx(float(weights[found.string]), rel=1e-10)
+    scope = Scope.checked(one.alphabet.parse(prefix), least, longest)
+    with np.errstate(all="ignore"):
+        for stepper in model.core.search_bounds(Budget()).steppers(scope):
+            assert_bounds_hold(stepper, symbols, prefix, longest, weights)
+
+
+def assert_bounds_hold(stepper, symbols, prefix, longest, weights):
+    state, prefixes = stepper.start(), [prefix]
+    while prefixes and len(prefixes[0]) < longest:
+        rows, labels, masses, _ = stepper.children(state)
+        length = len(prefixes[0]) + 1
+        prefixes = [prefixes[row] + symbols[label] for row, label in zip(rows, labels, strict=True)]
+        bounds = dict(zip(prefixes, masses.upper, strict=True))
+        for text, weight in weights.items():
+            assert (
+                len(text) < length or weight <= 1e-50 or mpmath.log(weight) <= bounds[text[:length]] + 1e-15
+            )
+        state = stepper.extend(state, rows, labels) if prefixes else None
+
+
+def test_a_bound_counts_the_bonus_of_a_string_that_ends_in_spaces():
+    network = random_network(random.Random(0), symbols="a ")
+    words = {"kind": "wfa", "initial": {0: 1}, "arcs": [[0, "aa", 1, 1]], "final": {1: 1}}
+    model = product_of(model_from(network), Budget(), times=model_from(words), bonus=9)
+    weights = {text: network_weight(network, text) * mpmath.exp(9) for text in ("aa", "aa ", "aa  ", " aa")}
+    with np.errstate(all="ignore"):
+        assert_bounds_hold(next(model.search_bounds(Budget()).steppers(Scope())), "a ", "", 4, weights)
 
 
 @pytest.mark.parametrize("second", [*FEATURES, "network"])
