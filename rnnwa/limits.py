@@ -98,7 +98,7 @@ SEARCHED_LENGTH = 1_000_000
 PATTERN_STATES = 5_000
 """States of the automaton of a regular expression, or of any part of one."""
 
-PATTERN_SECONDS = 2
+PATTERN_SECONDS = 3
 """Processor time to compile a regular expression."""
 
 PATTERN_ARCS = 20_000_000
