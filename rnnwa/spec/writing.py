@@ -23,6 +23,9 @@ from rnnwa.spec.records import Spec
 INLINE_SCALARS = 20_000
 """Past this size a spec's arrays leave the YAML, which is slow to read."""
 
+STREAMED_SCALARS = 200
+"""The same for the later specs of a stream, which may have thousands."""
+
 _HASH_DIGITS = 12
 
 
@@ -52,9 +55,9 @@ _Dumper.add_representer(tuple, _Dumper.represent_row)
 _Dumper.add_representer(PlainText, _Dumper.represent_plain)
 
 
-def spec_text(spec: Spec) -> str:
+def spec_text(spec: Spec, inline_scalars: int | None = None) -> str:
     """The spec as one document that needs no other file, as a pipe requires."""
-    return _text(spec, lambda content: {"base64": base64.b64encode(content).decode()})
+    return _text(spec, lambda content: {"base64": base64.b64encode(content).decode()}, inline_scalars)
 
 
 def write_spec(spec: Spec, path: PathLike) -> None:
@@ -101,7 +104,7 @@ def write_specs(specs: Iterable[Spec], path: PathLike) -> None:
         write_spec(first[0], path)
         return
     documents = (
-        f"---\n{spec_text(spec)}" + ("...\n" if place else "")
+        f"---\n{spec_text(spec, STREAMED_SCALARS)}...\n" if place else f"---\n{spec_text(spec)}"
         for place, spec in enumerate(chain(first, specs))
     )
     write_atomically(path, documents, file_kind(first[0].kind))
@@ -135,9 +138,9 @@ def _mentions(file: Path, array_file: Path) -> bool:
     return f".{array_file.name.split('.')[-2]}.safetensors".encode() in next(stream_bytes(file), b"")
 
 
-def _text(spec: Spec, store: Callable[[bytes], Any]) -> str:
+def _text(spec: Spec, store: Callable[[bytes], Any], inline_scalars: int | None = None) -> str:
     module = kinds.module_for(spec.kind)
-    arrays = ArrayWriter(inline=module.size(spec) <= INLINE_SCALARS)
+    arrays = ArrayWriter(inline=module.size(spec) <= (inline_scalars or INLINE_SCALARS))
     body = module.write(spec, arrays)
     stored = None if arrays.inline else store(arrays.content())
     # The name of an array file comes first, where it is seen; arrays that are carried inside come last.
