@@ -35,6 +35,8 @@ class Doubles(Quiet):
     """Neurons are float arrays and weights are `Wide`. Overflow ends in NaN, never in a wrong number."""
 
     def lift(self, numbers: Numbers) -> Array:
+        if numbers.binary:  # `floats` would keep a second copy of a large matrix
+            return numbers.values.astype(np.float64)
         return np.where(numbers.out_of_range, np.nan, numbers.floats)
 
     def matrix(self, numbers: Numbers) -> Matrix:

@@ -271,13 +271,28 @@ class Recurrence:
             for number, layer in enumerate(spec.layers)
         ]
         self._embedding = None if spec.embedding is None else LiftedRows(spec.embedding, arithmetic)
+        rows = max(2**17 // max(len(layer.weights) for layer in spec.layers), 96)
+        intervals, singles = isinstance(arithmetic, Intervals), type(arithmetic) is Singles
+        self._piece = rows if intervals else 2 * rows if singles else math.inf
 
     def first_memories(self) -> tuple[Memory, ...]:
         """The memories after the marker has been read."""
         return self.advance(tuple(layer.initial for layer in self.layers), FIRST_ROW, np.array([self.end]))
 
     def advance(self, memories: tuple[Memory, ...], rows: Indices, symbols: Indices) -> tuple[Memory, ...]:
-        """The memories after some rows read a symbol each. Siblings share their recurrent product."""
+        """The memories after some rows read a symbol each.
+
+        In the arithmetics of a search, a large batch goes in pieces that fit the cache, on two threads.
+        """
+        if len(rows) <= self._piece:
+            return self._advance(memories, rows, symbols)
+        pieces = np.array_split(np.arange(len(rows)), 2 * math.ceil(len(rows) / self._piece / 2))
+        parts = map_on_threads(lambda piece: self._advance(memories, rows[piece], symbols[piece]), pieces)
+        layers = zip(*parts, strict=True)
+        return tuple(tuple(map(self.arithmetic.stack, zip(*layer, strict=True))) for layer in layers)
+
+    def _advance(self, memories: tuple[Memory, ...], rows: Indices, symbols: Indices) -> tuple[Memory, ...]:
+        """Siblings share their recurrent product."""
         fresh = starts_run(rows)
         parents, siblings = rows[fresh], None if fresh.all() else fresh.cumsum() - 1
         inputs = self.embed(symbols)
@@ -331,20 +346,6 @@ class NetworkStepper(Recurrence, Stepper[NetworkState]):
         return self._state(self.first_memories(), self.arithmetic.weights(Numbers(np.ones(1))))
 
     def extend(self, state: NetworkState, rows: Indices, symbols: Indices) -> NetworkState:
-        """A search's large batches go in pieces that fit the cache, on two threads."""
-        intervals = isinstance(self.arithmetic, Intervals)
-        size = max(self.batch // 2, 32) if intervals else self.batch
-        if len(rows) <= size or not (intervals or type(self.arithmetic) is Singles):
-            return self._extend(state, rows, symbols)
-        pieces = np.array_split(np.arange(len(rows)), 2 * math.ceil(len(rows) / size / 2))
-        parts = map_on_threads(lambda piece: self._extend(state, rows[piece], symbols[piece]), pieces)
-        stack = self.arithmetic.stack
-        layers = zip(*(part.memories for part in parts), strict=True)
-        memories = tuple(tuple(map(stack, zip(*layer, strict=True))) for layer in layers)
-        weight = self.arithmetic.concatenate([part.weight for part in parts])
-        return NetworkState(memories, stack([part.log_next for part in parts]), weight)
-
-    def _extend(self, state: NetworkState, rows: Indices, symbols: Indices) -> NetworkState:
         weight = state.weight[rows] * self.arithmetic.probabilities(state.log_next[rows, symbols])
         return self._state(self.advance(state.memories, rows, symbols), weight)
 

@@ -12,6 +12,7 @@ Cost: one product and one exponential for each prefix and symbol. The logits are
 Source: Higham, Accuracy and Stability of Numerical Algorithms (2002), section 3.1.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -25,19 +26,22 @@ from rnnwa.numeric.intervals import SUM_UP, Interval, Intervals
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.numeric.rounding import LIBRARY_ULPS, SLACK, dot_error
+from rnnwa.numeric.threads import map_on_threads
 from rnnwa.recurrent.model import RUN_STEPS, Recurrence
 from rnnwa.spec.records import NetworkSpec
 
 _GROUP = 64
 """So many exponentials are summed in the layer's own precision, and those sums are added in doubles."""
-_ENTRIES = 1 << 21
-"""About how many logits are held at once."""
+_ENTRIES, _CACHED = 1 << 21, 1 << 17
+"""About how many logits are made at once, and how many of their exponentials."""
+_LEAST_SHARED = 96
+"""Fewer rows than this are not shared between threads."""
 _UNDERFLOW = 2.0**-100
 """This is far more than underflow can lose in one term, in either precision."""
 _OVERFLOW = 1e30
 """No sum overflows if the sizes of its terms add up to less than this."""
 _MODEST = 20.0
-"""If the largest logit of every row is within this of 0, the exponentials need no shift."""
+"""If the largest logit of a row is within this of 0, its exponentials need no shift."""
 
 
 class Softmax(NamedTuple):
@@ -84,36 +88,33 @@ class OutputLayer:
 
     def softmax(self, states: Array, least: Floats | None = None) -> Softmax:
         """The symbols are kept whose computed log-probability is not below `least`. By default none is."""
-        size = max(_ENTRIES // len(self._table), 128)
-        least = np.full(len(states), np.inf) if least is None else least
-        parts = [
-            self._softmax(states[first : first + size], least[first : first + size], first)
-            for first in range(0, max(len(states), 1), size)
-        ]
+        bars = np.full(len(states), np.inf) if least is None else least
+        if len(states) < _LEAST_SHARED:
+            return self._softmax(states, bars, np.arange(len(states)))
+        size = max(_ENTRIES // len(self._table), 96)
+        pieces = np.array_split(np.arange(len(states)), 2 * math.ceil(len(states) / size / 2))
+        parts = map_on_threads(lambda piece: self._softmax(states[piece], bars[piece], piece), pieces)
         return Softmax._make(map(np.concatenate, zip(*parts, strict=True)))
 
-    def _softmax(self, states: Array, least: Floats, first: int) -> Softmax:
+    def _softmax(self, states: Array, least: Floats, numbers: Indices) -> Softmax:
         inputs = np.ones((len(states), self._table.shape[1]), self._table.dtype)
         inputs[:, :-1] = states
         logits = inputs @ self._table.T
         highest = logits.max(axis=1)
-        if (np.abs(highest) < _MODEST).all():
-            shifts, odds = np.zeros(len(states)), np.exp(logits)
-        else:
-            shifts, odds = highest.astype(np.float64), logits - highest[:, None]
-            np.exp(odds, out=odds)
-        stops, odds[:, self._end] = odds[:, self._end].copy(), 0
-        rest = _sums(odds)
+        shifts = np.where(np.abs(highest) < _MODEST, 0, highest)
+        stops, logits[:, self._end] = np.exp(logits[:, self._end] - shifts), -np.inf
+        rest = _sums_of_exponentials(logits, shifts)
         totals = np.log(rest + stops) + shifts
         # The comparisons keep a row that holds NaN, and the bar is rounded down to the layer's precision.
         fertile = np.flatnonzero(~(highest < least + totals) & (least != np.inf))
         bar = np.nextafter((least + totals)[fertile].astype(logits.dtype), -np.inf)
-        places = np.flatnonzero(~(logits[fertile, : self._end] < bar[:, None]))
-        rows, symbols = fertile[places // self._end], places % self._end
-        odds[rows, symbols] = 0
-        rest[fertile] = _sums(odds[fertile])
-        rest = np.log(rest + len(self._table) * float(np.finfo(odds.dtype).tiny) * 8) + shifts
-        return Softmax(totals, rows + first, symbols, logits[rows, symbols].astype(np.float64), rest)
+        logits = logits[fertile]
+        rows, symbols = np.divmod(np.flatnonzero(~(logits[:, : self._end] < bar[:, None])), self._end)
+        kept = logits[rows, symbols].astype(np.float64)
+        logits[rows, symbols] = -np.inf
+        rest[fertile] = _sums_of_exponentials(logits, shifts[fertile])
+        rest = np.log(rest + len(self._table) * float(np.finfo(logits.dtype).tiny) * 8) + shifts
+        return Softmax(totals, numbers[fertile[rows]], symbols, kept, rest)
 
 
 def _nearest(numbers: Numbers) -> Array:
@@ -126,9 +127,14 @@ def _norms(rows: Array) -> Floats:
     return norms
 
 
-def _sums(odds: Array) -> Floats:
-    groups = odds.reshape(-1, _GROUP) @ np.ones(_GROUP, odds.dtype)
-    sums: Floats = groups.reshape(len(odds), odds.shape[1] // _GROUP).sum(axis=1, dtype=np.float64)
+def _sums_of_exponentials(logits: Array, shifts: Array) -> Floats:
+    """Each row's sum of exp(logit - shift), a few rows at a time so that they stay in the cache."""
+    sums, size = np.empty(len(logits)), max(_CACHED // logits.shape[1], 1)
+    ones = np.ones(_GROUP, logits.dtype)
+    for first in range(0, len(logits), size):
+        rows = slice(first, first + size)
+        odds = np.exp(logits[rows] - shifts[rows, None] if shifts[rows].any() else logits[rows])
+        sums[rows] = (odds.reshape(-1, _GROUP) @ ones).reshape(len(odds), -1).sum(axis=1, dtype=np.float64)
     return sums
 
 
@@ -155,7 +161,7 @@ class LazyState:
 class LargeVocabularyStepper(Recurrence, Stepper[LazyState]):
     """A network in intervals or in single precision. Call `children` first, and a state costs one product."""
 
-    batch = 512
+    batch = 1024
 
     def __init__(self, spec: NetworkSpec, arithmetic: Arithmetic, output: OutputLayer) -> None:
         super().__init__(spec, arithmetic)

@@ -18,7 +18,7 @@ import numpy as np
 
 from rnnwa.indices import Indices
 from rnnwa.model import Use
-from rnnwa.numeric.arithmetic import Array
+from rnnwa.numeric.arithmetic import Array, Matrix
 from rnnwa.numeric.cells import Memory
 from rnnwa.numeric.doubles import (
     TOLERANCE,
@@ -53,6 +53,10 @@ class QuickCheck(Doubles):
         np.divide(-2, result, out=result)
         result += 1
         return result
+
+    def matrix(self, numbers: Numbers) -> Matrix:
+        """A large matrix is not copied again just to be transposed."""
+        return self.lift(numbers).T if numbers.size > 2**22 else super().matrix(numbers)
 
 
 def checked_steppers(network: Network, use: Use, quick: bool = True) -> Iterator[NetworkStepper]:
@@ -90,9 +94,9 @@ def _quick_check_applies(network: Network) -> bool:
     embedding = network.spec.embedding
     below = None if embedding is None else _largest(embedding)
     for layer in network.spec.layers:
-        state, inputs = max(1, _largest(layer.initial)), np.abs(layer.input.floats)
+        state, inputs = max(1, _largest(layer.initial)), np.abs(Doubles().lift(layer.input))
         sizes = inputs.max(axis=1) if below is None else inputs.sum(axis=1) * below
-        sizes += np.abs(layer.weights.floats).sum(axis=1) * state
+        sizes += np.abs(Doubles().lift(layer.weights)).sum(axis=1) * state
         if not sizes.max() + _largest(layer.bias) + _largest(layer.recurrent_bias) <= _LARGEST_PROJECTION:
             return False
         below = state

@@ -259,7 +259,7 @@ class PrefixMasses(Stepper[MassState]):
         self._rung, self._gives_way = rung, gives_way
         self._steps = self._repeated_steps = 0
         self.gave_way = False
-        entries = max(1, (1 << 21) // (self.end + 1))
+        entries = max(1, (1 << 22) // (self.end + 1))
         self.batch = min(min(max(first.batch // 2, 32), 1024) * widening, entries * min(widening, 4))
 
     def start(self) -> MassState:
