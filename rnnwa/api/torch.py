@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from itertools import permutations, product
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -13,7 +15,7 @@ from rnnwa.api.boundary import network_of
 from rnnwa.api.outside import checked_context, checked_symbols
 from rnnwa.errors import InputError, InputWarning
 from rnnwa.files import PathLike
-from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.doubles import Doubles, Singles
 from rnnwa.saving import write_together
 from rnnwa.spec.kinds import model_of
 
@@ -74,7 +76,7 @@ def from_torch(
     try:
         import torch
 
-        from rnnwa.external.modules import ModulePredictor, moved
+        from rnnwa.external.modules import ModulePredictor, context_of, moved
     except ImportError:
         raise InputError("this needs PyTorch; run `pip install 'rnnwa[torch]'`") from None
     from rnnwa.external.model import BlackBox
@@ -82,7 +84,8 @@ def from_torch(
 
     if not isinstance(module, torch.nn.Module) and (module is not None or forward is None):
         raise InputError("`from_torch` takes a `torch.nn.Module`; `rnnwa.import_torch` reads a file")
-    names, longest = checked_symbols(tokens), checked_context(context)
+    names = checked_symbols(tokens)
+    longest = checked_context(context) or context_of(getattr(module, "config", None))
     first, last = positions(names, start, end)
     if len(names) < 2:
         raise InputError("the model needs a token besides the end token")
@@ -119,18 +122,22 @@ def _checked_network(
     possible = readings(tensors, len(tokens), Choices())
     strings = predictor.trial_strings(longest)
     expected = predictor.along(strings)
-    for reading in possible:
-        network = model_of(NetworkBuilder(tensors, activation).network(reading, tokens, start, end))
-        if predictor.agree(_along(network, strings), expected):
+    states = [name for name in tensors if not re.search("weight|bias", name)]
+    for reading, initial in product(possible, permutations(states) if len(states) <= 2 else [()]):
+        network = model_of(NetworkBuilder(tensors, activation).network(reading, tokens, start, end, initial))
+        logs, rough = (_along(network, strings, arithmetic) for arithmetic in (Doubles(), Singles()))
+        # A trained network can enlarge rounding errors a hundredfold along a string.
+        drift = np.maximum.accumulate(np.abs(logs - rough).max(axis=2, keepdims=True), axis=1)
+        if np.isfinite(drift).all() and predictor.agree(logs, expected, drift):
             return network
     raise InputError("its output on random strings differs from that of its weights, read as a network")
 
 
-def _along(network: LanguageModel, strings: Indices) -> Floats:
+def _along(network: LanguageModel, strings: Indices, arithmetic: Doubles) -> Floats:
     """(batch, length + 1, symbols + 1): the log-probabilities after every prefix of some strings."""
     rows = np.arange(len(strings))
-    with Doubles() as doubles:
-        stepper = network.stepper(doubles)
+    with arithmetic:
+        stepper = network.stepper(arithmetic)
         state = stepper.start()
         logs = [stepper.probabilities(state).log()[rows * 0]]
         for length, symbols in enumerate(strings.T):

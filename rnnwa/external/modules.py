@@ -29,6 +29,7 @@ _PASS_LOGITS = 1 << 24
 """How many logits a pass over several whole strings makes."""
 _LONGEST_PASS_LOGITS = 1 << 28
 _TRIAL_LENGTH = 48
+_CONTEXT_KEYS = ("max_position_embeddings", "max_seq_len", "max_target_positions")
 _CACHE_NAMES = ("cache", "past_key_values", "cache_params")
 
 
@@ -45,6 +46,12 @@ def moved(module: Any, device: str) -> Any:
         return module.to(device)
     except (RuntimeError, AssertionError, ImportError) as error:  # each kind of device fails in its own way
         raise InputError(f"PyTorch cannot use the device {quoted(device)}: {gist(error)}") from None
+
+
+def context_of(config: Any) -> int | None:
+    """How many tokens a model of the transformers library can read after its start token."""
+    text = config.get_text_config() if hasattr(config, "get_text_config") else None
+    return next((size - 1 for key in _CONTEXT_KEYS if (size := getattr(text, key, None) or 0) > 0), None)
 
 
 def gist(error: BaseException) -> str:
@@ -192,10 +199,15 @@ class ModulePredictor(Predictor):
         logs: Floats = logits - log_sum_exp(logits)[..., None]
         return logs
 
-    def agree(self, first: Floats, second: Floats) -> bool:
-        """Whether two sets of log-probabilities differ by no more than the module's rounding explains."""
-        tolerance = min(256 * torch.finfo(self._weights.dtype).eps + 1e-10, 0.05)
-        return bool(np.allclose(first, second, tolerance, tolerance))
+    def agree(self, first: Floats, second: Floats, drift: Floats | float = 0) -> bool:
+        """Whether two sets of log-probabilities differ by no more than the module's rounding explains.
+
+        `drift` is how far rounding in single precision is known to move them.
+        """
+        unit = torch.finfo(self._weights.dtype).eps
+        tolerance = min(256 * unit + 1e-10, 0.05)
+        amplified = 32 * drift * min(1, unit / torch.finfo(torch.float32).eps)
+        return bool(np.allclose(first, second, tolerance, tolerance + amplified))
 
     def random_strings(self, count: int, length: int) -> Indices:
         strings: Indices = np.random.default_rng(0).integers(len(self.alphabet), size=(count, length))
@@ -211,7 +223,10 @@ class ModulePredictor(Predictor):
 
     def check_causal(self, longest: int | None) -> None:
         strings = self.random_strings(3, min(4, longest or 4))
-        together = self.along(strings)
+        try:
+            together = self.along(strings)
+        except (TypeError, IndexError, RuntimeError) as error:
+            raise InputError(f"the module fails on random tokens ({gist(error)}); {_WRAP}") from error
         for row, length in enumerate([0, 1, strings.shape[1]]):
             if not self.agree(self.along(strings[row : row + 1, :length]), together[row, : length + 1]):
                 raise InputError(

@@ -25,10 +25,9 @@ except ImportError:
         "this model needs the transformers library and PyTorch; run `pip install 'rnnwa[transformers]'`"
     ) from None
 
-from rnnwa.external.modules import ModulePredictor, gist, moved
+from rnnwa.external.modules import ModulePredictor, context_of, gist, moved
 
 _COMMIT = re.compile(r"[0-9a-f]{40}")
-_CONTEXT_KEYS = ("max_position_embeddings", "max_seq_len", "max_target_positions")
 
 
 class Pretrained(BlackBox):
@@ -56,9 +55,8 @@ class Pretrained(BlackBox):
             role = "end" if end is None else "start"
             raise InputError(f"the tokenizer has no {role} token; name one with --{role}")
         self.spec = replace(spec, start=tokens.names[start], end=tokens.names[end])
-        context = next((size for key in _CONTEXT_KEYS if (size := getattr(text, key, None) or 0) > 0), None)
         predictor = ModulePredictor(self._load, tokens.alphabet(end), start, end)
-        super().__init__(predictor, context and context - 1, tokens.names[end])
+        super().__init__(predictor, context_of(config), tokens.names[end])
 
     def use_device(self, device: str) -> None:
         self._device = device

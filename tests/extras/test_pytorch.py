@@ -1,6 +1,7 @@
 """The PyTorch importer and exporter, and live modules, against PyTorch's own forward pass."""
 
 import argparse
+import re
 import warnings
 from fractions import Fraction
 from pathlib import Path
@@ -97,9 +98,17 @@ def test_a_live_module_becomes_a_network(name):
     assert [found.string for found in best.results] == sorted(STRINGS, key=lambda s: -log_weight(net, s))[:3]
 
 
+def test_a_network_that_enlarges_rounding_errors_is_still_read():
+    net = Net(nn.RNN, units=32).float()
+    with torch.no_grad():
+        net.rnn.weight_hh_l0 *= 5
+    assert rnnwa.from_torch(net, TOKENS, end="<eos>").kind == "rnn"
+
+
 def test_the_forward_pass_chooses_between_readings():
-    net = Net(width=4, middle=4).float()
-    assert "then rnn" in rnnwa.from_torch(net, TOKENS, end="<eos>").describe()["description"].split("; ")[1]
+    net = Net(width=4, middle=4, initial=["v", "u"]).float()
+    roles = rnnwa.from_torch(net, TOKENS, end="<eos>").describe()["description"]
+    assert re.search("then rnn.*then middle.*state is v.*cell is u", roles)
 
 
 @pytest.mark.parametrize("change", [torch.sigmoid, lambda logits: logits * 1.001])
@@ -122,6 +131,7 @@ def test_a_module_that_does_more_is_wrapped(change):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
+        (lambda logits, state: logits, "fails on random tokens.*forward="),
         (lambda logits: logits[:, -1], "must give"),
         (lambda logits: logits[..., :2], "must give"),
         (lambda logits: logits * torch.nan, "holds NaN"),
