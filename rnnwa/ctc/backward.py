@@ -23,7 +23,7 @@ from rnnwa.ctc.constraints import Constraint
 from rnnwa.ctc.forward import Frames
 from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.rounding import UNIT
-from rnnwa.products.pattern import DEAD
+from rnnwa.products.minimal import DEAD
 
 LEAST_LOG = -200.0
 """Lighter entries are raised to this, which keeps every number finite and every upper bound true."""

@@ -6,6 +6,7 @@ Cost: the width times the tokens that matter, for each frame.
 """
 
 import math
+from array import array
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +17,13 @@ from rnnwa.budget import STEP, Budget
 from rnnwa.indices import Indices
 from rnnwa.model import FIRST_ROW
 from rnnwa.numeric.numbers import Floats
+from rnnwa.numeric.rounding import SLACK
 from rnnwa.products.factor import FactorStepper
 
 _LEAST_SYMBOLS = 64
 """The likeliest symbols of a frame that even a narrow beam tries, since a factor may favour any of them."""
+_REMEMBERED = 2**19
+"""After so many prefixes, one that comes back to the beam may get a new number."""
 
 
 class PrefixTree:
@@ -28,20 +32,23 @@ class PrefixTree:
     def __init__(self, symbols: int) -> None:
         self._size = symbols
         self._numbers: dict[tuple[int, int], int] = {}
-        self._steps = [(-1, -1)]
+        self._parents, self._symbols = array("q", [-1]), array("q", [-1])
 
     def extend(self, parents: Indices, symbols: Indices) -> Indices:
+        if len(self._numbers) > _REMEMBERED:
+            self._numbers.clear()
         numbers = []
         for step in zip(parents.tolist(), symbols.tolist(), strict=True):
-            numbers.append(number := self._numbers.setdefault(step, len(self._steps)))
-            if number == len(self._steps):
-                self._steps.append(step)
+            numbers.append(number := self._numbers.setdefault(step, len(self._parents)))
+            if number == len(self._parents):
+                self._parents.append(step[0])
+                self._symbols.append(step[1])
         return np.array(numbers, np.int64)
 
     def string(self, number: int) -> String:
         backward = []
         while number:
-            number, symbol = self._steps[number]
+            number, symbol = self._parents[number], self._symbols[number]
             backward.append(symbol)
         return tuple(reversed(backward))
 
@@ -90,7 +97,7 @@ class GuidedTree(PrefixTree):
         known = {0: self._known[0]}
         for number in numbers.tolist():
             if (entry := self._known.get(number)) is None:
-                parent, symbol = self._steps[number]
+                parent, symbol = self._parents[number], self._symbols[number]
                 state, length, _ = self._known[parent]
                 entry = self._entry(self._factor.extend(state, FIRST_ROW, np.array([symbol])), length + 1)
             known[number] = entry
@@ -102,7 +109,7 @@ class Guesses(NamedTuple):
     strings: list[String]
     """The likeliest first."""
     reached: Floats
-    """For each number of frames, the largest log mass that a prefix had."""
+    """For each number of frames, a lower bound on the log mass of some one prefix."""
 
 
 def frame_beam(
@@ -143,7 +150,7 @@ def frame_beam(
         in_symbol = np.append(in_symbol[kept], entering[rows, columns])
         in_blank = np.append(paused[kept], np.full(len(rows), -np.inf))
         total, favours = np.logaddexp(in_symbol, in_blank), favours[chosen]
-        reached[frame] = total.max()
+        reached[frame] = total.max() - frame * SLACK * (abs(total.max()) + 100)
     scores = total + tree.endings(numbers)
     best = np.argsort(-scores)[: min(count, np.count_nonzero(scores > -np.inf))]
-    return Guesses([tree.string(number) for number in numbers[best].tolist()], reached)
+    return Guesses(list(dict.fromkeys(map(tree.string, numbers[best].tolist()))), reached)

@@ -37,7 +37,7 @@ from rnnwa.products.pattern import Pattern
 if TYPE_CHECKING:
     from rnnwa.ctc.model import Ctc
 
-_FIRST_SPREAD = math.log(30)
+_FIRST_SPREAD = math.log(20)
 """How far below the best bound the first sweep looks. It has a proof if the bound is no looser than that."""
 _FIRST_ROOM, _ROOM = 2**19, 2**23
 """The masses that the first sweep may hold at once, and those of the later ones."""
@@ -141,7 +141,8 @@ class CtcBounds(SearchBounds):
         if self._pattern or scope != Scope():
             pattern = self._pattern or _everything(self._symbols)
             tree = GuidedTree(self._symbols, scope, pattern.bounds(Scope(), self.budget), self.budget)
-        strings, reached = frame_beam(self._frames.logs, tree, _FRAME_BEAM, _GUESSES, self.budget)
+        count = _GUESSES if len(self._frames.logs) < _LONG else 1
+        strings, reached = frame_beam(self._frames.logs, tree, _FRAME_BEAM, count, self.budget)
         return self._offer(strings, scope, incumbents), reached
 
     def _offer(self, strings: list[String], scope: Scope, incumbents: Incumbents) -> float:

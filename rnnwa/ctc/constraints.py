@@ -6,7 +6,8 @@ import numpy as np
 
 from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.indices import Indices, Mask
-from rnnwa.products.pattern import DEAD, Pattern
+from rnnwa.products.minimal import DEAD
+from rnnwa.products.pattern import Pattern
 
 _MOST_CELLS = 2**24
 """The most states times tokens times frames."""

@@ -22,13 +22,13 @@ from rnnwa.ctc.backward import Completions
 from rnnwa.indices import Indices, Mask, starts_run
 from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.rounding import UNIT, above
-from rnnwa.products.pattern import DEAD
+from rnnwa.products.minimal import DEAD
 
 WIDEST = 300.0
 """The log of the greatest ratio between a bound and the floor, at which underflow is still negligible."""
 _LAMBDA = 0.2
 """How far λ lies along the way from x·u / y·u to 1."""
-_REACH = 70.0
+_REACH = 50.0
 """The log of the factor by which blanks alone lose mass across a new window."""
 
 
@@ -41,7 +41,7 @@ class Outcome(NamedTuple):
     unseen: float
     """A bound on the log weight of every other string. It may be infinite."""
     reached: Floats
-    """For each number of frames, the largest log mass that a prefix had."""
+    """For each number of frames, a lower bound on the log mass of some one prefix."""
     error: float
     """A bound on the rounding error in the logarithm of a mass."""
 
@@ -130,7 +130,7 @@ class Sweep:
         first, (_, width) = self._first, totals.shape
         if first + width == self._frames:
             for row in np.flatnonzero((totals[:, -1] >= floor) & self._table.constraint.accepting[states]):
-                self._ended.append((math.log(totals[row, -1]) + self._scale, number + row))
+                self._ended.append((math.log(totals[row, -1]) + self._scale, number + int(row)))
 
         entries = self._entries[:, first + 1 : first + width]
         if len(self._moves) == 1:
@@ -174,7 +174,7 @@ class Sweep:
             self._check_room(len(last) * (end - first))
             # A recurrence x[t] = x[t - 1] p[t] + e[t] is a running sum, once divided by the products of p.
             products = table.logs[last, first:end].cumsum(axis=1)
-            logs = np.full(products.shape, -np.inf)
+            logs: Floats = np.full(products.shape, -np.inf)
             np.subtract(entering, products[:, :known], out=logs[:, :known])
             logs = np.logaddexp.accumulate(logs, axis=1) + products
             if len(self._parents) > 1:  # the empty prefix has only blanks
@@ -240,7 +240,7 @@ class Sweep:
         unseen = above(max(dropped, last + math.log1p(-margin)) + table.unit, error)
         least = ended[top - 1][0] + math.log1p(-2 * margin) if top <= len(ended) else -math.inf
         strings = [self._string(number) for weight, number in ended if weight >= least]
-        return Outcome(strings, float(unseen), self._reached + table.shifts, error)
+        return Outcome(strings, float(unseen), self._reached + table.shifts - error, error)
 
     def _string(self, number: int) -> String:
         backward = []
