@@ -40,6 +40,8 @@ GRACE_SECONDS = 1.2
 """The time that work has to stop by itself, once its budget is spent."""
 
 POLL_SECONDS = 0.05
+_HELD_UP_SECONDS = 0.5
+"""A parent that has not attended to its child for this long was waiting for its own reader."""
 _PR_SET_PDEATHSIG = 1
 _HEADER = struct.Struct("BQ")
 """A message's kind, and the length of the pickle that follows."""
@@ -160,8 +162,8 @@ class Worker:
         """Take a message if one is waiting, tell the child when its time is up, and kill it if it stays."""
         if has_message:
             self._receive()
-        if (now := time.monotonic()) > self._attended + GRACE_SECONDS / 2:
-            self._deadline += now - self._attended  # a parent that its reader holds up holds up the child
+        if (now := time.monotonic()) > self._attended + _HELD_UP_SECONDS:
+            self._deadline += now - self._attended  # the child may have had to wait too
         self._attended = now
         if self._child is None or self.outcome is not None:
             return

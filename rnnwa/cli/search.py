@@ -48,7 +48,13 @@ def best_string(
     ] = "",
     file: Annotated[
         str | None,
-        _option("PROMPTS", "Run one search for each line of this file, with the line as prefix.", _WHICH),
+        typer.Option(
+            "--file",
+            "-f",
+            metavar="PROMPTS",
+            help="Run one search for each line of this file, with the line as prefix.",
+            rich_help_panel=_WHICH,
+        ),
     ] = None,
     min_len: Annotated[int, _option("N", "Search only strings of at least N symbols.", _WHICH)] = 0,
     max_len: Annotated[int | None, _option("N", "Search only strings of at most N symbols.", _WHICH)] = None,

@@ -214,7 +214,7 @@ def _print_table(results: Sequence[Found], posterior: bool, scale: str) -> None:
 def _print_comparison(best: BestStrings) -> None:
     rows: list[tuple[Any, ...]] = [
         (
-            "exact" if best.basis == "real" else "search",
+            "exact" if best.basis == "real" else "exhaustive",
             output.shown(found.string),
             found.weight,
             f"posterior {found.posterior.text(6)}" if found.posterior else "",

@@ -57,7 +57,7 @@ def test_whatever_reads_a_spec_takes_set():
     [
         ("co", ["consistency", "compile"]),
         ("import a", ["att", "arpa"]),
-        ("best-string loop.yaml --ma", ["--max-len"]),
+        ("best-string loop.yaml --max-l", ["--max-len"]),
         ("example n", ["nand", "never-halts", "not"]),
         ("train names.txt --cell l", ["lstm", "leaky-relu", "linear"]),
         ("eval loop.yaml --corpus-format p", ["pautomac"]),
