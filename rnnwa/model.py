@@ -277,6 +277,10 @@ class LanguageModel(ABC):
         """Bounds on the heaviest completion of a prefix that are sharper than its mass."""
         return None
 
+    def reciprocal(self) -> "LanguageModel | None":
+        """If no weight is positive, a model of -1 / weight, which ranks the strings in the same order."""
+        return None
+
     def best_paths(self, budget: Budget | None = None) -> "LanguageModel":
         """The model in the Viterbi semiring, where a string weighs its best path."""
         raise InputError("this model has one path for each string, so leave out --best-path")
