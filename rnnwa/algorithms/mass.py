@@ -32,6 +32,7 @@ FOR_BOUNDS = 0.85
 """The share of the time limit that goes to the bounds, if an estimate is to follow."""
 
 _TOO_DEEP = "The rest of the mass is on runs that are too long to follow, and that may never end."
+_UNSOLVED = "The sum was not found to so many digits; a longer `--timeout` may find it."
 _ROUNDING = "Rounding errors keep the bounds from agreeing to more digits."
 
 
@@ -58,7 +59,10 @@ class Mass:
         """From what a kind has proved of the sum of all its weights."""
         lower, upper, exact = total.lower, total.upper, total.exact if model.basis == "real" else None
         close = lower is not None and upper is not None and _width(lower, upper) <= _target(upper, digits - 2)
-        result = Mass(lower, upper, exact, reason="" if close else total.reason, basis=model.basis)
+        reason = "" if close else total.reason or _UNSOLVED
+        if total.verdict == "divergent":
+            reason = "The sum diverges."
+        result = Mass(lower, upper, exact, reason=reason, basis=model.basis)
         if total.estimate is None or total.standard_error is None or total.samples is None:
             return result
         return result.with_estimate(Estimate(total.estimate, total.standard_error, total.samples))

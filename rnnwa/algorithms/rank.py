@@ -129,7 +129,11 @@ class _Ranking:
             for string in self._unsettled():
                 self._bound(string, done + 1, None)
             self._budget.publish(self.results())
-            if done >= _GLANCE_AFTER and not glanced and self._unsettled():
+            # By Zipf's law, rank times weight is about constant.
+            far = done >= _GLANCE_AFTER and best.results[done - 1].weight.log - least > math.log(
+                limits.RESULTS / done / 10
+            )
+            if far and not glanced and self._unsettled():
                 glanced = True
                 self.count(budget, SECOND / 8)
             if all((self._ranks[string].estimate or 0) > 2 * limits.RESULTS for string in self._unsettled()):

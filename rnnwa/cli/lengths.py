@@ -58,7 +58,7 @@ def print_lengths(lengths: "rnnwa.Lengths") -> None:
 
 def plot_lengths(lengths: "rnnwa.Lengths", path: Path) -> None:
     """Proved lower bounds as bars, the room up to the upper bounds as paler ones, and estimates as dots."""
-    groups = lengths.grouped(120)
+    groups = lengths.grouped(120 if lengths.runs is None else 40)  # estimates need many runs in each group
     masses = [mass for _, mass in groups] + ([lengths.missing] if lengths.missing else [])
     top = max(mass.value.copy_abs() for mass in masses) or Decimal(1)
     unit = Decimal(1) if abs(top.adjusted()) < 100 else _DOWN.scaleb(1, top.adjusted())
@@ -91,6 +91,8 @@ def plot_lengths(lengths: "rnnwa.Lengths", path: Path) -> None:
         mean = f"\nexpected length: {_sentence(lengths.expected)}" if lengths.expected else ""
         axes.set_title(f"Mass by length{mean}", fontsize=10)
         axes.legend()
+        if guesses:
+            axes.set_ylim(bottom=0)
 
 
 def _plot_missing(axes: Any, missing: "rnnwa.Bounded", count: int, unit: Decimal) -> None:
