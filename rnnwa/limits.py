@@ -86,6 +86,9 @@ CLOSED_FORM_TERMS = 200_000
 CLOSED_FORM_SECONDS = 30
 """The time for a closed form, which SymPy's work makes hard to foresee. Each string adds a second."""
 
+JOBS = 256
+"""Workers that `--jobs` may ask for."""
+
 RESULTS = 1_000_000
 """Strings that `--top` may ask for."""
 

@@ -20,13 +20,12 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar, cast
 
+from rnnwa import limits
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
 from rnnwa.supervision import POLL_SECONDS, Item, Job, Result, Start, SupervisedBudget, Worker
 
 Label = TypeVar("Label")
-
-MOST_JOBS = 256
 
 _WAITING_BYTES = 2**26
 """No item is begun while this much of later results waits for an earlier one."""
@@ -60,8 +59,8 @@ def worker_count(jobs: int | None) -> int:
     """By default, the cores that this process may use."""
     if jobs is None:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
-    if not 1 <= jobs <= MOST_JOBS:
-        raise LimitError(f"--jobs must be from 1 to {MOST_JOBS}")
+    if not 1 <= jobs <= limits.JOBS:
+        raise LimitError(f"--jobs must be from 1 to {limits.JOBS}")
     return jobs
 
 
