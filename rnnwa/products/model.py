@@ -93,6 +93,13 @@ class Matches(Product):
     def float32(self) -> "Matches":
         return Matches(self.first.float32(), self.factor)
 
+    def product_bounds(self, product: Product, budget: Budget) -> SearchBounds | None:
+        """If the first model can bound the product without the pattern, the pattern is applied last."""
+        inner = type(product)(self.first, product.factor)
+        if self.first.product_bounds(inner, budget) is None:
+            return None
+        return ProductBounds(Matches(inner, self.factor), budget)
+
     def best_paths(self, budget: Budget | None = None) -> "Matches":
         return Matches(self.first.best_paths(budget), self.factor)
 
