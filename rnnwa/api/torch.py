@@ -127,7 +127,7 @@ def _checked_network(
         network = model_of(NetworkBuilder(tensors, activation).network(reading, tokens, start, end, initial))
         logs, rough = (_along(network, strings, arithmetic) for arithmetic in (Doubles(), Singles()))
         # A trained network can enlarge rounding errors a hundredfold along a string.
-        drift = np.maximum.accumulate(np.abs(logs - rough).max(axis=2, keepdims=True), axis=1)
+        drift = np.maximum.accumulate(np.abs(logs - rough).max(axis=(0, 2)))[:, None]
         if np.isfinite(drift).all() and predictor.agree(logs, expected, drift):
             return network
     raise InputError("its output on random strings differs from that of its weights, read as a network")

@@ -29,6 +29,8 @@ class Case:
     rational: bool = False
     """Whether `exact_weight` gives fractions."""
     signed: bool = False
+    floating: bool = False
+    """Whether its basis is floating-point, so that nothing about it is proved."""
 
     @property
     def model(self):
@@ -52,12 +54,13 @@ def _answers(case, string):
         return [mpmath.mpmathify(value) for value in case.oracle(string)]
 
 
-def each_case(keep=lambda case: True):
-    """Run a test on every case, or on those that `keep` accepts."""
+def each_case(keep=lambda case: True, floating=False):
+    """Run a test on the cases that `keep` accepts. One that asks for no proof takes `floating` ones too."""
     files = sorted(Path(__file__).with_name("kinds").glob("*.py"))
     cases = [
         case for file in files for case in importlib.import_module(f"conformance.kinds.{file.stem}").CASES
     ]
+    cases = [case for case in cases if floating or not case.floating]
     return pytest.mark.parametrize("case", [*filter(keep, cases)], ids=lambda case: case.name)
 
 

@@ -14,6 +14,7 @@ import rnnwa
 STRINGS = all_strings("ab", 7)
 SHORT = all_strings("ab", 3)
 every_case, unsigned = each_case(), each_case(lambda case: not case.signed)
+without_proof = each_case(lambda case: not case.signed, floating=True)
 
 OTHER = "kind: wfa\ninitial: [1]\ntransitions: {b: [[1/4]], c: [[1/8]]}\nfinal: [1/2]\n"
 
@@ -51,21 +52,21 @@ def test_exact_weights(case):
         assert encloses(real(weight), case.weight(string), real(weight))
 
 
-@unsigned
+@without_proof
 def test_next_symbols(case):
     for prefix in ["", "a", "ba"]:
         found, expected = rnnwa.next_symbols(case.model, prefix), case.following(prefix)
         assert [float(found.get(name, 0)) for name in expected] == near(expected.values())
 
 
-@unsigned
+@without_proof
 def test_perplexity(case):
     corpus = ranked(case, SHORT)
     expected = mpmath.fprod(map(case.weight, corpus)) ** (-1 / real(sum(len(s) + 1 for s in corpus)))
     assert [rnnwa.perplexity(case.model, corpus).perplexity] == near([expected])
 
 
-@unsigned
+@without_proof
 def test_samples_follow_the_weights(case):
     draws = 4000
     counts = Counter(sample.string for sample in rnnwa.sample(case.model, draws, seed=1))
@@ -75,24 +76,25 @@ def test_samples_follow_the_weights(case):
         assert abs(counts[string] - expected) <= 5 * math.sqrt(expected) + 2
 
 
-@every_case
+@each_case(floating=True)
 def test_best_strings_with_ties_in_order(case):
     expected = ranked(case, STRINGS)[:6]
     assert all(abs(case.mass(s)) < case.weight(expected[-1]) for s in STRINGS if len(s) == 7)
     best = case.model.best_strings(6)
-    assert best.status == "proved"
+    assert best.status == ("exhaustive" if case.floating else "proved")
     assert [found.string for found in best.results] == expected
     assert [float(found.weight) for found in best.results] == near(map(case.weight, expected))
 
 
-@every_case
+@each_case(floating=True)
 def test_best_strings_within_limits(case):
     expected = ranked(case, [s for s in STRINGS if s.startswith("b") and 3 <= len(s) <= 5])[:3]
     best = case.model.best_strings(3, prefix="b", min_len=3, max_len=5)
-    assert (best.status, [found.string for found in best.results]) == ("proved", expected)
+    assert best.status == ("exhaustive" if case.floating else "proved")
+    assert [found.string for found in best.results] == expected
 
 
-@every_case
+@each_case(floating=True)
 def test_a_threshold_is_decided(case):
     top = float(case.weight(ranked(case, STRINGS)[0]))
     answers = [case.model.best_strings(threshold=top * factor).answer for factor in (0.999999, 1.000001)]
@@ -155,7 +157,7 @@ def test_the_first_difference_is_found(case):
             rnnwa.equivalent(model, other)
 
 
-@every_case
+@each_case(floating=True)
 def test_distance(case):
     strings = dict.fromkeys(STRINGS + all_strings("bc", 7))
     gaps = {s: abs((0 if "c" in s else case.weight(s)) - other_weight(s)) for s in strings}
@@ -169,7 +171,7 @@ def test_distance(case):
     assert encloses(least, real(variation.upper), least + longer + 0.01)
 
 
-@every_case
+@each_case(floating=True)
 def test_extraction(case, monkeypatch):
     monkeypatch.setattr("rnnwa.algorithms.extraction.sources._WORK", 1e9)
     automaton, report = rnnwa.extract(case.model, 12)
