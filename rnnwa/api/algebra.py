@@ -13,7 +13,7 @@ from rnnwa.alphabet import Text
 from rnnwa.api.boundary import Timeout, automaton_of, stopped_before, within
 from rnnwa.api.specs import corpus_of
 from rnnwa.budget import DEFAULT_SECONDS, Budget
-from rnnwa.errors import InputWarning
+from rnnwa.errors import InputError, InputWarning
 from rnnwa.files import PathLike
 
 

@@ -22,7 +22,8 @@ from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.products import utf8
 from rnnwa.products.factor import Factor, FactorStepper
-from rnnwa.products.minimal import DEAD, minimal
+from rnnwa.products.minimal import DEAD as DEAD
+from rnnwa.products.minimal import minimal
 
 
 @dataclass(frozen=True, eq=False)

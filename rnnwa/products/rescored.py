@@ -37,7 +37,9 @@ class Rescored(Product):
         return _RescoredStepper(self, arithmetic)
 
     def checked_steppers(self, use: Use) -> Iterable[Stepper[Any]]:
-        return [_WholeStrings(self)] if use == "weights" else super().checked_steppers(use)
+        if use == "weights" and self.basis == "real":
+            return [_WholeStrings(self)]
+        return super().checked_steppers(use)
 
     def restricted(self, strings: Strings, budget: Budget) -> LanguageModel:
         first, factor = self.first.restricted(strings, budget), self.factor.restricted(strings, budget)

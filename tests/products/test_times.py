@@ -203,3 +203,15 @@ def test_the_command_keeps_failure_arcs_and_counts_epsilon_paths_once(cli, tmp_p
     assert "failures" in written
     assert cli("eval - a --exact --json", written).json["exact"] == "1/64"
     assert "needs an automaton" in cli("intersect backoff.yaml halts.yaml").err
+
+
+@pytest.mark.parametrize("float32", [False, True])
+def test_the_baselines_search_the_product(float32):
+    first, second = (rnnwa.Model(model_from(random_network(random.Random(n), ["gru"]))) for n in (0, 1))
+    best = first.best_strings(times=second, scale=0.5, min_len=2, max_len=2, compare=True, float32=float32)
+    weights = {
+        text: first.weight(text) * float(second.weight(text)) ** 0.5 for text in all_strings("ab", 2, 2)
+    }
+    assert best.results[0].string == max(weights, key=weights.get)
+    for rival in best.rivals[:2]:
+        assert float(rival.weight) == pytest.approx(float(weights[rival.string]), rel=1e-5)
