@@ -153,7 +153,7 @@ def refuse_known_format(start: bytes, path: PathLike) -> None:
         raise InputError(f"this is {found}", Location(display_name(path), 1)) from None
 
 
-def _stream_text(path: PathLike, limit: int | None) -> Iterator[tuple[int, str]]:
+def stream_text(path: PathLike, limit: int | None) -> Iterator[tuple[int, str]]:
     """Pieces of a UTF-8 file with `\\n` ending its lines, and the line on which each piece starts."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")(), translate=True)
     line, start = 1, b""
@@ -173,7 +173,7 @@ def _stream_text(path: PathLike, limit: int | None) -> Iterator[tuple[int, str]]
 
 def read_text(path: PathLike) -> str:
     """The text of a UTF-8 file, with `\\n` ending its lines."""
-    return "".join(text for _, text in _stream_text(path, limits.TEXT_BYTES))
+    return "".join(text for _, text in stream_text(path, limits.TEXT_BYTES))
 
 
 def stream_lines(path: PathLike, limited: bool = False) -> Iterator[list[str]]:
@@ -182,7 +182,7 @@ def stream_lines(path: PathLike, limited: bool = False) -> Iterator[list[str]]:
     A caller that will hold them all asks for the file's size to be `limited`.
     """
     unfinished = io.StringIO()
-    for line, text in _stream_text(path, limits.FILE_BYTES if limited else None):
+    for line, text in stream_text(path, limits.FILE_BYTES if limited else None):
         *lines, rest = text.split("\n")
         if lines:
             lines[0], unfinished = unfinished.getvalue() + lines[0], io.StringIO()

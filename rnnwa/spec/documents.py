@@ -14,7 +14,7 @@ from pathlib import Path
 
 from rnnwa import limits
 from rnnwa.errors import InputError, LimitError, Location
-from rnnwa.files import PathLike, _stream_text, display_name
+from rnnwa.files import PathLike, display_name, stream_text
 from rnnwa.spec.nodes import Node, parse_yaml
 from rnnwa.spec.tree import SEVERAL_DOCUMENTS
 
@@ -100,4 +100,4 @@ def _pieces(path: PathLike) -> Iterator[tuple[str, bool]]:
 
 def _blocks(path: PathLike) -> Iterator[str]:
     """A stream may be of any size, but a gzipped one is still held to the limit on its ratio."""
-    return (text for _, text in _stream_text(path, sys.maxsize))
+    return (text for _, text in stream_text(path, sys.maxsize))
