@@ -45,8 +45,9 @@ class ExactComparison:
 
     def __init__(self, model: LanguageModel, budget: Budget, most_bits: int = _MOST_BITS) -> None:
         self._model, self._budget, self._most_bits = model, budget, most_bits
-        self._limbs = list(interval_rungs(model.amplifies_error))[0 if starts_coarsely(model) else 2 :: 2]
-        """Every second rung: each costs a whole pass, and the search has tried the lowest."""
+        rungs = list(interval_rungs(model.amplifies_error))
+        self._limbs = rungs[: 2 * starts_coarsely(model)] + rungs[2::2]
+        """Every second rung: each costs a whole pass, and the search has tried the lowest unless coarse."""
         self._steppers: dict[Hashable, Stepper[Any]] = {}
 
     def within(self, budget: Budget) -> Self:
