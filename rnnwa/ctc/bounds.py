@@ -43,7 +43,9 @@ _FIRST_ROOM, _ROOM = 2**19, 2**23
 """The masses that the first sweep may hold at once, and those of the later ones."""
 _BELOW = 0.02
 """How far below the incumbents' log weight a floor is put, for what the windows lose."""
-_FRAME_BEAM, _SYMBOL_BEAM, _GUESSES = 256, 100, 16
+_BEAM, _WIDE_BEAM, _GUESSES = 100, 1024, 16
+_NODES = 20
+"""The prefixes of branch and bound before the wide beam, for each frame and each string asked for."""
 _LONG = 2000
 """From so many frames on, a sweep may be stopped, so the string of the best alignment is offered first."""
 
@@ -64,11 +66,8 @@ class CtcBounds(SearchBounds):
         return completions(self._frames, self.budget)
 
     def steppers(self, scope: Scope) -> Iterator[Stepper[Any]]:
-        yield self._stepper(scope, self._table.after)
-
-    def _stepper(self, scope: Scope, after: Floats) -> Stepper[Any]:
-        bound = BestCompletions(self.model, scope, after, self._table.error, self.budget)
-        return ProductBound(bound, self._pattern.bounds(scope, self.budget), 0) if self._pattern else bound
+        bound = BestCompletions(self.model, scope, self._table.after, self._table.error, self.budget)
+        yield ProductBound(bound, self._pattern.bounds(scope, self.budget), 0) if self._pattern else bound
 
     def stages(
         self, scope: Scope, incumbents: Incumbents, estimate: Estimate | None = None
@@ -84,10 +83,10 @@ class CtcBounds(SearchBounds):
             self._offer([tuple(tokens.tolist())], scope, incumbents)
         for unseen in self._sweeps(scope, incumbents):
             yield Stage(nothing, cutoff=unseen)
-        # The bound favours prefixes that leave many frames, so a beam does better under the prefix masses.
-        masses = self._stepper(scope, self._frames.surplus[1:, None])
-        yield Stage(masses, _SYMBOL_BEAM * len(logs), beam=_SYMBOL_BEAM, dive=len(logs))
-        yield Stage(next(self.steppers(scope)), dive=0)
+        bound = next(self.steppers(scope))
+        yield Stage(bound, _NODES * (incumbents.top + len(logs)), dive=0)
+        self._beam(scope, incumbents, _WIDE_BEAM)
+        yield Stage(bound, dive=0)
 
     def _sweeps(self, scope: Scope, incumbents: Incumbents) -> Iterator[float]:
         """Offer ever more strings. Each bound that is given holds for all others in scope."""
@@ -136,13 +135,13 @@ class CtcBounds(SearchBounds):
             self._margin = 16 * outcome.error
         return outcome
 
-    def _beam(self, scope: Scope, incumbents: Incumbents) -> tuple[float, Floats]:
+    def _beam(self, scope: Scope, incumbents: Incumbents, width: int = _BEAM) -> tuple[float, Floats]:
         tree = PrefixTree(self._symbols)
         if self._pattern or scope != Scope():
             pattern = self._pattern or _everything(self._symbols)
             tree = GuidedTree(self._symbols, scope, pattern.bounds(Scope(), self.budget), self.budget)
         count = _GUESSES if len(self._frames.logs) < _LONG else 1
-        strings, reached = frame_beam(self._frames.logs, tree, _FRAME_BEAM, count, self.budget)
+        strings, reached = frame_beam(self._frames.logs, tree, width, count, self.budget)
         return self._offer(strings, scope, incumbents), reached
 
     def _offer(self, strings: list[String], scope: Scope, incumbents: Incumbents) -> float:
