@@ -267,6 +267,11 @@ class Automaton(LanguageModel):
 
         return small_difference(self, other, budget) if isinstance(other, Automaton) else None
 
+    def reciprocal(self) -> "Automaton | None":
+        from rnnwa.automata.signs import reciprocal
+
+        return reciprocal(self)
+
     def negated(self) -> "Automaton":
         from rnnwa.automata.signs import negated
 
