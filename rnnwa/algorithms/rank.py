@@ -27,6 +27,7 @@ from rnnwa.algorithms.score import weigh
 from rnnwa.algorithms.search.best import search_rounds
 from rnnwa.algorithms.search.comparison import comparison_of
 from rnnwa.algorithms.search.incumbents import Key, Prefixes, keys_of, one_prefix
+from rnnwa.algorithms.search.results import BestStrings, Symbols
 from rnnwa.alphabet import String, Strings
 from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.errors import InputError
@@ -40,8 +41,8 @@ _MARGIN = 1e-3
 """How far below the least log weight the search goes, to allow for rounding in single precision."""
 _NEAR = 1e-9
 """A run whose log weight is this near a string's is compared with it exactly."""
-_GLANCE_AFTER = 1000
-"""After so many results, a short count tells whether the search can reach the other strings at all."""
+_FIRST_TOP = 32
+"""The best so many strings are found first, and their weights suggest how long a list is needed."""
 _MOST_TIES = 20_000
 _LARGEST = Decimal("1e4000")
 
@@ -112,32 +113,41 @@ class _Ranking:
         )
 
     def search(self, product: LanguageModel, budget: Budget) -> None:
+        """List the best strings, unless a short count shows that the ranks are beyond any list."""
         names = self._model.alphabet.symbols
         wanted = {tuple(names[symbol] for symbol in string): string for string in self._unsettled()}
         if not wanted:
             return
         least = min(weight.log for string in wanted.values() if (weight := self._ranks[string].weight))
         threshold = Fraction(DOWN.exp(Decimal(least - _MARGIN))) if abs(least) < 1e5 else None
-        done, glanced = 0, False
-        for best in search_rounds(product, self._event.scope, budget, limits.RESULTS, threshold):
-            if best.unbounded:
-                raise InputError("this model's weights grow without bound, so no string has a rank")
-            for place, found in enumerate(best.results[done : best.proved_results], done + 1):
-                if (string := wanted.get(found.symbols)) is not None:
-                    self._bound(string, place, place)
-            done = max(done, best.proved_results)
-            for string in self._unsettled():
-                self._bound(string, done + 1, None)
-            self._budget.publish(self.results())
+        top, glanced = _FIRST_TOP, False
+        while True:
+            for best in search_rounds(product, self._event.scope, budget, top, threshold):
+                self._record(best, wanted)
+                if not self._unsettled():
+                    return
+            if best.proved_results < top or top == limits.RESULTS:
+                return
             # By Zipf's law, rank times weight is about constant.
-            far = done >= _GLANCE_AFTER and best.results[done - 1].weight.log - least > math.log(
-                limits.RESULTS / done / 10
-            )
-            if far and not glanced and self._unsettled():
+            expected = top * math.exp(min(best.results[-1].weight.log - least, 100))
+            if expected > limits.RESULTS / 4 and not glanced:
                 glanced = True
                 self.count(budget, SECOND / 8)
-            if all((self._ranks[string].estimate or 0) > 2 * limits.RESULTS for string in self._unsettled()):
-                return
+                if all(
+                    (self._ranks[string].estimate or 0) > 2 * limits.RESULTS for string in self._unsettled()
+                ):
+                    return
+            top = int(min(max(expected, top * (16 if top > _FIRST_TOP else 2)), limits.RESULTS))
+
+    def _record(self, best: BestStrings, wanted: dict[Symbols, String]) -> None:
+        if best.unbounded:
+            raise InputError("this model's weights grow without bound, so no string has a rank")
+        for place, found in enumerate(best.results[: best.proved_results], 1):
+            if (string := wanted.get(found.symbols)) is not None:
+                self._bound(string, place, place)
+        for string in self._unsettled():
+            self._bound(string, best.proved_results + 1, None)
+        self._budget.publish(self.results())
 
     def count(self, budget: Budget, work: float = math.inf) -> None:
         """Tighten the bounds by passes over the prefixes, within some work, and then estimate the ranks."""
