@@ -84,7 +84,7 @@ def verdict(title: str, spec: Path) -> Row:
 
 
 def random_grammar(nonterminals: int, rules: int) -> str:
-    """Half of the rules are lexical. The others join all nonterminals, and branch so often that mass leaks."""
+    """Half of the rules are lexical. The others join all nonterminals, and branch so that mass leaks."""
     rng, lines, half = random.Random(0), [], rules // nonterminals // 2
     for left in range(nonterminals):
         words = [f"'w{rng.randrange(5000)}'" for _ in range(half)]

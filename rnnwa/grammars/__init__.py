@@ -9,6 +9,7 @@ chart         quick weights of whole strings in doubles
 derivations   best derivations and their trees
 totals        what each nonterminal weighs in all, and as the empty string
 closed_forms  the tables in SymPy
+bounds        bounds for the search
 fixed_points  the masses of the nonterminals, by Newton's method
 mass          consistency, lengths and normalisation
 sampling      strings drawn top down

@@ -23,8 +23,8 @@ from rnnwa.grammars.tables import Entries, Tables
 from rnnwa.indices import Indices, Mask, run_starts
 from rnnwa.numeric.wide import Wide
 
-_BATCH_CELLS = 2**21
-"""About how many numbers the chart of a batch of strings has, and so does one product."""
+_BATCH_CELLS, _PRODUCT_CELLS = 2**24, 2**17
+"""About how many numbers the chart of a batch of strings has, and one product, which should fit the cache."""
 
 
 class _Plain:
@@ -42,7 +42,7 @@ class _Plain:
         return Wide.of(values)
 
     def used(self, values: Any) -> Any:
-        return values.any(axis=1)
+        return values @ np.ones(values.shape[1]) > 0  # this is quicker than `any`, and nothing cancels
 
     def inner(self, first: Any, second: Any) -> Any:
         """The sum of the products along the first axis. `first` is overwritten."""
@@ -178,7 +178,7 @@ class Chart:
                     )
                     used_nodes[edges] = numbers.used(values)
                 possible = any_node[form.parents[plan.splitting]] & any_item[form.items[plan.splitting]]
-                for chosen in _pieces(np.flatnonzero(possible), _BATCH_CELLS // (width * count)):
+                for chosen in _pieces(np.flatnonzero(possible), _PRODUCT_CELLS // (width * count)):
                     values = numbers.inner(
                         heads[: width - 1, plan.head_places[chosen], :count],
                         tails[width - 2 :: -1, plan.tail_places[chosen], shift:],

@@ -6,7 +6,7 @@ found bottom up, so the weights of strings need no masses and exist where those 
 Cost: for a prefix of n symbols, up to n array operations and n² times the size of the tries.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -45,15 +45,16 @@ class Column:
         self.items: _Items | None = None
         self.whole: WeightArray = None
         """The weight of each prefix as a string."""
-        self.forward: WeightArray = None
-        """(rows * nonterminals,): the total weight of all around a nonterminal that begins here."""
+        self.forward: dict[Tables, WeightArray] = {}
+        """(rows * nonterminals,): by some tables' masses, the weight of all around one that begins here."""
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @property
     def nbytes(self) -> int:
-        return 32 * len(self) if self.items is None else 40 * len(self.items.keys) + 1024 * len(self)
+        items = 0 if self.items is None else len(self.items.keys)
+        return 32 * len(self) + 40 * items + 16 * sum(map(len, self.forward.values()))
 
     def ancestors(self, rows: Indices) -> "Iterator[tuple[Column, Indices]]":
         """This column and each earlier one, with its rows that some prefixes begin with."""
@@ -62,13 +63,12 @@ class Column:
             column, rows = column.parent, column.rows[rows]
             yield column, rows
 
-    def lacking(self, field: str) -> "list[Column]":
-        """The columns up to this one in which a field is still None, earliest first."""
-        columns, column = [], self
-        while getattr(column, field) is None:
+    def since(self, is_done: "Callable[[Column], bool]") -> "list[Column]":
+        """The columns after the last that is done, up to this one."""
+        columns: list[Column] = []
+        column: Column | None = self
+        while column is not None and not is_done(column):
             columns.append(column)
-            if column.parent is None:
-                break
             column = column.parent
         return columns[::-1]
 
@@ -87,7 +87,7 @@ class EarleyStepper(Stepper[Column]):
         return Column(state, rows, symbols)
 
     def weight(self, state: Column, rows: Indices) -> WeightArray:
-        for column in state.lacking("items"):
+        for column in state.since(lambda column: column.items is not None):
             self._parse(column)
         return state.whole[rows]
 
@@ -105,13 +105,13 @@ class EarleyStepper(Stepper[Column]):
         return Plan(self.tables)
 
     def children(self, state: Column, floor: float = -np.inf) -> Children:
-        for column in state.lacking("items"):
+        for column in state.since(lambda column: column.items is not None):
             self._parse(column)
-        for column in state.lacking("forward"):
+        for column in state.since(lambda column: self.tables in column.forward):
             self._predict(column)
         symbols, lefts, weights = self.tables.lexicon
         rows, entries = np.divmod(np.arange(len(state) * len(symbols)), max(len(symbols), 1))
-        outer = state.forward[rows * self.form.size + lefts[entries]]
+        outer = state.forward[self.tables][rows * self.form.size + lefts[entries]]
         live = np.flatnonzero(self.arithmetic.may_be_nonzero(outer))
         rows, entries = rows[live], entries[live]
         starts = run_starts(rows * self.end + symbols[entries])
@@ -196,7 +196,7 @@ class EarleyStepper(Stepper[Column]):
                 if earlier.length in used:
                     used.remove(earlier.length)
                     _, at = origins.of(indices([earlier.length]))
-                    outer[at] = earlier.forward[
+                    outer[at] = earlier.forward[tables][
                         places[items.keys[at] // size] * size + form.owners[items.nodes[at]]
                     ]
                 if not used:
@@ -207,4 +207,4 @@ class EarleyStepper(Stepper[Column]):
         closure, (rows, lefts) = tables.left_closure, np.divmod(keys, size)
         owners, at = self._corners.of(lefts)
         keys = rows[owners] * size + closure.columns[at]
-        column.forward = tables.dense(len(column) * size, keys, weights[owners] * closure.weights[at])
+        column.forward[tables] = tables.dense(len(column) * size, keys, weights[owners] * closure.weights[at])

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cache, cached_property, partial
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rnnwa.alphabet import Strings
 from rnnwa.budget import Budget
-from rnnwa.errors import InputError
 from rnnwa.grammars.earley import EarleyStepper
 from rnnwa.grammars.normal_form import NormalForm
 from rnnwa.grammars.tables import Tables
@@ -17,6 +17,8 @@ from rnnwa.model import Derivation, LanguageModel, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic, Quiet
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.intervals import Intervals
+from rnnwa.numeric.numbers import Floats, Numbers
+from rnnwa.numeric.rounding import exp_above
 from rnnwa.numeric.semirings import REAL, VITERBI, Semiring
 from rnnwa.spec.records import GrammarSpec
 
@@ -97,22 +99,9 @@ class Grammar(LanguageModel):
     # Search
 
     def search_bounds(self, budget: Budget) -> "SearchBounds":
-        from rnnwa.algorithms.search.bounds import SearchBounds
+        from rnnwa.grammars.bounds import GrammarBounds
 
-        bounded = self if self.semiring.idempotent else self._bounded
-        try:
-            bounded.prepare_masses(Intervals(), budget)
-        except InputError:
-            with Intervals() as intervals:
-                _ = self.tables(intervals).unary_closure  # if this diverges, single strings have no weight
-            bounded = _Unbounded(self.spec, self.semiring)
-        bounds = SearchBounds(bounded, budget)
-        bounds.wants_estimate = False
-        return bounds
-
-    @cached_property
-    def _bounded(self) -> "Grammar":
-        return _Bounded(self.spec)
+        return GrammarBounds(self, budget)
 
     def best_paths(self, budget: Budget | None = None) -> "Grammar":
         return self if self.semiring.idempotent else self._viterbi
@@ -132,6 +121,25 @@ class Grammar(LanguageModel):
 
         assert isinstance(self.totals, BestTotals)
         return Parser(self.tables(Doubles()), self.totals)
+
+    # Products
+
+    def with_bonuses(self, bonuses: Floats, last: float) -> "Grammar | None":
+        with np.errstate(all="ignore"):
+            factors = exp_above(np.append(bonuses, last))
+        if not np.isfinite(factors).all():
+            return None
+        spec, (*gains, end) = self.spec, map(Fraction, factors.tolist())
+        weights = [
+            prod((gains[~item] for item in right if item < 0), start=weight)
+            for (_, right), weight in zip(spec.rules, spec.weights.fractions(), strict=True)
+        ]
+        # A new start gives each string the last factor.
+        names, start = (*spec.nonterminals, ""), len(spec.nonterminals)
+        rules = (*spec.rules, (start, (spec.start,)))
+        return Grammar(
+            GrammarSpec(spec.alphabet, names, start, rules, Numbers.of([*weights, end])), self.semiring
+        )
 
     # Total mass
 
@@ -156,19 +164,3 @@ class Grammar(LanguageModel):
 
         spec, exact = normalized(self.spec, budget, rounded)
         return Grammar(spec), exact
-
-
-class _Bounded(Grammar):
-    """The same weights, with `children` that bound the heaviest completion and not the sum of all."""
-
-    @cached_property
-    def totals(self) -> "Totals":
-        from rnnwa.grammars.totals import SingleStringBounds
-
-        return SingleStringBounds(self.form)
-
-
-class _Unbounded(Grammar):
-    """The same weights, for a search that has no finite bound. As for a signed model, it asks for no mass."""
-
-    signed = True

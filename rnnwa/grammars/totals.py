@@ -30,8 +30,9 @@ _UNSURE = "is so near to diverging that it cannot be summed"
 class Totals:
     """Each result has a rational or a ball of `bits` good bits for every nonterminal."""
 
-    def __init__(self, form: NormalForm) -> None:
-        self.form = form
+    def __init__(self, form: NormalForm, factor: Fraction = Fraction(1)) -> None:
+        """In the `masses` of the two subclasses, each symbol multiplies a string's weight by `factor`."""
+        self.form, self.factor = form, factor
         self._known: dict[tuple[str, int], Objects] = {}
 
     @cached_property
@@ -102,7 +103,10 @@ class SingleStringBounds(Totals):
         for (left, right), weight in zip(form.rules, self._weights, strict=True):
             fillings = shapes[left, tuple(item if 0 <= item < form.first_wrapper else -1 for item in right)]
             fillings[right] = fillings.get(right, 0) + weight
-        weights = [max(fillings.values()) for fillings in shapes.values()]
+        factor = fmpq(*self.factor.as_integer_ratio())
+        weights = [
+            max(fillings.values()) * factor ** right.count(-1) for (_, right), fillings in shapes.items()
+        ]
         return equations_of(list(shapes), weights, [form.start, *range(form.first_wrapper, form.size)])
 
 
@@ -111,7 +115,8 @@ class Best(NamedTuple):
 
     weight: Fraction
     rule: int
-    height: int
+    parts: "dict[int, Any]"
+    """The `Best` that it uses for each nonterminal of that rule."""
 
 
 class BestTotals(Totals):
@@ -143,6 +148,8 @@ class BestTotals(Totals):
     def masses(self, bits: int, budget: Budget) -> Objects:
         if ("masses", 0) not in self._known:
             weights = self.variant_weights(list(range(len(self.form.variants))), budget)
+            for variant in self.form.lexical.tolist():
+                weights[variant] *= self.factor
             self._known["masses", 0] = self._of(best_derivations(self.form.variants, weights, budget))
         return self._known["masses", 0]
 
@@ -153,34 +160,50 @@ class BestTotals(Totals):
 def best_derivations(rules: Sequence[Rule], weights: Any, budget: Budget) -> dict[int, Best]:
     """The best derivation from each nonterminal, by Knuth's generalisation of Dijkstra's algorithm (1977).
 
-    Weights above 1 can improve a nonterminal after its turn, and it then gets another. A derivation that is
-    higher than the number of nonterminals has improved one through itself, which can be done without end.
+    Weights above 1 can improve a nonterminal after its turn, and it then gets another. If it is improved
+    through itself, that can be done without end.
     """
     users: dict[int, list[int]] = defaultdict(list)
     missing = [len({item for item in right if item >= 0}) for _, right in rules]
     for number, (_, right) in enumerate(rules):
         for item in set(right):
             users[item].append(number)
-    count = len({left for left, _ in rules})
-    queue = [(-weights[number], 1, number) for number in range(len(rules)) if not missing[number]]
-    heapq.heapify(queue)
     best: dict[int, Best] = {}
+    offered: dict[int, Best] = {}
+    queue: list[tuple[Fraction, int]] = []
+
+    def offer(number: int) -> None:
+        left, right = rules[number]
+        parts = {item: best[item] for item in right if item >= 0}
+        weight = prod((parts[item].weight for item in right if item >= 0), start=weights[number])
+        if left not in offered or weight > offered[left].weight:
+            if left in best and _uses(parts, left):
+                raise InputError("a loop of rules makes derivations ever heavier, so no derivation is best")
+            if max(weight.as_integer_ratio()).bit_length() > 4 * limits.NUMBER_DIGITS:
+                raise LimitError(f"a best derivation's weight has more than {limits.NUMBER_DIGITS:,} digits")
+            offered[left] = Best(weight, number, parts)
+            heapq.heappush(queue, (-weight, left))
+
+    for number in [number for number, count in enumerate(missing) if not count]:
+        offer(number)
     while queue:
-        negated, height, number = heapq.heappop(queue)
-        left = rules[number][0]
-        if not (new := left not in best) and -negated <= best[left].weight:
-            continue
-        budget.check()
-        if height > count:
-            raise InputError("a loop of rules makes derivations ever heavier, so no derivation is best")
-        if max(-negated.numerator, negated.denominator).bit_length() > 4 * limits.NUMBER_DIGITS:
-            raise LimitError(f"a best derivation's weight has more than {limits.NUMBER_DIGITS:,} digits")
-        best[left] = Best(-negated, number, height)
-        for user in users[left]:
-            missing[user] -= new
-            if not missing[user]:
-                parts = [best[item] for item in rules[user][1] if item >= 0]
-                weight = prod((part.weight for part in parts), start=weights[user])
-                if rules[user][0] not in best or weight > best[rules[user][0]].weight:
-                    heapq.heappush(queue, (-weight, 1 + max(part.height for part in parts), user))
+        _, left = heapq.heappop(queue)
+        if best.get(left) is not offered[left]:
+            budget.check()
+            new, best[left] = left not in best, offered[left]
+            for user in users[left]:
+                missing[user] -= new
+                if not missing[user]:
+                    offer(user)
     return best
+
+
+def _uses(parts: dict[int, Best], nonterminal: int) -> bool:
+    """Whether a nonterminal occurs in some derivations."""
+    waiting, seen = [parts], set()
+    while waiting:
+        if nonterminal in (parts := waiting.pop()):
+            return True
+        waiting += [part.parts for part in parts.values() if id(part) not in seen]
+        seen.update(map(id, parts.values()))
+    return False

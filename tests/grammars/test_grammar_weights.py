@@ -60,6 +60,8 @@ def test_best_derivations_and_their_trees(seed):
     assert best.status == "proved"
     heaviest = sorted(filter(None, expected[: len(SHORT)]), reverse=True)[:3]
     assert [float(found.weight) for found in best.results] == near(heaviest)
+    longest = model.best_strings(best_path=True, min_len=3, max_len=3).results
+    assert max((float(found.weight) for found in longest), default=0) == near(max(expected[7:15]))
 
 
 @pytest.mark.parametrize("seed", range(15))
@@ -71,6 +73,9 @@ def test_best_strings_and_samples(seed):
     assert best.status == "proved"
     heaviest = sorted(filter(None, weights.values()), reverse=True)[:3]
     assert [float(found.weight) for found in best.results] == near(heaviest)
+    long = sorted((weight for string, weight in weights.items() if weight and len(string) >= 4), reverse=True)
+    best = model.best_strings(3, min_len=4, max_len=7)
+    assert (best.status, [float(found.weight) for found in best.results]) == ("proved", near(long[:3]))
     if total := by_iteration(rules, "", prefix=True):
         counts = Counter(sample.string for sample in model.sample(3000, seed=seed))
         for string in SHORT:
@@ -103,6 +108,17 @@ def test_a_best_string_is_proved_where_the_mass_diverges():
     assert model.consistency().verdict == "divergent"
     best = model.best_strings(3)
     assert (best.status, [found.string for found in best.results]) == ("proved", ["b", "ab", "bb"])
+
+
+def test_a_bonus_for_each_symbol():
+    model = model_of([("S", "SS", "1/5"), ("S", "a", "1/2"), ("S", "b", "1/4")])
+    other = rnnwa.loads("kind: wfa\ninitial: [1]\ntransitions: {a: [[1/4]], b: [[3/4]]}\nfinal: [1]")
+    weights = {
+        s: float(model.weight(s)) * float(other.weight(s)) * math.e ** len(s) for s in all_strings("ab", 5)
+    }
+    best = model.best_strings(3, times=other, bonus=1)
+    assert best.status == "proved"
+    assert [float(found.weight) for found in best.results] == near(sorted(weights.values())[:-4:-1])
 
 
 def test_ever_heavier_strings_have_a_best_only_within_a_length():
