@@ -2,7 +2,8 @@
 
 Chains of unary rules are summed by the closure U* of their matrix, and chains of first items by the
 left-corner closure L* (Jelinek and Lafferty, 1991; Stolcke, 1995). Only what rests on a recursion is worked
-out in FLINT and then converted: the totals of the nonterminals, and the closure of each cycle.
+out in FLINT and then converted: the totals of the nonterminals, and the closure of each cycle, unless doubles
+are asked for and sum it quickly.
 Cost: the cube of the largest cycle, and the number of pairs that a closure joins.
 """
 
@@ -23,11 +24,15 @@ from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.graphs import Graph
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Numbers, Objects, object_array
+from rnnwa.numeric.rounding import UNIT
 from rnnwa.numeric.semirings import Semiring
 from rnnwa.numeric.wide import Wide
 
 if TYPE_CHECKING:
     from rnnwa.grammars.totals import Totals
+
+_SQUARINGS = 10
+"""The rounding error of a closure grows with the length of the chains that matter, which this limits."""
 
 
 class Entries(NamedTuple):
@@ -182,7 +187,10 @@ class Tables:
                     f"rules lead from {quoted(str(self.form.name(names[0])))} back to it through more than "
                     f"the limit of {limits.RULE_CYCLE_NONTERMINALS:,} nonterminals with no symbol before them"
                 )
-            weights = self.star(matrix, names, own.of(cycle)[1])
+            places, weights = own.of(cycle)[1], None
+            if isinstance(self.arithmetic, Doubles) and not self.semiring.idempotent:
+                weights = _star_by_squaring(names, entries.take(places))
+            weights = self.star(matrix, names, places) if weights is None else weights
             blocks.append(Entries(names.repeat(len(names)), np.tile(names, len(names)), weights))
         terms = [within := self.merged(*blocks)]
         onward = self._product(entries.take(~inside), within, Groups(within.rows, size))
@@ -275,6 +283,21 @@ class Tables:
         else:
             weights[places] = log_bounds(balls)
         return weights
+
+
+def _star_by_squaring(names: Indices, entries: Entries) -> Wide | None:
+    """(I + M)(I + M²)(I + M⁴)..., in which nothing cancels. None if it settles slowly or nears underflow."""
+    power, total = np.zeros((len(names), len(names))), np.identity(len(names))
+    with np.errstate(all="ignore"):
+        power[names.searchsorted(entries.rows), names.searchsorted(entries.columns)] = (
+            entries.weights.floats()
+        )
+        for _ in range(_SQUARINGS):
+            total += (more := power @ total)
+            if (more <= UNIT * total).all():
+                return Wide.of(total.ravel()) if 1e-150 < total.min() <= total.max() < 1e50 else None
+            power = power @ power
+    return None
 
 
 def _too_many_pairs() -> LimitError:

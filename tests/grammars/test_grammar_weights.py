@@ -114,9 +114,10 @@ def test_a_bonus_for_each_symbol():
     model = model_of([("S", "SS", "1/5"), ("S", "a", "1/2"), ("S", "b", "1/4")])
     other = rnnwa.loads("kind: wfa\ninitial: [1]\ntransitions: {a: [[1/4]], b: [[3/4]]}\nfinal: [1]")
     weights = {
-        s: float(model.weight(s)) * float(other.weight(s)) * math.e ** len(s) for s in all_strings("ab", 5)
+        s: float(model.weight(s)) * float(other.weight(s)) * math.exp(len(s) / 2)
+        for s in all_strings("ab", 5)
     }
-    best = model.best_strings(3, times=other, bonus=1)
+    best = model.best_strings(3, times=other, bonus="1/2")
     assert best.status == "proved"
     assert [float(found.weight) for found in best.results] == near(sorted(weights.values())[:-4:-1])
 
