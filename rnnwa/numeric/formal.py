@@ -113,17 +113,20 @@ class Formal(ObjectArithmetic):
 
     def canonical(self, weight: Exponentials) -> Exponentials:
         """The form in which to compare a weight, given the scale that this instance has been used on."""
-        if self._has_adopted:  # such a weight has one term at most, and whole powers join its coefficient
+        if self._has_adopted:  # whole powers of primes join the coefficients
             terms = (self._exp(power) * Exponentials.term(self.zero, sign) for power, sign in weight.terms)
             return sum(terms, Exponentials(frozenset()))
         return weight.reduced(self._scale)
 
     def adopted(self, weight: Exponentials, origin: "Formal", exponent: Fraction) -> Exponentials:
-        """A power of another instance's weight, as e^x or -e^x, so that products compare across scales."""
+        """A power of another instance's weight, in powers of e, so that products compare across scales."""
         self._has_adopted, weight = True, origin.canonical(weight)
         if not weight:
             return weight
         (power, coefficient), *others = weight.terms
+        if others and exponent == 1:
+            terms = (self.adopted(Exponentials.term(*term), origin, exponent) for term in weight.terms)
+            return sum(terms, Exponentials(frozenset()))
         if others or (origin._scale == "log10" and isinstance(power, Form)):
             return Exponentials.term(self.unknown("log", origin, weight) * exponent)
         log = self._log(abs(coefficient.numerator)) - self._log(coefficient.denominator)
