@@ -24,24 +24,30 @@ class Constraint(NamedTuple):
     def none(symbols: int) -> "Constraint":
         return Constraint(np.zeros((1, symbols), np.int64), np.ones(1, bool))
 
+    def within(self, pattern: Pattern, frames: int) -> "Constraint | None":
+        """Its strings that also match a pattern. None if that has no states, or the two have too many."""
+        size, (states, symbols) = pattern.size, self.moves.shape
+        if not _fits(states * size, frames, symbols):
+            return None
+        own, steps = self.moves[:, None], pattern.step(*np.indices((size, symbols)).reshape(2, -1))
+        steps = steps.reshape(size, symbols)
+        moves = np.where((own == DEAD) | (steps == DEAD), DEAD, own * size + steps)
+        accepting = np.outer(self.accepting, pattern.accepting[:size])
+        return Constraint(moves.reshape(states * size, symbols), accepting.ravel())
+
+
+def _fits(states: int, frames: int, symbols: int) -> bool:
+    return 0 < states * (symbols + 1) * (frames + 1) <= _MOST_CELLS
+
 
 def constraint_of(scope: Scope, pattern: Pattern | None, frames: int, symbols: int) -> Constraint | None:
     """None if every string is allowed or none is, or if there are too many states."""
     limited = scope.max_len is not None and scope.max_len < frames
     longest = scope.max_len if limited and scope.max_len is not None else scope.min_len
-    size = 1 if pattern is None else pattern.size
-    if pattern is None and not (longest or limited):
-        return None
-    if not 0 < (longest + 1) * size * (symbols + 1) * (frames + 1) <= _MOST_CELLS:
+    if (pattern is None and not (longest or limited)) or not _fits(longest + 1, frames, symbols):
         return None
     lengths = np.arange(longest + 1)
-    counts = np.append(lengths[1:], DEAD if limited else longest)[:, None].repeat(symbols, axis=1)
-    counts[: len(scope.prefix)][np.array(scope.prefix, np.int64)[:, None] != np.arange(symbols)] = DEAD
-    moves, accepting = Constraint.none(symbols)
-    if pattern is not None:
-        moves = pattern.step(*np.divmod(np.arange(size * symbols), symbols)).reshape(size, symbols)
-        accepting = pattern.accepting[:size]
-    pairs = np.where((counts[:, None] == DEAD) | (moves == DEAD), DEAD, counts[:, None] * size + moves)
-    return Constraint(
-        pairs.reshape(len(lengths) * size, symbols), np.outer(lengths >= scope.min_len, accepting).ravel()
-    )
+    moves = np.append(lengths[1:], DEAD if limited else longest)[:, None].repeat(symbols, axis=1)
+    moves[: len(scope.prefix)][np.array(scope.prefix, np.int64)[:, None] != np.arange(symbols)] = DEAD
+    constraint = Constraint(moves, lengths >= scope.min_len)
+    return constraint if pattern is None else constraint.within(pattern, frames)

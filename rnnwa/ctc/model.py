@@ -6,8 +6,6 @@ from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from rnnwa.alphabet import Strings
 from rnnwa.budget import Budget
 from rnnwa.ctc.forward import Frames, WholeStrings
@@ -20,9 +18,10 @@ from rnnwa.numeric.semirings import VITERBI
 
 if TYPE_CHECKING:
     from rnnwa.algorithms.consistency import Consistency
-    from rnnwa.algorithms.sample import Samples
+    from rnnwa.algorithms.sample import Sampler
     from rnnwa.algorithms.search.bounds import SearchBounds
     from rnnwa.products.model import Product
+    from rnnwa.products.pattern import Pattern
 
 _MOST_DECIMAL_ERROR = 1e-11
 """Logits that are written as large decimals may lose more than this to doubles, so they go to balls."""
@@ -59,8 +58,17 @@ class Ctc(LanguageModel):
             return 0, matrix.size * 3.0 ** min(frames, 100)
         return frames * matrix.digits(), 0
 
-    def sampler(self, budget: Budget) -> "FrameSampler":
-        return FrameSampler(self.frames)
+    def sampler(self, budget: Budget) -> "Sampler":
+        from rnnwa.ctc.sampling import FrameSampler
+
+        return FrameSampler(self.frames.logs)
+
+    def matching(self, pattern: "Pattern", budget: Budget) -> LanguageModel | None:
+        from rnnwa.ctc.constraints import Constraint
+        from rnnwa.ctc.matches import CtcMatches
+
+        constraint = Constraint.none(len(self.alphabet)).within(pattern, len(self.spec.matrix))
+        return None if constraint is None else CtcMatches(self, pattern, self, constraint)
 
     def search_bounds(self, budget: Budget) -> "SearchBounds":
         from rnnwa.ctc.bounds import CtcBounds
@@ -116,24 +124,3 @@ class BestAlignments(LanguageModel):
         from rnnwa.ctc.bounds import AlignmentBounds
 
         return AlignmentBounds(self, budget)
-
-
-class FrameSampler:
-    """This draws a token for each frame, and then merges repeats and removes blanks."""
-
-    def __init__(self, frames: Frames) -> None:
-        self._sums = np.exp(frames.logs - frames.logs.max(axis=1, keepdims=True)).cumsum(axis=1)
-
-    def sample(self, count: int, rng: np.random.Generator, max_length: int, budget: Budget) -> "Samples":
-        from rnnwa.algorithms.sample import Recorder
-
-        recorder, blank = Recorder(count), self._sums.shape[1] - 1
-        recorder.finished[:], last = True, np.full(count, blank)
-        for sums in self._sums:
-            budget.spend(50 * count)
-            tokens = sums.searchsorted((1 - rng.random(count)) * sums[-1])
-            new, last = (tokens != blank) & (tokens != last), tokens
-            recorder.finished &= ~(new & (recorder.lengths == max_length))
-            runs = np.flatnonzero(new & recorder.finished)
-            recorder.add(runs, tokens[runs])
-        return recorder.samples()

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from fractions import Fraction
 from itertools import groupby, pairwise, product
 
@@ -159,6 +159,27 @@ def test_best_alignments(seed):
         text = "".join(TOKENS[column] for column, _ in groupby(columns) if column)
         weights[text] = max(weights[text], rows[np.arange(len(rows)), columns].prod())
     assert_best(model_of(logits if seed % 2 else rows).best_strings(3, best_path=True), weights, 3)
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_the_mass_and_samples_of_a_pattern(seed, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr("rnnwa.ctc.matches._BALL_CELLS", 0)
+    logits, pattern = (
+        np.random.default_rng(seed).normal(size=(6, 4)) * 2,
+        [".*aa.*", "b?a b", "(ab)*"][seed % 3],
+    )
+    model, draws = model_of(softmax(logits) if seed % 4 == 0 else logits), 3000
+    weights = {text: w for text, w in transcripts(softmax(logits)).items() if re.fullmatch(pattern, text)}
+    mass, total = rnnwa.mass(model, match=pattern), sum(weights.values())
+    assert [float(mass.lower), float(mass.upper)] == pytest.approx([total, total], rel=1e-10, abs=0)
+    short = sum(weight for text, weight in weights.items() if text.startswith("a") and len(text) <= 3)
+    mass = rnnwa.mass(model, match=pattern, prefix="a", max_len=3)
+    assert [float(mass.lower), float(mass.upper)] == pytest.approx([short, short], rel=1e-10, abs=0)
+    counts = Counter(sample.string for sample in rnnwa.sample(model, draws, match=pattern, seed=seed))
+    assert set(counts) <= set(weights)
+    for text, weight in weights.items():
+        assert abs(counts[text] - draws * weight / total) <= 5 * math.sqrt(draws * weight / total) + 2
 
 
 def test_ties_are_in_the_order_of_length_and_alphabet():
