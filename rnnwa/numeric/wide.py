@@ -176,7 +176,10 @@ class Weights(Sequence[Weight]):
         return self.refined[chosen] if chosen in self.refined else self.wide.weight(chosen)
 
     def __iter__(self) -> Iterator[Weight]:
-        return map(self.__getitem__, range(len(self)))
+        if self.refined:
+            return map(self.__getitem__, range(len(self)))
+        exponents = np.where(self.wide.mantissa == 0, 0, self.wide.exponent)
+        return map(Weight, self.wide.mantissa.tolist(), map(int, exponents.tolist()))
 
     def __repr__(self) -> str:
         return repr(list(self))

@@ -43,6 +43,12 @@ def test_library_functions_are_within_their_units_in_the_last_place(function, tr
             assert abs(truth(mpmath.mpf(point)) - value) <= LIBRARY_ULPS * math.ulp(value)
 
 
+def test_exp_in_single_precision_is_within_its_units_in_the_last_place():
+    points = np.linspace(-87, 21, 100_001).astype(np.float32)
+    values = np.exp(points)
+    assert (np.abs(values - np.exp(points.astype(np.float64))) <= LIBRARY_ULPS * np.spacing(values)).all()
+
+
 def test_logaddexp_is_off_by_at_most_16_units_times_1_plus_its_size():
     shares = RANDOM.uniform(size=200)  # their sums are 1, so that the logarithm cancels
     first = np.concatenate([SIGNED, SIGNED, SIGNED * 1e12, np.log(shares)])

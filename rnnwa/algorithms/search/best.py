@@ -125,10 +125,14 @@ class _Rounds:
     def __init__(
         self, model: LanguageModel, scope: Scope, top: int, threshold: Fraction | None, budget: Budget
     ) -> None:
+        self._weigher = weigher = Weigher(model)
+        # Bounds are on positive weights, so endlessly many negative ones are searched by their reciprocals.
+        endless = model.signed and model.basis == "real" and scope.max_len is None and threshold is None
+        reciprocal = model.reciprocal() if endless else None
+        model, self._negative = reciprocal or model, reciprocal is not None
         self._model, self._scope, self._top, self._threshold = model, scope, top, threshold
         self._met = met = Shortlist(top, threshold)
         """The heaviest strings met in any round, with which a stopped search fills its list."""
-        self._weigher = weigher = Weigher(model)
         self._whole = budget
         self._budget = EarlyBudget(
             budget, lambda: len(met) * _SECONDS_TO_SORT + len(weigher.found) * _SECONDS_TO_PRINT
@@ -343,11 +347,13 @@ class _Rounds:
             symbols = {name: tuple(alphabet.symbols[place] for place in part) for name, part in parts.items()}
             head, loop, tail = map(alphabet.join, self._growth)
             unbounded = Unbounded(head, loop, tail, symbols)
-            reason = "no string is best: weights grow without bound"
+            reason = "no string is best: weights " + (
+                "rise towards 0" if self._negative else "grow without bound"
+            )
         return BestStrings(
             status="unproved" if reason else "proved" if self._model.basis == "real" else "exhaustive",
             results=list(map(self._weigher.found.__getitem__, keys[: limits.RESULTS])),
-            upper_bound=weight_above(self._upper),
+            upper_bound=weight_above(-math.inf if self._negative else self._upper),
             all_lengths=False,
             nodes=self._nodes,
             answer=self._answer(complete=not reason),

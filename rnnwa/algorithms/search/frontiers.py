@@ -273,6 +273,8 @@ class Dominance(Frontier):
             while level:
                 following = []
                 for block, alive in zip(level, self._survivors(level), strict=True):
+                    if not alive.any():
+                        continue
                     branches = self._expand(block.state, block.prefixes)
                     branches = branches.take(alive[branches.rows])
                     width = min(self.stage.stepper.batch, _EXACT_BLOCK)

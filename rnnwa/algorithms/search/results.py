@@ -68,7 +68,7 @@ class _Texts(NamedTuple):
 
 
 class Unbounded(_Texts):
-    """The weights of head, then loop n times, then tail, grow without bound."""
+    """The weights of head, then loop n times, then tail, grow without bound, or if negative towards 0."""
 
     symbols: dict[str, Symbols]
     """The symbols of `head`, `loop` and `tail`, under those names."""
