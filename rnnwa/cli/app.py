@@ -77,7 +77,18 @@ def _drop_unwritable_output() -> None:
                 stream.close()
 
 
+def _shorten_blas_spinning() -> None:
+    """Let OpenBLAS's idle threads sleep after 2^18 cycles, unless the user has chosen otherwise.
+
+    By default they spin for 2^28 cycles when NumPy loads and after every product, on cores that other
+    programs could use. OpenBLAS reads the variable as it loads.
+    """
+    if "GOTO_THREAD_TIMEOUT" not in os.environ:  # the older name of the same setting
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+
+
 def main() -> None:
+    _shorten_blas_spinning()
     _fill_closed_streams()
     if hasattr(signal, "SIGPIPE"):
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # a closed pipe ends the command quietly

@@ -111,6 +111,10 @@ SCHEDULES: dict[str, Callable[[float], float]] = {
 }
 
 
+_BLOCK = 1 << 16
+"""A rule passes over its arrays many times, so it gets them in blocks that fit the cache."""
+
+
 class Optimizer:
     """Moves one vector of parameters, in place, by a rule."""
 
@@ -122,7 +126,10 @@ class Optimizer:
 
     def update(self, gradient: Reals, learning_rate: float) -> None:
         self.updates += 1
-        self._parameters -= learning_rate * self._rule.direction(gradient, self._state, self.updates)
+        for start in range(0, len(gradient), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            direction = self._rule.direction(gradient[block], self._state[:, block], self.updates)
+            self._parameters[block] -= learning_rate * direction
 
 
 # Settings

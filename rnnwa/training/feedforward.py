@@ -4,7 +4,7 @@ The loss on the rows of a table is differentiated by backpropagation (Rumelhart,
 time linear in the rows and in the weights.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -99,6 +99,7 @@ class FeedForwardObjective:
             )
         self._layers, self._softmax, self._lines = layers, softmax, lines
         self.features, self._targets = features.astype(np.float32), targets.astype(np.float32)
+        self.carried: MutableMapping[int, None] = {}  # the rows are independent
         self.weights: Reals = np.ones(len(features))
         self.sizes = np.full(len(features), features.shape[1] + sum(len(layer.bias) for layer in layers))
         self.rectified = [

@@ -10,8 +10,9 @@ import numpy as np
 
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices
-from rnnwa.training.descent import RULES, SCHEDULES, Descent, Optimizer, plan
-from rnnwa.training.objective import Dropout, Objective, Parameters, loss_and_gradient, mean_loss
+from rnnwa.training.data_parallel import DataParallel
+from rnnwa.training.descent import RULES, SCHEDULES, Descent, plan
+from rnnwa.training.objective import Dropout, Objective, Parameters, mean_loss
 
 Status = Literal["finished", "converged", "stopped-early", "diverged", "interrupted"]
 _BAR_WIDTH = 16
@@ -39,11 +40,12 @@ class Trainer:
         self.objective = objective
         widest = max(shape[0] for name, shape in start.shapes.items() if name.endswith("weights"))
         self.plan = plan(descent, len(objective.weights), widest, objective.enough_updates)
-        self.parameters = start.copy()
+        self._parallel = DataParallel(objective, start, RULES[self.plan.optimizer], self.plan.batch_size)
+        self.parameters = self._parallel.parameters
         self._random = np.random.default_rng(descent.seed)
         order = self._random.permutation(len(objective.weights))
         self.held_out, self.training = np.split(order, [self.plan.held_out_examples])
-        self._optimizer = Optimizer(RULES[self.plan.optimizer], self.parameters.vector)
+        self._updates = 0
         self._dropout = Dropout(descent.dropout, self._random) if descent.dropout else None
         self._history: list[Epoch] = []
         self._kept: Epoch | None = None
@@ -58,14 +60,14 @@ class Trainer:
 
     def step(self, batch: Indices) -> tuple[float, Parameters]:
         """Make one update, and return the loss before it and its gradient, before clipping."""
-        loss, gradient = loss_and_gradient(self.objective, self.parameters, batch, self._dropout)
+        loss, gradient = self._parallel.loss_and_gradient(batch, self._dropout)
         length = float(np.linalg.norm(gradient.vector))
         if not math.isfinite(loss + length):
             return math.inf, gradient
-        factor = self.clipping(length)
-        clipped = gradient.vector if factor == 1 else factor * gradient.vector
-        done = self._optimizer.updates / max(self.plan.updates, 1)
-        self._optimizer.update(clipped, self.plan.learning_rate * SCHEDULES[self.plan.schedule](done))
+        done = self._updates / max(self.plan.updates, 1)
+        rate = self.plan.learning_rate * SCHEDULES[self.plan.schedule](done)
+        self._parallel.update(self.clipping(length), rate)
+        self._updates += 1
         return loss, gradient
 
     def clipping(self, length: float) -> float:
@@ -77,7 +79,8 @@ class Trainer:
         _keep_freed_memory()
         status: Status | None = None
         try:
-            with np.errstate(all="ignore"):  # overflow is found by looking at the loss
+            # Overflow is found by looking at the loss.
+            with np.errstate(all="ignore"), self._parallel.on_all_cores():
                 while status is None and len(self._history) < self.plan.epochs:
                     status = self._epoch(len(self._history) + 1, budget)
         except KeyboardInterrupt:
@@ -102,7 +105,7 @@ class Trainer:
         return self._end_epoch(number, mean, losses)
 
     def _progress(self, number: int, loss: float) -> str:
-        filled = round(_BAR_WIDTH * self._optimizer.updates / self.plan.updates)
+        filled = round(_BAR_WIDTH * self._updates / self.plan.updates)
         text = f"{'█' * filled:░<{_BAR_WIDTH}} epoch {number}/{self.plan.epochs}  loss {loss:.4f}"
         held_out = self._history[-1].validation_loss if self._history else None
         return text if held_out is None else f"{text}  held out {held_out:.4f}"
@@ -113,7 +116,7 @@ class Trainer:
             return "diverged"
         held_out_loss = None
         if len(self.held_out):
-            held_out_loss = mean_loss(self.objective, self.parameters, self.held_out)
+            held_out_loss = self._parallel.mean_loss(self.held_out)
         epoch = Epoch(number, mean, held_out_loss)
         self._history.append(epoch)
         if self._kept is None or not _held_out_loss(self._kept) < _held_out_loss(epoch):

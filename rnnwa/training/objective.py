@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -72,6 +72,10 @@ class Dropout:
         kept = self.random.random(x.value.shape, np.float32) >= self.rate
         return x * x.tape.constant(kept / x.value.dtype.type(1 - self.rate))
 
+    def spawn(self, count: int) -> list[Dropout]:
+        """Copies with independent random numbers."""
+        return [Dropout(self.rate, random) for random in self.random.spawn(count)]
+
 
 @dataclass(frozen=True)
 class Forward:
@@ -88,6 +92,8 @@ class Objective(Protocol):
 
     enough_updates: int
     """The number of updates that a run on little data gets by default."""
+    carried: MutableMapping[int, Any]
+    """By example: the state that it starts from, if the forward pass of another example has left one."""
 
     @property
     def weights(self) -> Reals:
@@ -137,16 +143,30 @@ def loss_and_gradient(
     objective: Objective, parameters: Parameters, examples: Indices, dropout: Dropout | None = None
 ) -> tuple[float, Parameters]:
     """The mean loss on the examples, and its gradient."""
+    scale = 1 / float(objective.weights[examples].sum())
+    gradient = Parameters(parameters.shapes, np.empty_like(parameters.vector))
+    return backpropagate(objective, parameters, examples, dropout, scale, gradient), gradient
+
+
+def backpropagate(
+    objective: Objective,
+    parameters: Parameters,
+    examples: Indices,
+    dropout: Dropout | None,
+    scale: float,
+    gradient: Parameters,
+) -> float:
+    """`scale` times the summed loss on the examples. Its gradient is written into `gradient`."""
     tape = Tape()
     variables = variables_on(tape, parameters)
-    scale = 1 / float(objective.weights[examples].sum())
     total = 0.0
     for piece in pieces(objective, examples):
         loss = objective.forward(tape, variables, piece, dropout).loss
         tape.backward(loss, scale)
         total += float(loss.value)
-    gradients = {name: node.gradient_or_zeros() for name, node in variables.items()}
-    return total * scale, Parameters.of(gradients, parameters.vector.dtype)
+    for name, node in variables.items():
+        gradient.arrays[name][...] = node.gradient_or_zeros()
+    return total * scale
 
 
 # Loss functions. Each takes (rows, outputs) values and targets, and returns the sum over all rows.

@@ -7,9 +7,9 @@ A string that is longer than the window is cut into segments, each of which is a
 from the state in which the one before it last ended, and no gradient crosses the cut.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from rnnwa.indices import Indices
 from rnnwa.numeric.cells import cell_function
 from rnnwa.spec.records import Layer, NetworkSpec
 from rnnwa.training.descent import require_choice, require_range
+from rnnwa.training.lstm import fused_lstm
 from rnnwa.training.objective import Dropout, Forward, categorical_cross_entropy
 from rnnwa.training.tape import Node, Reals, Tape
 
@@ -59,20 +60,26 @@ def prefix_tree(strings: Sequence[Sequence[int]], roots: Sequence[int]) -> Prefi
     following: list[int] = []
     owners: list[int] = []
     last_nodes = [0] * len(strings)
+    columns = list(zip_longest(*strings, fillvalue=0))
     rows = list(roots)  # where each string still running stands in the latest level
     for time in range(len(strings[0]) - 1):
         while len(strings[len(rows) - 1]) == time + 1:
             rows.pop()
-        level: dict[tuple[int, int], int] = {}
-        steps = zip(rows, strings, strict=False)
-        rows = [level.setdefault((row, string[time]), len(level)) for row, string in steps]
-        parents, read = zip(*level, strict=True)
-        one_to_one = parents == tuple(range(len(level)))
-        levels.append(Level(len(level), max(parents) + 1, None if one_to_one else np.array(parents)))
-        last_nodes[: len(rows)] = reached = [len(symbols) + row for row in rows]
+        read: Sequence[int] = columns[time][: len(rows)]
+        reached: Sequence[int] = range(len(symbols), len(symbols) + len(rows))
+        if rows[-1] == len(rows) - 1 and time:  # the strings have all parted, and each keeps its row
+            levels.append(Level(len(rows), len(rows), None))
+        else:
+            level: dict[tuple[int, int], int] = {}
+            rows = [level.setdefault(step, len(level)) for step in zip(rows, read, strict=True)]
+            parents, read = zip(*level, strict=True)
+            one_to_one = parents == tuple(range(len(level)))
+            levels.append(Level(len(level), max(parents) + 1, None if one_to_one else np.array(parents)))
+            reached = [len(symbols) + row for row in rows]
+        last_nodes[: len(rows)] = reached
         nodes += reached
         symbols += read
-        following += [string[time + 1] for string in strings[: len(rows)]]
+        following += columns[time + 1][: len(rows)]
         owners += range(len(rows))
     return PrefixTree(levels, *map(np.array, (symbols, nodes, following, owners, last_nodes)))
 
@@ -126,7 +133,7 @@ class RecurrentObjective:
             if (layer.cell, layer.activation) == ("plain", "relu")
         ]
         self._initial: list[Reals] = [layer.initial.floats.reshape(-1, layer.units) for layer in spec.layers]
-        self._carried: dict[int, list[Reals]] = {}  # by segment: the memory that each layer starts with
+        self.carried: MutableMapping[int, list[Reals]] = {}  # by segment: each layer's first memory
 
     def forward(
         self, tape: Tape, variables: Mapping[str, Node], examples: Indices, dropout: Dropout | None
@@ -171,10 +178,10 @@ class RecurrentObjective:
         examples = examples[np.argsort(-self._lengths[examples], kind="stable")]
         numbers = examples.tolist()
         # Segments with the origin -1 all start from the initial state, and so share a root.
-        origins = [number if self._last_only or number in self._carried else -1 for number in numbers]
+        origins = [number if self._last_only or number in self.carried else -1 for number in numbers]
         roots = {origin: root for root, origin in enumerate(dict.fromkeys(origins))}
         tree = prefix_tree([self.segments[number].symbols for number in numbers], [roots[o] for o in origins])
-        return examples, tree, [self._carried.get(origin, self._initial) for origin in roots]
+        return examples, tree, [self.carried.get(origin, self._initial) for origin in roots]
 
     def _targets(self, examples: Indices, tree: PrefixTree, logits: Reals) -> Reals:
         """Like `logits`: the total weight with which each symbol follows each node."""
@@ -191,7 +198,7 @@ class RecurrentObjective:
             if self.segments[number].is_continued:
                 time = self._lengths[number] - 1
                 row = tree.last_nodes[string] - sum(level.size for level in tree.levels[:time])
-                self._carried[number + 1] = [
+                self.carried[number + 1] = [
                     np.stack([part[time].value[row] for part in layer]) for layer in memories
                 ]
 
@@ -206,7 +213,8 @@ def _unroll(
     start: Reals,
 ) -> list[tuple[Node, ...]]:
     """For each part of a layer's memory, its values level by level. `start` is (parts, roots, units)."""
-    cell = cell_function(layer.cell, layer.activation, tape.constant(layer.slope.floats.astype(start.dtype)))
+    slope = tape.constant(layer.slope.floats.astype(start.dtype))
+    cell = fused_lstm if layer.cell == "lstm" else cell_function(layer.cell, layer.activation, slope)
     weights, bias = variables[f"{name} weights"], variables.get(f"{name} recurrent bias")
     memory = tuple(map(tape.constant, start))
     memories = []

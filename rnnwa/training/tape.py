@@ -21,7 +21,10 @@ Reals = NDArray[np.floating[Any]]
 
 # NumPy combines an array with these sooner than with Python's floats.
 _HALF = np.array(0.5, np.float32)
-_ONE = np.array(1, np.float32)
+ONE = np.array(1, np.float32)
+
+_FEW_ROWS = 128
+"""Sums into this many rows are made sooner by a product with a 0-1 matrix than one by one."""
 
 
 class Node:
@@ -115,11 +118,11 @@ class Tape:
         y = np.tanh(x.value * _HALF)  # (1 + tanh(x/2)) / 2 cannot overflow
         y *= _HALF
         y += _HALF
-        return self.record(y, lambda gradient: x.receive(gradient * y * (_ONE - y)))
+        return self.record(y, lambda gradient: x.receive(gradient * y * (ONE - y)))
 
     def tanh(self, x: Node) -> Node:
         y = np.tanh(x.value)
-        return self.record(y, lambda gradient: x.receive(gradient * (_ONE - y * y)))
+        return self.record(y, lambda gradient: x.receive(gradient * (ONE - y * y)))
 
     def interpolate(self, gate: Node, old: Node, new: Node) -> Node:
         """z * old + (1 - z) * new, where z = sigmoid(gate)."""
@@ -189,7 +192,7 @@ class Tape:
             whole.receive(np.concatenate([piece.gradient_or_zeros() for piece in pieces], axis))
 
         # The pieces share one operation, which must run whichever of them gets a gradient.
-        self.record(whole.value, backward).gradient = _ONE
+        self.record(whole.value, backward).gradient = ONE
         return pieces
 
 
@@ -203,6 +206,8 @@ def _spans(sizes: Sequence[int]) -> list[slice]:
 
 def _add_by_row(values: Reals, rows: Indices, count: int) -> Reals:
     """A matrix of `count` rows, whose row r sums the `values[i]` with `rows[i] == r`."""
+    if count <= _FEW_ROWS:
+        return (np.arange(count)[:, None] == rows).astype(values.dtype) @ values
     width = values.shape[1]
     total = np.zeros(count * width, values.dtype)
     np.add.at(total, np.add.outer(rows * width, np.arange(width)).ravel(), values.ravel())
