@@ -207,7 +207,8 @@ def _spans(sizes: Sequence[int]) -> list[slice]:
 def _add_by_row(values: Reals, rows: Indices, count: int) -> Reals:
     """A matrix of `count` rows, whose row r sums the `values[i]` with `rows[i] == r`."""
     if count <= _FEW_ROWS:
-        return (np.arange(count)[:, None] == rows).astype(values.dtype) @ values
+        selection: Reals = (np.arange(count)[:, None] == rows).astype(values.dtype)
+        return selection @ values
     width = values.shape[1]
     total = np.zeros(count * width, values.dtype)
     np.add.at(total, np.add.outer(rows * width, np.arange(width)).ravel(), values.ravel())

@@ -146,7 +146,7 @@ def test_worked_losses(cli, tmp_path, predictions, squared_error, cross_entropy)
         "layers: [{activation: linear, weights: [[1, 0, 0], [0, 1, 0], [0, 0, 1]]}]"
     )
     rows = [",".join([*map(str, np.log(row)), name]) for row, name in zip(predictions, "bac", strict=True)]
-    score = cli("net predict softmax.yaml - --score --json", "\n".join(rows)).json
+    score = cli("net predict softmax.yaml - --no-header --score --json", "\n".join(rows)).json
     expected = {"accuracy": 2 / 3, "mse": squared_error, "cross_entropy": cross_entropy}
     assert {name: float(value) for name, value in score.items()} == pytest.approx(expected, abs=5e-5)
 

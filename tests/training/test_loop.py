@@ -67,7 +67,7 @@ class Mean:
     def __init__(self, targets):
         self.targets = np.array(targets, float)
         self.weights = self.sizes = np.ones(len(targets), int)
-        self.batches = []
+        self.batches, self.carried = [], {}
 
     def forward(self, tape, variables, examples, dropout):
         guesses = tape.matmul(tape.constant(np.ones((len(examples), 1))), variables["weights"])
