@@ -59,6 +59,12 @@ class Estimate:
         smoothed = (hits + 1) / (samples + 2)
         return Estimate(hits / samples, math.sqrt(smoothed * (1 - smoothed) / samples), samples)
 
+    @staticmethod
+    def share(values: Floats) -> "Estimate | None":
+        """The mean of values from 0 to 1. The error allows for a 1 that is too rare to have been drawn."""
+        mean = Estimate.mean(values)
+        return mean and replace(mean, standard_error=math.hypot(mean.standard_error, 1 / mean.samples))
+
     def scaled(self, base: Decimal, unit: Decimal) -> tuple[Decimal, Decimal]:
         """The estimate and error of `base` plus `unit` times this, with the digits that the error allows."""
         error = Context(3, Emin=MIN_EMIN, Emax=MAX_EMAX).multiply(unit, Decimal(self.standard_error))

@@ -31,6 +31,8 @@ OUT_OF_TIME = "Time ran out before the bounds agreed; a longer `--timeout` tight
 FOR_BOUNDS = 0.85
 """The share of the time limit that goes to the bounds, if an estimate is to follow."""
 
+_EARLY_WORK = 2 * SECOND
+"""After this much work, bounds that are still far apart get a first estimate."""
 _TOO_DEEP = "The rest of the mass is on runs that are too long to follow, and that may never end."
 _UNSOLVED = "The sum was not found to so many digits; a longer `--timeout` may find it."
 _ROUNDING = "Rounding errors keep the bounds from agreeing to more digits."
@@ -103,9 +105,22 @@ def event_mass(
     passes: list[Pass] = []
     improved_from = Decimal("Infinity")
 
+    sampled: tuple[Estimate, Decimal, Decimal] | None = None
+    early = min(_EARLY_WORK, budget.planned / 16) if samples else math.inf
+
     def result() -> Mass:
         bounds = round_down(lower, digits + 3), round_up(upper, digits + 3) if upper.is_finite() else None
-        return Mass(*bounds, prefixes=passes[-1].nodes if passes else 0, reason=reason, basis=model.basis)
+        mass = Mass(*bounds, prefixes=passes[-1].nodes if passes else 0, reason=reason, basis=model.basis)
+        return mass.with_estimate(*sampled) if sampled and is_open(DIGITS) else mass
+
+    def is_open(digits: int) -> bool:
+        return bool(passes) and passes[-1].open.upper > _target(upper, digits)
+
+    def estimate(part: Budget) -> tuple[Estimate, Decimal, Decimal] | None:
+        budget.publish(result())
+        budget.report("estimating")
+        share = _share_in_event(model, event, passes[-1], rng, part)
+        return (share, passes[-1].found.value, passes[-1].open.value) if share else None
 
     try:
         while True:
@@ -125,7 +140,11 @@ def event_mass(
                 if rounding > max(target, last.open.upper) or not last.open.upper:
                     reason = _ROUNDING
                     break
-            room = min(room_in(for_bounds, before), _needed(passes, DOWN.subtract(target, rounding)))
+            taken = before - for_bounds.remaining
+            if for_bounds.work > early and is_open(1):  # the last estimate may not fit, or Ctrl-C may come
+                early, sampled = math.inf, estimate(for_bounds.lasting(for_bounds.remaining / 2))
+                budget.publish(result())
+            room = min(room_in(for_bounds, taken), _needed(passes, DOWN.subtract(target, rounding)))
             if not tree.deepen(last, growth_within(room)):
                 reason = _TOO_DEEP
                 break
@@ -133,11 +152,8 @@ def event_mass(
         pass
     except LimitError as error:
         reason = f"The bounds stopped tightening, as {error.message}."
-    if passes and passes[-1].open.upper > _target(upper, DIGITS):
-        budget.publish(result())
-        budget.report("estimating")
-        if share := _share_in_event(model, event, passes[-1], rng, budget):
-            return result().with_estimate(share, passes[-1].found.value, passes[-1].open.value)
+    if is_open(DIGITS):
+        sampled = estimate(budget) or sampled
     return result()
 
 
@@ -179,7 +195,7 @@ def _share_in_event(
             rng,
             int(starts.lengths.max(initial=0)) + event.scope.min_len + MAX_LENGTH,
             None,
-            budget.allowing(10 * SECOND),
+            budget.share(1 / 2, 100 * SECOND),
             SECOND,
             starts,
             event,

@@ -300,7 +300,6 @@ def growth_within(room: float) -> float:
     return float(room ** (1 / math.ceil(math.log(room, GROWTH))))
 
 
-def room_in(budget: Budget, remaining_before: float) -> float:
-    """How many times as long as the last pass another can take, and end well within the time limit."""
-    taken = remaining_before - budget.remaining
+def room_in(budget: Budget, taken: float) -> float:
+    """How many times the seconds that were `taken` a pass can take, and end well within the time limit."""
     return 0.7 * budget.remaining / taken if taken > 0 else math.inf

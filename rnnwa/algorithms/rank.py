@@ -170,7 +170,8 @@ class _Ranking:
                     self._bound(string, *counts.bounds(number, last))
                 self._budget.publish(self.results())
                 self._budget.report(f"{last.nodes:,} prefixes, {len(self._unsettled()):,} ranks unsettled")
-                if not self._unsettled() or not tree.deepen(last, growth_within(room_in(for_bounds, before))):
+                room = room_in(for_bounds, before - for_bounds.remaining)
+                if not self._unsettled() or not tree.deepen(last, growth_within(room)):
                     break
         if usable and self._unsettled():
             with suppress(OutOfTimeError, InputError):
@@ -202,9 +203,9 @@ class _Ranking:
             near = np.flatnonzero(np.abs(gaps) <= _NEAR * (1 + abs(rank.weight.log))).tolist()
             ahead, earlier = gaps > 0, counts.earlier(number, [keys[run] for run in near], budget)
             ahead[near] = [keys[run] in (earlier or ()) for run in near]
-            values = np.where(ahead, np.exp(-gaps), 0)
-            # With too few runs above the string, their spread would say nothing of the error.
-            if earlier is not None and np.count_nonzero(values) > 1 and (mean := Estimate.mean(values)):
+            mean = Estimate.share(np.where(ahead, np.exp(-gaps), 0))
+            # Runs that are all far heavier than the string say nothing of how many strings lie between.
+            if earlier is not None and mean and mean.standard_error < mean.estimate:
                 unit = UP.divide(last.open.value, UP.exp(Decimal(rank.weight.log)))
                 value, error = mean.scaled(Decimal(int(counts.above[number]) + 1), unit)
                 self._ranks[string] = replace(

@@ -10,7 +10,14 @@ from fractions import Fraction
 
 import pytest
 from conformance.cases import each_case
-from oracles import all_strings, automaton_weight, model_from, network_weight, random_automaton, random_network
+from oracles import (
+    all_strings,
+    automaton_weight,
+    model_from,
+    network_weight,
+    random_automaton,
+    random_network,
+)
 
 import rnnwa
 from rnnwa import InputError, Model
@@ -90,7 +97,9 @@ def test_every_kind_has_masses_ranks_and_conditioned_samples(case):
     assert [rank.upper for rank in model.rank(order, **options)] == list(range(1, len(order) + 1))
     counts = Counter(map(str, model.sample(2000, match="|".join(strings), seed=0)))
     assert set(counts) <= set(strings)
-    assert all(abs(counts[s] - 2000 * w / total) < 5 * math.sqrt(2000 * w / total) + 1 for s, w in weights.items())
+    assert all(
+        abs(counts[s] - 2000 * w / total) < 5 * math.sqrt(2000 * w / total) + 1 for s, w in weights.items()
+    )
 
 
 def test_an_endless_pattern_gets_bounds_and_an_estimate_that_is_unbiased():
@@ -129,6 +138,8 @@ def test_counting_settles_ranks_among_ties_and_estimates_the_rest(monkeypatch):
     [rank] = uniform.rank(["b" + "a" * 11])
     assert rank.lower <= (true := 2**12 + 2**11) <= rank.upper
     assert abs(rank.estimate - true) < 4 * rank.standard_error < true / 5
+    [far] = uniform.rank(["a" * 200])
+    assert far.lower <= 2**200 <= far.upper and far.estimate is None
 
 
 def test_conditioning_is_not_masking_and_reaches_rare_patterns():
