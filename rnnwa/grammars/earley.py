@@ -1,8 +1,8 @@
 """The weights and prefix masses of a grammar, symbol by symbol and in any arithmetic.
 
 Method: Earley's parser with inner and forward weights (Stolcke, 1995), on a batch of prefixes at once. An
-item is a node of a trie, the position at which its rule began, and the weight of what it has read. Items are
-found bottom up, so the weights of strings need no masses and exist where those diverge.
+item is a node of a trie, the position at which its rule began, and the weight of what it has read. The
+forward weights come only with `children`, so strings have weights even where the masses diverge.
 Cost: for a prefix of n symbols, up to n array operations and n² times the size of the tries.
 """
 
@@ -43,6 +43,8 @@ class Column:
         self.parent, self.rows, self.symbols = parent, rows, symbols
         self.length: int = 0 if parent is None else parent.length + 1
         self.items: _Items | None = None
+        self.expected = np.zeros(0, bool)
+        """(rows * nonterminals,): whether a nonterminal that begins here can be of use."""
         self.whole: WeightArray = None
         """The weight of each prefix as a string."""
         self.forward: dict[Tables, WeightArray] = {}
@@ -137,6 +139,7 @@ class EarleyStepper(Stepper[Column]):
         size, batch, nothing = form.size, len(column), self.arithmetic.zeros(0)
         if column.parent is None:
             column.whole, column.items = tables.empty[[form.start]], _Items(_NONE, _NONE, _NONE, nothing)
+            column.expected = form.expected(indices([form.start]), 1)
             return
         words, chains, endings = self._groups
         lexicon, closure, finals = tables.lexicon, tables.unary_closure, tables.finals
@@ -150,7 +153,10 @@ class EarleyStepper(Stepper[Column]):
             origin = int(keys[-1]) // (batch * size)
             cut = int(keys.searchsorted(origin * batch * size))
             rows, lefts = np.divmod(keys[cut:] - origin * batch * size, size)
+            earlier, places = next(pair for pair in ancestors if pair[0].length == origin)
             owners, at = chains.of(lefts)
+            kept = earlier.expected[places[rows[owners]] * size + closure.rows[at]]
+            owners, at = owners[kept], at[kept]
             found, inside = tables.summed(
                 rows[owners] * size + closure.rows[at], weights[cut:][owners] * closure.weights[at]
             )
@@ -161,7 +167,6 @@ class EarleyStepper(Stepper[Column]):
             read_keys.append((origin * batch + rows[owners]) * form.nodes + nodes)
             read_weights.append(inside[owners])
 
-            earlier, places = next(pair for pair in ancestors if pair[0].length == origin)
             items = earlier.items
             assert items is not None
             wanted = places[rows] * size + lefts
@@ -181,7 +186,7 @@ class EarleyStepper(Stepper[Column]):
         owners, nodes = form.successors.of(nodes)
         origins, rows = np.divmod(spans[owners], batch)
         order = np.argsort(keys := rows * size + form.items[nodes], kind="stable")
-        column.whole = whole
+        column.whole, column.expected = whole, form.expected(keys, batch)
         column.items = _Items(keys[order], origins[order], nodes[order], weights[owners[order]])
 
     def _predict(self, column: Column) -> None:

@@ -11,6 +11,7 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rnnwa.check.grammars import productive, useful
 from rnnwa.indices import Indices, Mask, expand_ranges, offsets_of
@@ -19,6 +20,8 @@ from rnnwa.spec.records import GrammarSpec, Rule
 
 ROOT = -1
 """The parent of the nodes of a trie that stand for a first item."""
+_MOST_FILTERED = 500
+"""With more nonterminals, all are taken to be expected everywhere."""
 
 
 def indices(numbers: object) -> Indices:
@@ -139,6 +142,22 @@ class NormalForm:
     def beginnings(self) -> Groups:
         """The nodes that each nonterminal is the first item of."""
         return Groups(np.where(self.parents == ROOT, self.items, -1), self.size)
+
+    def expected(self, keys: Indices, rows: int) -> Mask:
+        """Given some nonterminals in each row as row * `size` + nonterminal: those that may begin them."""
+        if self.size > _MOST_FILTERED:
+            return np.ones(rows * self.size, bool)
+        wanted = np.zeros(rows * self.size, np.float32)
+        wanted[keys] = 1
+        return (wanted.reshape(rows, self.size) @ self._left_corners).ravel() > 0
+
+    @cached_property
+    def _left_corners(self) -> NDArray[np.float32]:
+        paths = np.identity(self.size, np.float32)
+        paths[self.lefts[self.firsts >= 0], self.firsts[self.firsts >= 0]] = 1
+        for _ in range(self.size.bit_length()):
+            paths = np.minimum(paths @ paths, 1)
+        return paths
 
     def left_out(self, variant: int) -> list[int]:
         """The nonterminals that a variant takes to be empty."""
