@@ -28,6 +28,7 @@ from rnnwa.numeric.numbers import Numbers
 from rnnwa.numeric.precision import LARGE_ALPHABET
 from rnnwa.numeric.rounding import SLACK, above
 from rnnwa.numeric.threads import map_on_threads
+from rnnwa.numeric.slopes import Boxes
 from rnnwa.numeric.weight import Weight
 from rnnwa.spec.records import Layer, NetworkSpec
 
@@ -83,7 +84,7 @@ class Network(LanguageModel):
 
         Steppers in intervals are kept, since lifting the weights takes longer than a small search.
         """
-        if not isinstance(arithmetic, Intervals):
+        if not isinstance(arithmetic, Intervals) or isinstance(arithmetic, Boxes):  # boxes are no rung
             return NetworkStepper(self.spec, arithmetic)
         if (rung := (arithmetic.count, arithmetic.coarse)) not in self._in_intervals:
             self._in_intervals[rung] = self.quickest_stepper(arithmetic, single=arithmetic.coarse)
