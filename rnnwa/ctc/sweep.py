@@ -188,8 +188,8 @@ class Sweep:
         self._error += 8 * UNIT * ((end - first + 4) * (size + 1500) + abs(self._scale))
         reached = self._reached[first:end]
         np.maximum(reached, logs.max(axis=0) + self._scale, out=reached)
-        np.exp(logs, out=logs)
-        return logs
+        totals: Floats = np.exp(logs, out=logs)
+        return totals
 
     def _survivors(self, pool: _Pool, floor: float) -> Indices:
         """The rows that reach the floor, are not dominated, and wait or may meet one that does."""
