@@ -8,6 +8,7 @@ found by value iteration, in which each step costs the arcs.
 import math
 import operator
 from bisect import bisect_left
+from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -215,7 +216,13 @@ class HeuristicStepper(Stepper[IntervalState]):
         logs = above(entries.weights.log(), self._intervals.error(state.length))
         keys, paths, rest = [np.zeros(0, np.int64)], [np.zeros(0)], np.full(len(state), -np.inf)
         while len(states):
-            owners, arcs = expand_ranges(table.offsets[states], table.offsets[states + 1])
+            ends = table.offsets[states + 1]
+            if floor > -np.inf and (ends - table.offsets[states]).sum() > len(table.sources):
+                bounds = above(logs + self._best_arcs(later)[states])
+                low = bounds < floor
+                rest[rows[low]] = np.maximum(rest[rows[low]], bounds[low])
+                ends = np.where(low, self._silent_ends[states], ends)
+            owners, arcs = expand_ranges(table.offsets[states], ends)
             labels = table.labels[arcs]
             live = np.flatnonzero((labels >= 0) & (later[table.targets[arcs]] > -np.inf))
             keys.append(rows[owners[live]] * self.end + labels[live])
@@ -225,9 +232,23 @@ class HeuristicStepper(Stepper[IntervalState]):
             rows, states, logs = rows[owners], table.targets[arcs], above(logs[owners] + table.weights[arcs])
             bounds = above(logs + now[states])
             low = bounds < floor
-            rest[rows[low]] = bounds[low]
+            rest[rows[low]] = np.maximum(rest[rows[low]], bounds[low])
             rows, states, logs = rows[~low], states[~low], logs[~low]
         return self._summed(np.concatenate(keys), np.concatenate(paths), LogBounds.at_most(rest))
+
+    def _best_arcs(self, later: Floats) -> Floats:
+        """For each state, a bound on the completions that begin with a symbol on one of its own arcs."""
+        table, best = self._table, np.full(self._table.size, -np.inf)
+        arcs = np.flatnonzero(table.labels >= 0)
+        onward = log_times_above(table.weights[arcs], later[table.targets[arcs]])
+        np.maximum.at(best, table.sources[arcs], onward)
+        return best
+
+    @cached_property
+    def _silent_ends(self) -> Indices:
+        """Where each state's failure and epsilon arcs end. They come before its other arcs."""
+        table = self._table
+        return table.offsets[:-1] + np.bincount(table.sources[table.labels < 0], minlength=table.size)
 
     def _summed(self, keys: Indices, paths: Floats, rest: LogBounds) -> Children:
         """The children, from a bound for each arc and a key that is its row times `end`, plus its symbol."""
