@@ -27,8 +27,8 @@ from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.numeric.precision import LARGE_ALPHABET
 from rnnwa.numeric.rounding import SLACK, above
-from rnnwa.numeric.threads import map_on_threads
 from rnnwa.numeric.slopes import Boxes
+from rnnwa.numeric.threads import map_on_threads
 from rnnwa.numeric.weight import Weight
 from rnnwa.spec.records import Layer, NetworkSpec
 

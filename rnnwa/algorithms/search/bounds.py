@@ -45,8 +45,12 @@ _LONGEST_IN_LIMBS = 128
 """A longer prefix that becomes vague goes straight to balls."""
 _ONE_DIVE = 32
 """The longest list for which a first dive finds enough strings to prune with."""
+_PIECE = 256
+"""How many symbols of a long prefix are run between two looks at the budget."""
 _LONG_LIST = 1000
+"""A longer list is searched in larger blocks, since the order of its prefixes matters little."""
 _DIVE_CHILDREN = 1 << 15
+"""About how many children a step of the first dive may make."""
 
 
 @dataclass(frozen=True)
@@ -315,7 +319,11 @@ class PrefixMasses(Stepper[MassState]):
         with stepper.arithmetic:
             state = stepper.start()
             if len(prefixes) == 1 and rung < self._ladder.interval_rungs:
-                return stepper.run(state, columns[:, 0])
+                for first in range(0, len(columns), _PIECE):
+                    state = stepper.run(state, columns[first : first + _PIECE, 0])
+                    if first + _PIECE < len(columns):
+                        self._budget.check()
+                return state
             for length, symbols in enumerate(columns, 1):
                 self._budget.check()
                 if length == len(columns):
