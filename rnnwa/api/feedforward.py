@@ -1,8 +1,10 @@
 """Perceptrons and feed-forward networks on tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
+
+import numpy as np
 
 from rnnwa.api.boundary import Timeout, budget_of
 from rnnwa.api.training import descent_of
@@ -11,7 +13,9 @@ from rnnwa.files import PathLike, display_name
 from rnnwa.formats.tables import read_table
 from rnnwa.spec.feedforward import FeedForwardSpec
 from rnnwa.spec.reading import Overrides, read_spec
+from rnnwa.spec.records import Activation
 from rnnwa.spec.writing import write_spec
+from rnnwa.training.activations import ActivationCurve, activation_curve
 from rnnwa.training.columns import choose_columns, read_examples
 from rnnwa.training.descent import given, refuse_with_start
 from rnnwa.training.feedforward import parameters_of, pretrained, with_parameters
@@ -129,6 +133,14 @@ def fit(
     training = run_training(objective, parameters_of(layers), settings, build, budget, explain, gradients)
     notes = [*notes, *training.notes, *remarks(spec, objective, training)]
     return replace(training, notes=list(map(naming_options, notes)))
+
+
+def activations(at: Iterable[float] = (-4, -1, 0, 1, 4)) -> dict[str, ActivationCurve]:
+    """The values and slopes of each activation function, by its name, at the given inputs."""
+    points = np.fromiter(at, np.float64)
+    if not np.isfinite(points).all():
+        raise InputError("--at must be a finite number")
+    return {name: activation_curve(name, points.copy()) for name in get_args(Activation)}
 
 
 def _names(names: str | Sequence[str]) -> Sequence[str]:

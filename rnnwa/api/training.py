@@ -42,8 +42,14 @@ from rnnwa.training.run import Training, run_training
 from rnnwa.training.tabular import SCALINGS
 
 _ADVICE = {
-    "inconsistent": ["Some runs of this model never end. With ReLUs, --consistent prevents that."],
-    "unknown": ["`rnnwa consistency` searches for longer. With ReLUs, --consistent makes sure of a proof."],
+    "inconsistent": [
+        "This model can generate symbols for ever, so its probabilities sum to less than 1. "
+        "With --cell relu, --consistent prevents that."
+    ],
+    "unknown": [
+        "Consistency was not decided. `rnnwa consistency` searches for longer, "
+        "and with --cell relu, --consistent guarantees it."
+    ],
 }
 
 
@@ -132,7 +138,7 @@ def _with_verdict(training: Training[Model], budget: Budget) -> Training[Model]:
     """The search is supervised, so that a proof that overruns cannot keep the model from being saved."""
     from rnnwa.algorithms.consistency import Consistency, consistency
 
-    budget.report("is it consistent?")
+    budget.report("deciding consistency")
     reason = "Time ran out before anything was proved."
     unknown = Consistency("unknown", Decimal(0), Decimal(1), reason=reason, method="none")
     result = supervision.supervise(partial(consistency, training.model.core), budget, unknown)

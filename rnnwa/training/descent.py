@@ -228,7 +228,9 @@ def given(**options: Any) -> dict[str, Any]:
 
 def refuse_with_start(options: Collection[str]) -> None:
     for name in options:
-        raise InputError(f"{_option(name)} cannot be used with --from, whose spec settles it; leave it out")
+        raise InputError(
+            f"{_option(name)} cannot be used with --from, because that spec already fixes it; leave it out"
+        )
 
 
 def require_choice(name: str, value: str | None, choices: Collection[str]) -> None:

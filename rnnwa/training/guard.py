@@ -1,9 +1,11 @@
 """One more neuron in the last layer, a guard, makes a ReLU network consistent.
 
-A network leaks when its state grows without bound and outweighs the end marker. The guard's weights make it
-grow at least as fast as any symbol's lead, and it votes for stopping; `rnnwa.check` has the proof.
-Its bias keeps it at 0 until the state is many times larger than on any string of the corpus. So those strings
-keep their weights exactly, and only runs that have blown up are cut short.
+A network is inconsistent when its state grows without bound and outweighs the end marker. The guard's
+weights make it grow at least as fast as any symbol's lead, and it adds to the end marker's logit.
+`rnnwa.check` has the proof.
+
+The guard's bias keeps it at 0 until the state is many times larger than on any string of the corpus. So
+those strings keep their weights exactly, and only runs that have blown up are cut short.
 """
 
 from collections.abc import Callable, Mapping
@@ -33,9 +35,7 @@ def repair_for(objective: RecurrentObjective) -> Callable[[Parameters], NetworkS
     if not is_piecewise_linear(spec.layers[-1]):  # it is bounded, and so consistent as it is
         return partial(with_parameters, spec)
     if not growth_matrices(spec):
-        raise InputError(
-            "--consistent cannot guard linear or leaky layers; use --cell relu, or a bounded cell"
-        )
+        raise InputError("--consistent does not support linear or leaky-relu layers; use --cell relu")
     return lambda parameters: guarded(with_parameters(spec, parameters), peaks(objective, parameters))
 
 

@@ -213,8 +213,5 @@ def run_training(
 def _advice(plan: Plan, kept: Epoch | None) -> str:
     rate = min(plan.learning_rate / 10, RULES[plan.optimizer].learning_rate)
     clip = " and --clip 1" if plan.clip > 1 else ""
-    model = f"from epoch {kept.number}" if kept else "the one it began with"
-    return (
-        f"Training diverged: the loss blew up. The last sound model is kept, {model}. "
-        f"Try --learning-rate {rate:.2g}{clip}."
-    )
+    model = f"The model from epoch {kept.number}" if kept else "The initial model"
+    return f"Training diverged: the loss blew up. {model} is kept. Try --learning-rate {rate:.2g}{clip}."

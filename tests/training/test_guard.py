@@ -65,7 +65,7 @@ def test_the_condition_is_checked_exactly(parameters, valid):
 @pytest.mark.parametrize("activation", ["linear", "leaky-relu"])
 def test_states_that_may_be_negative_are_refused(activation):
     assert not holds(rnnwa.loads(DOUBLING + f"activation: {activation}").core)
-    with pytest.raises(InputError, match="cannot guard"):
+    with pytest.raises(InputError, match="does not support"):
         train(["a"], cell=activation, consistent=True)
 
 
