@@ -20,7 +20,7 @@ from rnnwa.api.algebra import Extracted, distance, equivalent, extract, intersec
 from rnnwa.api.arrays import automaton, recurrent_network
 from rnnwa.api.ctc import from_ctc, import_ctc
 from rnnwa.api.events import mass, rank
-from rnnwa.api.feedforward import FeedForward, fit, load_network
+from rnnwa.api.feedforward import FeedForward, activations, fit, load_network
 from rnnwa.api.formats import (
     export_att,
     export_dot,
@@ -91,6 +91,7 @@ from rnnwa.recurrent.machines.spec import (
 from rnnwa.spec.documents import SpecText, read_documents
 from rnnwa.spec.expressions import parse_fraction
 from rnnwa.supervision import SupervisedBudget
+from rnnwa.training.activations import ActivationCurve
 from rnnwa.training.descent import Descent, Plan
 from rnnwa.training.loop import Epoch
 from rnnwa.training.run import Explanation, GradientReport, Training
