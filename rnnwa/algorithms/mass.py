@@ -31,6 +31,8 @@ OUT_OF_TIME = "Time ran out before the bounds agreed; a longer `--timeout` tight
 FOR_BOUNDS = 0.85
 """The share of the time limit that goes to the bounds, if an estimate is to follow."""
 
+_SURE_DIGITS = 9
+"""Enough precision always gives so many digits. Later ones may be lost in sums of logarithms."""
 _EARLY_WORK = 2 * SECOND
 """After this much work, bounds that are still far apart get a first estimate."""
 _TOO_DEEP = "The rest of the mass is on runs that are too long to follow, and that may never end."
@@ -134,7 +136,8 @@ def event_mass(
             budget.publish(result())
             budget.report(f"{last.nodes:,} prefixes, {round_down(lower, 4):g} to {round_up(upper, 4):g}")
             if UP.multiply(rounding, 2) > max(target, last.open.upper):
-                if UP.multiply(rounding, 2) < improved_from and tree.sharpen():
+                vague = rounding > _target(upper, _SURE_DIGITS)
+                if (vague or UP.multiply(rounding, 2) < improved_from) and tree.sharpen(patient=vague):
                     improved_from = rounding
                     continue
                 if rounding > max(target, last.open.upper) or not last.open.upper:
@@ -144,7 +147,8 @@ def event_mass(
             if for_bounds.work > early and is_open(1):  # the last estimate may not fit, or Ctrl-C may come
                 early, sampled = math.inf, estimate(for_bounds.lasting(for_bounds.remaining / 2))
                 budget.publish(result())
-            room = min(room_in(for_bounds, taken), _needed(passes, DOWN.subtract(target, rounding)))
+            allowed = DOWN.subtract(max(gap, _target(lower, digits)), rounding)
+            room = min(room_in(for_bounds, taken), _needed(passes, allowed))
             if not tree.deepen(last, growth_within(room)):
                 reason = _TOO_DEEP
                 break

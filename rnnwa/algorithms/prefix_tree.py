@@ -33,12 +33,14 @@ GROWTH = 8
 
 _LEAST_GROWTH = 1.3
 _FIRST_DEPTH = 32
+_NARROW = 16
+"""If no more prefixes than this wait, they are expanded whatever the floor: a long chain takes few passes."""
 _HELD_BYTES = 200 << 20
 """Past this much in the states that wait on the stack, a pass takes one prefix at a time."""
 _VAGUE = 0.1
 """A prefix is vague if the bounds on its log mass are this far apart."""
 _CLIMBING_COST = math.log(300)
-_STARTING_RUNGS = 4
+_QUICK_RUNGS = 4
 _BINS, _BINS_A_UNIT = 2048, 16
 """The histogram of the open prefixes, by how far the logarithm of their mass is below the floor."""
 
@@ -209,6 +211,8 @@ class PrefixTree:
         add(result.found, np.flatnonzero(event.certain(marks, length + 1)))
         live = event.undecided(marks, length + 1) & (masses.upper >= self._least) & (masses.upper > -np.inf)
         priorities = _priorities(masses)
+        if not held and np.count_nonzero(live) <= _NARROW:
+            priorities[~_is_vague(masses)] = np.inf
         light, heavy = (
             np.flatnonzero(live & (priorities < self.floor)),
             np.flatnonzero(live & (priorities >= self.floor)),
@@ -242,7 +246,7 @@ class PrefixTree:
         self._last = None
         longer = self._depth < self._deepest and deep > UP.divide(light, 4)
         if longer:
-            self._depth = min(math.ceil(self._depth * min(growth, 4)), self._deepest)
+            self._depth = min(math.ceil(self._depth * min(max(growth, 2), 4)), self._deepest)
         if not light > UP.divide(deep, 4 if longer else 10**6):
             return longer
         counts = last.histogram[:-1].cumsum()
@@ -268,9 +272,11 @@ class MassTree(PrefixTree):
         with self.stepper.arithmetic as arithmetic:
             model.prepare_masses(arithmetic, budget)
 
-    def sharpen(self) -> bool:
-        """Start later passes from the next rung of precision, if there is one that is quick enough."""
-        if self._rung + 1 >= min(self._ladder.interval_rungs, _STARTING_RUNGS):
+    def sharpen(self, patient: bool) -> bool:
+        """Start later passes from the next rung of precision. The slow rungs need a `patient` call."""
+        quick = min(self._ladder.interval_rungs, _QUICK_RUNGS)
+        most = self._ladder.interval_rungs + _QUICK_RUNGS if patient else quick
+        if self._rung + 1 >= most or self._model.basis == "floating-point":
             return False
         self._rung += 1
         self.stepper = PrefixMasses(self._model, self._event.scope, self.budget, self._ladder, self._rung)

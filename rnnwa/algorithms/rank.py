@@ -218,7 +218,7 @@ class _Counts:
 
     def __init__(self, model: LanguageModel, keys: list[Key], weights: LogBounds, budget: Budget) -> None:
         self._comparison, self._keys, self._weights = comparison_of(model, budget), keys, weights
-        self._budget = budget
+        self._budget, self._numbers = budget, {key: number for number, key in enumerate(keys)}
         self.above = np.zeros(len(keys), np.int64)
         self._near = np.zeros(len(keys), np.int64)
         """The strings whose bounds overlap each one's, which may include itself."""
@@ -228,6 +228,9 @@ class _Counts:
         own = self._weights
         above = len(weights) - np.sort(weights.lower).searchsorted(own.upper, "right")
         near = len(weights) - np.sort(weights.upper).searchsorted(own.lower) - above
+        for row, key in enumerate(keys_of(strings)):  # a floating-point weight varies with its batch
+            if (number := self._numbers.get(key)) is not None:
+                above[number] -= weights.lower[row] > own.upper[number]
         self.above += above
         self._near += near
         for number in np.flatnonzero(near).tolist() if self._near.sum() <= _MOST_TIES + len(own) else ():
