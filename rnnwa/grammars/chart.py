@@ -42,7 +42,7 @@ class _Plain:
         return Wide.of(values)
 
     def used(self, values: Any) -> Any:
-        return values @ np.ones(values.shape[1]) > 0  # this is quicker than `any`, and nothing cancels
+        return np.einsum("ij->i", values) > 0  # this is quicker than `any`, and nothing cancels
 
     def inner(self, first: Any, second: Any) -> Any:
         """The sum of the products along the first axis. `first` is overwritten."""

@@ -200,7 +200,7 @@ def best_derivations(rules: Sequence[Rule], weights: Any, budget: Budget) -> dic
 
 def _uses(parts: dict[int, Best], nonterminal: int) -> bool:
     """Whether a nonterminal occurs in some derivations."""
-    waiting, seen = [parts], set()
+    waiting, seen = [parts], set[int]()
     while waiting:
         if nonterminal in (parts := waiting.pop()):
             return True
