@@ -31,6 +31,7 @@ def test_each_result_is_given_once_and_in_order(weights, single, status):
     assert len(given) > 1
     assert [found for part in given for found in part] == best.results
     assert [found.string for found in best.results] == list(weights)[:100]
+    assert best.results[0].weight <= best.upper_bound
     for text, weight in best.results:
         assert float(weight) == pytest.approx(weights[text], rel=1e-5 if single else 1e-11)
 

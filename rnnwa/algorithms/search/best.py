@@ -350,10 +350,13 @@ class _Rounds:
             reason = "no string is best: weights " + (
                 "rise towards 0" if self._negative else "grow without bound"
             )
+        results, upper = list(map(self._weigher.found.__getitem__, keys[: limits.RESULTS])), self._upper
+        if self._model.basis == "floating-point":  # a string that is weighed again may come out heavier
+            upper = max([upper, *(weight.log for _, weight in results[:_ONE_ROUND] if weight.mantissa > 0)])
         return BestStrings(
             status="unproved" if reason else "proved" if self._model.basis == "real" else "exhaustive",
-            results=list(map(self._weigher.found.__getitem__, keys[: limits.RESULTS])),
-            upper_bound=weight_above(-math.inf if self._negative else self._upper),
+            results=results,
+            upper_bound=weight_above(-math.inf if self._negative else upper),
             all_lengths=False,
             nodes=self._nodes,
             answer=self._answer(complete=not reason),

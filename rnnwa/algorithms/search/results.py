@@ -157,9 +157,13 @@ class Weigher:
             done = end
 
     def adopt(self, keys: list[Key], bounds: LogBounds, budget: Budget) -> None:
-        """Add the strings whose bounds are one number, with that number as their log weight."""
+        """Add strings of a floating-point model with the weights that the search has met.
+
+        Those with wide bounds are left to `weigh`, as are those of a model that is quick to weigh again.
+        """
+        width = 1e-9 if self._model.may_leak else 0.0
         new = ~np.fromiter(map(self.found.__contains__, keys), bool, len(keys))
-        rows = np.flatnonzero(new & (bounds.lower == bounds.upper))
+        rows = np.flatnonzero(new & (bounds.upper - bounds.lower <= width))
         for first in range(0, len(rows), _LARGEST_BATCH):
             budget.check()
             batch = rows[first : first + _LARGEST_BATCH]
