@@ -1,6 +1,7 @@
 """The commands `simulate` and `compile`, with the trace and the plot of a run."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
@@ -27,9 +28,9 @@ TRACED_STEPS = 10_000
 
 _COLUMNS = 2000
 _LEGEND_ENTRIES = 16
-_GROUPS = {"halting": rnnwa.HALTING_NEURONS, "counting": rnnwa.COUNTER_NEURONS}
-_OTHER_COLUMNS = 56
-"""About the width of a trace without its tape."""
+_NEURONS = (*rnnwa.HALTING_NEURONS, *rnnwa.COUNTER_NEURONS)
+_FEWEST_CELLS = 9
+"""A trace shows this much of the tape, however narrow the terminal is."""
 
 
 def counters_text(counters: Mapping[str, int]) -> str:
@@ -40,11 +41,13 @@ class Trace:
     """Takes the steps of a run. A pipe gets each at once; JSON and tables wait for the last."""
 
     def __init__(self, machine: TuringMachine | rnnwa.CounterMachine, as_json: bool) -> None:
-        self._has_tape = isinstance(machine, TuringMachine)
+        contents = "tape" if isinstance(machine, TuringMachine) else "counters"
+        self._columns = ["step", "state", contents, *_NEURONS, "p($)"]
         self._separator = machine.alphabet.separator if isinstance(machine, TuringMachine) else ""
         self._as_json = as_json
-        self._room = max(10, output.console().width - _OTHER_COLUMNS) if output.on_terminal() else None
-        self._rows: list[list[Any]] = []
+        self._width = output.console().width if output.on_terminal() else 0
+        self._rows: list[list[str]] = []
+        self._configurations: list[TapeConfiguration | CounterConfiguration] = []
         self.records: list[dict[str, Any]] = []
 
     def __call__(self, snapshot: Snapshot) -> None:
@@ -54,19 +57,35 @@ class Trace:
         if self._as_json:
             self.records.append(before | self._fields(configuration) | after)
             return
-        row = [*before.values(), self._text(configuration)]
         if output.on_terminal():
-            groups = [" ".join(str(after[name]) for name in names) for names in _GROUPS.values()]
-            self._rows.append([*row, *groups, snapshot.end_probability().text(3)])
-        else:
-            output.print_table([], [[*row, *after.values()]])
+            row = [*before.values(), "", *snapshot.signals().values(), snapshot.end_probability().text(3)]
+            self._rows.append(list(map(output.cell, row)))
+            self._configurations.append(_near_head(configuration, 2 * self._width))
+            return
+        if not snapshot.steps:
+            output.print_note(f"The columns are {', '.join(self._columns)}.", "dim")
+        output.print_table([], [[*before.values(), self._text(configuration), *after.values()]])
 
     def print_table(self) -> None:
-        if self._rows:
-            contents = "tape" if self._has_tape else "counters"
-            output.print_table(["step", "state", contents, *_GROUPS, "p($)"], self._rows)
-            key = "; ".join(f"{group}: {' '.join(names)}" for group, names in _GROUPS.items())
-            output.console().print(f"Neurons for {key}\n", style="dim")
+        """Print the steps for a terminal. The tape gets the width that the other columns leave."""
+        if not self._rows:
+            return
+        from rich.cells import cell_len, set_cell_size
+
+        upper, _, lower = zip(*(name.rpartition("_") for name in self._columns), strict=True)
+        lines = [[f"{start}_" if start else "" for start in upper], list(lower), *self._rows]
+        widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+        room = self._width - sum(widths) + widths[2] - 2 * (len(widths) - 1)
+        for row, configuration in zip(self._rows, self._configurations, strict=True):
+            cells = max(room - 2, _FEWEST_CELLS)  # the brackets take two characters
+            while cell_len(text := output.cell(self._text(_near_head(configuration, cells)))) > room:
+                if (cells := cells - 1) < _FEWEST_CELLS or isinstance(configuration, CounterConfiguration):
+                    break
+            row[2], widths[2] = text, max(widths[2], cell_len(text))
+        gap = "  " if widths[2] <= room else " "
+        texts = [gap.join(map(set_cell_size, line, widths)).rstrip() for line in lines]
+        output.console().print("\n".join(texts[:2]), style="bold", soft_wrap=True)
+        output.write_lines([*texts[2:], ""])
 
     def _fields(self, configuration: TapeConfiguration | CounterConfiguration) -> dict[str, Any]:
         if isinstance(configuration, CounterConfiguration):
@@ -82,11 +101,18 @@ class Trace:
         """The counters, or the tape with the head's cell in brackets."""
         if isinstance(configuration, CounterConfiguration):
             return counters_text(configuration.counters)
-        left, right = configuration.left, configuration.right
-        if self._room is not None:
-            left = _nearest(left, max(self._room // 2, self._room - len(right)))
-            right = _nearest(right, self._room - len(left))
-        return self._separator.join([*reversed(left), f"[{configuration.symbol}]", *right])
+        cells = [*reversed(configuration.left), f"[{configuration.symbol}]", *configuration.right]
+        return self._separator.join(cells)
+
+
+def _near_head(
+    configuration: TapeConfiguration | CounterConfiguration, cells: int
+) -> TapeConfiguration | CounterConfiguration:
+    """The configuration with at most this many cells of its tape. An ellipsis counts as one."""
+    if isinstance(configuration, CounterConfiguration):
+        return configuration
+    left = _nearest(configuration.left, max((cells - 1) // 2, cells - 1 - len(configuration.right)))
+    return replace(configuration, left=left, right=_nearest(configuration.right, cells - 1 - len(left)))
 
 
 def _nearest(cells: tuple[str, ...], count: int) -> tuple[str, ...]:
@@ -98,7 +124,8 @@ def simulate(
         str,
         typer.Argument(
             metavar="MACHINE",
-            help="A machine as bbchallenge text, or a file with a spec, such text or turingmachine.io YAML.",
+            help="A machine in bbchallenge notation, such as 1RB1LB_1LA1RZ, or a file that holds a machine "
+            "as a spec, in that notation or as turingmachine.io YAML.",
         ),
     ],
     input: InputOption = None,
@@ -115,11 +142,18 @@ def simulate(
         options.seconds_option(f"The time limit. Default: {DEFAULT_SECONDS:g}, or none with --max-steps."),
     ] = None,
     traced: Annotated[
-        bool, typer.Option("--trace", help="Show every step, with the halting and counting neurons.")
+        bool,
+        typer.Option(
+            "--trace",
+            help="Show each step, with the neurons that detect halting and the end marker's probability.",
+        ),
     ] = False,
     check: Annotated[
         bool,
-        typer.Option("--check", help="Compare every step with a direct interpreter; exit 1 if one differs."),
+        typer.Option(
+            "--check",
+            help="Compare each step with an ordinary interpreter, and exit with status 1 if one differs.",
+        ),
     ] = False,
     plot: options.PlotOption = None,
     settings: options.SetOption = None,
@@ -127,8 +161,8 @@ def simulate(
 ) -> None:
     """Run a Turing or counter machine on a ReLU network.
 
-    The network is compiled from the machine. Its weights take every step in exact arithmetic, and the
-    result is read from its neurons.
+    The machine is compiled to a network, which is run in exact arithmetic. One step of the network is one
+    step of the machine, and the result is read from the network's neurons.
 
     Example: `rnnwa simulate 1RB1LB_1LA1RZ --trace`
     """
@@ -145,7 +179,7 @@ def simulate(
         )
         return run, trace
 
-    stopped = LimitError("stopped before the machine was compiled; a larger --timeout runs on")
+    stopped = LimitError("stopped before the machine was compiled; give a larger --timeout")
     with working("Simulating", timeout) as budget:
         run, trace = supervise(work, budget, stopped)  # the trace has to come back from the child too
     _report(run, trace, as_json)
@@ -156,7 +190,10 @@ def simulate(
         raise typer.Exit(1)
     if not run.halted and not as_json:
         limit = "--max-steps" if run.steps >= max_steps else "--timeout"
-        output.print_note(f"Not halted after {run.steps:,} steps; a larger {limit} runs on.", "dim")
+        output.print_note(
+            f"The machine has not halted after {run.steps:,} steps. To run it for longer, raise {limit}.",
+            "dim",
+        )
 
 
 def _report(run: Simulation, trace: Trace | None, as_json: bool) -> None:
@@ -192,8 +229,11 @@ def compile_problem(
 ) -> None:
     """Turn a machine or a formula into a ReLU network.
 
-    A machine's network is consistent exactly when the machine halts. If that takes l steps, its best string
-    is a^(3l+5). A formula's network is consistent, and its strings above 2^-(n+1) are the solutions.
+    A machine's network is consistent (its probabilities sum to 1) exactly when the machine halts. If the
+    machine halts after l steps, the best string is the letter a repeated 3l+5 times.
+
+    For a formula in n variables, the strings whose probability is above 2^-(n+1) are exactly the satisfying
+    assignments.
 
     Example: `rnnwa compile 1RB1LB_1LA1RZ | rnnwa best-string`
     """
@@ -207,7 +247,7 @@ def compile_problem(
     output.emit_spec(model, target)
     if threshold is not None:
         power = threshold.denominator.bit_length() - 1
-        output.print_note(f"The solutions are the strings of weight above 2^-{power}.", "dim")
+        output.print_note(f"The satisfying assignments are the strings of weight above 2^-{power}.", "dim")
 
 
 def draw_run(run: Simulation, path: Path) -> None:

@@ -9,6 +9,7 @@ import typer
 
 import rnnwa
 from rnnwa.cli import options, output
+from rnnwa.cli.activations import activations
 from rnnwa.cli.help import group
 from rnnwa.cli.progress import working
 from rnnwa.cli.training_output import finish
@@ -44,49 +45,71 @@ def _batch_size(text: str) -> int | str:
 Start = Annotated[
     str | None, option("Model", "SPEC", "Continue training the network in this spec.", "--from")
 ]
-Optimizer = Annotated[str | None, choice("Descent", "The update rule: {}. Default: adam.", "optimizer")]
+Optimizer = Annotated[
+    str | None, choice("Gradient descent", "The update rule: {}. Default: adam.", "optimizer")
+]
 LearningRate = Annotated[
-    float | None, option("Descent", "X", "The learning rate. The default depends on the optimizer.")
+    float | None,
+    option(
+        "Gradient descent",
+        "X",
+        "The learning rate. The default depends on the optimizer and the layers' width.",
+    ),
 ]
 Schedule = Annotated[
-    str | None, choice("Descent", "The learning-rate schedule: {}. Default: cosine.", "schedule")
+    str | None, choice("Gradient descent", "The learning-rate schedule: {}. Default: cosine.", "schedule")
 ]
 BatchSize = Annotated[
     int | None,
     typer.Option(
         parser=_batch_size,
         metavar="N|full",
-        help="The number of examples in one update. Default: 32.",
-        rich_help_panel="Descent",
+        help="The number of examples in one update, or `full` for all of them. Default: 32.",
+        rich_help_panel="Gradient descent",
     ),
 ]
 Epochs = Annotated[
     int | None,
-    option("Descent", "N", "The number of passes over the data. Default: 10, and more for a small data set."),
+    option(
+        "Gradient descent",
+        "N",
+        "The number of passes over the data. Default: 10, and more for a small data set.",
+    ),
 ]
-Clip = Annotated[float | None, option("Descent", "X", "Clip the gradient's norm to X. 0 turns clipping off.")]
-Dropout = Annotated[float, option("Descent", "P", "The dropout probability for each hidden layer's outputs.")]
+Clip = Annotated[
+    float | None, option("Gradient descent", "X", "Clip the gradient's norm to X. 0 turns clipping off.")
+]
+Dropout = Annotated[
+    float, option("Gradient descent", "P", "The dropout probability for each hidden layer's outputs.")
+]
 Validation = Annotated[
     float | None,
     option(
-        "Descent",
+        "Gradient descent",
         "P",
-        "The share of the data held out for early stopping, or 0. Default: 0.1, from 200 examples up.",
+        "The fraction of the data that is held out for early stopping. Default: 0.1 if there are at least "
+        "200 examples, and otherwise 0.",
     ),
 ]
 Patience = Annotated[
-    int | None, option("Descent", "N", "Stop after this many epochs with no better held-out loss.")
+    int | None, option("Gradient descent", "N", "Stop once the held-out loss has not improved for N epochs.")
 ]
 Explain = Annotated[
     bool,
     option(
-        "Reports", None, "Show the first update in full. Without -o, training stops after it.", "--explain"
+        "Reports",
+        None,
+        "Show every number in the first update. Without -o, training stops there.",
+        "--explain",
     ),
 ]
 Gradients = Annotated[
     bool,
     option(
-        "Reports", None, "Show the gradient's norm by layer and time step, and dead ReLUs.", "--gradients"
+        "Reports",
+        None,
+        "Show the gradient's norm by layer and time step, and count dead ReLUs.",
+        "--gradients",
     ),
 ]
 
@@ -112,7 +135,7 @@ def check_inputs_kept(data: str, data_kind: str, file: Path | None, kind: str, p
 
 
 def planned_epochs(epochs: int | None, file: Path | None, explain: bool, others: bool) -> int | None:
-    """None at all if the first step is the only thing that was asked for."""
+    """There are no epochs if the first update is the only thing that was asked for."""
     return 0 if explain and file is None and not others else epochs
 
 
@@ -131,11 +154,18 @@ def train(
     ] = None,
     layers: Annotated[int | None, option("Model", "N", "The number of stacked layers. Default: 1.")] = None,
     embedding: Annotated[
-        int | None, option("Model", "N", "The embedding's width, or 0. A large alphabet gets one by default.")
+        int | None,
+        option(
+            "Model",
+            "N",
+            "The width of the embedding, or 0 for one-hot inputs. Default: the same as --hidden from 300 "
+            "symbols up, and otherwise 0.",
+        ),
     ] = None,
     start: Start = None,
     consistent: Annotated[
-        bool, option("Model", None, "Constrain the model so that it is provably consistent.", "--consistent")
+        bool,
+        option("Model", None, "Guarantee that the probabilities of all strings sum to 1.", "--consistent"),
     ] = False,
     optimizer: Optimizer = None,
     learning_rate: LearningRate = None,
@@ -147,15 +177,18 @@ def train(
     validation: Validation = None,
     patience: Patience = None,
     average: Annotated[
-        str, choice("Descent", "Average the loss over one of these: {}.", "average")
+        str, choice("Gradient descent", "What the loss is averaged over: {}.", "average")
     ] = "symbols",
-    window: Annotated[int, option("Descent", "N", "Truncate backpropagation through time to N steps.")] = 200,
+    window: Annotated[
+        int, option("Gradient descent", "N", "Truncate backpropagation through time to N steps.")
+    ] = 200,
     explain: Explain = False,
     gradients: Gradients = False,
     verdict_timeout: Annotated[
         float,
         options.seconds_option(
-            "The time limit for deciding a ReLU model's consistency. 0 skips it.", "Reports"
+            "The time limit for deciding whether a trained ReLU network is consistent. 0 skips the check.",
+            "Reports",
         ),
     ] = 2.0,
     seed: options.SeedOption = 0,
@@ -212,7 +245,8 @@ def train(
             facts["validation_perplexity"] = math.exp(held_out)
         if training.consistency is not None:
             facts |= {"verdict": training.consistency.verdict, "reason": training.consistency.reason}
-    finish(training, [*training.model.symbols, training.model.end_marker], facts, file, plot, as_json)
+    symbols = [*training.model.symbols, training.model.end_marker]
+    finish(training, symbols, facts, file, plot, as_json)
 
 
 DataArgument = Annotated[
@@ -239,18 +273,29 @@ def fit(
         list[str] | None, option("Table", "COLUMN", "Leave this column out. This option may be repeated.")
     ] = None,
     task: Annotated[
-        str | None, choice("Table", "The task: {}. By default, words or a few integers are classes.", "task")
+        str | None,
+        choice(
+            "Table",
+            "What the target holds: {}. By default, words or a few distinct integers are classes.",
+            "task",
+        ),
     ] = None,
     header: HeaderOption = None,
     decimal: DecimalOption = None,
     hidden: Annotated[
-        str | None, option("Model", "N,N...", "The number of units in each hidden layer, or 0. Default: 64.")
+        str | None,
+        option("Model", "N,N...", "The width of each hidden layer, or 0 for no hidden layer. Default: 64."),
     ] = None,
     activation: Annotated[
         str | None, choice("Model", "The activation of the hidden units: {}. Default: relu.", "activation")
     ] = None,
-    outputs: Annotated[str | None, choice("Model", "The output units: {}.", "outputs")] = None,
-    loss: Annotated[str | None, choice("Model", "The loss function: {}.", "loss")] = None,
+    outputs: Annotated[
+        str | None,
+        choice("Model", "The activation of the output units: {}. The default suits the target.", "outputs"),
+    ] = None,
+    loss: Annotated[
+        str | None, choice("Model", "The loss function: {}. The default suits the outputs.", "loss")
+    ] = None,
     scaling: Annotated[
         str | None, choice("Model", "The scaling of the features: {}. Default: auto.", "scaling")
     ] = None,
@@ -269,7 +314,11 @@ def fit(
     patience: Patience = None,
     pretrain: Annotated[
         int,
-        option("Descent", "EPOCHS", "First train each hidden layer as an autoencoder, for this many epochs."),
+        option(
+            "Gradient descent",
+            "EPOCHS",
+            "First train each hidden layer as an autoencoder, for this many epochs.",
+        ),
     ] = 0,
     explain: Explain = False,
     gradients: Gradients = False,
@@ -278,7 +327,7 @@ def fit(
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Fit a network to a table.
+    """Fit a perceptron or a feed-forward network to a table.
 
     Ctrl-C stops early and saves the best model so far.
 
@@ -346,9 +395,12 @@ def predict(
     spec: options.SpecArgument,
     data: DataArgument,
     score: Annotated[
-        bool, typer.Option("--score", help="Score the predictions against the table's targets.")
+        bool,
+        typer.Option("--score", help="Print the accuracy and the losses on the table's targets instead."),
     ] = False,
-    outputs: Annotated[bool, typer.Option("--outputs", help="Also give each output unit's value.")] = False,
+    outputs: Annotated[
+        bool, typer.Option("--outputs", help="Also print the value of each output unit.")
+    ] = False,
     header: HeaderOption = None,
     decimal: DecimalOption = None,
     settings: options.SetOption = None,
@@ -388,4 +440,5 @@ net = group(
     "Fit and use perceptrons and feed-forward networks.\n\nExample: `rnnwa net fit iris.csv -o iris.yaml`",
     fit=fit,
     predict=predict,
+    activations=activations,
 )

@@ -13,7 +13,8 @@ from rnnwa import Explanation, GradientReport, Training
 from rnnwa.cli import output
 
 _SHOWN_ROWS = 8
-_SHOWN_COLUMNS = 6
+_NUMBER_WIDTH = 10
+_LONGEST_LABEL = 22
 
 
 def finish(
@@ -86,8 +87,10 @@ def _heading(text: str) -> None:
         output.console().rule(text, align="left")
 
 
-def _print_matrix(name: str, array: NDArray[Any], row_names: list[str] | None = None) -> None:
-    """In a pipe, each row as `name, row, numbers`. On a terminal, the corner that fits."""
+def _print_matrix(
+    name: str, array: NDArray[Any], row_names: Sequence[str] = (), column_names: Sequence[str] = ()
+) -> None:
+    """A pipe gets each row as `name, row, numbers`. A terminal gets the corner that fits."""
     matrix = np.atleast_2d(array)
     names = row_names or (
         [f"unit {number}" for number in range(1, len(matrix) + 1)] if array.ndim == 2 else [""]
@@ -97,35 +100,51 @@ def _print_matrix(name: str, array: NDArray[Any], row_names: list[str] | None = 
             [], ([name, row, *map(_short, values)] for row, values in zip(names, matrix, strict=True))
         )
         return
-    corner = matrix[:_SHOWN_ROWS, :_SHOWN_COLUMNS]
+    from rich.table import Column, Table
+
+    labels = [output.cell(output.shown_symbol(row)) for row in names[:_SHOWN_ROWS]]
+    label_width = min(max(7, *map(len, labels)), _LONGEST_LABEL)
+    corner = matrix[:_SHOWN_ROWS, : max(1, (output.console().width - label_width - 2) // (_NUMBER_WIDTH + 1))]
     if corner.shape != matrix.shape:
-        name += f" (part of {len(matrix)} by {matrix.shape[1]})"
-    output.console().print(name, style="bold")
-    width = max(len(output.cell(row)) for row in names[:_SHOWN_ROWS])
-    for row, values in zip(names, corner, strict=False):
-        numbers = "".join(f"{_short(value):>11}" for value in values)
-        output.console().print(
-            f"  {output.cell(row):<{max(width, 7)}}{numbers}", no_wrap=True, overflow="ellipsis"
+        name += f" (the first {len(corner)} × {corner.shape[1]} of {len(matrix)} × {matrix.shape[1]})"
+    numbers = [Column(justify="right", width=_NUMBER_WIDTH, no_wrap=True) for _ in corner[0]]
+    table = Table.grid(Column(), Column(width=label_width, no_wrap=True), *numbers, padding=(0, 1))
+    if column_names:
+        heads = [output.cell(output.shown_symbol(column)) for column in column_names[: len(numbers)]]
+        table.add_row(" ", "", *heads, style="dim")
+    for label, values in zip(labels, corner, strict=True):
+        table.add_row(
+            " ", label if len(label) <= label_width else f"…{label[1 - label_width :]}", *map(_short, values)
         )
+    output.console().print(name, style="bold")
+    output.console().print(table)
 
 
 def _print_explanation(step: Explanation, outputs: Sequence[str]) -> None:
-    _heading(f"Forward: a batch of {step.examples}")
-    output.print_facts({"outputs": " ".join(outputs[:100])})
+    by_output = {"logits", "probabilities", "targets", "prediction bias"}  # these have a column for each
+    if "prediction" in step.weights and "embedding" not in step.weights:
+        by_output.add("layer 1 input")
+
+    def show(title: str, name: str, array: NDArray[Any], rows: Sequence[str] = ()) -> None:
+        rows = outputs if name in ("embedding", "prediction") else rows
+        _print_matrix(title.format(name), array, rows, outputs if name in by_output else ())
+
+    _heading(f"Forward pass: a batch of {step.examples}")
+    output.print_facts({"outputs": " ".join(map(output.shown_symbol, outputs[:100]))})
     for name, values in step.values.items():
-        _print_matrix(name, values, step.rows)
+        show("{}", name, values, step.rows)
     output.print_facts({"loss": _short(step.loss, 7)})
-    _heading("Backward: the gradient of the mean loss")
+    _heading("Backward pass: the gradient of the mean loss")
     for name, gradient in step.value_gradients.items():
-        _print_matrix(f"gradient of {name}", gradient, step.rows)
+        show("gradient of {}", name, gradient, step.rows)
     for name, gradient in step.gradients.items():
-        _print_matrix(f"gradient of {name}", gradient)
+        show("gradient of {}", name, gradient)
     _heading("Update")
     facts = {"optimizer": step.optimizer, "learning rate": step.learning_rate}
     output.print_facts(facts | ({"clipped by": _short(step.clipped_by)} if step.clipped_by < 1 else {}))
     for name, weights in step.weights.items():
-        _print_matrix(f"{name} before", weights)
-        _print_matrix(f"{name} after", step.weights_after[name])
+        show("{} before", name, weights)
+        show("{} after", name, step.weights_after[name])
     output.print_facts({"loss after the update": _short(step.loss_after, 7)})
 
 
@@ -147,9 +166,9 @@ def _print_gradients(before: GradientReport, after: GradientReport) -> None:
     def dead(report: GradientReport) -> dict[str, int]:
         return {f"dead in {name}": count for name, count in report.dead_relus.items()}
 
-    compare("gradient by layer", before.by_layer, after.by_layer)
-    compare("gradient of the last loss", by_time(before), by_time(after))
-    compare("ReLUs", dead(before), dead(after))
+    compare("gradient norm by layer", before.by_layer, after.by_layer)
+    compare("gradient norm of a string's last loss", by_time(before), by_time(after))
+    compare("ReLUs that are always 0", dead(before), dead(after))
 
 
 def _draw(training: Training[Any], path: Path) -> None:

@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from rnnwa.check.core import is_piecewise_linear
 from rnnwa.check.networks import growth_matrices
@@ -36,7 +37,12 @@ def repair_for(objective: RecurrentObjective) -> Callable[[Parameters], NetworkS
         return partial(with_parameters, spec)
     if not growth_matrices(spec):
         raise InputError("--consistent does not support linear or leaky-relu layers; use --cell relu")
-    return lambda parameters: guarded(with_parameters(spec, parameters), peaks(objective, parameters))
+
+    def repair(parameters: Parameters) -> NetworkSpec:
+        with threadpool_limits(1, "blas"):  # so that the number of cores changes no rounding
+            return guarded(with_parameters(spec, parameters), peaks(objective, parameters))
+
+    return repair
 
 
 def guarded(spec: NetworkSpec, highest: Mapping[str, Reals]) -> NetworkSpec:

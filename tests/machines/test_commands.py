@@ -38,7 +38,9 @@ def test_text_that_may_lack_its_underscores_gets_a_note(cli):
 
 
 def test_the_trace_in_a_pipe(cli):
-    lines = cli(f"simulate {BEAVER} --trace").out.splitlines()
+    outcome = cli(f"simulate {BEAVER} --trace")
+    lines = outcome.out.splitlines()
+    assert "step, state, tape, was_running, running, latch, ramp, clock, p($)" in outcome.err
     assert len(lines) == 7
     assert lines[0] == "0\tA\t[0]\t1\t1\t0\t0\t1\t0.119202922022"
     assert lines[6] == "6\tZ\t11[1]1\t1\t0\t0\t0\t7\t8.31528027664e-07"
@@ -54,7 +56,18 @@ def test_the_trace_as_json(cli):
 def test_a_terminal_gets_the_cells_near_the_head(cli, monkeypatch):
     monkeypatch.setattr(output, "on_terminal", lambda: True)
     shown = cli("simulate 1RA1RA --trace --max-steps 300").out
-    assert "p($)" in shown
+    assert shown.splitlines()[1].split() == [
+        "step",
+        "state",
+        "tape",
+        "running",
+        "running",
+        "latch",
+        "ramp",
+        "clock",
+        "p($)",
+    ]
+    assert max(map(len, shown.splitlines())) <= output.console().width
     assert "…1111" in shown
     assert "1" * 200 not in shown
 

@@ -104,6 +104,15 @@ def test_explain_shows_the_values_that_evaluation_gives(cli):
     assert step["loss_after"] < step["loss"]
 
 
+def test_explain_names_the_output_rows_by_symbol(cli):
+    lines = [
+        line.split("\t")
+        for line in cli("train - --hidden 2 --embedding 2 --explain", "ba\n").out.splitlines()
+    ]
+    for matrix in ("gradient of prediction", "prediction after", "embedding before"):
+        assert [line[1] for line in lines if line[0] == matrix] == ["a", "b", "$"]
+
+
 def test_the_gradient_shrinks_by_the_recurrent_weight_at_each_step_back():
     start = rnnwa.loads(
         "{kind: rnn, alphabet: [a], weights: [[0.5, 0], [0, 0]], input: {$: [1, -1], a: [1, -1]},"
