@@ -26,6 +26,8 @@ from rnnwa.numeric.numbers import Floats, Numbers
 
 KEPT_BYTES = 1 << 30
 STEP_BYTES = 1 << 28
+_LOOKAHEAD = 64
+"""A batch is small enough for its cache to be kept through so many more steps."""
 _LONG_STEM = 4
 """A stem that is so many times as long as what follows it is not read again, as its cache is quicker."""
 
@@ -228,7 +230,7 @@ class BlackBoxStepper(Stepper[Prefixes]):
         return self._weights(logs.ravel()).reshape(*logs.shape)
 
     def batch_after(self, state: Prefixes) -> int:
-        return self._rows_at(state.length + 1)
+        return self._rows_at(state.length + _LOOKAHEAD)
 
     def _rows_at(self, length: int) -> int:
         return max(1, min(self.batch, STEP_BYTES // self._predictor.row_bytes(length)))
