@@ -260,7 +260,7 @@ class PrefixMasses(Stepper[MassState]):
         # Its own weights are `LogBounds`, even where the model's are doubles.
         super().__init__(first.arithmetic if model.basis == "real" else next(interval_rungs()), first.end)
         self._signed, self._scope, self._budget = model.signed, scope, budget
-        self._rung, self._gives_way = rung, gives_way
+        self._rung, self._gives_way, self._floating = rung, gives_way, model.basis == "floating-point"
         self._steps = self._repeated_steps = 0
         self.gave_way = False
         entries = max(1, (1 << 22) // (self.end + 1))
@@ -268,7 +268,10 @@ class PrefixMasses(Stepper[MassState]):
 
     def start(self) -> MassState:
         prefixes = one_prefix(self._scope.prefix)
-        return MassState(prefixes, self._rung, self._run(self._rung, prefixes))
+        inner = self._run(self._rung, prefixes)
+        if self._floating:  # the caches of a long prompt leave room for few rows
+            self.batch = min(self.batch, self._ladder[0].batch_after(inner))
+        return MassState(prefixes, self._rung, inner)
 
     def extend(self, state: MassState, rows: Indices, symbols: Indices) -> MassState:
         self._steps += len(rows)

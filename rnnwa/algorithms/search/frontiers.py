@@ -175,7 +175,7 @@ class BestFirst(Frontier):
                 break
             problem.budget.check()
             block = diving or (self._stack[-1] if self._stack else self._heap[0][2])
-            width = stage.beam if diving else min(stage.stepper.batch, self._room(block), self._stride)
+            width = min(stage.stepper.batch, stage.beam if diving else min(self._room(block), self._stride))
             width = max(1, min(width, (1 << 22) // (block.prefixes.shape[1] + 1)))
             live = self._promising(block.branches)
             found = self._descend(block, live.take(slice(width)))
