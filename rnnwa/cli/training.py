@@ -12,7 +12,7 @@ from rnnwa.cli import options, output
 from rnnwa.cli.activations import activations
 from rnnwa.cli.help import group
 from rnnwa.cli.progress import working
-from rnnwa.cli.training_output import finish
+from rnnwa.cli.training_output import finish, print_answers
 from rnnwa.errors import InputError, quoted
 from rnnwa.files import file_kind, note_input
 from rnnwa.saving import check_replaceable
@@ -413,27 +413,13 @@ def predict(
     options.check_one_pipe(spec=spec, table=data)
     network = _load(spec, settings)
     if not score:
-        _print_answers(network.answers(data, header=header, decimal=decimal), outputs, as_json)
+        print_answers(network.answers(data, header=header, decimal=decimal), outputs, as_json)
         return
     facts = asdict(network.score(data, header=header, decimal=decimal))
     if as_json:
         output.print_json(facts)
     else:
         output.print_facts({name: value for name, value in facts.items() if value is not None})
-
-
-def _print_answers(answers: rnnwa.Answers, with_outputs: bool, as_json: bool) -> None:
-    rows = zip(answers.predictions(), answers.outputs.tolist(), strict=True)
-    names = answers.spec.output_names
-    if as_json:
-        for prediction, values in rows:
-            output.print_json({"prediction": prediction} | ({"outputs": values} if with_outputs else {}))
-    elif not answers.spec.columns.classes:
-        output.print_table(names if len(names) > 1 else ["prediction"], (values for _, values in rows))
-    elif with_outputs:
-        output.print_table(["prediction", *names], ([prediction, *values] for prediction, values in rows))
-    else:
-        output.print_table(["prediction"], ([prediction] for prediction, _ in rows))
 
 
 net = group(

@@ -1,4 +1,4 @@
-"""What `train` and `net fit` print and draw."""
+"""What `train`, `net fit` and `net predict` print and draw."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rnnwa import Explanation, GradientReport, Training
+from rnnwa import Answers, Explanation, GradientReport, Training
 from rnnwa.cli import output
 
 _SHOWN_ROWS = 8
+_SHOWN_OUTPUTS = 4
 _NUMBER_WIDTH = 10
 _LONGEST_LABEL = 22
 
@@ -48,6 +49,28 @@ def finish(
         output.print_note(note, "yellow")
     if plot:
         _draw(training, plot)
+
+
+def print_answers(answers: Answers, with_outputs: bool, as_json: bool) -> None:
+    rows = zip(answers.predictions(), answers.outputs.tolist(), strict=True)
+    names = answers.spec.output_names
+    if as_json:
+        for prediction, values in rows:
+            output.print_json({"prediction": prediction} | ({"outputs": values} if with_outputs else {}))
+    elif not answers.spec.columns.classes:
+        output.print_table(names if len(names) > 1 else ["prediction"], (values for _, values in rows))
+    elif with_outputs and output.on_terminal():
+        title = "outputs" if len(names) <= _SHOWN_OUTPUTS else f"the {_SHOWN_OUTPUTS} largest outputs"
+        output.print_table(["prediction", title], ([each, _largest(names, values)] for each, values in rows))
+    elif with_outputs:
+        output.print_table(["prediction", *names], ([prediction, *values] for prediction, values in rows))
+    else:
+        output.print_table(["prediction"], ([prediction] for prediction, _ in rows))
+
+
+def _largest(names: Sequence[str], values: Sequence[float]) -> str:
+    pairs = sorted(zip(names, values, strict=True), key=lambda pair: -pair[1])
+    return ", ".join(f"{name}: {_short(value)}" for name, value in pairs[:_SHOWN_OUTPUTS])
 
 
 def _summary(training: Training[Any]) -> dict[str, Any]:

@@ -187,6 +187,15 @@ def test_the_report_shows_vanishing_gradients_and_their_remedies(cli):
     assert first_layers_share(activation="sigmoid", pretrain=5) > 5 * first_layers_share(activation="sigmoid")
 
 
+def test_a_terminal_gets_the_largest_outputs_first(cli, monkeypatch):
+    monkeypatch.setattr("rnnwa.cli.output.on_terminal", lambda: True)
+    Path("m.yaml").write_text(
+        "{kind: network, classes: [a, b, c, d, e],"
+        " layers: [{activation: linear, weights: [[1], [5], [3], [4], [2]]}]}"
+    )
+    assert "b: 5, d: 4, c: 3, e: 2\n" in cli("net predict m.yaml - --outputs", "1\n").out
+
+
 def test_the_report_counts_dead_relus(cli):
     Path("m.yaml").write_text(TEACHING)
     write([[1, 2, "dog"], [0, 1, "cat"]])
