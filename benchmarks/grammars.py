@@ -20,6 +20,8 @@ from benchmarks.harness import RNNWA, Row, installed, output_of, time_command
 
 PEER = Path(__file__).with_name("genlm_peer.py")
 _STRIDE = 40
+_FOR_NLTK = 3
+"""NLTK takes minutes on a long sentence, so it gets only the shortest of those, which favours it."""
 
 
 def run(data: Path | None) -> Iterator[Row]:
@@ -61,12 +63,14 @@ def treebank(source: Path, folder: Path) -> Iterator[Row]:
     if installed("nltk"):
         import nltk
 
+        few = few[:_FOR_NLTK]
         parser = nltk.ViterbiParser(nltk.PCFG.fromstring(grammar.read_text()), max_time=None)
         start = time.perf_counter()
         logs = [math.log(next(parser.parse(sentence.split())).prob()) for sentence in few]
-        whole = (time.perf_counter() - start) * scale
+        whole = (time.perf_counter() - start) * len(sentences) / len(few)
         gap = max(abs(own.weight.log - log) for own, log in zip(model.parse(few), logs, strict=True) if own)
-        yield Row(job, seconds, "NLTK (Viterbi)", whole, f"{note}; log weights agree to {gap:.0e}")
+        note = f"the peer is timed on {len(few)} short sentences, and scaled; log weights agree to {gap:.0e}"
+        yield Row(job, seconds, "NLTK (Viterbi)", whole, note, peer_unfinished=True)
     else:
         yield Row(job, seconds)
 
