@@ -11,6 +11,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -18,7 +19,7 @@ import numpy as np
 from rnnwa.algorithms.consistency import Consistency
 from rnnwa.algorithms.estimates import Estimate, measured_runs
 from rnnwa.algorithms.events import Event
-from rnnwa.algorithms.prefix_tree import DOWN, UP, MassTree, Pass, Reservoir, growth_within, room_in
+from rnnwa.algorithms.prefix_tree import DOWN, GROWTH, UP, MassTree, Pass, Reservoir, growth_within, room_in
 from rnnwa.algorithms.sample import MAX_LENGTH
 from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.errors import InputError, LimitError
@@ -31,6 +32,8 @@ OUT_OF_TIME = "Time ran out before the bounds agreed; a longer `--timeout` tight
 FOR_BOUNDS = 0.85
 """The share of the time limit that goes to the bounds, if an estimate is to follow."""
 
+_MARGIN = math.log(1.25)
+"""How far the last pass aims past its goal, since falling short means doing it all again."""
 _SURE_DIGITS = 9
 """Enough precision always gives so many digits. Later ones may be lost in sums of logarithms."""
 _EARLY_WORK = 2 * SECOND
@@ -127,7 +130,7 @@ def event_mass(
     try:
         while True:
             before = for_bounds.remaining
-            passes = [*passes[-1:], last := tree.explore(Reservoir(samples, rng))]
+            passes = [*passes[-2:], last := tree.explore(Reservoir(samples, rng))]
             lower, upper = max(lower, last.found.lower), min(upper, UP.add(last.found.upper, last.open.upper))
             target, rounding = max(gap, _target(upper, digits)), _width(last.found.lower, last.found.upper)
             if _width(lower, upper) <= target:
@@ -148,8 +151,7 @@ def event_mass(
                 early, sampled = math.inf, estimate(for_bounds.lasting(for_bounds.remaining / 2))
                 budget.publish(result())
             allowed = DOWN.subtract(max(gap, _target(lower, digits)), rounding)
-            room = min(room_in(for_bounds, taken), _needed(passes, allowed))
-            if not tree.deepen(last, growth_within(room)):
+            if not tree.deepen(last, *_plan(passes, allowed, room_in(for_bounds, taken))):
                 reason = _TOO_DEEP
                 break
     except OutOfTimeError:
@@ -175,14 +177,26 @@ def _with_leaks(model: LanguageModel, event: Event, budget: Budget) -> tuple[Eve
     return replace(event, runs_end=total.verdict == "consistent"), total.upper
 
 
-def _needed(passes: list[Pass], allowed: Decimal) -> float:
-    """About how many times larger a pass must be to leave so little open, if that falls as a power."""
-    first, last = passes[0], passes[-1]
-    if not (allowed > 0 and last.nodes > first.nodes and first.open.upper > last.open.upper > 0):
-        return math.inf
-    fall = float(UP.ln(UP.divide(first.open.upper, last.open.upper))) / math.log(last.nodes / first.nodes)
-    rest = float(UP.ln(UP.divide(last.open.upper, allowed)))
-    return 1.1 * math.exp(min(rest / max(fall, 1e-3), 100))
+def _plan(passes: list[Pass], allowed: Decimal, room: float) -> tuple[float, float | None]:
+    """The growth of the next pass, and how far its floor must drop if it can leave only `allowed` open.
+
+    Every pass repeats the one before, so the last should be far larger, and just large enough. The logarithm
+    of the open mass falls about in step with the floor, and a little more steeply as the floor gets lower.
+    """
+    slopes = [
+        float(UP.ln(UP.divide(first.open.upper, second.open.upper))) / (first.floor - second.floor)
+        for first, second in pairwise(passes)
+        if first.open.upper > second.open.upper > 0 and math.inf > first.floor > second.floor
+    ]
+    if len(slopes) < 2 or allowed <= 0 or min(slopes) <= 0:
+        return growth_within(room), None
+    before, last = passes[-2:]
+    slope = slopes[1] * min(max(slopes[1] / slopes[0], 1), 1.2)
+    drop = (max(float(UP.ln(UP.divide(last.open.upper, allowed))), 0) + _MARGIN) / slope
+    growth = math.exp(min(math.log(last.nodes / before.nodes) * drop / (before.floor - last.floor), 100))
+    if growth <= min(room, 2 * GROWTH):
+        return growth, drop
+    return growth_within(room) if room < growth else min(max(growth / 12, 2), GROWTH), None
 
 
 def _share_in_event(

@@ -40,6 +40,7 @@ _HELD_BYTES = 200 << 20
 _VAGUE = 0.1
 """A prefix is vague if the bounds on its log mass are this far apart."""
 _CLIMBING_COST = math.log(300)
+_MANY_SYMBOLS = 512
 _QUICK_RUNGS = 4
 _BINS, _BINS_A_UNIT = 2048, 16
 """The histogram of the open prefixes, by how far the logarithm of their mass is below the floor."""
@@ -111,6 +112,7 @@ class Reservoir:
 
 @dataclass
 class Pass:
+    floor: float
     reservoir: Reservoir
     found: Total = field(default_factory=Total)
     """The strings of the event that were met, and the prefixes whose whole mass is in it."""
@@ -173,7 +175,7 @@ class PrefixTree:
         on_strings: Callable[[Prefixes, LogBounds], None] | None = None,
     ) -> Pass:
         """One pass. It ignores prefixes whose log mass is below `least`, and may raise `OutOfTimeError`."""
-        self._pass, self._least, self._on_strings = Pass(reservoir), least, on_strings
+        self._pass, self._least, self._on_strings = Pass(self.floor, reservoir), least, on_strings
         prefix, stepper = self._event.scope.prefix, self.stepper
         with np.errstate(all="ignore"):
             self.budget.check()
@@ -238,8 +240,11 @@ class PrefixTree:
             if not found or self._pass.reservoir.with_strings:
                 self._pass.reservoir.offer(part.value, odds, prefixes, finished=found)
 
-    def deepen(self, last: Pass, growth: float = GROWTH) -> bool:
-        """Prepare a pass about `growth` times as large. False if none would close much of the open mass."""
+    def deepen(self, last: Pass, growth: float = GROWTH, drop: float | None = None) -> bool:
+        """Prepare a pass about `growth` times as large, or one whose floor is lower by `drop`.
+
+        The result is False if no pass would close much of the open mass.
+        """
         light, deep = last.light.upper, last.deep.upper
         if self._last and last.nodes > self._last[0]:
             self._yield = max(1.0, (last.nodes - self._last[0]) / self._last[1])
@@ -250,7 +255,9 @@ class PrefixTree:
         if not light > UP.divide(deep, 4 if longer else 10**6):
             return longer
         counts = last.histogram[:-1].cumsum()
-        if counts[-1]:
+        if drop is not None:
+            self.floor -= drop
+        elif counts[-1]:
             wanted = min((growth - 1) * last.nodes / self._yield, counts[-1])
             place = int(counts.searchsorted(wanted))
             self.floor -= (place + 1) / _BINS_A_UNIT
@@ -268,7 +275,7 @@ class MassTree(PrefixTree):
 
     def __init__(self, model: LanguageModel, event: Event, budget: Budget) -> None:
         self._model, self._ladder, self._rung = model, Ladder(model), 0
-        super().__init__(model, PrefixMasses(model, event.scope, budget, self._ladder), event, budget)
+        super().__init__(model, self._masses(event, budget), event, budget)
         with self.stepper.arithmetic as arithmetic:
             model.prepare_masses(arithmetic, budget)
 
@@ -279,8 +286,13 @@ class MassTree(PrefixTree):
         if self._rung + 1 >= most or self._model.basis == "floating-point":
             return False
         self._rung += 1
-        self.stepper = PrefixMasses(self._model, self._event.scope, self.budget, self._ladder, self._rung)
+        self.stepper = self._masses(self._event, self.budget)
         return True
+
+    def _masses(self, event: Event, budget: Budget) -> PrefixMasses:
+        """Order does not matter under a floor, so batches are large enough to share between threads."""
+        widening = 2 if len(self._model.alphabet) < _MANY_SYMBOLS else 1
+        return PrefixMasses(self._model, event.scope, budget, self._ladder, self._rung, widening=widening)
 
     def _children(self, state: MassState) -> Children:
         with (stepper := self._ladder[state.rung]).arithmetic:
