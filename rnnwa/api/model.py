@@ -34,6 +34,21 @@ class Model:
         return type(self.core).__name__ if self.core.spec is None else self.core.spec.kind
 
     @property
+    def name(self) -> str:
+        """The `name` of its spec, which may be empty."""
+        return "" if self.core.spec is None else self.core.spec.name
+
+    @property
+    def weight_scale(self) -> str:
+        """How its spec writes weights: `real`, or for an automaton perhaps `neglog` or `log10`."""
+        return getattr(self.core.spec, "scale", "real")
+
+    @property
+    def context(self) -> int | None:
+        """The most symbols that a string may have, if the model has such a limit."""
+        return self.core.longest
+
+    @property
     def symbols(self) -> tuple[str, ...]:
         return self.core.alphabet.symbols
 
