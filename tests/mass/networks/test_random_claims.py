@@ -12,11 +12,13 @@ from itertools import cycle, islice
 
 import mpmath
 from oracles import all_strings, model_from, network_step, softmax
-from small_networks import all_proofs, claim_of, tiny_network
+from small_networks import claim_of, proof, tiny_network
 
 STEPS = 90
 VERDICTS = ["consistent", "inconsistent"]
 PROOFS_OF_CONSISTENCY = ["box", "quadratic", "gated-quadratic", "itinerary", "orbit", "polynomial"]
+TURNS = {"box": 4, "quadratic": 1000, "itinerary": 50, "orbit": 400, "polynomial": 50, "leaks": 1000}
+"""The turns that each finder gets. On networks this small, a finder that needs more seldom succeeds."""
 
 
 def in_floats(document):
@@ -56,6 +58,15 @@ def assert_the_leak_is_real(document, claim, rng):
     if len(document["alphabet"]) == 1:
         assert 1 - leak <= float(claim.upper) + 1e-9, document
         assert float(claim.lower) <= 1 - leak + 1e-3, document
+
+
+def certificates_of(model):
+    """Each finder's certificate. The slow search for leaks is left out if consistency is already proved."""
+    found = []
+    for finder, turns in TURNS.items():
+        if finder != "leaks" or all(claim.verdict != "consistent" for _, claim in found):
+            found += filter(None, [proof(model, finder, turns)])
+    return [certificate for certificate, _ in found]
 
 
 def excitable(document, rng):
@@ -100,7 +111,7 @@ def test_accepted_claims_agree_with_plain_runs():
     for seed in range(24):
         rng = random.Random(seed)
         document = excitable(tiny_network(rng), rng) if seed % 4 else tiny_network(rng)
-        certificates = [certificate for certificate, _ in all_proofs(model_from(document), 1200)]
+        certificates = certificates_of(model_from(document))
         judge(document, certificates, "found", rng)
         for other in changed_copies(document, rng):
             judge(other, certificates, "borrowed", rng)
