@@ -138,12 +138,15 @@ def check(spec: NetworkSpec, data: Data, request: Request) -> Claim:
     stepper = BoxStepper(Core(spec, Rationals()))
     count = len(spec.alphabet) ** depth
     boxes = _read_boxes(data.get("ends"), (2, count, stepper.core.size))
-    require(not stepper.lets_gaps_grow(boxes), "an open side lets a gap grow")
+    require(not stepper.lets_gaps_grow(boxes), "a logit may outgrow that of stopping in an unbounded box")
     require(not stepper.images(boxes).merged(count).beyond(boxes).any(), "a step leads out of the boxes")
-    require(not stepper.entry(delay, depth, request.budget).beyond(boxes).any(), "a run misses the boxes")
+    require(
+        not stepper.entry(delay, depth, request.budget).beyond(boxes).any(),
+        "a run may start outside the boxes",
+    )
     where = "a box" if count == 1 else f"one of {count:,} boxes"
     return consistent(
-        f"The state stays in {where}, in which no symbol's lead over stopping can grow for ever."
+        f"The state stays in {where}, where the probability of stopping is above a fixed positive bound."
     )
 
 

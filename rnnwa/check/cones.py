@@ -58,7 +58,7 @@ class Cone:
             read_indices(item, "unsettled", size) for item in read_list(data.get("unsettled"), "unsettled")
         ]
         growth, margin = read_float(data.get("growth"), "growth"), read_float(data.get("margin"), "margin")
-        require(size and steps, "the frame or the round is empty")
+        require(size and steps, "`frame` or `unsettled` is empty")
         require(0 < margin <= 1, "the margin must be above 0 and at most 1")
         return Cone(frame, steps, data.get("multipliers"), growth, margin)
 
@@ -128,14 +128,16 @@ def check_round(cone: Cone, step: Map, balls: Balls) -> Round:
     require_room(variables * (variables + size * len(cone.unsettled)), balls.bits)
     frame = cone.lifted_frame(balls)
     walk = Round(step, frame, cone.unsettled, balls)
-    require(all((walk.lowest(forms) >= 0).all() for forms in walk.settled), "a neuron may change sides")
+    require(
+        all((walk.lowest(forms) >= 0).all() for forms in walk.settled), "a pre-activation may change sign"
+    )
     now, later = walk.coordinates, times(walk.states[-1], inverse(frame))
-    require(walk.lowest(later[:, :1])[0] > 0, "a round may turn the cone over")
+    require(walk.lowest(later[:, :1])[0] > 0, "a round may map the cone to its negative")
     growth, margin = balls.lift(Numbers(np.array([cone.growth, cone.margin])))
     signs = np.array([1] + [-1] * (len(frame) - 1), object)
     gain = times(later * (signs - margin), later.T) - times(now * signs * growth * growth, now.T)
     floor = walk.nonnegative_form(cone.multipliers)
-    require(is_positive_definite(gain - floor), "a round may lead out of the cone")
+    require(is_positive_definite(gain - floor), "the cone is not proved invariant")
     return walk
 
 
@@ -247,14 +249,14 @@ def check_orbit(spec: NetworkSpec, data: Data, request: Request) -> Claim:
     with cone.arithmetic() as balls:
         core = Core(spec, balls)
         require(core.whole, "a layer is not piecewise linear")
-        require(len(cone.frame) == core.size + 1, "the frame does not fit the network")
+        require(len(cone.frame) == core.size + 1, "`frame` has the wrong size for the network")
         walk = check_round(cone, step_with_input(core), balls)
         require(walk.lowest(walk.states[0][:, -1:])[0] > 0, "the slice of the cone is not bounded")
         state, _ = _run_prefix(spec, prefix, len(prefix), request)
         depth_of(np.append(state, [[core.number(1)]], axis=1), cone, balls)
     return consistent(
-        f"After {len(prefix):,} steps the state is in an ellipsoid, to which it returns in rounds of "
-        f"{len(cone.unsettled):,}, so it is bounded."
+        f"After {len(prefix):,} steps the state is in an ellipsoid, to which it returns with period "
+        f"{len(cone.unsettled):,}, so the state is bounded."
     )
 
 
@@ -273,7 +275,7 @@ def check_ray(spec: NetworkSpec, data: Data, request: Request) -> Claim | Leak:
     require(cone.growth > 1, "the growth must be above 1")
     with cone.arithmetic(request.bits) as balls:
         core = Core(spec, balls)
-        require(len(cone.frame) == core.size, "the frame does not fit the network")
+        require(len(cone.frame) == core.size, "`frame` has the wrong size for the network")
         walk = check_round(cone, step_without_input(core), balls)
         state, cost = _run_prefix(spec, prefix, len(request.split(prefix)[0]), request)
         depth, drifts = depth_of(state, cone, balls), drifts_of(core, len(cone.unsettled))
@@ -281,14 +283,18 @@ def check_ray(spec: NetworkSpec, data: Data, request: Request) -> Claim | Leak:
         gaps = [core.gaps(forms) for forms in walk.states[:-1]]
         if len(spec.alphabet) == 1 and any(walk.lowest(-forms)[0] >= 0 for forms in gaps):
             return consistent(
-                "The state explodes, but along a ray on which stopping keeps up once in each round."
+                "The state grows exponentially, but at regular intervals the probability of stopping is "
+                "above a fixed positive bound."
             )
         stopping: Enclosure = sum(
             _stopping(walk.lowest(forms) * depth, drift, cone, core)
             for forms, drift in zip(gaps, drifts[:-1], strict=True)
         )
-        require(stopping < 1, "stopping is not yet unlikely enough")
-        reason = "After the prefix the state explodes whatever follows, along a ray on which stopping loses."
+        require(stopping < 1, "the bound on the probability of stopping is not below 1")
+        reason = (
+            "After the prefix the state grows exponentially, whatever symbols follow, and the probability "
+            "of stopping falls so fast that some runs never end."
+        )
         return Leak(prefix, None, cost, cost - (-stopping).log1p(), reason)
 
 
@@ -317,7 +323,7 @@ def needed_depth(cone: Cone, core: Core, drifts: list[Array]) -> Array:
 def _stopping(leads: Array, drift: Array, cone: Cone, core: Core) -> Array:
     """A bound on the probability of stopping at one step of any round, from the least gaps in the first."""
     symbol = max(range(len(leads)), key=lambda number: leads[number].mid())
-    require(leads[symbol] > 0, "stopping may keep up")
+    require(leads[symbol] > 0, "no symbol is proved likelier than stopping on the cone")
     row, stop_row = core.arithmetic.lift(core.spec.prediction[[symbol, -1]])
     slack = np.abs(row - stop_row) @ drift[core.layers[-1].place] - core.gap_bias[symbol]
     return (slack - leads[symbol]).exp() / -(leads[symbol] * (1 - arb(cone.growth))).expm1()

@@ -1,8 +1,8 @@
-"""Itinerary: a run that gets away must end up repeating one of a few itineraries, and none of them can last.
+"""Itinerary: a run that never stops must end up repeating one of a few itineraries, and none allows that.
 
-An itinerary lists, for each step, the symbol that is read and the neurons that then fire. Those that a large
-state cannot follow while stopping loses are refuted by Farkas's lemma. The rest are made longer, until only
-separate cycles are left. Each cycle is a rational affine map, whose eigenvalues rule out a lasting explosion.
+An itinerary lists, for each step, the symbol that is read and the neurons that then fire. Farkas's lemma
+refutes those that a large state cannot follow while stopping is unlikely. The rest are made longer, until
+only disjoint cycles are left. Each cycle is a rational affine map, whose eigenvalues keep the state bounded.
 
 Proves: consistent.
 Precondition: one ReLU layer.
@@ -139,12 +139,12 @@ def check(spec: NetworkSpec, data: Data, request: Request) -> Claim:
         itineraries: list[Itinerary] = [()]
         for _ in range(length):
             itineraries = on_cycles(list(continuations(core, itineraries, refuted)))
-        require(are_separate_cycles(itineraries), "the itineraries that are left still branch")
+        require(are_separate_cycles(itineraries), "the unrefuted itineraries are not disjoint cycles")
         for cycle in _cycles(itineraries):
-            require(_cannot_explode(forms.after(cycle)[1]), "the state may explode along a cycle")
+            require(_cannot_explode(forms.after(cycle)[1]), "the state may grow without bound along a cycle")
     return consistent(
-        "A large state cannot keep stopping behind for ever: the cycles of activation patterns that would "
-        "let it either shrink the state or throw it off."
+        "A run that never ends would have to repeat a cycle of activation patterns while its state grows "
+        "without bound, and no such cycle is possible."
     )
 
 

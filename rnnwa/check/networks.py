@@ -131,10 +131,10 @@ def check_guard(spec: NetworkSpec, data: Data, request: Request) -> Claim:
     for matrix in matrices:
         request.budget.check()
         positive = lift(Numbers(np.where(matrix.signs > 0, matrix.values, 0)))
-        require((times(leads[None], positive) <= 0).all(), "a symbol's lead can outgrow the guard")
+        require((times(leads[None], positive) <= 0).all(), "a symbol's logit may outgrow the guard")
     return consistent(
         "The last neuron is a guard: however large the state grows, "
-        "it keeps every symbol's lead over stopping bounded."
+        "this neuron keeps the probability of stopping above a fixed positive bound."
     )
 
 
@@ -157,8 +157,8 @@ def check_contraction(spec: NetworkSpec, data: Data, request: Request) -> Claim:
         for layer in Core(spec, Doubles()).layers:
             stretch = max(fmpq(*abs(layer.slope).as_integer_ratio()), fmpq(1))
             bounds = norm_bounds(layer.spec.weights, request.budget)
-            require(any(bound * stretch < 1 for bound in bounds), "a layer may not contract")
-    return consistent("The recurrent weights shrink every state, so the state is bounded.")
+            require(any(bound * stretch < 1 for bound in bounds), "a layer is not proved to be a contraction")
+    return consistent("The recurrent weights are a contraction, so the state is bounded.")
 
 
 def norm_bounds(weights: Numbers, budget: Budget) -> Iterator[Enclosure]:

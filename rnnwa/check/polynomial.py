@@ -55,16 +55,16 @@ def check(spec: NetworkSpec, data: Data, request: Request) -> Claim | Leak:
         trend = trend_of(trace, len(loop), rates)
         if trend.bounded and len(spec.alphabet) == 1:
             return consistent(
-                f"From step {len(prefix):,} on the run has a closed form, in which the chance of stopping "
-                "does not fade to 0, so the run ends with probability 1."
+                f"From step {len(prefix):,} on the run has a closed form, in which the probability of "
+                "stopping does not tend to 0, so the run ends with probability 1."
             )
-        require(trend.slopes is not None, "the lead of the loop is not shown to grow")
+        require(trend.slopes is not None, "the loop's logits are not proved to outgrow the others")
         given, rest = request.split(prefix)
         before = start.after(given, request.budget).trace(rest, request.budget).leads
         least, most = _cost(before, trend, rates, request)
     reason = (
-        "Some runs never end: after the prefix they repeat the loop for ever. Along it the state has "
-        "a closed form, in which the chance of any other choice falls exponentially."
+        "Some runs never end: after the prefix they repeat the loop for ever. Along the loop the state has "
+        "a closed form, in which the probability of leaving the loop falls exponentially."
     )
     only_leak = len(spec.alphabet) == 1 and not request.given
     mass = closed_form(before[:, 0], trace.leads[:, 0], len(loop)) if only_leak else None
@@ -74,9 +74,12 @@ def check(spec: NetworkSpec, data: Data, request: Request) -> Claim | Leak:
 def trend_of(trace: Trace, period: int, rates: list[Enclosure]) -> Trend:
     """The trend in a trace of one more round than there are rates, which the state must follow."""
     rounds = len(rates) + 1
-    require(not _newton(trace.states[::period], rates)[1].any(), "the state does not follow the rates")
+    require(
+        not _newton(trace.states[::period], rates)[1].any(),
+        "the state does not obey the recurrence of `rates`",
+    )
     signs = _newton(trace.preactivations.reshape(rounds, -1), rates)[0]
-    require(((signs >= 0).all(axis=0) | (signs <= 0).all(axis=0)).all(), "a neuron may change sides")
+    require(((signs >= 0).all(axis=0) | (signs <= 0).all(axis=0)).all(), "a pre-activation may change sign")
 
     leads = trace.leads.reshape(rounds, period, -1)
     coefficients, gains = _newton(leads, rates)[0], _newton(leads[1:] - leads[:-1], rates)[0]

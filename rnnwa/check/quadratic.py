@@ -124,25 +124,29 @@ def check(spec: NetworkSpec, data: Data, request: Request) -> Claim:
         core = Core(spec, balls)
         items = read_list(data.get("cases"), "cases")
         cases = [_read_case(item, relu_count(core, steps, bool(gated))) for item in items]
-        require(_exhaustive(cases, request.budget), "the cases leave something out")
+        require(_exhaustive(cases, request.budget), "the cases do not cover every state")
         window = Window(core, steps - 1, bool(gated), {})
         size = steps * window.moments[0].shape[1]
         matrix = balls.lift(Numbers(read_symmetric(data.get("energy"), "energy", size)))
         floor = window.nonnegative_form(data.get("multipliers"))
         require(
             is_positive_definite(_lyapunov(matrix, window.moments) - floor),
-            "the Lyapunov function may not be positive",
+            "the Lyapunov function is not proved positive",
         )
         for case, item in zip(cases, items, strict=True):
             request.budget.check()
             window = Window(core, steps, bool(gated), case)
             fall = _lyapunov(matrix, window.moments[:-1]) - _lyapunov(matrix, window.moments[1:])
             floor = window.nonnegative_form(item.get("multipliers"))
-            require(is_positive_definite(fall - floor), "the Lyapunov function may not fall")
-    where = (
-        " wherever stopping is behind, so it cannot fall behind for ever" if gated else ", so it is bounded"
+            require(is_positive_definite(fall - floor), "the Lyapunov function is not proved to decrease")
+    if gated:
+        return consistent(
+            "A quadratic Lyapunov function decreases whenever the state is large and stopping is unlikely, "
+            "so the probability of stopping cannot tend to 0."
+        )
+    return consistent(
+        "A quadratic Lyapunov function decreases whenever the state is large, so the state is bounded."
     )
-    return consistent(f"A quadratic Lyapunov function of a large state falls{where}.")
 
 
 def _lyapunov(matrix: Array, moments: Sequence[Array]) -> Array:

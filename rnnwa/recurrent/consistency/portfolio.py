@@ -127,7 +127,7 @@ class _Portfolio:
         """The proposals that the checker accepts, within its own budget."""
         with suppress(OutOfTimeError):
             for certificate in take_turns(tasks, self._budget):
-                self._budget.report(f"looking for a proof; last tried: {certificate.method}")
+                self._budget.report(f"looking for a proof; the last method tried was {certificate.method}")
                 with suppress(InvalidCertificateError):
                     claim = check(self._network.spec, certificate, self._digits, checking)
                     yield Consistency.of(claim, certificate)

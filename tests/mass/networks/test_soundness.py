@@ -94,17 +94,17 @@ def test_a_box_must_hold_the_start_close_under_steps_and_bound_the_gaps():
     box = {"delay": 0, "depth": 0}
     assert check(model.spec, Certificate("box", box | {"ends": [2, 4]})).verdict == "consistent"
     assert "step leads out" in refusal(model, "box", box | {"ends": [2, np.nextafter(4, 0).item()]})
-    assert "gap grow" in refusal(model, "box", box | {"ends": [2, None]})
+    assert "unbounded box" in refusal(model, "box", box | {"ends": [2, None]})
     late = network([[0.5]], {"$": [5], "a": [1], "b": [2]}, {"a": [1], "b": [0]})
-    assert "misses" in refusal(late, "box", box | {"ends": [2, 4]})
+    assert "outside the boxes" in refusal(late, "box", box | {"ends": [2, 4]})
 
 
 def test_a_polynomial_must_hold_for_ever():
     # The second neuron wakes at step 1000, and then stopping wins.
     model = network([[1, 0], [1, 0]], {"a": [1, -1000]}, {"a": [1, -2]})
     loop = {"loop": [[0, 1]], "rates": ["1", "1"]}
-    assert "change sides" in refusal(model, "polynomial", loop | {"prefix": [[0, 1]]})
-    assert "follow the rates" in refusal(model, "polynomial", loop | {"prefix": [], "rates": ["1"]})
+    assert "change sign" in refusal(model, "polynomial", loop | {"prefix": [[0, 1]]})
+    assert "obey the recurrence" in refusal(model, "polynomial", loop | {"prefix": [], "rates": ["1"]})
     assert "negative" in refusal(model, "polynomial", loop | {"prefix": [], "rates": ["-1", "1"]})
     assert (
         check(model.spec, Certificate("polynomial", loop | {"prefix": [[0, 1000]]})).verdict == "consistent"
@@ -114,11 +114,11 @@ def test_a_polynomial_must_hold_for_ever():
 def test_a_ray_must_be_reached_and_outgrow_its_inputs():
     model, certificate, _ = example("an explosion for any symbols")
     assert "inputs may push" in refusal(model, "ray", certificate.data | {"prefix": [[0, 5]]})
-    assert "out of the cone" in refusal(model, "ray", certificate.data | {"growth": 1.7})
+    assert "not proved invariant" in refusal(model, "ray", certificate.data | {"growth": 1.7})
     asleep = network(FIBONACCI, {"a": [-1, 0], "b": [-1, 0]}, {"a": [1, -1], "b": [-1, 0]})
     assert "not end in the cone" in refusal(asleep, "ray", certificate.data)
     losing = network(FIBONACCI, {"a": [1, 0], "b": [-1, 1]}, {"a": [-1, 1], "b": [-1, 0]})
-    assert "keep up" in refusal(losing, "ray", certificate.data)
+    assert "likelier than stopping" in refusal(losing, "ray", certificate.data)
 
 
 def test_a_rational_state_can_stay_on_a_rational_ray():
