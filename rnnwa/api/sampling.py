@@ -12,6 +12,7 @@ import rnnwa
 from rnnwa.algorithms.score import weigh
 from rnnwa.alphabet import String, Text
 from rnnwa.api.boundary import Timeout, budget_of, stopped_before, within
+from rnnwa.api.products import Number
 from rnnwa.budget import DEFAULT_SECONDS, Budget, OutOfTimeError
 from rnnwa.errors import InputError
 from rnnwa.model import LanguageModel
@@ -19,7 +20,6 @@ from rnnwa.model import LanguageModel
 if TYPE_CHECKING:
     from rnnwa.algorithms.decoders import Decoder
     from rnnwa.algorithms.sample import Samples
-    from rnnwa.api.products import Number
 
 
 @dataclass(frozen=True)

@@ -108,12 +108,12 @@ def best_completions(
     *,
     jobs: int | None = None,
     timeout: float | None = DEFAULT_SECONDS,
-    budget: Budget | None = None,
+    total_timeout: Timeout = None,
     **options: Any,
 ) -> Iterator[rnnwa.Answer[rnnwa.BestStrings]]:
     """`best_strings` with each line of a file, or each of some prompts, as prefix: in order, on all cores.
 
-    `timeout` is for each prompt. `budget` is for them all, and ends the answers early if it is spent.
+    `timeout` is for each prompt. If `total_timeout` runs out, the stream of answers ends early.
     """
     from rnnwa.algorithms.score import weigh
     from rnnwa.api.streams import answers
@@ -128,7 +128,7 @@ def best_completions(
     def job(prompt: Text, start: Start) -> rnnwa.BestStrings:
         return search.answer(prompt, start())
 
-    return answers(job, _prompts(file), jobs, timeout, budget)
+    return answers(job, _prompts(file), jobs, timeout, total_timeout)
 
 
 def _prompts(source: PathLike | Iterable[Text]) -> Iterator[tuple[str, Location | None, Text]]:

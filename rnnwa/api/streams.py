@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Generic
 
 import rnnwa
-from rnnwa.api.boundary import budget_of, spec_of
-from rnnwa.budget import DEFAULT_SECONDS, Budget
+from rnnwa.api.boundary import Timeout, budget_of, spec_of
+from rnnwa.budget import DEFAULT_SECONDS
 from rnnwa.errors import InputError, Location
 from rnnwa.files import PathLike
 from rnnwa.spec.documents import SpecText, read_documents
@@ -22,7 +22,7 @@ from rnnwa.supervision import Item, Job, Result, Start
 
 @dataclass(frozen=True)
 class Answer(Generic[Result]):
-    """What became of one spec or prompt of many. One that is faulty does not keep the rest unanswered."""
+    """The result or the error for one spec or prompt of many. The others are answered even if it fails."""
 
     name: str
     """The prompt, or the spec's `name`. A spec that has none is called by its place, from 1."""
@@ -67,11 +67,11 @@ def map_specs(
     *,
     jobs: int | None = None,
     timeout: float | None = DEFAULT_SECONDS,
-    budget: Budget | None = None,
+    total_timeout: Timeout = None,
 ) -> Iterator[Answer[Result]]:
     """`question(model, timeout=...)` for each spec of a stream, or each model, in order and on all cores.
 
-    `timeout` is for each model. `budget` is for the whole stream, which ends early if that is spent.
+    `timeout` is for each model. If `total_timeout` runs out, the stream of answers ends early.
     A worker that overruns is killed, and gives what the function that got `timeout` had reached by then.
     """
 
@@ -87,7 +87,7 @@ def map_specs(
             else:
                 yield spec_of(source).name or str(number), None, spec_of(source)
 
-    return answers(job, items(), jobs, timeout, budget)
+    return answers(job, items(), jobs, timeout, total_timeout)
 
 
 def answers(
@@ -95,7 +95,7 @@ def answers(
     items: Iterable[tuple[str, Location | None, Item]],
     jobs: int | None,
     timeout: float | None,
-    budget: Budget | None,
+    total_timeout: Timeout,
 ) -> Iterator[Answer[Result]]:
     """The job's answer for each item, which comes with its name and the place of its errors."""
     from rnnwa.parallel import ordered_map, worker_count
@@ -103,7 +103,7 @@ def answers(
     budget_of(timeout)  # refuses a negative one
     labelled = (((name, location), item) for name, location, item in items)
     seconds = math.inf if timeout is None else timeout
-    outcomes = ordered_map(job, labelled, worker_count(jobs), seconds, budget or Budget())
+    outcomes = ordered_map(job, labelled, worker_count(jobs), seconds, budget_of(total_timeout))
     return (
         Answer(name, outcome.at(location) if isinstance(outcome, InputError) else outcome)
         for (name, location), outcome in outcomes

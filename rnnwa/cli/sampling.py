@@ -16,7 +16,7 @@ TemperatureOption = Annotated[
     str | None,
     typer.Option(
         metavar="T",
-        help="Raise each step's probabilities to the power 1/T before any decoder. Below 1 sharpens them.",
+        help="Raise each step's probabilities to the power 1/T before any decoder. T < 1 sharpens them.",
     ),
 ]
 
@@ -33,14 +33,10 @@ def sample(
             min=0, metavar="N", help="Cut off a run that goes past this length, and mark it as unfinished."
         ),
     ] = 10_000,
-    prefix: Annotated[
-        str, typer.Option(metavar="STRING", help="Start every run after this prefix, and print it too.")
-    ] = "",
+    prefix: Annotated[str, typer.Option(metavar="STRING", help="Begin every string with this prefix.")] = "",
     match: Annotated[
         str | None,
-        typer.Option(
-            metavar="REGEX", help="Draw from the model given that the whole text matches this pattern."
-        ),
+        typer.Option(metavar="REGEX", help="Condition the model on the whole text matching this pattern."),
     ] = None,
     decoder: options.DecoderOption = None,
     temperature: TemperatureOption = None,
@@ -55,10 +51,10 @@ def sample(
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Draw random strings, one a line.
+    """Draw random strings, one per line.
 
-    An automaton gives each string its share of the total mass. A network is run as it stands, so if it
-    leaks, some runs never end. Those are cut off, and marked `unfinished`.
+    An automaton or a grammar draws each string in proportion to its weight. A network draws one symbol at a
+    time, and some runs may never end. Those are cut off, and marked `unfinished`.
 
     Example: `rnnwa sample specs/a-star-b.yaml -n 5 --seed 1`
     """
@@ -86,7 +82,7 @@ def sample(
             done, unfinished = done + len(batch), unfinished + batch.finished.count(False)
             output.write_lines(_json(batch) if as_json else map(_line, batch.strings, batch.finished))
     if unfinished:
-        context = model.core.longest
+        context = model.context
         limit = (
             f"{max_len:,} (--max-len)"
             if context is None or max_len <= context

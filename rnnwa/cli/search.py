@@ -17,8 +17,8 @@ from rnnwa.errors import InputError, LimitError, quoted
 from rnnwa.files import read_lines
 
 _WHICH, _WEIGHTS, _COMPARING = (
-    "Which strings compete",
-    "How they are weighed",
+    "Which strings to search",
+    "How strings are weighed",
     "Comparing with inexact searches",
 )
 
@@ -41,7 +41,8 @@ def best_string(
         _option("WEIGHT", "Ask whether any string has at least this weight.", callback=options.check_number),
     ] = None,
     posterior: Annotated[
-        bool, _switch("--posterior", "Also give each weight as a share of all strings with the prefix.")
+        bool,
+        _switch("--posterior", "Also divide each weight by the total weight of all strings with the prefix."),
     ] = False,
     prefix: Annotated[
         str, _option("STRING", "Search only strings that begin with this prefix.", _WHICH)
@@ -82,7 +83,7 @@ def best_string(
         str | None,
         _option(
             "B",
-            "Multiply by e^B for each symbol of the model of --times.",
+            "Multiply by e^B for each word or symbol that the --times model reads.",
             _WEIGHTS,
             callback=options.check_number,
         ),
@@ -107,13 +108,13 @@ def best_string(
         list[int] | None,
         _option(
             "WIDTH",
-            f"Compare with a beam of this width. This may be repeated. Default: {DEFAULT_BEAM}.",
+            f"Compare with beam search of this width. This option may be repeated. Default: {DEFAULT_BEAM}.",
             _COMPARING,
         ),
     ] = None,
     length_penalty: Annotated[
         float | None,
-        _option("A", "Rank a beam's results by log weight over length to the power A.", _COMPARING),
+        _option("A", "Rank the results of beam search by log weight / length^A.", _COMPARING),
     ] = None,
     timeout: options.TimeoutOption = DEFAULT_SECONDS,
     jobs: streams.JobsOption = None,
@@ -123,7 +124,7 @@ def best_string(
 ) -> None:
     """Find the strings that weigh most, with proof.
 
-    If the time runs out first, it gives the best that it has found, and a bound on every other string.
+    If time runs out first, the result is the best found so far, and a bound on every other string.
     A stream of specs gets one answer for each, and --timeout applies to each spec or prompt.
 
     Example: `rnnwa best-string specs/two-paths.yaml --top 2`
@@ -154,7 +155,7 @@ def best_string(
         verdicts = _search_specs(specs, options.overrides(settings), query, display, timeout, jobs)
     elif file is not None:
         answers = partial(rnnwa.best_completions, specs, file, jobs=jobs, timeout=timeout, **query)
-        verdicts = _show_all(answers, display, streams.name_of(specs))
+        verdicts = _show_all(answers, display, specs.name)
     else:
         verdicts = {_search_one(specs, query | {"prefix": prefix}, display, timeout)}
     if check:
@@ -191,8 +192,8 @@ def _search_one(model: "rnnwa.Model", query: dict[str, Any], display: Display, t
         outcome: Listing | BestStrings = supervision.supervise(
             search, budget, LimitError("the search was stopped before it began")
         )
-    with output.about(streams.name_of(model)):
-        return display.show(outcome, printed, getattr(model.core.spec, "scale", "real"))
+    with output.about(model.name):
+        return display.show(outcome, printed, model.weight_scale)
 
 
 def _search_specs(
@@ -226,4 +227,6 @@ def _show_all(answers: "partial[Any]", display: Display, name: str | None = None
             output.print_note(counts, "yellow" if statuses["unproved"] else "green")
         print_search_errors(errors, display.as_json)
 
-    return streams.show_answers(lambda budget: answers(budget=budget), show, "Searching", name, summary)
+    return streams.show_answers(
+        lambda budget: answers(total_timeout=budget), show, "Searching", name, summary
+    )

@@ -42,10 +42,6 @@ def open_specs(
         return rnnwa.load_document(first, options.overrides(settings))
 
 
-def name_of(model: "rnnwa.Model") -> str:
-    return model.core.spec.name if model.core.spec else ""
-
-
 def answer_specs(
     specs: "rnnwa.Model | Iterator[rnnwa.SpecText]",
     settings: list[str] | None,
@@ -61,13 +57,13 @@ def answer_specs(
     if isinstance(specs, rnnwa.Model):
         with working(title, timeout) as budget:
             result = question(specs, timeout=budget)
-        with output.about(name_of(specs)):
+        with output.about(specs.name):
             verdicts = {show(result)}
     else:
         parameters = options.overrides(settings)
         verdicts = show_answers(
             lambda budget: rnnwa.map_specs(
-                question, specs, parameters, jobs=jobs, timeout=timeout, budget=budget
+                question, specs, parameters, jobs=jobs, timeout=timeout, total_timeout=budget
             ),
             show,
             title,

@@ -4,6 +4,7 @@ import ast
 import inspect
 import re
 import typing
+from collections.abc import Iterable
 from pathlib import Path
 
 import pytest
@@ -44,7 +45,8 @@ def test_no_public_signature_returns_an_unexported_type():
 def test_a_function_of_a_model_is_a_method_and_there_are_no_others():
     def takes_a_model(function):
         first = next(iter(inspect.signature(function).parameters), None)
-        return rnnwa.Model in classes_in(typing.get_type_hints(function).get(first))
+        hint = typing.get_type_hints(function).get(first)
+        return rnnwa.Model in classes_in(hint) and typing.get_origin(hint) is not Iterable
 
     methods = {name: value for name, value in vars(rnnwa.Model).items() if inspect.isfunction(value)}
     public = {name: value for name, value in methods.items() if not name.startswith("_")}
