@@ -29,7 +29,7 @@ NUMBER_DIGITS = 100_000
 """Digits in the numerator or denominator of one number in a spec."""
 
 HUGE_OPERATIONS = 25
-"""Operations on numbers of `NUMBER_DIGITS` in one file. One on a tenth of the digits counts a hundredth."""
+"""Operations on numbers of `NUMBER_DIGITS` in one file. The cost is quadratic in the digits."""
 
 EXPRESSION_TOKENS = 10_000
 """Numbers, names and signs in one expression."""

@@ -154,7 +154,7 @@ def mass_bounds(model: LanguageModel, budget: Budget, digits: int) -> Consistenc
     lower, upper, exact = _root_mass(model, budget, digits)
     reason, sampled = "The total mass is the prefix mass of the empty string.", None
     if model.may_leak:
-        reason = "The strings in a beam of the likeliest prefixes give the lower bound, and runs may not end."
+        reason = "The lower bound adds up the strings that a beam search found. Other runs may never end."
         sampled = sampled_lengths(model, None, budget.share(1 / 2))
         lower, exact = round_down(max(proved_masses(model, budget)), digits), None
         upper = min(upper, Decimal(1))

@@ -163,7 +163,7 @@ def verify(
     digits: int | None = None,
     timeout: Timeout = DEFAULT_SECONDS,
 ) -> rnnwa.Verification:
-    """Check a certificate again, without searching. The result is true if it holds for this model.
+    """Check a saved proof of a consistency verdict. The result is true if it holds for this model.
 
     `certificate` is a file, or what `read_certificate` gives. One that rests on a tolerance holds only if
     `tolerance` is at least as large. If time runs out, the result's `valid` is None.

@@ -77,7 +77,9 @@ def _batch(
 
 def _prefix(model: rnnwa.Model, prefix: Text, unknown: str | None) -> Indices:
     if unknown == "zero":
-        raise InputError("nothing follows a symbol that scores 0; give `--unknown` a substitute instead")
+        raise InputError(
+            "no symbol can follow a prefix that weighs 0; give `--unknown` a substitute instead of zero"
+        )
     return model.core.alphabet.encode([prefix], unknown).symbols
 
 

@@ -244,7 +244,7 @@ def _listed(own: Indices, fallback: Indices, stride: int) -> Indices:
             listed.add(key)
         if len(listed) > limits.FAILURE_PAIRS:
             raise LimitError(
-                f"the failure arcs pass symbols on more often than the limit of {limits.FAILURE_PAIRS:,}"
+                f"more pairs of a state and a symbol back off than the limit of {limits.FAILURE_PAIRS:,}"
             )
     return np.sort(np.fromiter(listed, np.int64, len(listed)))
 

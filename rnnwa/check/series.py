@@ -35,7 +35,7 @@ def check_series(graph: PathGraph, digits: int) -> Claim:
         if not dies_out(denominator):
             reason = (
                 "The sum has no limit: the total weight of the strings of length k does not tend to 0 as k "
-                "grows, so the partial sums grow or swing for ever."
+                "grows, so the partial sums grow or oscillate for ever."
             )
             return Claim("divergent", None, None, reason=reason)
         mass = numerator(1) / denominator(1)

@@ -26,8 +26,8 @@ def equiv(
 ) -> None:
     """Prove whether two models give all strings the same weights.
 
-    For automata the answer is exact, and a no comes with a shortest string on which they differ. With a
-    network on either side, it looks for such a string and otherwise says unknown.
+    For two automata the answer is exact, and a no comes with a shortest string whose weights differ. For
+    other models the command looks for such a string, and says unknown if it finds none.
 
     Example: `rnnwa equiv specs/loop.yaml specs/mixture.yaml`
     """
@@ -64,7 +64,7 @@ def distance(
     settings: options.PairSetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Prove how far apart two models are.
+    """Give proved bounds on the distance between two models.
 
     It bounds the largest difference in the weight of any string, and the total variation, which is half
     the sum of all differences. The bounds tighten until the time is up. The KL divergence is an estimate.
@@ -150,7 +150,7 @@ def minimize(
         result = rnnwa.minimize(model, timeout=budget)
     output.emit_spec(result, target)
     signs = " Some weights are negative." if result.signed else ""
-    output.print_note(f"The fewest states that will do: {result.describe()['states']:,}.{signs}", "dim")
+    output.print_note(f"States in the minimal automaton: {result.describe()['states']:,}.{signs}", "dim")
 
 
 def normalize(
@@ -163,9 +163,10 @@ def normalize(
     timeout: options.GiveUpOption = None,
     settings: options.SetOption = None,
 ) -> None:
-    """Rescale an automaton or a grammar so that the weights of each state or nonterminal sum to 1.
+    """Rescale an automaton or a grammar to local probabilities.
 
-    The distribution stays the same: every string's weight is divided by the total mass, which must be finite.
+    The weights of each state or nonterminal then sum to 1. Every string's weight is divided by the total
+    mass, which must be finite, so the distribution stays the same.
 
     Example: `rnnwa normalize specs/loop.yaml --set q=5 | rnnwa consistency`
     """

@@ -16,7 +16,7 @@ def import_ctc(
         ),
     ],
     vocab: Annotated[
-        str, typer.Option(metavar="FILE", help="The token of each column: one a line, or as JSON.")
+        str, typer.Option(metavar="FILE", help="The token of each column: one per line, or as JSON.")
     ],
     blank: Annotated[str, typer.Option(metavar="TOKEN", help="The blank token.")],
     space: Annotated[

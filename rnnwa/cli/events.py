@@ -16,7 +16,7 @@ from rnnwa.files import read_lines
 
 
 def _which(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help, rich_help_panel="Which strings")
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="Which strings to count")
 
 
 MatchOption = Annotated[
@@ -49,7 +49,10 @@ def mass(
         ),
     ] = "0",
     samples: Annotated[
-        int, typer.Option(metavar="N", help="The most random runs behind the estimate. With 0 there is none.")
+        int,
+        typer.Option(
+            metavar="N", help="Use up to N random runs for the estimate. With 0, no estimate is made."
+        ),
     ] = 20_000,
     seed: options.SeedOption = 0,
     float32: options.Float32Option = False,
@@ -60,8 +63,9 @@ def mass(
 ) -> None:
     """Give the total weight of a set of strings.
 
-    An automaton's is solved for. Other models get proved bounds that tighten while the command runs, and an
-    unbiased estimate. A file or pipe may hold several specs, which are answered in order.
+    An automaton's mass is found by solving linear equations. Other models get proved bounds that tighten
+    while the command runs, and an unbiased estimate. A file or pipe may hold several specs, which are
+    answered in order.
 
     Example: `rnnwa mass specs/a-star-b.yaml --match 'a(aa)*b'`
     """
@@ -109,7 +113,7 @@ def rank(
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Give each string's place in the order of best-string, from 1.
+    """Give each string's rank by weight, where the best string is 1.
 
     The strings are the arguments, or the lines of `--file` or of standard input. One search ranks them all. A
     rank that is not settled in time gets proved bounds and an unbiased estimate.
@@ -122,7 +126,7 @@ def rank(
     options.check_one_pipe(spec=spec, strings=file, choices=among)
     model = options.load(spec, settings)
     if file == "-" and sys.stdin.isatty():
-        output.print_note("Type one string a line, and Ctrl-D to end.", "dim")
+        output.print_note("Type one string per line, and Ctrl-D to end.", "dim")
     texts = [*(strings or []), *(read_lines(file) if file else [])]
     with working("Ranking", timeout) as budget:
         ranks = rnnwa.rank(

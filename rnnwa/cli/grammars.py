@@ -44,7 +44,7 @@ def parse(
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Give the best derivation of each string in a grammar: its weight and its tree.
+    """Give the best parse tree of each string under a grammar.
 
     The strings are the arguments, or the lines of `--file` or of standard input. One that has no derivation
     weighs 0 and has no tree.

@@ -13,7 +13,7 @@ from rnnwa.cli.progress import waiting
 
 FileArgument = Annotated[
     str,
-    typer.Argument(metavar="FILE", help="The file to read, perhaps compressed, or - for standard input."),
+    typer.Argument(metavar="FILE", help="The file to read, or - for standard input. It may be compressed."),
 ]
 
 
@@ -127,7 +127,7 @@ def import_kaldi(
     archive: Annotated[
         str,
         typer.Argument(
-            metavar="ARCHIVE", help="The text archive, perhaps compressed, or - for standard input."
+            metavar="ARCHIVE", help="The text archive, or - for standard input. It may be compressed."
         ),
     ],
     symbols: SymbolsOption = None,

@@ -98,13 +98,13 @@ def verify(
     ],
     tolerance: Annotated[
         str | None,
-        typer.Option(metavar="T", help="Accept a certificate that rests on a tolerance of at most T."),
+        typer.Option(metavar="T", help="Accept a certificate that was made with a tolerance of at most T."),
     ] = None,
     digits: Annotated[
         int | None,
         typer.Option(
             metavar="N",
-            help="The number of digits in the bounds. The default is the certificate's, up to 100.",
+            help="The number of digits in the bounds. By default the certificate says, up to 100.",
         ),
     ] = None,
     timeout: Annotated[
@@ -113,10 +113,10 @@ def verify(
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Check a certificate again, without searching.
+    """Check a saved proof of a consistency verdict.
 
-    Exits with 0 if it holds for this model, with 1 if it does not, and with 3 if time runs out. A certificate
-    that rests on a tolerance holds only if `--tolerance` grants one at least as large.
+    The exit status is 0 if the certificate holds for this model, 1 if it does not, and 3 if time runs out.
+    A certificate that was made with a tolerance holds only if `--tolerance` is at least as large.
 
     Example: `rnnwa consistency specs/loop.yaml --certificate c.json && rnnwa verify specs/loop.yaml c.json`
     """

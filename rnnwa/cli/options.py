@@ -78,7 +78,7 @@ PipedSpecArgument = Annotated[
 FirstArgument = Annotated[str, typer.Argument(metavar="A", help="A spec file, or - for standard input.")]
 SecondArgument = Annotated[str, typer.Argument(metavar="B", help="The spec to compare with A.")]
 CorpusArgument = Annotated[
-    str, typer.Argument(metavar="CORPUS", help="A file with one string a line, or - for standard input.")
+    str, typer.Argument(metavar="CORPUS", help="A file with one string per line, or - for standard input.")
 ]
 
 SetOption = Annotated[
@@ -102,7 +102,7 @@ Float32Option = Annotated[
         help="Run a network in single precision, as PyTorch does, without checking its rounding errors.",
     ),
 ]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, one object per line.")]
 OutputOption = Annotated[
     Path | None, file_option("Write to this file instead of standard output.", "--output", "-o")
 ]

@@ -9,7 +9,7 @@ from rnnwa.cli.devices import with_device
 from rnnwa.cli.help import Command, Group
 
 COMMANDS = {
-    "Ask": {
+    "Weigh, search and sum": {
         "eval": "scoring.evaluate",
         "best-string": "search.best_string",
         "mass": "events.mass",
@@ -23,7 +23,7 @@ COMMANDS = {
         "perplexity": "scoring.perplexity",
         "parse": "grammars.parse",
     },
-    "Look and convert": {
+    "Inspect and convert": {
         "example": "specs.example",
         "show": "specs.show",
         "import": "formats.imports",

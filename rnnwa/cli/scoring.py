@@ -53,8 +53,8 @@ def evaluate(
 ) -> None:
     """Give the weights of strings.
 
-    They are the arguments, or the lines of `--file` or of standard input. Lines are answered as they arrive,
-    in constant memory. The empty string is `''` or an empty line.
+    The strings are the arguments, or the lines of `--file` or of standard input. Lines are answered as they
+    arrive, in constant memory. The empty string is `''` or an empty line.
 
     Example: `rnnwa eval specs/a-star-b.yaml aaab --exact`
     """
@@ -63,7 +63,7 @@ def evaluate(
         raise InputError("the spec comes from standard input, so give the strings as arguments or by --file")
     model = options.load(spec, settings)
     if file == "-" and sys.stdin.isatty():
-        output.print_note("Type one string a line, and Ctrl-D to end.", "dim")
+        output.print_note("Type one string per line, and Ctrl-D to end.", "dim")
     corpora: list[list[str] | str | None] = [strings, file]
     batches = chain.from_iterable(
         rnnwa.stream_weights(model, corpus, corpus_format=corpus_format, unknown=unknown, float32=float32)
@@ -175,8 +175,8 @@ def next_symbols(
 ) -> None:
     """Give the probability of each symbol after a prefix.
 
-    `$` stands for stopping. For an automaton a probability is the share of the prefix's mass that goes on
-    with that symbol.
+    `$` stands for the end of the string. In an automaton, a symbol's probability is the total weight of the
+    strings that continue with it, divided by that of all strings with the prefix.
 
     Example: `rnnwa next specs/a-star-b.yaml aa`
     """

@@ -97,8 +97,8 @@ class Display:
                 if best.upper_bound is None
                 else f"no string weighs more than {output.cell(best.upper_bound)}"
             )
-            settled = "proved" if best.basis == "real" else "settled in floating point"
-            lead = f"{best.proved_results:,} of {count:,} results are {settled}, from the top"
+            settled = "proved" if best.basis == "real" else "certain up to rounding"
+            lead = f"{best.proved_results:,} of {count:,} results are {settled}, counting from the best"
             output.print_note(f"unproved: {best.reason}; {lead}; {bound}", "yellow")
         elif not count and not best.answer:
             output.print_note(f"{best.status}: every string within the limits weighs 0")

@@ -24,7 +24,7 @@ class TorchActivation(StrEnum):
 def import_torch(
     file: FileArgument,
     vocab: Annotated[
-        str, typer.Option(metavar="FILE", help="The vocabulary: one token a line, or a JSON list or map.")
+        str, typer.Option(metavar="FILE", help="The vocabulary: one token per line, or a JSON list or map.")
     ],
     end: Annotated[str, typer.Option(metavar="TOKEN", help="The token that ends a string.")],
     start: Annotated[
@@ -43,12 +43,14 @@ def import_torch(
     ] = None,
     layers: Annotated[
         str | None,
-        typer.Option(metavar="A,B", help="The recurrent and linear modules between the tables, in order."),
+        typer.Option(metavar="A,B", help="The modules between the embedding and the output layer, in order."),
     ] = None,
     output: Annotated[
         str | None,
         typer.Option(
-            "--output", metavar="NAME", help="The tensor that gives the logits. A .yaml file here acts as -o."
+            "--output",
+            metavar="NAME",
+            help="The output layer's tensor. If NAME ends in .yaml, this means -o.",
         ),
     ] = None,
     initial: Annotated[
@@ -65,8 +67,8 @@ def import_torch(
 ) -> None:
     """Read a PyTorch RNN, LSTM or GRU language model, saved as safetensors, npz or .pt.
 
-    Shapes and recorded ties say which tensor has which role. Where they leave two readings, an option must
-    settle it.
+    The role of each tensor is inferred from its shape. If the shapes are ambiguous, the command stops and
+    names the option that settles the matter.
 
     Example: `rnnwa import torch lstm.safetensors --vocab vocab.txt --end '<eos>' -o lstm.yaml`
     """
@@ -114,7 +116,10 @@ def import_transformers(
     device: DeviceOption = None,
     target: options.OutputOption = None,
 ) -> None:
-    """Name a causal language model of the transformers library in a spec. Its own code is never run.
+    """Write a spec that refers to a causal language model of the transformers library.
+
+    Code that comes with the model is never run. Searches of such a model are exhaustive and not proved,
+    because they trust its floating-point outputs.
 
     Example: `rnnwa import transformers distilbert/distilgpt2 --end . -o gpt2.yaml`
     """

@@ -230,7 +230,7 @@ class ModulePredictor(Predictor):
         for row, length in enumerate([0, 1, strings.shape[1]]):
             if not self.agree(self.along(strings[row : row + 1, :length]), together[row, : length + 1]):
                 raise InputError(
-                    "this is no causal language model: its logits at a position change with later tokens, "
+                    "this is not a causal language model: its logits at a position change with later tokens, "
                     "with the other rows of the batch, or from one call to the next"
                 )
 

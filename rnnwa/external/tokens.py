@@ -46,7 +46,7 @@ class Tokens:
         if self._vocabulary.get(token, len(self.names)) < len(self.names):
             return self._vocabulary[token]
         parts = self._tokenize(None, token)
-        advice = f"it is parted into {parts}" if len(parts) > 1 else suggestion(token, self.names)
+        advice = f"the tokenizer splits it into {parts}" if len(parts) > 1 else suggestion(token, self.names)
         raise InputError(f"the model has no token {quoted(token)}; {advice}")
 
     def alphabet(self, end: int) -> TokenAlphabet:

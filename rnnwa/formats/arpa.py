@@ -135,7 +135,7 @@ def _ngrams(rows: Rows, order: int, numbers: dict[str, int]) -> _Ngrams:
     """Some toolkits list n-grams with `<s>` past the start or `</s>` before the end. Those are left out."""
     rows.refuse(
         (rows.widths <= order) | (rows.widths > order + 2),
-        f"a line here is a logarithm, {order} word(s) and perhaps a back-off weight",
+        f"a line here must have a log probability, {order} word(s) and an optional back-off weight",
     )
     parse = weight_parser("log10")
     probabilities, backoffs = (rows.numbers(rows.column(place), parse) for place in (0, order + 1))

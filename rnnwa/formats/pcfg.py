@@ -104,7 +104,7 @@ def _choices(tokens: list[_Token], parse: Parse) -> Iterator[tuple[list[_Token],
             raise InputError(f"a right side must end with its weight; {_FORM}", last.location)
         for token in right:
             if token.kind not in ("name", "word"):
-                problem = f"{quoted(token.text)} stands inside a right side; part right sides by |"
+                problem = f"{quoted(token.text)} stands inside a right side; separate right sides with |"
                 raise InputError(problem, token.location)
             if token.text in ("''", '""'):
                 raise InputError("a word is empty; an empty rule is written S -> [0.5]", token.location)

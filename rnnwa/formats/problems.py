@@ -56,7 +56,7 @@ def _read_source(source: PathLike, overrides: Overrides | None) -> Problem:
     root = parse_yaml(text, file)
     if not root.is_mapping:
         raise root.error(
-            "this is no machine or formula; give a spec, bbchallenge text such as 1RB1LB_1LA1RZ, "
+            "this is neither a machine nor a formula; give a spec, bbchallenge text such as 1RB1LB_1LA1RZ, "
             "turingmachine.io YAML or DIMACS CNF"
         )
     if _is_turingmachine_io(root):
@@ -299,7 +299,7 @@ def _content(text: str, file: str) -> Iterator[tuple[Location, list[str]]]:
 
 def _literal(word: str, variables: int, place: Location) -> int:
     if not _LITERAL.fullmatch(word):
-        raise InputError(f"{quoted(word)} is no literal; write whole numbers, such as `1 -2 0`", place)
+        raise InputError(f"{quoted(word)} is not a literal; write whole numbers, such as `1 -2 0`", place)
     if abs(int(word)) > variables:
         raise InputError(
             f"the literal {word} is past the header's {variables} variable(s); raise that count", place

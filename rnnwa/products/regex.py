@@ -156,7 +156,7 @@ class _Builder:
             case "FAILURE":
                 return self._letter([])
             case "GROUPREF" | "GROUPREF_EXISTS":
-                raise InputError("--match must be regular, and a reference back to a group is not")
+                raise InputError("--match takes no backreference, since that is not regular")
         raise InputError(
             "--match takes no atomic group or possessive repeat, which depend on the order of backtracking; "
             "write it with plain regular operators"

@@ -167,7 +167,7 @@ class _Parser:
         if token not in self._parameters:
             advice = suggestion(token, self._parameters) if self._parameters else "define it in `parameters`"
             raise InputError(
-                f"{quoted(self._text)} is not a number: {quoted(token)} is no parameter; {advice}"
+                f"{quoted(self._text)} is not a number: {quoted(token)} is not a parameter; {advice}"
             )
         self.used_parameters = True
         return self._checked(self._parameters[token])

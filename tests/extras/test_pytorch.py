@@ -135,8 +135,8 @@ def test_a_module_that_does_more_is_wrapped(change):
         (lambda logits: logits[:, -1], "must give"),
         (lambda logits: logits[..., :2], "must give"),
         (lambda logits: logits * torch.nan, "holds NaN"),
-        (lambda logits: logits.flip(1), "no causal language model"),
-        (lambda logits: logits.cumsum(0), "no causal language model"),
+        (lambda logits: logits.flip(1), "not a causal language model"),
+        (lambda logits: logits.cumsum(0), "not a causal language model"),
         (lambda logits: {"x": logits}, "must give a tensor of logits"),
     ],
 )

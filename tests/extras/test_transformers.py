@@ -142,7 +142,7 @@ def test_the_command_line(cli):
         ("eval m.yaml a --digits 20", "floating-point"),
         (f"eval m.yaml {'b' * 24}", "context of 23"),
         ("consistency m.yaml --certificate c.json", "certificate"),
-        ("import transformers model --end bb", "parted into"),
+        ("import transformers model --end bb", "splits it into"),
         ("import transformers ./nowhere", "no folder"),
     ]:
         outcome = cli(line)
@@ -166,7 +166,7 @@ def test_what_is_no_causal_model_is_refused(tmp_path):
     saved(tmp_path / "mute", "gpt2")
     for file in (tmp_path / "mute").glob("tokenizer*"):
         file.unlink()
-    for folder, message in {"masked": "no causal", "headless": "lm_head", "mute": "tokenizer"}.items():
+    for folder, message in {"masked": "not a causal", "headless": "lm_head", "mute": "tokenizer"}.items():
         with pytest.raises(rnnwa.InputError, match=message):
             rnnwa.import_transformers(tmp_path / folder)
 

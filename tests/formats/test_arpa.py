@@ -121,7 +121,7 @@ def test_an_impossible_ngram_does_not_back_off(imported):
         ("\\end\\", "", ":3: the file is cut short"),
         ("\\2-grams:", "\\3-grams:", ":10: expected the line"),
         ("<s> a", "a </s>", ":12: .*listed twice"),
-        ("<s> a", "<s>", ":11: a line here is"),
+        ("<s> a", "<s>", ":11: a line here must"),
         ("-0.5", "-0,5", ":7: .*decimal point"),
         ("-0.5", "0.5", ":7: the log probability '0.5' is positive"),
         ("<s> a", "a -0.5", ":11: '-0.5' is not among the 1-grams"),

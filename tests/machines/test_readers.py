@@ -129,7 +129,7 @@ def test_dimacs(text, read):
         (BEAVER, "4\n", "4\n1RZ\n", "m:3: the file must hold one machine"),
         (FORMULA, "3 3", "3 4", "m:2: the header promises 4 clause"),
         (FORMULA, "2 3 0", "2 4 0", "m:5: the literal 4 is past"),
-        (FORMULA, "-2", "x2", "m:4: 'x2' is no literal"),
+        (FORMULA, "-2", "x2", "m:4: 'x2' is not a literal"),
         (FORMULA, "cnf", "wcnf", "m:2: a formula must begin `p cnf"),
         ("kind: wfa\ninitial: {}\narcs: []\nfinal: {}", "{}", "{s: 1}", "m:1: `kind: wfa` is not a machine"),
     ],

@@ -76,8 +76,8 @@ def test_states_that_no_symbols_complete_are_dropped():
 @pytest.mark.parametrize(
     ("regex", "message"),
     [
-        (r"(a+)b\1", "must be regular"),
-        ("(a)?(?(1)b)", "must be regular"),
+        (r"(a+)b\1", "no backreference"),
+        ("(a)?(?(1)b)", "no backreference"),
         ("a++", "possessive"),
         ("(a", "position 0"),
         ("(?<=a*)b", "fixed-width"),

@@ -48,7 +48,7 @@ def test_numbers_longer_than_python_prints():
         ("2 p", "out of place"),
         ("P", "did you mean 'p'"),
         ("1_000", "out of place"),
-        ("__import__('os')", "no parameter"),
+        ("__import__('os')", "not a parameter"),
     ],
 )
 def test_errors(text, message):

@@ -95,7 +95,7 @@ def test_parameters_are_overridden():
         (DENSE, "  b:", "\xa0\xa0b:", r":7: .*no-break space"),
         (DENSE, "kind: ", "kind:\xa0", ":2: .*no-break space"),
         (DENSE, "kind", "```yaml\nkind", ":1: .*Markdown fence"),
-        (DENSE, "1 - p]", "1 - q]", ":8: .*'q' is no parameter"),
+        (DENSE, "1 - p]", "1 - q]", ":8: .*'q' is not a parameter"),
         (DENSE, "1 - p]", "1 - p, 0]", ":8: .*must have 2 entries, but has 3"),
         (DENSE, "       0]", "       x]", ":10: 'x' is not a number"),
         (DENSE, "[1, 0]", "[1, 0", ":5: this is not valid YAML.*line 4"),

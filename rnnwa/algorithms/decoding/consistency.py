@@ -82,10 +82,10 @@ def _decide(model: LanguageModel, decoder: Decoder, budget: Budget, digits: int)
             return replace(search.unknown(), reason=reason)
         _require_mass(model)
         if keeps_all and model.may_leak and _stops_steadily(model, budget):
-            reason = "The probability of stopping is bounded away from 0, and so it is at any temperature."
+            reason = "The probability of stopping is bounded away from 0, at any temperature."
             return search.consistent("bounded", reason)
         if unchanged and not model.signed:
-            reason = "This decoder keeps every symbol, and ratios of prefix masses always lead to an end."
+            reason = "This decoder prunes nothing, and the model's total mass is finite, so every run ends."
             return search.consistent("structure", reason)
         search.run()
     return search.unknown() if search.verdict is None else search.verdict
@@ -192,7 +192,7 @@ class _Search:
         """Take in what a graph proves, and say whether that is the verdict."""
         self.budget.count(2000 * len(graph.edges.sources))
         if graph.ending[ROOT]:
-            reason = "Wherever a run may get to, the decoder keeps a way to the end."
+            reason = "From every prefix that the decoder can reach, it can still reach the end marker."
             if graph.only_string is not None:
                 reason = "The decoder has no choice at any step, and its one run ends."
             self.verdict = replace(self.consistent(method, reason), string=graph.only_string)
@@ -217,7 +217,7 @@ class _Search:
         if loop is None:
             reason += " The bounds do not show which symbols it takes, so no loop is given."
         elif not loop.forced:
-            reason += " It still has choices, and the loop is one way to go."
+            reason += " The decoder still has choices, and the loop shows one of its runs."
         return Decoded(
             "inconsistent", lower, upper, exact, reason, method=method, decoder=self.decoder, loop=loop
         )

@@ -123,10 +123,10 @@ def _rounding(result: Consistency, graph: PathGraph) -> Iterator[Finding]:
     gap = abs(result.details.get("defect", max(1 - result.lower, result.upper - 1)))
     option = f"`--tolerance 1e{max(gap.adjusted() + 1, -100)}`"
     if digits := _rounded_digits(graph):
-        sentence = f"Rounding the weights to {digits} digits could explain the gap; {option} forgives it."
+        sentence = f"Rounding the weights to {digits} digits could explain the gap; {option} accepts it."
         yield sentence, {"rounding_could_explain": True}
     elif gap < 1e-4:
-        yield f"If the weights were rounded, {option} forgives the gap.", {}
+        yield f"If the weights were rounded, {option} accepts the gap.", {}
 
 
 def _near_one(value: float) -> str:
