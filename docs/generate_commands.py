@@ -17,6 +17,7 @@ _INTRODUCTION = """\
 # Commands
 
 `rnnwa COMMAND --help` prints any section of this page, and `rnnwa --version` the version.
+The [glossary](glossary.md) defines the terms.
 """
 
 _CONVENTIONS = """\
@@ -24,13 +25,13 @@ _CONVENTIONS = """\
 
 | Topic | Rule |
 |---|---|
-| Input | `-` is standard input, and any file may be gzipped. |
+| Input | `-` is standard input, and any file may be compressed by gzip, xz or bzip2. |
 | Options | An option that is given twice is an error, unless its help says that it may be repeated. |
 | Output | A terminal gets tables, and a pipe tab-separated lines with no header. `--json` is for programs. |
 | Notes | Remarks, progress and errors go to standard error. An error in a file begins `FILE:LINE:`. |
 | Files | `-o` replaces a file only once the new one is whole. A name that ends in `.gz` is gzipped. |
 | Ctrl-C | A search, a proof or a training run stops with what it has. A second Ctrl-C quits at once. |
-| Exit status | 0 for any answer and 2 for bad input. With `--check`, 0 is yes, 1 no and 3 unknown. |
+| Exit status | 0 is any answer, and 2 bad input. With `--check`, 0 is yes, 1 no and 3 unknown. |
 | Colour | `NO_COLOR=1` turns it off. |
 | Completion | `rnnwa --install-completion` sets it up for bash, zsh, fish or PowerShell. |
 | Examples | `specs/` is in the source tree. Elsewhere, `rnnwa example NAME` prints `specs/NAME.yaml`. |

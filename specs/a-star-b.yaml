@@ -1,4 +1,5 @@
-# Any number of a's and then one b: a^k b weighs p^k (1 - p), so aaab weighs 2/81.
+# An automaton for any number of a's followed by one b.
+# The string a^k b weighs p^k (1 - p), so aaab weighs 2/81.
 # A matrix has a row for the state that an arc leaves and a column for the one that it enters.
 kind: wfa
 alphabet: [a, b]

@@ -1,5 +1,6 @@
-# Every S becomes two more with weight p, or the letter a with weight q. The rules sum to 1, yet the strings
-# weigh only q/p in all once p is above 1/2: the rest leaks into trees that grow for ever.
+# A grammar whose rules sum to 1 and whose strings do not.
+# Every S becomes two more with weight p, or the letter a with weight q. Once p is above 1/2, the strings
+# weigh only q/p in all, and the rest leaks into trees that grow for ever.
 # Try `--set p=1/2`, which is consistent but has an infinite expected length, and `--set p=1/3`.
 kind: grammar
 start: S

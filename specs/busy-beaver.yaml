@@ -1,4 +1,5 @@
-# The busy beaver with two states: a Turing machine that halts after 6 steps, and leaves four ones.
+# A Turing machine that halts after 6 steps.
+# It is the busy beaver with two states, and leaves four ones.
 # In bbchallenge text it is 1RB1LB_1LA1RZ. Try `rnnwa simulate` and `rnnwa compile` on it.
 kind: turing-machine
 blank: 0

@@ -1,4 +1,4 @@
-# A network that waits: nearly all of its mass is on a^100.
+# A network that puts nearly all of its mass on a^100.
 # That string weighs 1 - 3.7573e-42, which a double shows as 1. See the rest with --digits 50.
 # A search with a shorter length limit misses it, and says that it has not covered all lengths.
 kind: rnn

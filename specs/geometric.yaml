@@ -1,5 +1,6 @@
-# A ReLU network that acts as a coin: a^k weighs 2^-k / (1 + e^-z), and the empty string the rest.
-# The first neuron is 0 only at the first step; afterwards both logits are equal. It is consistent.
+# A ReLU network that tosses a coin to decide when to stop.
+# The string a^k weighs 2^-k / (1 + e^-z), and the empty string has the rest, so the network is consistent.
+# The first neuron is 0 only at the first step; afterwards both logits are equal.
 kind: rnn
 alphabet: [a]
 parameters: {z: 100}

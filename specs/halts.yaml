@@ -1,5 +1,6 @@
-# The network of a machine that halts after l steps. From then on the end marker gains on a.
-# So it is consistent, and its best string is a^(3l+5), with a weight above 0.257. Compare never-halts.
+# The network of a machine that halts after l steps.
+# From then on the end marker grows likelier at every step, so the network is consistent.
+# Its best string is a^(3l+5), with a weight above 0.257. Compare never-halts.
 kind: rnn
 alphabet: [a]
 parameters: {l: 6}

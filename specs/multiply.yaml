@@ -1,4 +1,5 @@
-# A counter machine that multiplies x by y. Try `rnnwa simulate` on it, with `--input x=6,y=7`.
+# A counter machine that multiplies x by y.
+# Try `rnnwa simulate` on it, with `--input x=6,y=7`.
 kind: counter-machine
 counters: {x: 2, y: 3, spare: 0, product: 0}
 start: outer

@@ -1,4 +1,5 @@
-# NAND as a perceptron: AND with every sign changed. Any Boolean function can be built from these.
+# A perceptron for NAND.
+# It is AND with every sign changed. Any Boolean function can be built from these.
 kind: network
 classes: [0, 1]
 layers:

@@ -1,4 +1,5 @@
-# The network of a machine that never halts. The chance of stopping at step t is 1 / (1 + e^(2t+2)).
+# The network of a machine that never halts.
+# The chance of stopping at step t is 1 / (1 + e^(2t+2)).
 # That falls so fast that most runs never end: the weights sum to 0.13751846..., and not to 1.
 kind: rnn
 alphabet: [a]

@@ -1,4 +1,5 @@
-# NOT as a perceptron: the bias makes it answer 1, unless the input cancels the bias.
+# A perceptron for NOT.
+# The bias makes it answer 1, unless the input cancels the bias.
 kind: network
 classes: [0, 1]
 layers:

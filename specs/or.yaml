@@ -1,4 +1,5 @@
-# OR as a perceptron: the weights of AND, with a bias that one input of 1 outweighs.
+# A perceptron for OR.
+# It has the weights of AND, with a bias that one input of 1 outweighs.
 kind: network
 classes: [0, 1]
 layers:

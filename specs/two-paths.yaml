@@ -1,4 +1,4 @@
-# The best string is not the string of the best path.
+# An automaton whose best string is not that of its best path.
 # The best path reads b, with weight 0.4, but the two paths that read a add up to 0.6.
 kind: wfa
 initial: {s: 1}

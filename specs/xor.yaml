@@ -1,4 +1,5 @@
-# XOR takes two layers, as no straight line parts (0, 1) and (1, 0) from (0, 0) and (1, 1).
+# A network of two layers for XOR.
+# One layer cannot do it, as no straight line separates (0, 1) and (1, 0) from (0, 0) and (1, 1).
 # The hidden units are OR and NAND, and the output is their AND.
 kind: network
 classes: [0, 1]

@@ -10,9 +10,16 @@ from pathlib import Path
 
 import pytest
 
+from rnnwa.spec.kinds import KINDS
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:^<!-- file: (\S+) -->\n+)?^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def check_console(block):
@@ -45,5 +52,17 @@ def test_examples(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!http)([^)#\s]+\.md)", page.read_text()):
-        assert (page.parent / target).exists(), target
+    for file, anchor in re.findall(r"\]\((?!http)([^)#\s]+\.md|(?=#))#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\) \|", PAGES[0].read_text(), re.MULTILINE)
+    assert sorted(listed) == [page.name for page in PAGES[1:]]
+
+
+def test_every_kind_of_spec_is_listed():
+    page = (ROOT / "docs" / "specs.md").read_text()
+    assert [kind for kind in KINDS if f"`{kind}`" not in page] == []
