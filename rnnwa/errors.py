@@ -71,6 +71,9 @@ class Location(NamedTuple):
 class InputError(ValueError):
     """Input that cannot be used. The message says what is wrong and how to mend it."""
 
+    in_options = False
+    """Whether an option is at fault whatever the model, so that every spec of a stream would fail alike."""
+
     def __init__(self, message: str, location: Location | None = None) -> None:
         message = naming_options(message)
         super().__init__(escaped(message if location is None else f"{location}: {message}"))
@@ -100,6 +103,16 @@ def locating(location: Location) -> Iterator[None]:
         yield
     except InputError as error:
         raise error.at(location) from None
+
+
+@contextmanager
+def checking_options() -> Iterator[None]:
+    """Mark the errors of a block that looks only at options, and not at a model."""
+    try:
+        yield
+    except InputError as error:
+        error.in_options = True
+        raise
 
 
 def escaped(text: str) -> str:

@@ -14,7 +14,7 @@ from rnnwa.alphabet import String, Text
 from rnnwa.api.boundary import Timeout, within
 from rnnwa.api.products import Choices, Number, pattern_of
 from rnnwa.budget import DEFAULT_SECONDS, Budget
-from rnnwa.errors import InputError, LimitError, naming_options
+from rnnwa.errors import InputError, LimitError, checking_options, naming_options
 from rnnwa.model import LanguageModel
 from rnnwa.numeric.rounding import DEFAULT_DIGITS, check_digits, round_down
 from rnnwa.spec.expressions import parse_fraction
@@ -50,11 +50,13 @@ def mass(
     from rnnwa.algorithms.mass import DIGITS, OUT_OF_TIME, Mass, event_mass
     from rnnwa.algorithms.search.bounds import Scope
 
-    core, width = model._core(float32), round_down(parse_fraction(gap))
+    with checking_options():
+        Scope.checked((), min_len, max_len)
+        check_digits(DIGITS if digits is None else digits)
+        if (width := round_down(parse_fraction(gap))) < 0 or not 0 <= samples <= _MOST_SAMPLES:
+            raise InputError(f"--gap must be at least 0, and --samples from 0 to {_MOST_SAMPLES:,}")
+    core = model._core(float32)
     scope = Scope.checked(_start(core, prefix, unknown), min_len, max_len)
-    check_digits(DIGITS if digits is None else digits)
-    if width < 0 or not 0 <= samples <= _MOST_SAMPLES:
-        raise InputError(f"--gap must be at least 0, and --samples from 0 to {_MOST_SAMPLES:,}")
 
     def add_up(budget: Budget) -> Mass:
         event = event_of(core, scope, budget, match, among, unknown)

@@ -11,7 +11,7 @@ import rnnwa
 from rnnwa.api.boundary import Timeout, spec_of, stopped_before, within
 from rnnwa.api.products import Number
 from rnnwa.budget import DEFAULT_SECONDS, Budget, OutOfTimeError
-from rnnwa.errors import InputError, naming_options
+from rnnwa.errors import InputError, checking_options, naming_options
 from rnnwa.files import FOREIGN, PathLike
 from rnnwa.numeric.rounding import DEFAULT_DIGITS
 from rnnwa.saving import check_replaceable, check_writable
@@ -90,9 +90,10 @@ def mass_report(
     from rnnwa.algorithms.decoders import Decoder
     from rnnwa.check.claims import working_digits
 
-    core, allowed = model.core, read_tolerance(tolerance)
-    rule = Decoder.of(decoder, temperature)
-    working = working_digits(digits, allowed)
+    with checking_options():
+        allowed, rule = read_tolerance(tolerance), Decoder.of(decoder, temperature)
+        working = working_digits(digits, allowed)
+    core = model.core
     if certificate is not None:
         if rule is not None:
             raise InputError(

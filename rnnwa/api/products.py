@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from rnnwa import limits
 from rnnwa.alphabet import Alphabet, Text, UnknownSymbolError
 from rnnwa.budget import Budget
-from rnnwa.errors import InputError, LimitError, Location
+from rnnwa.errors import InputError, LimitError, Location, checking_options
 from rnnwa.files import PathLike, display_name, read_lines
 from rnnwa.model import LanguageModel
 from rnnwa.spec.expressions import parse_fraction
@@ -40,8 +40,7 @@ def product_of(
     unknown: str | None = None,
 ) -> LanguageModel:
     """The model under these options. With `times`, a substitute for `unknown` symbols is one of its own."""
-    if times is None and (scale is not None or bonus is not None):
-        raise InputError("--scale and --bonus apply to the model of --times, which is missing")
+    factor = _factor_of(times, scale, bonus)
     for_choices = "zero" if times is not None and unknown is not None else unknown
     if (
         pattern := pattern_of(model.alphabet, budget, match=match, among=among, unknown=for_choices)
@@ -49,33 +48,41 @@ def product_of(
         from rnnwa.products.model import Matches
 
         model = model.matching(pattern, budget) or Matches(model, pattern)
-    return model if times is None else _rescored(model, times, scale, bonus, unknown)
+    return model if factor is None else _rescored(model, *factor, unknown)
 
 
-def _rescored(
-    first: LanguageModel,
-    second: LanguageModel,
-    scale: Number | None,
-    bonus: Number | None,
-    unknown: str | None,
-) -> LanguageModel:
-    from rnnwa.products.rescored import Rescored
-    from rnnwa.products.rescoring import Rescoring
-    from rnnwa.products.spelling import SpeltRescoring, is_spelt
-
+@checking_options()
+def _factor_of(
+    times: LanguageModel | None, scale: Number | None, bonus: Number | None
+) -> tuple[LanguageModel, Fraction, Fraction] | None:
+    """The second model, its power and the bonus. A power of 0 gives a model of ones."""
+    if times is None:
+        if scale is not None or bonus is not None:
+            raise InputError("--scale and --bonus apply to the model of --times, which is missing")
+        return None
     power, gain = parse_fraction(1 if scale is None else scale), parse_fraction(bonus or 0)
     if not (power == 0 or Fraction(1, limits.FACTOR) <= power <= limits.FACTOR):
         raise LimitError(f"--scale must be 0, or from 1/{limits.FACTOR:,} to {limits.FACTOR:,}")
     if not (gain == 0 or Fraction(1, limits.FACTOR) <= abs(gain) <= limits.FACTOR):
         raise LimitError(f"--bonus must be 0, or from 1/{limits.FACTOR:,} to {limits.FACTOR:,} in size")
-    if not len(second.alphabet):
+    if not len(times.alphabet):
         raise InputError("the model of --times has no symbols")
     if power == 0:
-        second, power = _all_ones(second.alphabet), Fraction(1)
-    if second.signed:
+        return _all_ones(times.alphabet), Fraction(1), gain
+    if times.signed:
         raise InputError(
             "the model of --times must have no negative weight; `rnnwa intersect` multiplies any two automata"
         )
+    return times, power, gain
+
+
+def _rescored(
+    first: LanguageModel, second: LanguageModel, power: Fraction, gain: Fraction, unknown: str | None
+) -> LanguageModel:
+    from rnnwa.products.rescored import Rescored
+    from rnnwa.products.rescoring import Rescoring
+    from rnnwa.products.spelling import SpeltRescoring, is_spelt
+
     spelt = is_spelt(first.alphabet, second.alphabet)
     factor = (SpeltRescoring if spelt else Rescoring)(second, first.alphabet, power, gain, unknown)
     factor.check_symbols()

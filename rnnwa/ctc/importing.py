@@ -21,18 +21,22 @@ def ctc_alphabet(
 ) -> tuple[Alphabet, int]:
     """The tokens other than the blank, and the blank's column."""
     names = list(tokens)
+    if not all(isinstance(name, str) for name in names):
+        raise InputError("each token must be text; a map goes from tokens to their columns")
     if isinstance(tokens, Mapping):
         if set(tokens.values()) != set(range(len(names))):
             raise InputError("the columns of the tokens must run from 0 without a gap")
         names.sort(key=tokens.__getitem__)
-    if not all(isinstance(name, str) and name for name in names if name != blank):
-        raise InputError("each token must be text that is not empty")
+    if not isinstance(blank, str | int | np.integer):
+        raise InputError(f"the blank must be a token or a column, but is {blank!r:.60}")
     if not isinstance(blank, str) and not -len(names) <= blank < len(names):
         raise InputError(f"the blank cannot be column {blank}, as there are {len(names)} tokens")
     if isinstance(blank, str) and blank not in names:
         raise InputError(f"the blank {quoted(blank)} is not in the vocabulary; {suggestion(blank, names)}")
     column = names.index(blank) if isinstance(blank, str) else int(blank) % len(names)
     del names[column]
+    if "" in names:
+        raise InputError("only the blank can be an empty token; give the others a name")
     if space is not None:
         # SentencePiece puts its one-character mark of a space at the start of a piece.
         marked = [name == space or (len(space) == 1 and name.startswith(space)) for name in names]

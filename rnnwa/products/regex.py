@@ -21,7 +21,7 @@ from interegular.fsm import FSM, Alphabet, OblivionError, crawl, epsilon
 
 from rnnwa import limits
 from rnnwa.budget import Budget
-from rnnwa.errors import InputError, LimitError, quoted
+from rnnwa.errors import InputError, LimitError, checking_options, quoted
 from rnnwa.indices import Indices, Mask
 from rnnwa.products.minimal import DEAD, minimal
 
@@ -52,22 +52,30 @@ def compile_regex(regex: str, characters: str, budget: Budget) -> tuple[Indices,
     State 0 starts, and the last state is dead.
     """
     try:
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            tree = _parser.parse(regex)
-        _compiler.compile(tree)  # it finds the faults that the parser does not
-        classes = _Builder("", budget)  # with no characters, it only collects the expression's classes
-        classes.sequence(tree, tree.state.flags)
-        members, kinds = _alike(characters, classes.runs, budget)
+        tree, classes = _parsed(regex, budget)
+        members, kinds = _alike(characters, classes, budget)
         builder = _Builder(members, budget)
         machine = builder.unmarked(builder.sequence(tree, tree.state.flags))
-    except (re.error, OverflowError) as error:
-        raise InputError(f"--match {quoted(regex)} is not a regular expression: {error}") from None
     except RecursionError:
         raise LimitError("the groups of --match are nested too deeply") from None
     (table, accepting), known = _table_of(machine), dict(machine.alphabet)
     table = np.pad(table, (0, 1), constant_values=DEAD) % (len(table) + 1)
     columns = np.array([known.get(letter, table.shape[1] - 1) for letter in members], np.int64)
     return columns[kinds], table, np.append(accepting, False)
+
+
+@checking_options()
+def _parsed(regex: str, budget: Budget) -> tuple[Any, list[re.Pattern[str]]]:
+    """The expression's tree, and for each of its classes of characters the expression for a run of them."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            tree = _parser.parse(regex)
+        _compiler.compile(tree)  # it finds the faults that the parser does not
+    except (re.error, OverflowError, ValueError) as error:
+        raise InputError(f"--match {quoted(regex)} is not a regular expression: {error}") from None
+    classes = _Builder("", budget)  # with no characters, it only collects the classes
+    classes.sequence(tree, tree.state.flags)
+    return tree, classes.runs
 
 
 def _table_of(machine: FSM) -> tuple[Indices, Mask]:

@@ -67,6 +67,26 @@ def test_a_bad_array_is_refused_with_its_file(read, array, message):
         read("bad.npy")
 
 
+@pytest.mark.parametrize("blank", ["", 0, np.int64(-2)])
+def test_the_blank_may_be_an_empty_token(blank):
+    assert float(rnnwa.from_ctc(ROWS, ["", "a"], blank=blank).weight("a")) == pytest.approx(0.64)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "blank", "message"),
+    [
+        ("_a", None, "a token or a column"),
+        ("_a", 0.5, "a token or a column"),
+        (["_", ""], 0, "only the blank"),
+        (["", ""], "", "only the blank"),
+        ({0: "_", 1: "a"}, 0, "from tokens to their columns"),
+    ],
+)
+def test_bad_tokens_are_refused(tokens, blank, message):
+    with pytest.raises(rnnwa.InputError, match=message):
+        rnnwa.from_ctc(ROWS, tokens, blank=blank)
+
+
 def test_a_missing_blank_names_the_vocabulary(read):
     with pytest.raises(rnnwa.InputError, match=r"v\.json.*blank"):
         read("any.npy", blank="<pad>")
