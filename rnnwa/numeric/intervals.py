@@ -25,7 +25,7 @@ SUM_UP = 1 + 2**33 * UNIT
 """The same for a radius that is a sum of up to a billion terms."""
 _TINY = 2.0**-500
 """This is far more than underflow can lose."""
-_SINGLE_TINY = 2.0**-60
+SINGLE_TINY = 2.0**-60
 """No product of two numbers of this size underflows in single precision."""
 _FAR = 1e300
 """A logarithm is cut off at this size, so that overflow makes no weight 0 or infinite."""
@@ -222,10 +222,10 @@ class CoarseIntervals(Intervals):
     def matrix(self, numbers: Numbers) -> Matrix:
         middle, sizes, error = super().matrix(numbers)
         sizes *= 1 + 2 * dot_error(len(sizes) + 4, SINGLE_UNIT)
-        return middle, (sizes + _SINGLE_TINY).astype(np.float32), error
+        return middle, (sizes + SINGLE_TINY).astype(np.float32), error
 
     def matmul(self, rows: Interval, matrix: Matrix) -> Interval:
         """The radii are multiplied in single precision."""
         middle, sizes, error = matrix
-        radius = (np.abs(rows.middle) * error + rows.radius + _SINGLE_TINY).astype(np.float32) @ sizes
+        radius = (np.abs(rows.middle) * error + rows.radius + SINGLE_TINY).astype(np.float32) @ sizes
         return Interval(rows.middle @ middle, radius.astype(np.float64))

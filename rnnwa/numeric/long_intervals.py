@@ -222,12 +222,10 @@ class LongInterval:
 
     def __setitem__(self, index: Any, other: "LongInterval") -> None:
         """`other` may have more limbs, which are rounded off."""
-        count = len(self.limbs)
-        for limb, value in zip(
-            self.limbs, [*other.limbs[: count - 1], approximate(other.limbs[count - 1 :])], strict=True
-        ):
+        other = other.shortened(len(self.limbs))
+        for limb, value in zip(self.limbs, other.limbs, strict=True):
             limb[index] = value
-        self.radius[index] = other.radius * UP + 2 * unit(count)
+        self.radius[index] = other.radius
 
     def __add__(self, other: "LongInterval") -> "LongInterval":
         middle = carried([mine + theirs for mine, theirs in zip(self.limbs, other.limbs, strict=True)])
@@ -252,6 +250,13 @@ class LongInterval:
 
     def short(self) -> Interval:
         return Interval.rounded(approximate(self.limbs), self.radius.copy(), 2 * len(self.limbs))
+
+    def shortened(self, count: int) -> Any:
+        """The values in `count` limbs. With one limb, they are a plain `Interval`."""
+        if count == 1:
+            return self.short()
+        limbs = [*self.limbs[: count - 1], approximate(self.limbs[count - 1 :])]
+        return LongInterval(limbs, self.radius * UP + 2 * unit(count))
 
 
 class LongIntervals(Intervals):

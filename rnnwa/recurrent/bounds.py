@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.algorithms.search.bounds import MassState, PrefixMasses, SearchBounds
+from rnnwa.algorithms.search.bounds import Estimate, Ladder, MassState, PrefixMasses, SearchBounds
+from rnnwa.algorithms.search.incumbents import Key
 from rnnwa.budget import SECOND, Budget
 from rnnwa.indices import Indices
 from rnnwa.model import Children, Stepper
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.rounding import SLACK, above, log_sums_above
 from rnnwa.recurrent.model import Network
+from rnnwa.recurrent.planned import PlannedStepper
 
 _LEAK_DEPTH = 16
 """Leaks are looked for after prefixes whose length is this, or a greater power of two."""
@@ -27,6 +29,14 @@ _LEAK_WORK = 2 * SECOND
 
 class NetworkBounds(SearchBounds):
     model: Network
+    _planned: PlannedStepper | None = None
+
+    def _ladder_for(self, estimate: Estimate) -> Ladder:
+        self._planned = PlannedStepper(self.model, estimate)
+        return Ladder(self.model, first=self._planned)
+
+    def take_weights(self) -> dict[Key, float]:
+        return self._planned.take_weights() if self._planned else {}
 
     def _bound(self, masses: PrefixMasses) -> Stepper[Any]:
         if self.model.smooth or self.model.basis == "floating-point":

@@ -6,7 +6,6 @@ A step costs one product with each matrix. Sources: Elman (1990), Hochreiter and
 others (2014), and for the weights of strings Chen, Gilroy, Maletti, May and Knight (2018).
 """
 
-import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -17,10 +16,10 @@ import numpy as np
 
 from rnnwa.alphabet import String, Strings
 from rnnwa.budget import Budget
-from rnnwa.indices import Indices, starts_run
-from rnnwa.model import FIRST_ROW, Children, LanguageModel, StateKey, Stepper, Use
+from rnnwa.indices import Indices
+from rnnwa.model import Children, LanguageModel, StateKey, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic, Array, WeightArray
-from rnnwa.numeric.cells import Memory, cell_function
+from rnnwa.numeric.cells import Memory
 from rnnwa.numeric.doubles import Doubles, Singles
 from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.log_bounds import LogBounds
@@ -28,8 +27,8 @@ from rnnwa.numeric.numbers import Numbers
 from rnnwa.numeric.precision import LARGE_ALPHABET
 from rnnwa.numeric.rounding import SLACK, above
 from rnnwa.numeric.slopes import Boxes
-from rnnwa.numeric.threads import map_on_threads
 from rnnwa.numeric.weight import Weight
+from rnnwa.recurrent.layers import Recurrence
 from rnnwa.spec.records import Layer, NetworkSpec
 
 if TYPE_CHECKING:
@@ -42,8 +41,6 @@ if TYPE_CHECKING:
 
 RUN_STEPS = 256
 """How many symbols of one long string are projected at once."""
-_LARGE_TABLE = 1 << 18
-"""A table of symbols with more entries is lifted only in the rows that are read."""
 
 
 class Network(LanguageModel):
@@ -204,133 +201,6 @@ class NetworkState:
     def nbytes(self) -> int:
         parts = [self.log_next, self.weight, *(part for memory in self.memories for part in memory)]
         return sum(part.nbytes for part in parts)
-
-
-class LiftedRows:
-    """A table with a row for each symbol, in one arithmetic, and with a bias added to every row."""
-
-    def __init__(self, table: Numbers, arithmetic: Arithmetic, bias: Array = None) -> None:
-        self._table, self._arithmetic, self._bias = table, arithmetic, bias
-        self._lifted = None if table.size > _LARGE_TABLE else self._lift(Numbers(table.values.copy()))
-
-    def __getitem__(self, symbols: Indices) -> Array:
-        return self._lift(self._table[symbols]) if self._lifted is None else self._lifted[symbols]
-
-    def _lift(self, rows: Numbers) -> Array:
-        lifted = self._arithmetic.lift(rows)
-        return lifted if self._bias is None else lifted + self._bias
-
-
-class LiftedLayer:
-    """A layer's numbers in one arithmetic."""
-
-    def __init__(self, layer: Layer, arithmetic: Arithmetic, one_hot: bool) -> None:
-        self.arithmetic = arithmetic
-        self.cell = cell_function(layer.cell, layer.activation, arithmetic.lift(layer.slope))
-        self.initial = tuple(
-            arithmetic.split(arithmetic.lift(layer.initial[None]), len(layer.initial) // layer.units)
-        )
-        self._weights = arithmetic.matrix(layer.weights)
-        self._recurrent_bias = (
-            arithmetic.lift(layer.recurrent_bias) if self._any(layer.recurrent_bias) else None
-        )
-        self._bias = arithmetic.lift(layer.bias)
-        if self._recurrent_bias is not None and layer.cell != "gru":  # only a GRU tells the two apart
-            self._bias, self._recurrent_bias = self._bias + self._recurrent_bias, None
-        self._one_hot = one_hot
-        if one_hot:
-            self._input: Any = LiftedRows(layer.input.transposed(), arithmetic, self._bias)
-        else:
-            self._input = arithmetic.matrix(layer.input)
-
-    def _any(self, numbers: Numbers) -> bool:
-        return bool(self.arithmetic.nonzero(numbers, "real").any())
-
-    def input_projection(self, inputs: Array) -> Array:
-        """The inputs are symbols if the layer is one-hot, and otherwise (batch, inputs) values."""
-        if self._one_hot:
-            return self._input[inputs]
-        projection = self.arithmetic.matmul(inputs, self._input)
-        projection += self._bias
-        return projection
-
-    def recurrent_projection(self, state: Array) -> Array:
-        projection = self.arithmetic.matmul(state, self._weights)
-        if self._recurrent_bias is not None:
-            projection += self._recurrent_bias
-        return projection
-
-
-class Recurrence:
-    """A network's embedding and recurrent layers in one arithmetic, without its output layer."""
-
-    def __init__(self, spec: NetworkSpec, arithmetic: Arithmetic) -> None:
-        self.arithmetic = arithmetic
-        self.end = len(spec.alphabet)
-        self.layers = [
-            LiftedLayer(layer, arithmetic, one_hot=number == 0 and spec.embedding is None)
-            for number, layer in enumerate(spec.layers)
-        ]
-        self._embedding = None if spec.embedding is None else LiftedRows(spec.embedding, arithmetic)
-        rows = max(2**17 // max(len(layer.weights) for layer in spec.layers), 96)
-        intervals, singles = isinstance(arithmetic, Intervals), type(arithmetic) is Singles
-        self._piece = rows if intervals else 2 * rows if singles else math.inf
-
-    def first_memories(self) -> tuple[Memory, ...]:
-        """The memories after the marker has been read."""
-        return self.advance(tuple(layer.initial for layer in self.layers), FIRST_ROW, np.array([self.end]))
-
-    def advance(self, memories: tuple[Memory, ...], rows: Indices, symbols: Indices) -> tuple[Memory, ...]:
-        """The memories after some rows read a symbol each.
-
-        In the arithmetics of a search, a large batch goes in pieces that fit the cache, on two threads.
-        """
-        if len(rows) <= self._piece:
-            return self._advance(memories, rows, symbols)
-        pieces = np.array_split(np.arange(len(rows)), 2 * math.ceil(len(rows) / self._piece / 2))
-        parts = map_on_threads(lambda piece: self._advance(memories, rows[piece], symbols[piece]), pieces)
-        layers = zip(*parts, strict=True)
-        return tuple(tuple(map(self.arithmetic.stack, zip(*layer, strict=True))) for layer in layers)
-
-    def _advance(self, memories: tuple[Memory, ...], rows: Indices, symbols: Indices) -> tuple[Memory, ...]:
-        """Siblings share their recurrent product."""
-        fresh = starts_run(rows)
-        parents, siblings = rows[fresh], None if fresh.all() else fresh.cumsum() - 1
-        inputs = self.embed(symbols)
-        advanced = []
-        for layer, memory in zip(self.layers, memories, strict=True):
-            recurrent = layer.recurrent_projection(memory[0][parents])
-            recurrent = recurrent if siblings is None else recurrent[siblings]
-            old = tuple(part[rows] for part in memory)
-            advanced.append(layer.cell(self.arithmetic, layer.input_projection(inputs), recurrent, old))
-            inputs = self._emit(advanced[-1][0])
-        return tuple(advanced)
-
-    def unroll(
-        self, memories: tuple[Memory, ...], symbols: Indices
-    ) -> tuple[tuple[Memory, ...], list[Array]]:
-        """The memories after a batch of one reads some symbols, and each layer's (symbols, units) outputs.
-
-        Only the recurrent projection must go step by step; the rest is done for all steps at once.
-        """
-        outputs, advanced = [self.embed(symbols)], []
-        for layer, memory in zip(self.layers, memories, strict=True):
-            inputs, states = layer.input_projection(outputs[-1]), []
-            for time in range(len(symbols)):
-                recurrent = layer.recurrent_projection(memory[0])
-                memory = layer.cell(self.arithmetic, inputs[time : time + 1], recurrent, memory)
-                states.append(memory[0])
-            outputs.append(self._emit(self.arithmetic.stack(states)))
-            advanced.append(memory)
-        return tuple(advanced), outputs[1:]
-
-    def embed(self, symbols: Indices) -> Array:
-        """What the first layer's `input_projection` takes."""
-        return symbols if self._embedding is None else self._embedding[symbols]
-
-    def _emit(self, outputs: Array) -> Array:
-        """A layer's (batch, units) outputs on their way to the next layer or the softmax."""
-        return outputs
 
 
 class NetworkStepper(Recurrence, Stepper[NetworkState]):

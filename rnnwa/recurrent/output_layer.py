@@ -27,7 +27,8 @@ from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.numeric.rounding import LIBRARY_ULPS, SLACK, dot_error
 from rnnwa.numeric.threads import map_on_threads
-from rnnwa.recurrent.model import RUN_STEPS, Recurrence
+from rnnwa.recurrent.layers import Recurrence
+from rnnwa.recurrent.model import RUN_STEPS
 from rnnwa.spec.records import NetworkSpec
 
 _GROUP = 64

@@ -32,7 +32,8 @@ from rnnwa.numeric.doubles import (
 from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.numeric.rounding import UNIT
 from rnnwa.numeric.wide import Wide
-from rnnwa.recurrent.model import Network, NetworkState, NetworkStepper, Recurrence
+from rnnwa.recurrent.layers import Recurrence
+from rnnwa.recurrent.model import Network, NetworkState, NetworkStepper
 from rnnwa.spec.records import NetworkSpec
 
 _DEVIATION = 1e-4

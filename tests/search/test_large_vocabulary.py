@@ -14,7 +14,7 @@ from rnnwa.numeric.intervals import CoarseIntervals, Intervals
 from rnnwa.numeric.long_intervals import LongIntervals
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.numeric.precision import LARGE_ALPHABET, SinglePrecisionError
-from rnnwa.recurrent import model as model_module
+from rnnwa.recurrent import layers
 from rnnwa.recurrent.model import Network
 from rnnwa.spec.records import Layer, NetworkSpec
 
@@ -97,7 +97,7 @@ def test_the_search_agrees_with_brute_force(seed, top, twins):
 
 
 def test_single_precision_is_exhaustive(monkeypatch):
-    monkeypatch.setattr(model_module, "_LARGE_TABLE", 100)
+    monkeypatch.setattr(layers, "_LARGE_TABLE", 100)
     model = network(2).float32()
     texts, logs = brute_force(model, 50)
     best = best_strings(model, Scope((), 1, 1), Budget(), 50)

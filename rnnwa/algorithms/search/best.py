@@ -176,6 +176,7 @@ class _Rounds:
             try:
                 if self._model.basis == "floating-point":
                     self._weigher.adopt(*incumbents.listed(), self._budget)
+                self._weigher.adopt_logs(self._bounds.take_weights(), self._budget)
                 self._weigher.weigh(self._keys, self._budget)
             except OutOfTimeError:
                 return self._unproved(STOPPED)
@@ -210,15 +211,13 @@ class _Rounds:
         if self._model.basis == "floating-point" or starts_coarsely(self._model):
             return None  # the search itself is as quick
         found = Shortlist(incumbents.top, self._threshold, self._met)
-        foreseen = estimate(self._model, self._scope, incumbents.lower_bounds(), found, self._budget)
-        if foreseen:  # if the proof is stopped, these strings are the answer
-            self._weigher.weigh(found.leaders(), self._budget)
-        return foreseen
+        return estimate(self._model, self._scope, incumbents.lower_bounds(), found, self._budget)
 
     def _explore(self, search: Search, incumbents: Incumbents) -> None:
         """Search until there is a proof, or the question is answered without one."""
         probes = self._probes(incumbents)
         for _ in search.slices():
+            self._weigher.adopt_logs(self._bounds.take_weights(), self._budget)
             self._report(search, incumbents)
             if search.unseen == math.inf:
                 next(probes, None)

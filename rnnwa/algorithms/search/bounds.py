@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rnnwa import limits
-from rnnwa.algorithms.search.incumbents import Incumbents, Prefixes, extended, one_prefix
-from rnnwa.alphabet import String
+from rnnwa.algorithms.search.incumbents import Incumbents, Key, Prefixes, extended, one_prefix
+from rnnwa.alphabet import String, Strings
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
 from rnnwa.indices import Indices
@@ -96,8 +96,14 @@ class Estimate(NamedTuple):
 
     cutoff: float
     """Just below the log weight of the last result."""
-    long_string: String
-    """A result that is longer than nine in ten of them."""
+    strings: Strings
+    logs: dict[Key, float]
+    """The log weight of each of the strings in `PerturbedSingles`."""
+
+    @property
+    def long_string(self) -> String:
+        """A result that is longer than nine in ten of them."""
+        return self.strings[int(np.argsort(self.strings.lengths)[len(self.strings) * 9 // 10])]
 
 
 class Growth(NamedTuple):
@@ -131,7 +137,8 @@ class SearchBounds:
             last = rung == rungs - 1
             if estimate:
                 # Order does not matter under a known cutoff, so the blocks can be large.
-                masses = self._masses(scope, rung, not last, widening=16)
+                ladder = self._ladder if rung else self._ladder_for(estimate)
+                masses = PrefixMasses(self.model, scope, self.budget, ladder, rung, not last, widening=16)
                 if not last and not masses.stays_sharp(estimate.long_string):
                     continue
                 yield Stage(self._bound(masses), cutoff=estimate.cutoff, dive=0, any_length=True)
@@ -144,6 +151,10 @@ class SearchBounds:
             masses = self._masses(scope, rung, not last, widening=16 if incumbents.top > _LONG_LIST else 1)
             yield Stage(self._bound(masses), beam=beam, dive=dive, any_length=True)
 
+    def take_weights(self) -> dict[Key, float]:
+        """The log weights that the stages have found since the last call, and that are fit to be printed."""
+        return {}
+
     def may_grow(self, scope: Scope) -> bool:
         """Whether the weights of ever longer strings may be unbounded, so that `growth` is worth trying."""
         return False
@@ -151,6 +162,10 @@ class SearchBounds:
     def growth(self, string: String, fixed: int) -> Growth | None:
         """A loop in a heavy string, past `fixed` symbols, along which the weights are unbounded."""
         return None
+
+    def _ladder_for(self, estimate: Estimate) -> "Ladder":
+        """A ladder whose first rung may be fitted to the expected results."""
+        return self._ladder
 
     def _bound(self, masses: "PrefixMasses") -> Stepper[Any]:
         """The bound that is made of some prefix masses."""
@@ -194,12 +209,15 @@ class Ladder:
     A model whose basis is floating-point has one rung, on which its numbers count as they come.
     """
 
-    def __init__(self, model: LanguageModel, coarse: bool = False) -> None:
-        """A `coarse` ladder has one more rung at the bottom, which is good only for pruning."""
+    def __init__(self, model: LanguageModel, coarse: bool = False, first: Stepper[Any] | None = None) -> None:
+        """A `coarse` ladder has one more rung at the bottom, which is good only for pruning.
+
+        `first` takes the place of the model's own stepper on the lowest rung.
+        """
         self._model = model
         self._intervals = [CoarseIntervals()] * coarse + list(interval_rungs(model.amplifies_error))
         self.interval_rungs = len(self._intervals) if model.basis == "real" else 1
-        self._steppers: dict[int, Stepper[Any]] = {}
+        self._steppers: dict[int, Stepper[Any]] = {} if first is None else {0: first}
 
     def __getitem__(self, rung: int) -> Stepper[Any]:
         if self._model.basis == "floating-point":

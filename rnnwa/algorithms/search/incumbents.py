@@ -34,6 +34,8 @@ PRINTED_ERROR = 2e-11
 """More than the relative error of a printed weight, which has 12 digits and may be off by 1e-11."""
 _WIDE = 1e-2
 """The width of bounds that would hold the floor down, and so are narrowed as the search goes."""
+_NEAR = 1e-9
+"""Wider bounds that hold the threshold are narrowed, which is far cheaper than an exact comparison."""
 
 
 def one_prefix(string: String) -> Prefixes:
@@ -291,6 +293,8 @@ class Incumbents(Shortlist):
             self._keep(np.flatnonzero(~low))
 
     def _drop_below(self, threshold: Fraction) -> None:
+        table = self._table
+        self._narrow(np.flatnonzero(~(table.lower > self._bar) & (table.upper - table.lower > _NEAR)))
         kept = self._table.lower > self._bar
         if keys := self._table.keys[~kept].tolist():
             answers = self._comparison.reaching(keys, threshold)

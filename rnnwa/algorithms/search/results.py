@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, Literal, NamedTuple, NoReturn, Self
 
 import numpy as np
@@ -162,12 +162,16 @@ class Weigher:
         Those with wide bounds are left to `weigh`, as are those of a model that is quick to weigh again.
         """
         width = 1e-9 if self._model.may_leak else 0.0
-        new = ~np.fromiter(map(self.found.__contains__, keys), bool, len(keys))
-        rows = np.flatnonzero(new & (bounds.upper - bounds.lower <= width))
-        for first in range(0, len(rows), _LARGEST_BATCH):
+        sharp = bounds.upper - bounds.lower <= width
+        self.adopt_logs(dict(compress(zip(keys, bounds.lower.tolist(), strict=True), sharp.tolist())), budget)
+
+    def adopt_logs(self, logs: dict[Key, float], budget: Budget) -> None:
+        """Add strings whose log weights are known already."""
+        new = [key for key in logs if key not in self.found]
+        for first in range(0, len(new), _LARGEST_BATCH):
             budget.check()
-            batch = rows[first : first + _LARGEST_BATCH]
-            self._add([keys[row] for row in batch.tolist()], Weights(Doubles().exp(bounds.lower[batch])))
+            batch = new[first : first + _LARGEST_BATCH]
+            self._add(batch, Weights(Doubles().exp(np.array([logs[key] for key in batch]))))
 
     def _add(self, keys: list[Key], weights: Weights) -> None:
         alphabet, strings = self._model.alphabet, strings_of(keys)

@@ -1,0 +1,183 @@
+"""A network in intervals in which each prefix has only the limbs that the expected results need.
+
+Every step enlarges the radii, so an error matters by how many steps follow it. Most prefixes of a long list
+are a few symbols from the end of every result that begins with them, and plain intervals do for those. Only
+the few prefixes far from an end take more limbs. The plan decides the widths of the bounds and never their
+truth: a string that was not expected has true bounds too, which may be wide.
+
+The middles of the intervals are a run in doubles, and the search that foresaw the results was a run in
+perturbed singles. So the two make a rounding check, as in `rounding_check`, and a result that passes it need
+not be weighed again. The neurons are not compared, since narrow bounds show that the doubles kept the state.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from rnnwa.algorithms.search.bounds import Estimate
+from rnnwa.algorithms.search.incumbents import Key, Prefixes, extended, keys_of, one_prefix
+from rnnwa.alphabet import Strings
+from rnnwa.indices import Indices
+from rnnwa.model import FIRST_ROW, Stepper
+from rnnwa.numeric.cells import Memory
+from rnnwa.numeric.doubles import TOLERANCE, PerturbedSingles
+from rnnwa.numeric.intervals import Intervals
+from rnnwa.numeric.log_bounds import LogBounds
+from rnnwa.numeric.long_intervals import LongIntervals
+from rnnwa.numeric.numbers import Floats, Numbers
+from rnnwa.recurrent.layers import Recurrence
+from rnnwa.recurrent.model import Network, NetworkState, NetworkStepper
+
+_GAINS = {1: 0, 2: 14, 3: 35, 5: 77}
+"""For each number of limbs, about how many bits narrower its radii are than those of plain intervals."""
+_OVERLAPS = 0.002
+"""The aim for the width of a result's bounds, as a share of the typical gap between neighbours."""
+_SAMPLE = 32
+_NARROW = 1e-5
+"""The widest bounds on a log weight whose middle may be printed."""
+_MOST_DEVIATION = TOLERANCE * PerturbedSingles.GAIN
+"""One result that is so far from its run in singles ends all trust in the middles. A twentieth passes."""
+
+
+class _Level(NamedTuple):
+    """The prefixes of one length that need more limbs."""
+
+    keys: Indices
+    """In order: the parent's place in the level before, times the size of the alphabet, plus the symbol."""
+    rungs: Indices
+
+
+class _Part(NamedTuple):
+    """The rows of a batch that are on some rung or above it, in order, and their memories on that rung."""
+
+    rows: Indices
+    memories: tuple[Memory, ...]
+
+
+@dataclass(frozen=True)
+class _PlannedState(NetworkState):
+    prefixes: Prefixes
+    logs: Floats
+    """The middle of each row's log weight."""
+    places: Indices
+    """Each row's place in its level, or -1."""
+    parts: list[_Part]
+    """One for each rung that is in use."""
+
+    @property
+    def nbytes(self) -> int:
+        long = (array for part in self.parts[1:] for memory in part.memories for array in memory)
+        return super().nbytes + sum(array.nbytes for array in long)
+
+
+class PlannedStepper(NetworkStepper):
+    def __init__(self, network: Network, estimate: Estimate) -> None:
+        super().__init__(network.spec, Intervals())
+        self._expected = estimate.logs if network.smooth else {}
+        self._checked: dict[Key, float] = {}
+        strings, reaches = estimate.strings, _reaches(network, estimate.strings)
+        self._first_rung = int(np.searchsorted(reaches, strings.lengths.max()))
+        rungs = [Intervals(), *map(LongIntervals, list(_GAINS)[1 : self._first_rung + 1])]
+        self._rungs: list[Recurrence] = list(map(network.stepper, rungs))
+        self._levels: list[_Level] = []
+        members, places = np.arange(len(strings)), np.zeros(len(strings), np.int64)
+        for length in range(1, int(strings.lengths.max()) + 1):
+            needs = np.searchsorted(reaches, strings.lengths[members] - length)
+            members, places, needs = members[needs > 0], places[needs > 0], needs[needs > 0]
+            if not len(members):
+                break
+            symbols = strings.symbols[strings.offsets[members] + length - 1]
+            keys, places = np.unique(places * self.end + symbols, return_inverse=True)
+            self._levels.append(_Level(keys, np.zeros(len(keys), np.int64)))
+            np.maximum.at(self._levels[-1].rungs, places, needs)
+
+    def start(self) -> NetworkState:
+        parts = [_Part(FIRST_ROW, self._rungs[-1].first_memories())]
+        for rung in reversed(range(self._first_rung)):
+            parts.insert(0, self._shortened(parts[0], rung))
+        state = self._state(parts[0].memories, self.arithmetic.weights(Numbers(np.ones(1))))
+        return _PlannedState(
+            state.memories, state.log_next, state.weight, one_prefix(()), np.zeros(1), FIRST_ROW, parts
+        )
+
+    def extend(self, state: NetworkState, rows: Indices, symbols: Indices) -> NetworkState:
+        assert isinstance(state, _PlannedState)
+        places, rungs = self._look_up(state, rows, symbols)
+        parts: list[_Part] = []
+        for rung in range(rungs.max(initial=0), -1, -1):
+            pieces = [self._shortened(parts[0], rung)] if parts else []
+            if len(own := np.flatnonzero(rungs == rung)) or not parts:
+                held, memories = state.parts[rung]
+                memories = self._rungs[rung].advance(memories, held.searchsorted(rows[own]), symbols[own])
+                pieces.append(_Part(own, memories))
+            parts.insert(0, self._merged(pieces, rung))
+        steps = state.log_next[rows, symbols]
+        after = self._state(parts[0].memories, state.weight[rows] * self.arithmetic.probabilities(steps))
+        prefixes, logs = extended(state.prefixes, rows, symbols), state.logs[rows] + steps.middle
+        return _PlannedState(after.memories, after.log_next, after.weight, prefixes, logs, places, parts)
+
+    def weight(self, state: NetworkState, rows: Indices) -> LogBounds:
+        assert isinstance(state, _PlannedState)
+        weights: LogBounds = super().weight(state, rows)
+        rows = rows[weights.upper - weights.lower < _NARROW]
+        keys, logs = keys_of(state.prefixes[rows]), state.logs[rows] + state.log_next.middle[rows, self.end]
+        deviations = np.abs(logs - [self._expected.get(key, np.nan) for key in keys])
+        if (deviations > _MOST_DEVIATION).any():
+            self._expected, self._checked = {}, {}
+        else:
+            passed = deviations < _MOST_DEVIATION / 20
+            self._checked.update(compress(zip(keys, logs.tolist(), strict=True), passed.tolist()))
+        return weights
+
+    def take_weights(self) -> dict[Key, float]:
+        """The log weights that have passed the rounding check since the last call."""
+        checked, self._checked = self._checked, {}
+        return checked
+
+    def run(self, state: NetworkState, symbols: Indices) -> NetworkState:
+        return Stepper.run(self, state, symbols)
+
+    def _look_up(self, state: _PlannedState, rows: Indices, symbols: Indices) -> tuple[Indices, Indices]:
+        """The place and the rung of each child."""
+        if (length := state.prefixes.shape[1]) >= len(self._levels):
+            return np.full(len(rows), -1), np.zeros(len(rows), np.int64)
+        keys, rungs = self._levels[length]
+        wanted = state.places[rows] * self.end + symbols
+        places = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
+        found = keys[places] == wanted
+        return np.where(found, places, -1), np.where(found, rungs[places], 0)
+
+    def _shortened(self, part: _Part, rung: int) -> _Part:
+        count = list(_GAINS)[rung]
+        return part._replace(
+            memories=tuple(tuple(array.shortened(count) for array in memory) for memory in part.memories)
+        )
+
+    def _merged(self, pieces: list[_Part], rung: int) -> _Part:
+        if len(pieces) == 1:
+            return pieces[0]
+        rows, stack = np.concatenate([piece.rows for piece in pieces]), self._rungs[rung].arithmetic.stack
+        order, layers = np.argsort(rows), zip(*(piece.memories for piece in pieces), strict=True)
+        return _Part(
+            rows[order],
+            tuple(tuple(stack(arrays)[order] for arrays in zip(*layer, strict=True)) for layer in layers),
+        )
+
+
+def _reaches(network: Network, strings: Strings) -> list[float]:
+    """For each rung but the last, after how many steps its bounds are so wide that they often overlap."""
+    sample = strings.take(np.argsort(strings.lengths)[len(strings) * 9 // 10 :][:_SAMPLE])
+    plain, every, aim = network.stepper(Intervals()), np.arange(len(sample)), _OVERLAPS / len(strings)
+    state, widths = plain.start(), []
+    for length in range(sample.lengths.min() + 1):
+        widths.append(2 * float(np.median(state.log_next.radius[:, -1])))
+        if length == sample.lengths.min() or not widths[-1] < aim:
+            break
+        state = plain.extend(state, every % len(state), sample.symbols[sample.offsets[:-1] + length])
+    if not 0 < widths[0] < min(aim, widths[-1]) <= widths[-1] < math.inf:
+        return []
+    bits_a_step = math.log2(widths[-1] / widths[0]) / (len(widths) - 1)
+    return [(math.log2(aim / widths[0]) + gain) / bits_a_step for gain in list(_GAINS.values())[:-1]]
