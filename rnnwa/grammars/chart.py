@@ -2,7 +2,8 @@
 
 Method: all spans of one width, in all strings of one length, are filled by a few array operations. Nodes and
 nonterminals that no span has are passed over, and one that covers a single symbol needs just one split. Plain
-doubles are tried first. If anything underflows or overflows, every number gets an exponent of its own.
+doubles are tried first, and each symbol of a span multiplies them by a power of 2 that keeps them near 1. If
+anything still underflows or overflows, every number gets an exponent of its own.
 No weight is negative, so nothing cancels, and the relative error is a few roundings for each symbol.
 Cost: for a string of n symbols, n³ / 6 times the size of the tries, or n² if the grammar is linear.
 """
@@ -25,6 +26,8 @@ from rnnwa.numeric.wide import Wide
 
 _BATCH_CELLS, _PRODUCT_CELLS = 2**24, 2**17
 """About how many numbers the chart of a batch of strings has, and one product, which should fit the cache."""
+_DRIFT = 64
+"""A chart in plain doubles is rescaled once its widest spans are so many bits away from 1."""
 
 
 class _Plain:
@@ -40,6 +43,10 @@ class _Plain:
 
     def wide(self, values: Any) -> Wide:
         return Wide.of(values)
+
+    def drift(self, values: Any) -> int:
+        """The exponent of the largest value."""
+        return math.frexp(values.max(initial=0))[1]
 
     def used(self, values: Any) -> Any:
         return np.einsum("ij->i", values) > 0  # this is quicker than `any`, and nothing cancels
@@ -66,6 +73,9 @@ class _Extended(_Plain):
 
     def wide(self, values: Any) -> Wide:
         return Wide(values.mantissa, values.exponent)
+
+    def drift(self, values: Any) -> int:
+        return 0
 
     def used(self, values: Any) -> Any:
         return values.mantissa.any(axis=1)
@@ -145,7 +155,8 @@ class Chart:
 
     @cached_property
     def weights(self) -> Wide:
-        return self.numbers.wide(self.layers[-1].items[self.plan.form.start])
+        scaled = self.numbers.wide(self.layers[-1].items[self.plan.form.start])
+        return Wide.of(scaled.mantissa, scaled.exponent - self._bits * len(self.strings))
 
     def _fill(self) -> list[Layer]:
         plan, form, numbers = self.plan, self.plan.form, self.numbers
@@ -159,6 +170,8 @@ class Chart:
         any_node, any_item = np.zeros(form.nodes, bool), np.zeros(form.size, bool)
         layers: list[Layer] = []
         uses: list[tuple[Mask, Mask]] = []
+        self._bits = 0
+        """The chart holds each span's weight times 2 to the power of this times its width."""
         for width in range(1, length + 1):
             count, shift = (length - width + 1) * batch, (width - 1) * batch
             self.budget.spend(5 * count * (form.nodes + form.size + width * len(plan.splitting) // 4))
@@ -198,7 +211,20 @@ class Chart:
                 del layers[1:], uses[1:]
             layers.append(Layer(nodes, direct, items))
             uses.append((used_nodes, used_items))
+            if abs(drift := numbers.drift(items)) > max(_DRIFT, width):
+                self._rescale(round(-drift / width), heads[:width], tails[:width], layers)
         return layers
+
+    def _rescale(self, bits: int, heads: Any, tails: Any, layers: list[Layer]) -> None:
+        """Multiply every span by 2^bits for each of its symbols, which rounds nothing."""
+        self._bits += bits
+        widths = [*range(1, len(layers)), len(heads)]
+        for width, tables in (
+            *enumerate(zip(heads, tails, strict=True), 1),
+            *zip(widths, layers, strict=True),
+        ):
+            for table in tables:
+                np.ldexp(table, bits * width, out=table, where=table > 0)
 
     def _applied(self, matrix: Entries, values: Any, used: Mask, count: int) -> tuple[Any, Mask]:
         """A matrix whose rows are nonterminals, in order, times a table; and the rows that are not 0."""

@@ -91,6 +91,20 @@ def test_long_strings_do_not_underflow():
     assert trees.parse(["a" * n])[0].weight.log == pytest.approx((n - 1) * math.log(tiny) - n * math.log(2))
 
 
+@pytest.mark.parametrize("word", ["1e-30", "1e30"])
+def test_a_chart_is_rescaled_and_stays_in_plain_doubles(word, monkeypatch):
+    monkeypatch.setattr("rnnwa.grammars.chart._Extended.zeros", None)
+    model = model_of([("S", "SS", "1e-3"), ("S", "a", word), ("S", "bS", word)])
+    log, n = math.log(float(word)), 40
+    tree = n * log - 3 * (n - 1) * math.log(10)
+    shapes = math.log(math.comb(2 * n - 2, n - 1) // n)
+    strings = ["a" * n, "b" * (n - 1) + "a"]
+    assert [w.log for w in model.weights(strings)] == pytest.approx([tree + shapes, n * log], rel=1e-13)
+    first, second = model.parse(strings)
+    assert [first.weight.log, second.weight.log] == pytest.approx([tree, n * log], rel=1e-13)
+    assert str(second.tree) == "(S b " * (n - 1) + "(S a" + ")" * n
+
+
 def test_a_light_nonterminal_is_not_lost_beside_a_heavy_one():
     rules = [("S", "Ab", 1), ("S", "B", 1), ("A", "aA", "1e-5"), ("A", "", 1), ("B", "Ba", 1), ("B", "", 1)]
     model, string = model_of(rules), "a" * 1100 + "b"
@@ -108,6 +122,13 @@ def test_a_best_string_is_proved_where_the_mass_diverges():
     assert model.consistency().verdict == "divergent"
     best = model.best_strings(3)
     assert (best.status, [found.string for found in best.results]) == ("proved", ["b", "ab", "bb"])
+
+
+@pytest.mark.parametrize("options", [{"match": "a+"}, {"among": ["a", "aa"]}])
+def test_a_best_derivation_matches_a_pattern_where_sums_diverge(options):
+    model = model_of([("S", "S", 1), ("S", "", HALF), ("S", "a", "1/4")])
+    best = model.best_strings(2, best_path=True, **options)
+    assert (best.status, [(f.string, float(f.weight)) for f in best.results]) == ("proved", [("a", 0.25)])
 
 
 def test_a_bonus_for_each_symbol():
