@@ -10,6 +10,7 @@ import numpy as np
 
 from rnnwa.alphabet import Strings
 from rnnwa.budget import Budget
+from rnnwa.errors import InputError
 from rnnwa.grammars.earley import EarleyStepper
 from rnnwa.grammars.normal_form import NormalForm
 from rnnwa.grammars.tables import Tables
@@ -84,8 +85,13 @@ class Grammar(LanguageModel):
     @cached_property
     def rational_weights(self) -> bool | None:  # type: ignore[override]
         """Only the weight of the empty string from some nonterminal can be irrational."""
-        irrational = self.form.nullable and any(hasattr(e, "rad") for e in self.totals.empty(64, Budget()))
-        return None if irrational else True
+        if not self.form.nullable:
+            return True
+        try:
+            empty = self.totals.empty(64, Budget())
+        except InputError:  # the sums diverge, but best derivations may still be asked for
+            return None
+        return None if any(hasattr(weight, "rad") for weight in empty) else True
 
     def closed_form_size(self, strings: Strings) -> tuple[float, float]:
         return self.spec.weights.digits() * int(strings.lengths.max(initial=0)), 0
