@@ -118,6 +118,8 @@ class Stepper(ABC, Generic[State]):
     """How many prefixes a step should take at once, to be quick in bounded memory."""
     threads_from = np.inf
     """From how many symbols in all it pays to share strings between two threads, which must be safe."""
+    work_per_length = 0
+    """How much more `Budget` work a step of a batch takes for each symbol that its prefixes have."""
 
     def __init__(self, arithmetic: Arithmetic, symbols: int) -> None:
         self.arithmetic = arithmetic

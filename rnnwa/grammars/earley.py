@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rnnwa.alphabet import Strings
-from rnnwa.budget import Budget
+from rnnwa.budget import STEP, Budget
 from rnnwa.grammars.chart import Plan, charts
 from rnnwa.grammars.normal_form import Groups, indices
 from rnnwa.grammars.tables import Tables
@@ -76,6 +76,8 @@ class Column:
 
 
 class EarleyStepper(Stepper[Column]):
+    work_per_length = 8 * STEP
+
     def __init__(self, tables: Tables, arithmetic: Arithmetic) -> None:
         form = tables.form
         super().__init__(arithmetic, len(form.spec.alphabet))

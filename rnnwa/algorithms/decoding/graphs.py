@@ -42,6 +42,8 @@ _FIRST_GRAPH = SECOND / 20
 """The work after which the graph so far is first looked at. Each later look waits four times as long."""
 _UNMERGED = SECOND / 10
 """The most work that goes into prefixes of a stepper that has no keys, and so never merges them."""
+_UNMERGED_LENGTH = 50
+"""A stepper whose steps grow with the prefix gets the work of one run of this length as well."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -255,7 +257,8 @@ def merged_graphs(
     batch = max(1, min(batch, stepper.batch, _BATCH_OPTIONS // (stepper.end + 1)))
     own, start, parts = budget.allowing(np.inf), stepper.start(), list[Edges]()
     numbers = {_directions(stepper, start)[0]: ROOT}
-    most_work = _UNMERGED if stepper.keys(start) is None else np.inf
+    unmerged = _UNMERGED + stepper.work_per_length * _UNMERGED_LENGTH**2 / 2
+    most_work = unmerged if stepper.keys(start) is None else np.inf
     waiting, edges, next_graph = deque([(start, np.array([ROOT]), 0)]), 0, _FIRST_GRAPH
     while waiting and edges < _EDGES and own.work < most_work:
         state, nodes, length = waiting.popleft()
@@ -264,6 +267,7 @@ def merged_graphs(
         targets = np.zeros(len(rows), np.int64)
         for first in range(0, len(rows), batch):
             piece, known = slice(first, first + batch), len(numbers) + ROOT
+            own.count(length * stepper.work_per_length)
             own.spend(8 * STEP + len(rows[piece]) * step_work * (1 + growth * length))
             children = stepper.extend(state, rows[piece], symbols[piece])
             keys = _directions(stepper, children)
