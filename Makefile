@@ -5,9 +5,9 @@ OLDEST := .venv-oldest
 .PHONY: demo test test-extras test-oldest docs bench
 
 demo: .venv/ready
-	$(BIN)/rnnwa eval specs/a-star-b.yaml aaab --exact
-	$(BIN)/rnnwa best-string specs/two-paths.yaml --top 2
+	$(BIN)/rnnwa best-string specs/noisy-word.yaml --compare
 	$(BIN)/rnnwa consistency specs/never-halts.yaml
+	$(BIN)/rnnwa simulate specs/busy-beaver.yaml
 
 test: .venv/ready
 	$(BIN)/ruff check .

@@ -212,6 +212,7 @@ def print_facts(facts: Mapping[str, Any]) -> None:
 
     table = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
     if _subject.label is not None:
+        console().print()
         table.add_row("name", Text(escaped(_subject.label), "bold"))
     for name, value in facts.items():
         if value is not None:

@@ -224,7 +224,7 @@ def _show_all(answers: "partial[Any]", display: Display, name: str | None = None
     def summary() -> None:
         if statuses and output.on_terminal() and not display.as_json:
             counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
-            output.print_note(counts, "yellow" if statuses["unproved"] else "green")
+            output.print_note(f"searches: {counts}", "yellow" if statuses["unproved"] else "green")
         print_search_errors(errors, display.as_json)
 
     return streams.show_answers(
