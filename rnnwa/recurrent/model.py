@@ -52,7 +52,7 @@ class Network(LanguageModel):
     def __init__(self, spec: NetworkSpec) -> None:
         self.spec = spec
         self.alphabet = spec.alphabet
-        self.weighing: dict[str, NetworkStepper | None] = {}
+        self.weighing: dict[str, Stepper[Any] | None] = {}
         """The checked steppers for weights that have been built, by the name of their check."""
         self._in_intervals: dict[tuple[int, bool], Stepper[Any]] = {}
         self._output_layers: dict[bool, OutputLayer] = {}

@@ -26,7 +26,7 @@ from rnnwa.numeric.intervals import SUM_UP, Interval, Intervals
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.numeric.rounding import LIBRARY_ULPS, SLACK, dot_error
-from rnnwa.numeric.threads import map_on_threads
+from rnnwa.numeric.threads import blas_threads, map_on_threads
 from rnnwa.recurrent.layers import Recurrence
 from rnnwa.recurrent.model import RUN_STEPS
 from rnnwa.spec.records import NetworkSpec
@@ -67,15 +67,15 @@ class OutputLayer:
         weights, bias = self._table[:size, :-1], self._table[:size, -1]
         weights[:], bias[:] = _nearest(spec.prediction), _nearest(spec.prediction_bias)
         self._table[size:, -1] = -np.inf
-        self._norm = _norms(weights).max() * (1 + 4 * self._unit)
+        self.norm = _norms(weights).max() * (1 + 4 * self._unit)
         self._bias = float(np.abs(bias).max()) * (1 + 4 * self._unit)
 
     def error(self, states: Interval) -> Floats:
         """How far a row's computed logits, and the logarithms of `softmax`, can be from the true ones."""
         gamma, sizes = dot_error(states.shape[1] + 4, self._unit), _norms(states.middle)
-        products = self._norm * sizes + self._bias
-        error = self._norm * _norms(states.radius) + gamma * products
-        error += _UNDERFLOW * (1 + sizes + self._norm) * (states.shape[1] + 4)
+        products = self.norm * sizes + self._bias
+        error = self.norm * _norms(states.radius) + gamma * products
+        error += _UNDERFLOW * (1 + sizes + self.norm) * (states.shape[1] + 4)
         # A shifted logit is rounded once more, and the sums have the errors of `exp` and of adding.
         error += 4 * self._unit * products + dot_error(_GROUP + 2 * LIBRARY_ULPS, self._unit)
         error += (len(self._table) / _GROUP + products + 100) * SLACK
@@ -86,6 +86,26 @@ class OutputLayer:
         entries = self._table[symbols].astype(np.float64, copy=False)
         logits: Floats = np.einsum("ij,ij->i", states, entries[:, :-1]) + entries[:, -1]
         return logits
+
+    def totals(self, states: Array) -> Floats:
+        """Those of `softmax`, from blocks of logits that stay in the cache and need no shift in most rows."""
+        shared = len(states) >= _LEAST_SHARED and blas_threads() > 1
+        parts = map_on_threads(self._sums, np.array_split(states, 2)) if shared else [self._sums(states)]
+        totals: Floats = np.log(np.concatenate(parts))
+        if len(extreme := np.flatnonzero((totals < -_MODEST) | (totals == np.inf))):
+            totals[extreme] = self.softmax(states[extreme]).totals
+        return totals
+
+    def _sums(self, states: Array) -> Floats:
+        inputs = np.ones((len(states), self._table.shape[1]), self._table.dtype)
+        inputs[:, :-1] = states
+        size = max(_CACHED // max(len(states), 1) // _GROUP, 8) * _GROUP
+        sums, ones = np.zeros(len(states)), np.ones(_GROUP, self._table.dtype)
+        for first in range(0, len(self._table), size):
+            block = self._table[first : first + size]
+            logits = (block @ inputs.T).reshape(len(block) // _GROUP, _GROUP, len(states))
+            sums += (ones @ np.exp(logits, out=logits)).sum(axis=0, dtype=np.float64)
+        return sums
 
     def softmax(self, states: Array, least: Floats | None = None) -> Softmax:
         """The symbols are kept whose computed log-probability is not below `least`. By default none is."""
@@ -160,7 +180,7 @@ class LazyState:
 
 
 class LargeVocabularyStepper(Recurrence, Stepper[LazyState]):
-    """A network in intervals or in single precision. Call `children` first, and a state costs one product."""
+    """A network in intervals or in floating point. Call `children` first, and a state costs one product."""
 
     batch = 1024
 
@@ -208,14 +228,17 @@ class LargeVocabularyStepper(Recurrence, Stepper[LazyState]):
 
     def run(self, state: LazyState, symbols: Indices) -> LazyState:
         for first in range(0, len(symbols), RUN_STEPS):
-            piece = symbols[first : first + RUN_STEPS]
-            memories, outputs = self.unroll(state.memories, piece)
-            # The state before each symbol is a row of one batch, so that they share one product.
-            before = self.arithmetic.stack([state.memories[-1][0], outputs[-1][:-1]])
-            logs = self._logs(self._state((), None, before), np.arange(len(piece)), piece)
-            weight = state.weight * self.arithmetic.probabilities(logs.sum(axis=0, keepdims=True))
-            state = self._state(memories, weight, memories[-1][0])
+            state = self.run_piece(state, symbols[first : first + RUN_STEPS])[0]
         return state
+
+    def run_piece(self, state: LazyState, symbols: Indices) -> tuple[LazyState, list[Array]]:
+        """The state after a few symbols, and each layer's outputs along the way."""
+        memories, outputs = self.unroll(state.memories, symbols)
+        # The state before each symbol is a row of one batch, so that they share one product.
+        before = self.arithmetic.stack([state.memories[-1][0], outputs[-1][:-1]])
+        logs = self._logs(self._state((), None, before), np.arange(len(symbols)), symbols)
+        weight = state.weight * self.arithmetic.probabilities(logs.sum(axis=0, keepdims=True))
+        return self._state(memories, weight, memories[-1][0]), outputs
 
     def _state(self, memories: tuple[Memory, ...], weight: WeightArray, outputs: Array) -> LazyState:
         if not isinstance(self.arithmetic, Intervals):
@@ -226,7 +249,7 @@ class LargeVocabularyStepper(Recurrence, Stepper[LazyState]):
     def _logs(self, state: LazyState, rows: Indices, symbols: Indices) -> Array:
         """The log-probability of one symbol after each of some rows."""
         if state.totals is None:
-            state.totals = self._output.softmax(state.outputs).totals
+            state.totals = self._output.totals(state.outputs)
         return self._over_total(state, rows, self._output.logits(state.outputs[rows], symbols))
 
     @staticmethod
