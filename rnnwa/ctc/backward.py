@@ -13,17 +13,22 @@ Under a constraint, h and u also depend on its state.
 Cost: the size of the matrix, times those states.
 """
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rnnwa.budget import Budget
 from rnnwa.ctc.constraints import Constraint
-from rnnwa.ctc.forward import Frames
 from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.rounding import UNIT
 from rnnwa.products.minimal import DEAD
+
+if TYPE_CHECKING:
+    from rnnwa.ctc.forward import Frames
 
 LEAST_LOG = -200.0
 """Lighter entries are raised to this, which keeps every number finite and every upper bound true."""
@@ -62,6 +67,11 @@ class Completions:
     def after(self) -> Floats:
         """(frames, symbols): log u in the first state, with no factors taken out."""
         return (self.bounds[: len(self.logs) - 1, 1:] + (self.unit - self.shifts[1:])).T
+
+    @property
+    def ahead(self) -> Floats:
+        """After each number of frames, at least the log weight of any completion."""
+        return self.bounds.max(axis=0) + (self.unit - self.shifts) + self.error
 
 
 def _padded_logs(frames: Frames) -> Floats:

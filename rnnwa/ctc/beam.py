@@ -5,6 +5,7 @@ needs no estimate of the frames to come.
 Cost: the width times the tokens that matter, for each frame.
 """
 
+import itertools
 import math
 from array import array
 from typing import Any, NamedTuple
@@ -31,24 +32,23 @@ class PrefixTree:
 
     def __init__(self, symbols: int) -> None:
         self._size = symbols
-        self._numbers: dict[tuple[int, int], int] = {}
-        self._parents, self._symbols = array("q", [-1]), array("q", [-1])
+        self._steps = array("q", [-1])
+        """For each prefix, its parent's number times the symbols, plus its last symbol."""
+        self._numbers: dict[int, int] = {}
 
     def extend(self, parents: Indices, symbols: Indices) -> Indices:
         if len(self._numbers) > _REMEMBERED:
             self._numbers.clear()
-        numbers = []
-        for step in zip(parents.tolist(), symbols.tolist(), strict=True):
-            numbers.append(number := self._numbers.setdefault(step, len(self._parents)))
-            if number == len(self._parents):
-                self._parents.append(step[0])
-                self._symbols.append(step[1])
-        return np.array(numbers, np.int64)
+        steps, numbers = (parents * self._size + symbols).tolist(), self._numbers
+        new = [step for step in steps if step not in numbers]
+        numbers.update(zip(new, itertools.count(len(self._steps))))
+        self._steps.extend(new)
+        return np.array([numbers[step] for step in steps], np.int64)
 
     def string(self, number: int) -> String:
         backward = []
         while number:
-            number, symbol = self._parents[number], self._symbols[number]
+            number, symbol = divmod(self._steps[number], self._size)
             backward.append(symbol)
         return tuple(reversed(backward))
 
@@ -97,7 +97,7 @@ class GuidedTree(PrefixTree):
         known = {0: self._known[0]}
         for number in numbers.tolist():
             if (entry := self._known.get(number)) is None:
-                parent, symbol = self._parents[number], self._symbols[number]
+                parent, symbol = divmod(self._steps[number], self._size)
                 state, length, _ = self._known[parent]
                 entry = self._entry(self._factor.extend(state, FIRST_ROW, np.array([symbol])), length + 1)
             known[number] = entry

@@ -9,7 +9,6 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -61,9 +60,9 @@ class CtcBounds(SearchBounds):
         self._first: tuple[float, Floats] | None = None
         """The best log weight and the masses that the first sweep reached, once it has run."""
 
-    @cached_property
+    @property
     def _table(self) -> Completions:
-        return completions(self._frames, self.budget)
+        return self._frames.completions(self.budget)
 
     def steppers(self, scope: Scope) -> Iterator[Stepper[Any]]:
         bound = BestCompletions(self.model, scope, self._table.after, self._table.error, self.budget)

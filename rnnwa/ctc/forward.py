@@ -1,10 +1,10 @@
 """The weights of whole transcripts in doubles: the forward algorithm of Graves et al. (2006), in a band.
 
 Result: each log weight, with a proved bound on its error.
-Method: the frames are taken in order, in logarithms. An alignment is dropped once its mass, times the total
-mass of the frames still to come, is negligible beside the weight. A first pass in a narrow band gives a lower
-bound on that weight.
-Cost: the frames times the band, which is a few symbols wide for each 10 that the log weight lies below 0.
+Method: the frames are taken in order, in logarithms. An alignment is dropped once its mass, times a bound on
+what the frames still to come can give it, is negligible beside the weight. A first pass in a narrow band
+gives a lower bound on that weight. A second pass, if one is needed, takes its bound from `backward`.
+Cost: the frames times the band, which widens with the looseness of that bound.
 """
 
 import math
@@ -14,6 +14,7 @@ import numpy as np
 from rnnwa.algorithms.search.incumbents import SYMBOL, Key, Prefixes, keys_of
 from rnnwa.alphabet import Strings
 from rnnwa.budget import Budget
+from rnnwa.ctc.backward import Completions, completions
 from rnnwa.ctc.spec import CtcSpec
 from rnnwa.ctc.stepper import CtcStepper
 from rnnwa.numeric.doubles import Doubles
@@ -58,6 +59,12 @@ class Frames:
         """
         self._known: dict[Key, float] = {}
         """The log weights of the strings that a search has asked about, since it will ask again."""
+        self._completions: Completions | None = None
+
+    def completions(self, budget: Budget) -> Completions:
+        """The bounds of `backward`, with no caps."""
+        self._completions = self._completions or completions(self, budget)
+        return self._completions
 
     def log_weights(self, strings: Prefixes, budget: Budget) -> Floats:
         """Those of some strings of one length."""
@@ -67,9 +74,10 @@ class Frames:
         new, size = np.flatnonzero(np.isnan(logs)), max(1, _BLOCK // (strings.shape[1] + 1))
         for first in range(0, len(new), size):
             rows = new[first : first + size]
-            logs[rows], dropped = _banded(self, strings[rows], None, budget)
+            logs[rows], dropped = _banded(self.logs, self.surplus, strings[rows], None, budget)
             if len(rows := rows[dropped > logs[rows] - _NEGLIGIBLE]):
-                logs[rows], _ = _banded(self, strings[rows], logs[rows] - _NEGLIGIBLE, budget)
+                ahead = np.minimum(self.surplus, self.completions(budget).ahead)
+                logs[rows], _ = _banded(self.logs, ahead, strings[rows], logs[rows] - _NEGLIGIBLE, budget)
         return logs
 
     def bounds(self, strings: Prefixes, budget: Budget) -> LogBounds:
@@ -83,14 +91,15 @@ class Frames:
 
 
 def _banded(
-    frames: Frames, strings: Prefixes, floors: Floats | None, budget: Budget
+    logs: Floats, ahead: Floats, strings: Prefixes, floors: Floats | None, budget: Budget
 ) -> tuple[Floats, Floats]:
     """The log weights without the alignments below `floors`, and the heaviest alignment that was dropped.
 
+    `ahead` bounds the log weight of any completion after each number of frames.
     Row j of `blank` has read j symbols and then a blank, and row j of `symbol` ends in symbol number j. The
     rows are counted from `first`, and each column is a string.
     """
-    (count, length), logs, surplus = strings.shape, frames.logs, frames.surplus
+    count, length = strings.shape
     symbols = np.concatenate([np.full((1, count), -1), strings.T.astype(np.int64)])
     repeats = np.concatenate([np.zeros((1, count), bool), symbols[1:] == symbols[:-1]])
     blank, symbol = np.zeros((1, count)), np.full((1, count), -np.inf)
@@ -113,12 +122,12 @@ def _banded(
         if done == len(logs):
             break
         top = np.where(np.isfinite(top := masses.max(axis=0)), np.rint(top), 0)
-        least = top - _FIRST_BAND if floors is None else floors - scale - surplus[done]
+        least = top - _FIRST_BAND if floors is None else floors - scale - ahead[done]
         if not len(kept := np.flatnonzero((masses > least).any(axis=1))):
             return np.full(count, -np.inf), dropped
         rows = slice(kept[0], kept[-1] + 1)
         masses[rows] = -np.inf
-        dropped = np.maximum(dropped, masses.max(axis=0) + scale + surplus[done])
+        dropped = np.maximum(dropped, masses.max(axis=0) + scale + ahead[done])
         blank, symbol, first, scale = blank[rows] - top, symbol[rows] - top, first + kept[0], scale + top
     if first + len(blank) <= length:
         return np.full(count, -np.inf), dropped

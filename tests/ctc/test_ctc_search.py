@@ -210,6 +210,23 @@ def test_the_weight_of_a_long_unlikely_string():
     assert weight.log == pytest.approx(sum(math.log(min(part.values())) for part in parts), abs=1e-10)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_band_loses_nothing_of_a_string_in_a_long_flat_matrix(seed):
+    rng = np.random.default_rng(seed)
+    logits = rng.normal(size=(1500, 3)) * (1 + seed) + [seed, 0, 0]
+    logs = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+    model = rnnwa.from_ctc(logits, "_ab", blank=0)
+    greedy = "".join(("", "a", "b")[token] for token, _ in groupby(logits.argmax(axis=1)))
+    for string in (greedy, "ab" * 150):
+        tokens = np.array(["_ab".index(token) for token in f"_{'_'.join(string)}_"])
+        masses = np.where(np.arange(len(tokens)) == 0, 0.0, -np.inf)
+        for row in logs:  # the forward algorithm with no band
+            padded = np.append([-np.inf, -np.inf], masses)
+            skips = np.where(tokens != np.roll(tokens, 2), padded[:-2], -np.inf)
+            masses = np.logaddexp.reduce([masses, padded[1:-1], skips]) + row[tokens]
+        assert model.weight(string).log == pytest.approx(np.logaddexp(*masses[-2:]), abs=1e-9)
+
+
 def test_an_alignment_that_starts_far_behind_is_not_lost():
     rows = np.array([[1e-30, 1]] * 40 + [[1, 0]] + [[0, 1]] + [[1, 0]] * 40)
     assert model_of(rows).weight("a").log == pytest.approx(40 * math.log(1e-30), abs=1e-9)
