@@ -6,19 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.indices import Indices, starts_run
+from rnnwa.indices import Indices, distinct, starts_run
 from rnnwa.model import FIRST_ROW
 from rnnwa.numeric import interval_lstm
 from rnnwa.numeric.arithmetic import Arithmetic, Array
 from rnnwa.numeric.cells import Memory, cell_function
 from rnnwa.numeric.doubles import Singles
-from rnnwa.numeric.intervals import CoarseIntervals, Intervals
+from rnnwa.numeric.intervals import CoarseIntervals, Interval, Intervals
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.numeric.threads import map_on_threads
 from rnnwa.spec.records import Layer, NetworkSpec
 
 _LARGE_TABLE = 1 << 18
 """A table of symbols with more entries is lifted only in the rows that are read."""
+_KEPT_PROJECTIONS = 1 << 23
+"""The most entries of a table in which each symbol's input projection is kept."""
 
 
 class LiftedRows:
@@ -92,6 +94,23 @@ class IntervalLstm:
         return interval_lstm.cell(inputs, recurrent, memory[1])
 
 
+class _KeptProjections:
+    """The input projection of each symbol's embedding, which is worked out when the symbol is first read."""
+
+    def __init__(
+        self, embedding: LiftedRows, project: Callable[[Array], Interval], size: int, width: int
+    ) -> None:
+        self._embedding, self._project, self._known = embedding, project, np.zeros(size, bool)
+        self._table = Interval(np.empty((size, width)), np.empty((size, width), np.float32))
+
+    def __call__(self, symbols: Indices) -> Interval:
+        """Two threads may both write a row, since either's radius holds for either's middle."""
+        if len(new := distinct(symbols[~self._known[symbols]])):
+            self._table[new] = self._project(self._embedding[new])
+            self._known[new] = True
+        return self._table[symbols]
+
+
 def _initial_memory(layer: Layer, arithmetic: Arithmetic) -> Memory:
     return tuple(arithmetic.split(arithmetic.lift(layer.initial[None]), len(layer.initial) // layer.units))
 
@@ -110,6 +129,10 @@ class Recurrence:
             for number, layer in enumerate(spec.layers)
         ]
         self._embedding = None if spec.embedding is None else LiftedRows(spec.embedding, arithmetic.lift)
+        first, shape = self.layers[0], (self.end + 1, len(spec.layers[0].weights))
+        if self._embedding and isinstance(first, IntervalLstm) and math.prod(shape) <= _KEPT_PROJECTIONS:
+            first.input_projection = _KeptProjections(self._embedding, first.input_projection, *shape)
+            self._embedding = None
         rows = max(2**17 // max(len(layer.weights) for layer in spec.layers), 96)
         intervals, singles = isinstance(arithmetic, Intervals), isinstance(arithmetic, Singles)
         self._piece = rows if intervals else 2 * rows if singles else math.inf

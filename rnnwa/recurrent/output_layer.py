@@ -42,7 +42,7 @@ _UNDERFLOW = 2.0**-100
 _OVERFLOW = 1e30
 """No sum overflows if the sizes of its terms add up to less than this."""
 _MODEST = 20.0
-"""If the largest logit of a row is within this of 0, its exponentials need no shift."""
+"""If the logarithm of a row's total is within this of 0, its exponentials need no shift."""
 
 
 class Softmax(NamedTuple):
@@ -121,21 +121,26 @@ class OutputLayer:
         inputs = np.ones((len(states), self._table.shape[1]), self._table.dtype)
         inputs[:, :-1] = states
         logits = inputs @ self._table.T
-        highest = logits.max(axis=1)
-        shifts = np.where(np.abs(highest) < _MODEST, 0, highest)
-        stops, logits[:, self._end] = np.exp(logits[:, self._end] - shifts), -np.inf
-        rest = _sums_of_exponentials(logits, shifts)
-        totals = np.log(rest + stops) + shifts
-        # The comparisons keep a row that holds NaN, and the bar is rounded down to the layer's precision.
-        fertile = np.flatnonzero(~(highest < least + totals) & (least != np.inf))
-        bar = np.nextafter((least + totals)[fertile].astype(logits.dtype), -np.inf)
-        logits = logits[fertile]
-        rows, symbols = np.divmod(np.flatnonzero(~(logits[:, : self._end] < bar[:, None])), self._end)
-        kept = logits[rows, symbols].astype(np.float64)
-        logits[rows, symbols] = -np.inf
-        rest[fertile] = _sums_of_exponentials(logits, shifts[fertile])
-        rest = np.log(rest + len(self._table) * float(np.finfo(logits.dtype).tiny) * 8) + shifts
-        return Softmax(totals, numbers[fertile[rows]], symbols, kept, rest)
+        stops, logits[:, self._end] = logits[:, self._end].copy(), -np.inf
+        shifts = np.zeros(len(states), logits.dtype)
+        sums = _group_sums(logits)
+        totals = np.log(sums.sum(axis=1) + np.exp(stops))
+        if len(extreme := np.flatnonzero(~(np.abs(totals) < _MODEST))):
+            shifts[extreme] = np.maximum(logits[extreme].max(axis=1), stops[extreme])
+            sums[extreme] = _group_sums(logits[extreme] - shifts[extreme, None])
+            totals = np.log(sums.sum(axis=1) + np.exp(stops - shifts)) + shifts
+        # A group can hold a symbol that is kept only if its sum is near the bar. The comparisons keep NaN.
+        bars, lost = least + totals, float(np.finfo(logits.dtype).tiny) * 8
+        light = sums < (np.exp(bars - shifts) / 2 - _GROUP * lost)[:, None]
+        rows, groups = np.nonzero(~light & (least != np.inf)[:, None])
+        logits = logits.reshape(len(states), sums.shape[1], _GROUP)[rows, groups]
+        pairs, places = np.nonzero(~(logits < np.nextafter(bars.astype(logits.dtype), -np.inf)[rows, None]))
+        symbols = groups[pairs] * _GROUP + places
+        pairs, places, symbols = (column[symbols < self._end] for column in (pairs, places, symbols))
+        kept, logits[pairs, places] = logits[pairs, places].astype(np.float64), -np.inf
+        sums[rows, groups] = _group_sums(logits - shifts[rows, None])[:, 0]
+        rest = np.log(sums.sum(axis=1) + len(self._table) * lost) + shifts
+        return Softmax(totals, numbers[rows[pairs]], symbols, kept, rest)
 
 
 def _nearest(numbers: Numbers) -> Array:
@@ -148,14 +153,13 @@ def _norms(rows: Array) -> Floats:
     return norms
 
 
-def _sums_of_exponentials(logits: Array, shifts: Array) -> Floats:
-    """Each row's sum of exp(logit - shift), a few rows at a time so that they stay in the cache."""
-    sums, size = np.empty(len(logits)), max(_CACHED // logits.shape[1], 1)
+def _group_sums(logits: Array) -> Floats:
+    """(batch, groups): the sums of the exponentials, a few rows at a time so that they stay in the cache."""
+    sums, size = np.empty((len(logits), logits.shape[1] // _GROUP)), max(_CACHED // logits.shape[1], 1)
     ones = np.ones(_GROUP, logits.dtype)
     for first in range(0, len(logits), size):
-        rows = slice(first, first + size)
-        odds = np.exp(logits[rows] - shifts[rows, None] if shifts[rows].any() else logits[rows])
-        sums[rows] = (odds.reshape(-1, _GROUP) @ ones).reshape(len(odds), -1).sum(axis=1, dtype=np.float64)
+        odds = np.exp(logits[first : first + size])
+        sums[first : first + size] = (odds.reshape(-1, _GROUP) @ ones).reshape(len(odds), -1)
     return sums
 
 
