@@ -77,6 +77,30 @@ def test_a_bad_document_is_located_and_the_rest_are_answered(cli):
     assert first.startswith("b: <stdin>:1") and second.startswith("c: <stdin>:16: ")
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "best-string --top 0",
+        "best-string --min-len 3 --max-len 2",
+        "best-string --scale 2",
+        "best-string --match '(?a)(?u)h'",
+        r"best-string --match '(h)\1' --jobs 1",
+        "mass --match '('",
+        "mass --samples -1",
+        "consistency --decoder best",
+        "consistency --tolerance -1",
+    ],
+)
+def test_a_bad_option_is_reported_once(cli, command):
+    outcome, alone = cli(command, STREAM), cli(command, coin("", "1"))
+    assert (outcome.status, outcome.out, outcome.err) == (2, "", alone.err)
+
+
+def test_an_option_that_suits_some_documents_is_tried_on_each(cli):
+    outcome = cli("best-string --prefix h", coin("other", "1").replace(" h,", " x,") + "---\n" + STREAM)
+    assert (outcome.status, len(outcome.err.splitlines()), len(outcome.out.splitlines())) == (2, 1, 3)
+
+
 def test_a_command_for_one_spec_refuses_several(cli):
     outcome = cli("eval - h", STREAM)
     assert outcome.status == 2 and ":7: a second YAML document" in outcome.err

@@ -18,7 +18,7 @@ from rnnwa.alphabet import UNKNOWN, Strings, Text, symbols_of
 from rnnwa.api.boundary import Timeout, budget_of, stopped_before, within
 from rnnwa.api.products import Choices, Number, product_of
 from rnnwa.budget import DEFAULT_SECONDS, Budget, OutOfTimeError
-from rnnwa.errors import InputError, LimitError, Location
+from rnnwa.errors import InputError, LimitError, Location, checking_options
 from rnnwa.files import PathLike, display_name, stream_lines
 from rnnwa.model import LanguageModel
 from rnnwa.numeric.weight import Weight
@@ -177,14 +177,15 @@ class _Search:
         own = times is None or self.unknown == "zero" or self.unknown in self._core.alphabet.index
         self._unknown = self.unknown if own else None
         self._check()
+        if self._unknown is not None:
+            self._core.alphabet.encode([], self._unknown)
 
+    @checking_options()
     def _check(self) -> None:
-        """Refuse once what would be wrong with every prefix."""
+        """Refuse what would be wrong with every model and prefix."""
         from rnnwa.algorithms.search.bounds import Scope
 
         Scope.checked((), self.min_len, self.max_len)
-        if self._unknown is not None:
-            self._core.alphabet.encode([], self._unknown)
         if self.top == "all":
             if self.threshold is None:
                 raise InputError("--top all needs --threshold, the least weight of the strings to list")

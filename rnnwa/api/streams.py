@@ -104,7 +104,13 @@ def answers(
     labelled = (((name, location), item) for name, location, item in items)
     seconds = math.inf if timeout is None else timeout
     outcomes = ordered_map(job, labelled, worker_count(jobs), seconds, budget_of(total_timeout))
-    return (
-        Answer(name, outcome.at(location) if isinstance(outcome, InputError) else outcome)
-        for (name, location), outcome in outcomes
-    )
+    return (_answer(name, location, outcome) for (name, location), outcome in outcomes)
+
+
+def _answer(name: str, location: Location | None, outcome: Result | InputError) -> Answer[Result]:
+    """A fault in the options is raised, since every other item would repeat it."""
+    if not isinstance(outcome, InputError):
+        return Answer(name, outcome)
+    if outcome.in_options:
+        raise outcome
+    return Answer(name, outcome.at(location))
