@@ -59,7 +59,7 @@ def test_long_work_shows_progress_and_ctrl_c_keeps_the_result():
         child.send_signal(signal.SIGINT)
         screen = read()
         assert child.wait() == 0
-    assert "Not halted after" in screen
+    assert "has not halted after" in screen
     assert "Traceback" not in screen
 
 
