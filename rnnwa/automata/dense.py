@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rnnwa.automata.sparse import SparseState, SparseStepper
+from rnnwa.automata.sparse import WIDE_STEPS, SparseState, SparseStepper
 from rnnwa.automata.table import Entries
 from rnnwa.indices import Indices, distinct, run_starts
 from rnnwa.model import FIRST_ROW, Children, State, StateKey, Stepper
@@ -190,7 +190,8 @@ class DenseStepper(_MatrixStepper[DenseState | SparseState]):
         labels, done = symbols.tolist(), 0
         while done < len(labels):
             if isinstance(state, SparseState):
-                state, done = self.extend(state, FIRST_ROW, symbols[done : done + 1]), done + 1
+                state, narrow = self._sparse.run_narrow(state, symbols[done:])
+                state = super().run(state, symbols[done + narrow : (done := done + narrow + WIDE_STEPS)])
                 continue
             vectors, spare = state.vectors.copy(), np.empty_like(state.vectors)
             for label in labels[done : (done := done + self._period - state.age)]:
@@ -264,7 +265,13 @@ class CompressedStepper(DenseStepper):
         return DenseState(vectors, tops, np.arange(len(rows)), 0)
 
     def _multiply(self, vectors: Floats, symbol: int, out: Floats) -> None:
-        out[:] = (self._transposes[symbol] @ vectors.T).T
+        matrices = self._coordinates if len(vectors) == 1 else self._transposes
+        out[:] = (matrices[symbol] @ vectors.T).T
+
+    @cached_property
+    def _coordinates(self) -> list[Any]:
+        """With one vector, a plain list of entries is twice as quick as short rows of varying length."""
+        return [matrix.tocoo() for matrix in self._transposes]
 
     @cached_property
     def _transposes(self) -> list[Any]:

@@ -5,7 +5,8 @@ Stopping counts as one more symbol, whose arcs carry the final weights. An arc o
 behind the failure arc. Failure arcs are never expanded, so a look-up costs one search for each that it takes.
 """
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,8 @@ class ArcIndex:
             np.concatenate([table.labels, np.full(len(finals), self._end)]),
         )
         order = np.argsort(keys, kind="stable")
-        self._targets = np.concatenate([table.targets, np.zeros_like(finals)])[order]
-        self._weights = table.arithmetic.concatenate([table.weights, table.final_weights])[order]
+        self.targets = np.concatenate([table.targets, np.zeros_like(finals)])[order]
+        self.weights = table.arithmetic.concatenate([table.weights, table.final_weights])[order]
         starts = run_starts(keys[order])
         self._keys = np.append(keys[order][starts], _LAST_KEY)
         self._offsets = np.append(starts, [len(keys), len(keys)])
@@ -47,8 +48,8 @@ class ArcIndex:
         """The entries moved along their own arcs of one label each, and the positions of those with none."""
         groups, matched = self._find(entries.states, labels)
         owners, arcs = expand_ranges(self._offsets[groups], self._offsets[groups + matched])
-        weights = entries.weights[owners] * self._weights[arcs]
-        return Entries(entries.rows[owners], self._targets[arcs], weights), (~matched).nonzero()[0]
+        weights = entries.weights[owners] * self.weights[arcs]
+        return Entries(entries.rows[owners], self.targets[arcs], weights), (~matched).nonzero()[0]
 
     def read(self, entries: Entries, symbols: Indices) -> Entries:
         """Where the entries go when row i reads `symbols[i]`, by way of failure arcs where they must."""
@@ -64,7 +65,7 @@ class ArcIndex:
         """The first state with an arc for each label, down each state's failure arcs. There must be one."""
         states, waiting = states.copy(), np.arange(len(states))
         while len(waiting := waiting[~self._find(states[waiting], labels[waiting])[1]]):
-            states[waiting] = self._targets[self._offsets[self._find(states[waiting], FAILURE)[0]]]
+            states[waiting] = self.targets[self._offsets[self._find(states[waiting], FAILURE)[0]]]
         return states
 
     def visible(self, entries: Entries) -> Iterator[tuple[Entries, Indices, Indices]]:
@@ -89,6 +90,16 @@ class ArcIndex:
                 return
             seen = np.sort(np.append(seen, keys[fresh]))
 
+    def scalar_lookup(self) -> Callable[[int, int], range]:
+        """A function from one state and label to the positions of their arcs in `targets` and `weights`."""
+        keys, offsets, stride = self._keys.data, self._offsets.data, self._stride
+
+        def arcs_of(state: int, label: int) -> range:
+            group = bisect_left(keys, key := state * stride + label - FAILURE)
+            return range(offsets[group], offsets[group + 1]) if keys[group] == key else range(0)
+
+        return arcs_of
+
     def labels_of(self, groups: Indices) -> Indices:
         labels: Indices = self._keys[groups] % self._stride + FAILURE
         return labels
@@ -99,8 +110,8 @@ class ArcIndex:
         onward = np.flatnonzero(
             (self.labels_of(np.arange(len(offsets) - 1)) != self._end).repeat(np.diff(offsets))
         )
-        products = arithmetic.concatenate([self._weights])
-        products[onward] = products[onward] * masses[self._targets[onward]]
+        products = arithmetic.concatenate([self.weights])
+        products[onward] = products[onward] * masses[self.targets[onward]]
         return arithmetic.sum_runs(products, offsets[:-1])
 
     def _key(self, states: Indices, labels: Indices | int) -> Indices:
@@ -135,8 +146,8 @@ class Backoff:
 
     def __init__(self, size: int, sources: Indices, targets: Indices, weights: Floats) -> None:
         """From the failure arcs, with bounds on the logarithms of their weights."""
-        self._fallbacks, self._weights = np.full(size, -1), np.zeros(size)
-        self._fallbacks[sources], self._weights[sources] = targets, weights
+        self._fallbacks, self.weights = np.full(size, -1), np.zeros(size)
+        self._fallbacks[sources], self.weights[sources] = targets, weights
 
     def best(self, owners: Indices, labels: Indices, values: Floats) -> Floats:
         """For each state, the largest value that it can reach. A state has each label at most once."""
@@ -162,6 +173,6 @@ class Backoff:
                 best[chains[rows[better & ~hidden], 0]] = offers[better & ~hidden]
                 rows, places = rows[better & hidden], places[better & hidden] + 1
             going = self._fallbacks[chains[:, -1]] >= 0
-            chains, gains = chains[going], log_times_above(gains[going], self._weights[chains[going, -1]])
+            chains, gains = chains[going], log_times_above(gains[going], self.weights[chains[going, -1]])
             chains = np.column_stack([chains, self._fallbacks[chains[:, -1]]])
         return best

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from rnnwa.automata.model import Automaton
 
 _BATCH_ENTRIES = 2**22
+WIDE_STEPS = 16
+"""After a step that takes many arcs, so many steps of one string are made on arrays."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +88,26 @@ class SparseStepper(Stepper[SparseState]):
 
     def extend(self, state: SparseState, rows: Indices, symbols: Indices) -> SparseState:
         return self.settle(self.arcs.read(state.select(rows), symbols), len(rows))
+
+    def run(self, state: SparseState, symbols: Indices) -> SparseState:
+        while len(symbols):
+            state, done = self.run_narrow(state, symbols)
+            state = super().run(state, symbols[done : done + WIDE_STEPS])
+            symbols = symbols[done + WIDE_STEPS :]
+        return state
+
+    def run_narrow(self, state: SparseState, symbols: Indices) -> tuple[SparseState, int]:
+        """`run` for as long as the steps take few arcs, and how many symbols that was."""
+        weights = state.entries.weights
+        if not isinstance(weights, Wide) or weights.mantissa.ndim > 1 or self.semiring.idempotent:
+            return state, 0
+        from rnnwa.automata.scalar import MOST_ARCS, ScalarSteps
+
+        if len(state.entries) > MOST_ARCS:
+            return state, 0
+        steps = ScalarSteps(self.arcs, self._epsilon_levels if self.table.has_epsilons else None)
+        entries, done = steps.run(state.entries, symbols)
+        return SparseState.of(entries, 1), done
 
     def weight(self, state: SparseState, rows: Indices) -> WeightArray:
         ends = self.merge([self.arcs.read(state.select(rows), np.full(len(rows), self.end))])

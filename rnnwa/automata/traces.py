@@ -57,6 +57,10 @@ class Excerpts(SparseStepper):
         self._visited[entries.states] = True
         return super().settle(entries, size)
 
+    def run_narrow(self, state: SparseState, symbols: Indices) -> tuple[SparseState, int]:
+        """Every step must go through `settle` to be noted."""
+        return state, 0
+
     def of(self, strings: Strings, budget: Budget) -> Automaton:
         """An automaton that gives these strings the same weights."""
         table = self._numbers

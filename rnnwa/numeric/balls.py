@@ -236,7 +236,11 @@ def rounded_star(matrix: ArcMatrix) -> Wide:
     """The same sum, right to the last bit or two, however near the series is to diverging."""
     if found := _star_in_doubles(matrix, 56):
         return Wide.of((found.high + found.low).ravel())
-    return Wide.from_weights([nearest_weight(entry) for entry in _star_by_elimination(matrix, 56)])
+    entries = _star_by_elimination(matrix, 56)
+    values = np.array([float(entry) if isinstance(entry, arb) else 0.0 for entry in entries])
+    sums, rest = Wide.of(values), np.flatnonzero((np.abs(values) < 2.0**-1000) | np.isinf(values))
+    sums[rest] = Wide.from_weights([nearest_weight(entries[place]) for place in rest])
+    return sums
 
 
 def exact_star(matrix: ArcMatrix) -> list[Enclosure]:

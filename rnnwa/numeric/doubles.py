@@ -40,7 +40,9 @@ class Doubles(Quiet):
         return np.where(numbers.out_of_range, np.nan, numbers.floats)
 
     def matrix(self, numbers: Numbers) -> Matrix:
-        return np.ascontiguousarray(self.lift(numbers).T)
+        """A large matrix is not copied again just to be transposed."""
+        matrix = self.lift(numbers).T
+        return matrix if matrix.size > 2**19 else np.ascontiguousarray(matrix)
 
     def matmul(self, rows: Array, matrix: Matrix) -> Array:
         return rows @ matrix
