@@ -13,12 +13,13 @@ their weights. They estimate the error and do not prove it. Source: Parker, Mont
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from rnnwa.indices import Indices
-from rnnwa.model import Use
-from rnnwa.numeric.arithmetic import Array, Matrix
+from rnnwa.model import Children, Stepper, Use
+from rnnwa.numeric.arithmetic import Array
 from rnnwa.numeric.cells import Memory
 from rnnwa.numeric.doubles import (
     TOLERANCE,
@@ -30,10 +31,12 @@ from rnnwa.numeric.doubles import (
     allowed_error,
 )
 from rnnwa.numeric.numbers import Floats, Numbers
+from rnnwa.numeric.precision import LARGE_ALPHABET
 from rnnwa.numeric.rounding import UNIT
 from rnnwa.numeric.wide import Wide
 from rnnwa.recurrent.layers import Recurrence
-from rnnwa.recurrent.model import Network, NetworkState, NetworkStepper
+from rnnwa.recurrent.model import RUN_STEPS, Network, NetworkState, NetworkStepper
+from rnnwa.recurrent.output_layer import LargeVocabularyStepper, LazyState, OutputLayer
 from rnnwa.spec.records import NetworkSpec
 
 _DEVIATION = 1e-4
@@ -55,12 +58,8 @@ class QuickCheck(Doubles):
         result += 1
         return result
 
-    def matrix(self, numbers: Numbers) -> Matrix:
-        """A large matrix is not copied again just to be transposed."""
-        return self.lift(numbers).T if numbers.size > 2**22 else super().matrix(numbers)
 
-
-def checked_steppers(network: Network, use: Use, quick: bool = True) -> Iterator[NetworkStepper]:
+def checked_steppers(network: Network, use: Use, quick: bool = True) -> Iterator[Stepper[Any]]:
     """Each stepper is built when it is asked for. The quick check does not vouch for single neurons.
 
     Strings are weighed batch after batch, so the steppers for that are kept. The others start afresh, so
@@ -72,16 +71,16 @@ def checked_steppers(network: Network, use: Use, quick: bool = True) -> Iterator
     built = network.weighing if use == "weights" else {}
     for name in ["none"] if network.basis == "floating-point" else names:
         if name not in built:
-            built[name] = _stepper(network, name)
+            built[name] = _stepper(network, name, use)
         if stepper := built[name]:
             yield stepper
 
 
-def _stepper(network: Network, check: str) -> NetworkStepper | None:
+def _stepper(network: Network, check: str, use: Use) -> Stepper[Any] | None:
     if check == "none":
         return NetworkStepper(network.spec, Singles())
     if check == "quick":
-        return _QuickCheckStepper(network.spec) if _quick_check_applies(network) else None
+        return _QuickCheckStepper(network.spec, use) if _quick_check_applies(network) else None
     return _FullCheckStepper(network.spec, PerturbedRuns() if check == "full" else LongPerturbedRuns())
 
 
@@ -104,6 +103,10 @@ def _quick_check_applies(network: Network) -> bool:
     return True
 
 
+def _in_range(numbers: Numbers) -> bool:
+    return numbers.binary or not numbers.out_of_range.any()
+
+
 def _largest(numbers: Numbers) -> float:
     values = numbers.values if numbers.binary else numbers.floats
     return float(max(values.max(initial=0), -values.min(initial=0)))
@@ -115,52 +118,84 @@ def _norms(rows: Array) -> Floats:
 
 
 @dataclass(frozen=True)
-class _QuickCheckState(NetworkState):
+class _QuickCheckState:
+    own: NetworkState | LazyState
+    """The state of the run in doubles."""
     singles: tuple[Memory, ...]
     """The memories of the second run."""
     error: Floats
     """(batch,): the estimated error of the log weight of a prefix and any one symbol after it."""
     length: int
 
+    def __post_init__(self) -> None:
+        self.own.weight.mantissa[np.isnan(self.error)] = np.nan
 
-class _QuickCheckStepper(NetworkStepper):
-    def __init__(self, spec: NetworkSpec) -> None:
-        super().__init__(spec, QuickCheck())
+    def __len__(self) -> int:
+        return len(self.own)
+
+    @property
+    def nbytes(self) -> int:
+        return self.own.nbytes + sum(part.nbytes for memory in self.singles for part in memory)
+
+
+class _QuickCheckStepper(Stepper[_QuickCheckState]):
+    def __init__(self, spec: NetworkSpec, use: Use) -> None:
+        """A weight needs one logit a step and the sum of all, so a large vocabulary's logits are not kept."""
+        super().__init__(QuickCheck(), len(spec.alphabet))
+        self._own: Any
+        large = use == "weights" and self.end >= LARGE_ALPHABET
+        if large and _in_range(spec.prediction) and _in_range(spec.prediction_bias):
+            output = OutputLayer(spec, np.float64)
+            self._own, self._row_norm = LargeVocabularyStepper(spec, self.arithmetic, output), output.norm
+        else:
+            self._own = NetworkStepper(spec, self.arithmetic)
+            self._row_norm = _norms(self.arithmetic.lift(spec.prediction)).max()
+        self.batch, self.threads_from = self._own.batch, self._own.threads_from
         self._singles = Recurrence(spec, PerturbedSingles())
-        self._row_norm = _norms(self._prediction.T).max()
         # A bias far below the largest matters only to a logarithm so large that the tolerance grows with it.
         self._bias = abs(spec.prediction_bias.floats.max())
 
-    def start(self) -> NetworkState:
-        return self._after_step(super().start(), self._singles.first_memories(), np.zeros(1), 0)
+    def start(self) -> _QuickCheckState:
+        return self._after_step(self._own.start(), self._singles.first_memories(), np.zeros(1), 0)
 
-    def extend(self, state: NetworkState, rows: Indices, symbols: Indices) -> NetworkState:
-        assert isinstance(state, _QuickCheckState)
+    def extend(self, state: _QuickCheckState, rows: Indices, symbols: Indices) -> _QuickCheckState:
         singles = self._singles.advance(state.singles, rows, symbols)
-        return self._after_step(
-            super().extend(state, rows, symbols), singles, state.error[rows], state.length + 1
-        )
+        own = self._own.extend(state.own, rows, symbols)
+        return self._after_step(own, singles, state.error[rows], state.length + 1)
 
-    def weight(self, state: NetworkState, rows: Indices) -> Wide:
-        assert isinstance(state, _QuickCheckState)
-        weights: Wide = super().weight(state, rows)
+    def weight(self, state: _QuickCheckState, rows: Indices) -> Wide:
+        weights: Wide = self._own.weight(state.own, rows)
         weights.mantissa[~(state.error[rows] <= allowed_error(weights, state.length))] = np.nan
         return weights
 
-    def run_piece(self, state: NetworkState, symbols: Indices) -> tuple[NetworkState, list[Array]]:
-        assert isinstance(state, _QuickCheckState)
-        if np.isnan(state.error[0]):
-            return state, []
-        after, outputs = super().run_piece(state, symbols)
-        singles, second_outputs = self._singles.unroll(state.singles, symbols)
-        error = state.error + self._errors(outputs, second_outputs).sum()
-        return self._checked(after, singles, error, state.length + len(symbols)), outputs
+    def children(self, state: _QuickCheckState, floor: float = -np.inf) -> Children:
+        children: Children = self._own.children(state.own, floor)
+        return children
+
+    def probabilities(self, state: _QuickCheckState) -> Wide:
+        table: Wide = self._own.probabilities(state.own)
+        table.mantissa[np.isnan(state.error)] = np.nan
+        return table
+
+    def logits_of(self, state: _QuickCheckState) -> Array | None:
+        return self._own.logits_of(state.own)
+
+    def run(self, state: _QuickCheckState, symbols: Indices) -> _QuickCheckState:
+        for first in range(0, len(symbols), RUN_STEPS):
+            if np.isnan(state.error[0]):
+                break
+            piece = symbols[first : first + RUN_STEPS]
+            own, outputs = self._own.run_piece(state.own, piece)
+            singles, second_outputs = self._singles.unroll(state.singles, piece)
+            error = state.error + self._errors(outputs, second_outputs).sum()
+            state = _QuickCheckState(own, singles, error, state.length + len(piece))
+        return state
 
     def _after_step(
-        self, state: NetworkState, singles: tuple[Memory, ...], error: Floats, length: int
-    ) -> NetworkState:
-        errors = self._errors([memory[0] for memory in state.memories], [memory[0] for memory in singles])
-        return self._checked(state, singles, error + errors, length)
+        self, own: NetworkState | LazyState, singles: tuple[Memory, ...], error: Floats, length: int
+    ) -> _QuickCheckState:
+        errors = self._errors([memory[0] for memory in own.memories], [memory[0] for memory in singles])
+        return _QuickCheckState(own, singles, error + errors, length)
 
     def _errors(self, outputs: list[Array], second_outputs: list[Array]) -> Floats:
         """The error of each row's log-probabilities, from each layer's outputs; NaN if it is too large."""
@@ -173,13 +208,6 @@ class _QuickCheckStepper(NetworkStepper):
         for deviation in deviations:
             passed &= np.abs(deviation).max(axis=1) <= _DEVIATION
         return np.where(passed, errors, np.nan)
-
-    @staticmethod
-    def _checked(
-        state: NetworkState, singles: tuple[Memory, ...], error: Floats, length: int
-    ) -> NetworkState:
-        state.log_next[np.isnan(error)] = np.nan
-        return _QuickCheckState(state.memories, state.log_next, state.weight, singles, error, length)
 
 
 class _FullCheckStepper(NetworkStepper):
