@@ -4,6 +4,7 @@ Usage: perplexity_peer.py WEIGHTS VOCABULARY CORPUS. Sentences of like length sh
 reaches the output layer, and the logits are made a few rows at a time so that they stay in the cache.
 """
 
+import json
 import math
 import sys
 from pathlib import Path
@@ -33,7 +34,7 @@ def main(checkpoint: str, vocabulary: str, corpus: str) -> None:
             for part, wanted in zip(states.split(size), targets.split(size), strict=True):
                 total += cross_entropy(linear(part, table, bias), wanted, reduction="sum").item()
             count += len(targets)
-    print(math.exp(total / count))
+    print(json.dumps({"perplexity": math.exp(total / count)}))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 Each peer is a whole script that reads the same strings and prints their weights, which must agree with ours.
 """
 
+import json
 import string
 import sys
 import tempfile
@@ -19,6 +20,7 @@ from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 from rnnwa.spec.writing import write_spec
 
 SPECS = Path(__file__).parent.parent / "specs"
+WORD_PEER = Path(__file__).with_name("perplexity_peer.py")
 PYTHON = [sys.executable, "-c"]
 
 NUMPY_LOOP = """
@@ -91,6 +93,8 @@ def run(data: Path | None) -> Iterator[Row]:
         yield from _lstm(folder, rng, data)
         if data:
             yield _five_gram(folder, data / "earnest")
+        yield from _word_model(folder, rng, 8580, 200, 100_000, data and data / "word-lstm")
+        yield from _word_model(folder, rng, 33_000, 650, 10_000, None)
         yield from _long(folder, rng)
 
 
@@ -203,18 +207,56 @@ def _five_gram(folder: Path, data: Path) -> Row:
     return Row(job, ours, "KenLM, from ARPA", time_command([*PYTHON, KENLM, model, corpus]))
 
 
+def _word_model(
+    folder: Path, rng: np.random.Generator, size: int, units: int, words: int, data: Path | None
+) -> Iterator[Row]:
+    """A tied two-layer LSTM, trained or else random, on sentences of words that are drawn independently."""
+    if data:
+        weights, vocabulary, source = data / "lstm.safetensors", data / "vocab.txt", data / "test.txt"
+    else:
+        weights, vocabulary, source = (
+            folder / name for name in ("words.safetensors", "vocab.txt", "all.txt")
+        )
+        shapes: dict[str, tuple[int, ...]] = {"encoder.weight": (size, units), "decoder.bias": (size,)}
+        for name in ("ih_l0", "hh_l0", "ih_l1", "hh_l1"):
+            shapes |= {f"rnn.weight_{name}": (4 * units, units), f"rnn.bias_{name}": (4 * units,)}
+        save_file({name: rng.normal(0, 0.05, shape).astype("f") for name, shape in shapes.items()}, weights)
+        source.write_text("".join(f"w{number}\n" for number in range(size - 1)))
+        vocabulary.write_text(source.read_text() + "<eos>")
+    ends = (1 + rng.gamma(2.5, 7, words).astype(int)).cumsum()
+    sentences = np.split(rng.choice(source.read_text().split(), words), ends[ends < words])
+    (folder / "words.txt").write_text("".join(" ".join(sentence) + "\n" for sentence in sentences))
+    importing = ["import", "torch", weights, "--vocab", vocabulary, "--end", "<eos>", "-o", "words.yaml"]
+    output_of([*RNNWA, *importing], folder)
+    perplexities: list[float] = []
+
+    def time_perplexity(command: list[str | Path]) -> float:
+        return time_call(lambda: perplexities.append(json.loads(output_of(command, folder))["perplexity"]), 1)
+
+    peer = installed("torch")
+    peer_seconds = (
+        time_perplexity([sys.executable, WORD_PEER, weights, vocabulary, "words.txt"]) if peer else None
+    )
+    for way, flags in [("", []), (", `--float32`", ["--float32"])]:
+        seconds = time_perplexity([*RNNWA, "perplexity", "words.yaml", "words.txt", "--json", *flags])
+        np.testing.assert_allclose(perplexities, perplexities[-1], rtol=1e-5)
+        job = f"Perplexity of {words:,} words, an LSTM of {size:,} × {units}{way}"
+        yield Row(job, seconds, "Batched PyTorch" if peer else "", peer_seconds)
+
+
 def _long(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
-    _write_random_strings(folder / "long.txt", string.ascii_lowercase[:10], np.array([10**6]), rng)
-    (folder / "a.txt").write_text("a" * 10**6)
+    for name, length in [("long.txt", 10**6), ("shorter.txt", 50_000)]:
+        _write_random_strings(folder / name, string.ascii_lowercase[:10], np.array([length]), rng)
+    (folder / "a.txt").write_text("a" * 10**5)
     jobs = {
-        "60 dense states": ("dense.yaml", "long.txt"),
-        "a ReLU network of 5 neurons": (SPECS / "halts.yaml", "a.txt"),
+        "a million symbols, 60 dense states": ("dense.yaml", "long.txt"),
+        "100,000 symbols, a ReLU network of 5 neurons": (SPECS / "halts.yaml", "a.txt"),
         # The LSTM magnifies rounding errors on so long a random string, which then has no checked weight.
-        "an LSTM of 2 × 128, `--float32`": ("lstm.yaml", "long.txt", "--float32"),
+        "50,000 symbols, an LSTM of 2 × 128, `--float32`": ("lstm.yaml", "shorter.txt", "--float32"),
     }
     for name, (spec, strings, *flags) in jobs.items():
         seconds = time_command([*RNNWA, "eval", spec, "--file", strings, *flags], folder, repeats=1)
-        yield Row(f"One string of a million symbols, {name}", seconds)
+        yield Row(f"One string of {name}", seconds)
     (folder / "many.txt").write_text("aaab\nab\n" * 5_000_000)
     many = [*RNNWA, "eval", SPECS / "a-star-b.yaml", "--file", "many.txt"]
     yield Row("Ten million lines, 2 states", time_command(many, folder, repeats=1))
