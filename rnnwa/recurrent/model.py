@@ -21,7 +21,7 @@ from rnnwa.model import Children, LanguageModel, StateKey, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic, Array, WeightArray
 from rnnwa.numeric.cells import Memory
 from rnnwa.numeric.doubles import Doubles, Singles
-from rnnwa.numeric.intervals import Intervals
+from rnnwa.numeric.intervals import Interval, Intervals
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.numeric.precision import LARGE_ALPHABET
@@ -224,16 +224,20 @@ class NetworkStepper(Recurrence, Stepper[NetworkState]):
         return state.weight[rows] * self.arithmetic.probabilities(state.log_next[rows, self.end])
 
     def children(self, state: NetworkState, floor: float = -np.inf) -> Children:
-        masses = state.weight[:, None] * self.arithmetic.probabilities(state.log_next[:, : self.end])
-        if floor == -np.inf or not isinstance(masses, LogBounds):
-            return Children.of_table(masses, self.arithmetic)
-        heavy = masses.upper >= floor
-        rows, symbols = np.nonzero(heavy)
-        light = np.where(heavy, -np.inf, masses.upper)
-        top = light.max(axis=1, initial=-np.inf)
-        total = above(top + np.log(np.exp(light - top[:, None]).sum(axis=1)), (self.end + 4) * SLACK)
-        rest = LogBounds.at_most(np.where(top == -np.inf, top, total))
-        return Children(rows, symbols, masses[rows, symbols], rest)
+        arithmetic, logs = self.arithmetic, state.log_next[:, : self.end]
+        proved = isinstance(logs, Interval)
+        if floor == -np.inf or not (proved or isinstance(arithmetic, Singles)):
+            return Children.of_table(state.weight[:, None] * arithmetic.probabilities(logs), arithmetic)
+        upper = above(
+            arithmetic.log_bounds(state.weight).upper[:, None] + (logs.ends()[1] if proved else logs)
+        )
+        rows, symbols = np.nonzero(~(upper < floor))
+        upper[rows, symbols] = -np.inf
+        top = upper.max(axis=1, initial=-np.inf)
+        total = above(top + np.log(np.exp(upper - top[:, None]).sum(axis=1)), (self.end + 4) * SLACK)
+        total = np.where(top == -np.inf, top, total)
+        masses = state.weight[rows] * arithmetic.probabilities(logs[rows, symbols])
+        return Children(rows, symbols, masses, LogBounds.at_most(total) if proved else arithmetic.exp(total))
 
     def probabilities(self, state: NetworkState) -> WeightArray:
         return self.arithmetic.probabilities(state.log_next)
