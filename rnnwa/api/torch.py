@@ -69,9 +69,9 @@ def from_torch(
     """A model from a live module that takes (batch, time) tokens and gives (batch, time, tokens) logits.
 
     `forward` is such a function, if the module has other arguments. The result is a network, with proofs, if
-    some reading of the module's weights gives the module's own output on random strings. Otherwise the module
-    is wrapped as an outside model, with a warning. `context` is the most symbols that it can read after
-    `start`, and `device` is where to move it.
+    the module only applies its layers, and some reading of its weights gives its output on random strings.
+    Otherwise the module is wrapped as an outside model, with a warning. `context` is the most symbols that it
+    can read after `start`, and `device` is where to move it.
     """
     try:
         import torch
@@ -129,6 +129,7 @@ def _checked_network(
         # A trained network can enlarge rounding errors a hundredfold along a string.
         drift = np.maximum.accumulate(np.abs(logs - rough).max(axis=(0, 2)))[:, None]
         if np.isfinite(drift).all() and predictor.agree(logs, expected, drift):
+            predictor.check_operations(strings[:2])
             return network
     raise InputError("its output on random strings differs from that of its weights, read as a network")
 

@@ -19,6 +19,7 @@ from rnnwa.alphabet import Alphabet, Strings
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, quoted
 from rnnwa.external.model import Output, Predictor, log_sum_exp
+from rnnwa.external.operations import require_only_layers
 from rnnwa.indices import Indices
 from rnnwa.numeric.numbers import Floats
 from rnnwa.supervision import forbid_forks
@@ -233,6 +234,11 @@ class ModulePredictor(Predictor):
                     "this is not a causal language model: its logits at a position change with later tokens, "
                     "with the other rows of the batch, or from one call to the next"
                 )
+
+    def check_operations(self, strings: Indices) -> None:
+        tokens = torch.tensor(self._input(strings), device=self._weights.device)
+        with self._evaluating():
+            require_only_layers(lambda: (self._forward or self.module)(tokens))
 
     # The cache
 

@@ -4,6 +4,7 @@ import argparse
 import re
 import warnings
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -109,6 +110,54 @@ def test_the_forward_pass_chooses_between_readings():
     net = Net(width=4, middle=4, initial=["v", "u"]).float()
     roles = rnnwa.from_torch(net, TOKENS, end="<eos>").describe()["description"]
     assert re.search("then rnn.*then middle.*state is v.*cell is u", roles)
+
+
+def test_packing_and_a_loop_over_time_are_still_a_network():
+    net = Net()
+
+    def packed(tokens):
+        lengths = [tokens.shape[1]] * len(tokens)
+        inputs = nn.utils.rnn.pack_padded_sequence(net.z(tokens), lengths, True, enforce_sorted=False)
+        return net.a(nn.utils.rnn.pad_packed_sequence(net.rnn(inputs)[0], True)[0]).log_softmax(-1) / 1.0
+
+    def stepwise(tokens):
+        state, outputs = (net.a.weight.new_zeros(2, len(tokens), 4),) * 2, []
+        for column in tokens.T:
+            output, state = net.rnn(net.z.weight[column].unsqueeze(1), state)
+            outputs.append(output)
+        return torch.cat(outputs, 1) @ net.a.weight.T + net.a.bias
+
+    for forward in packed, stepwise:
+        assert rnnwa.from_torch(net, TOKENS, end="<eos>", forward=forward).kind == "rnn"
+
+
+def stop_late(net, tokens):
+    logits = net(tokens)
+    logits[:, 100:, 1] += 30
+    return logits
+
+
+def stop_after_a_run(net, tokens):
+    return net(tokens) + ((tokens == 0).cumsum(1) > 40)[..., None] * torch.tensor([0, 9, 0])
+
+
+UNSEEN = {
+    "add_": stop_late,
+    "eq": stop_after_a_run,
+    "clamp": lambda net, tokens: net(tokens).clamp(-5, 5),
+    "div": lambda net, tokens: net(tokens) / 1.000001,
+    "index": lambda net, tokens: net(TABLE[tokens]),
+}
+TABLE = torch.arange(3)
+
+
+@pytest.mark.parametrize("name", UNSEEN)
+def test_what_random_strings_miss_is_seen_in_the_operations(name):
+    net = Net().float()
+    with pytest.warns(rnnwa.InputWarning, match=f"wrapped as an outside model.*`{name}`"):
+        model = rnnwa.from_torch(net, TOKENS, end="<eos>", forward=partial(UNSEEN[name], net))
+    expected = log_weight(partial(UNSEEN[name], net), "a" * 110)
+    assert model.weight("a" * 110).log == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize("change", [torch.sigmoid, lambda logits: logits * 1.001])
