@@ -71,7 +71,8 @@ class Completions:
     @property
     def ahead(self) -> Floats:
         """After each number of frames, at least the log weight of any completion."""
-        return self.bounds.max(axis=0) + (self.unit - self.shifts) + self.error
+        logs: Floats = self.bounds.max(axis=0) + (self.unit - self.shifts) + self.error
+        return logs
 
 
 def _padded_logs(frames: Frames) -> Floats:

@@ -16,12 +16,13 @@ import numpy as np
 
 from rnnwa import limits
 from rnnwa.algorithms.search.bounds import Estimate, Scope, SearchBounds, Stage, children_at_most
-from rnnwa.algorithms.search.incumbents import SYMBOL, Incumbents
+from rnnwa.algorithms.search.incumbents import SYMBOL, Incumbents, one_prefix
 from rnnwa.alphabet import String, Strings
 from rnnwa.budget import Budget
 from rnnwa.ctc.backward import Completions, completions, constrained_completions
 from rnnwa.ctc.beam import GuidedTree, PrefixTree, frame_beam
 from rnnwa.ctc.constraints import constraint_of
+from rnnwa.ctc.forward import Frames
 from rnnwa.ctc.stepper import Alignments, CtcStepper
 from rnnwa.ctc.sweep import WIDEST, Outcome, Sweep, TooManyPrefixesError
 from rnnwa.indices import Indices, starts_run
@@ -34,7 +35,7 @@ from rnnwa.products.bounds import ProductBound
 from rnnwa.products.pattern import Pattern
 
 if TYPE_CHECKING:
-    from rnnwa.ctc.model import Ctc
+    from rnnwa.ctc.model import BestAlignments, Ctc
 
 _FIRST_SPREAD = math.log(20)
 """How far below the best bound the first sweep looks. It has a proof if the bound is no looser than that."""
@@ -77,9 +78,7 @@ class CtcBounds(SearchBounds):
             return
         yield Stage(nothing, cutoff=float(above(self._table.unit, self._table.error)))
         if len(logs) >= _LONG and self._first is None:
-            tokens = logs.argmax(axis=1)
-            tokens = tokens[starts_run(tokens) & (tokens != self._symbols)]
-            self._offer([tuple(tokens.tolist())], scope, incumbents)
+            self._offer([_greedy(self._frames)], scope, incumbents)
         for unseen in self._sweeps(scope, incumbents):
             yield Stage(nothing, cutoff=unseen)
         bound = next(self.steppers(scope))
@@ -144,30 +143,57 @@ class CtcBounds(SearchBounds):
         return self._offer(strings, scope, incumbents), reached
 
     def _offer(self, strings: list[String], scope: Scope, incumbents: Incumbents) -> float:
-        """Offer those that compete. The result is about the log weight of the heaviest of all."""
-        best = -math.inf
-        for length, group in groupby(sorted(strings, key=len), len):
-            prefixes = np.array(alike := list(group), SYMBOL)
-            weights = self._frames.bounds(prefixes, self.budget)
-            best = max(best, float(weights.lower.max()))
-            if scope.min_len <= length <= (length if scope.max_len is None else scope.max_len):
-                fits = (prefixes[:, : len(scope.prefix)] == scope.prefix).all(axis=1) & weights.may_be_nonzero
-                if self._pattern:
-                    fits &= self._pattern.matches(Strings.of(alike))
-                incumbents.offer(prefixes[fits], weights[fits])
-        incumbents.raise_floor()
-        return best
+        return _offer(self._frames, strings, scope, self._pattern, incumbents, self.budget)
 
 
 class AlignmentBounds(SearchBounds):
     """In the Viterbi semiring a prefix's mass is its best string's weight, so a dive needs no beam."""
 
     wants_estimate = False
+    model: "BestAlignments"
 
     def stages(
         self, scope: Scope, incumbents: Incumbents, estimate: Estimate | None = None
     ) -> Iterator[Stage]:
+        frames = self.model.frames
+        if frames.logs.shape[1] > 1:
+            # Any other string's alignment takes less than the likeliest token in some frame.
+            greedy, (seconds, firsts) = _greedy(frames), np.sort(frames.logs)[:, -2:].T
+            _offer(frames, [greedy], scope, None, incumbents, self.budget)
+            best = frames.bounds(one_prefix(greedy), self.budget)
+            others = best.upper[0] - (firsts - seconds).min(initial=1)
+            error = best.upper[0] - best.lower[0]
+            yield Stage(_Nothing(len(self.model.alphabet)), cutoff=float(above(others, error)))
         yield Stage(next(self.steppers(scope)), beam=1, dive=limits.SEARCHED_LENGTH)
+
+
+def _greedy(frames: Frames) -> String:
+    """The string of the likeliest token of each frame."""
+    tokens = frames.logs.argmax(axis=1)
+    return tuple(tokens[starts_run(tokens) & (tokens != frames.logs.shape[1] - 1)].tolist())
+
+
+def _offer(
+    frames: Frames,
+    strings: list[String],
+    scope: Scope,
+    pattern: Pattern | None,
+    incumbents: Incumbents,
+    budget: Budget,
+) -> float:
+    """Offer those that compete. The result is about the log weight of the heaviest of all."""
+    best = -math.inf
+    for length, group in groupby(sorted(strings, key=len), len):
+        prefixes = np.array(alike := list(group), SYMBOL)
+        weights = frames.bounds(prefixes, budget)
+        best = max(best, float(weights.lower.max()))
+        if scope.min_len <= length <= (length if scope.max_len is None else scope.max_len):
+            fits = (prefixes[:, : len(scope.prefix)] == scope.prefix).all(axis=1) & weights.may_be_nonzero
+            if pattern:
+                fits &= pattern.matches(Strings.of(alike))
+            incumbents.offer(prefixes[fits], weights[fits])
+    incumbents.raise_floor()
+    return best
 
 
 def _everything(symbols: int) -> Pattern:

@@ -21,6 +21,7 @@ from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.rounding import SLACK, UNIT
+from rnnwa.numeric.semirings import REAL, Semiring
 from rnnwa.numeric.wide import Wide
 
 _STRIDE = 32
@@ -36,7 +37,8 @@ _BLOCK = 2**15
 class Frames:
     """A matrix as logarithms in doubles."""
 
-    def __init__(self, spec: CtcSpec) -> None:
+    def __init__(self, spec: CtcSpec, semiring: Semiring = REAL) -> None:
+        self.semiring = semiring
         matrix, (frames, width) = spec.matrix, spec.matrix.shape
         order = np.append(np.delete(np.arange(width), spec.blank), spec.blank)
         values = (matrix.values if matrix.binary else matrix.floats)[:, order].astype(float, order="C")
@@ -74,10 +76,10 @@ class Frames:
         new, size = np.flatnonzero(np.isnan(logs)), max(1, _BLOCK // (strings.shape[1] + 1))
         for first in range(0, len(new), size):
             rows = new[first : first + size]
-            logs[rows], dropped = _banded(self.logs, self.surplus, strings[rows], None, budget)
+            logs[rows], dropped = _banded(self, self.surplus, strings[rows], None, budget)
             if len(rows := rows[dropped > logs[rows] - _NEGLIGIBLE]):
                 ahead = np.minimum(self.surplus, self.completions(budget).ahead)
-                logs[rows], _ = _banded(self.logs, ahead, strings[rows], logs[rows] - _NEGLIGIBLE, budget)
+                logs[rows], _ = _banded(self, ahead, strings[rows], logs[rows] - _NEGLIGIBLE, budget)
         return logs
 
     def bounds(self, strings: Prefixes, budget: Budget) -> LogBounds:
@@ -91,7 +93,7 @@ class Frames:
 
 
 def _banded(
-    logs: Floats, ahead: Floats, strings: Prefixes, floors: Floats | None, budget: Budget
+    frames: Frames, ahead: Floats, strings: Prefixes, floors: Floats | None, budget: Budget
 ) -> tuple[Floats, Floats]:
     """The log weights without the alignments below `floors`, and the heaviest alignment that was dropped.
 
@@ -99,7 +101,8 @@ def _banded(
     Row j of `blank` has read j symbols and then a blank, and row j of `symbol` ends in symbol number j. The
     rows are counted from `first`, and each column is a string.
     """
-    count, length = strings.shape
+    (count, length), logs = strings.shape, frames.logs
+    plus: np.ufunc = np.maximum if frames.semiring.idempotent else np.logaddexp
     symbols = np.concatenate([np.full((1, count), -1), strings.T.astype(np.int64)])
     repeats = np.concatenate([np.zeros((1, count), bool), symbols[1:] == symbols[:-1]])
     blank, symbol = np.zeros((1, count)), np.full((1, count), -np.inf)
@@ -112,12 +115,12 @@ def _banded(
         band = slice(first, first + len(blank))
         repeated, later = repeats[band][1:], symbol[1:]
         for own, pause in zip(block[:, symbols[band]], block[:, -1].tolist(), strict=True):
-            total = np.logaddexp(blank, symbol)
-            np.logaddexp(later, np.where(repeated, blank[:-1], total[:-1]), out=later)
+            total = plus(blank, symbol)
+            plus(later, np.where(repeated, blank[:-1], total[:-1]), out=later)
             symbol += own
             blank = total + pause
         done = start + len(block)
-        masses = np.logaddexp(blank, symbol)
+        masses = plus(blank, symbol)
         masses[: max(0, length - first - (len(logs) - done))] = -np.inf  # too few frames are left
         if done == len(logs):
             break
@@ -131,14 +134,14 @@ def _banded(
         blank, symbol, first, scale = blank[rows] - top, symbol[rows] - top, first + kept[0], scale + top
     if first + len(blank) <= length:
         return np.full(count, -np.inf), dropped
-    return np.logaddexp(blank[-1], symbol[-1]) + scale, dropped
+    return plus(blank[-1], symbol[-1]) + scale, dropped
 
 
 class WholeStrings(CtcStepper):
     """The stepper in doubles, which weighs whole strings by the forward algorithm."""
 
     def __init__(self, spec: CtcSpec, frames: Frames) -> None:
-        super().__init__(spec, Doubles())
+        super().__init__(spec, Doubles(), frames.semiring)
         self._forward = frames
 
     def whole_weights(self, strings: Strings, budget: Budget) -> Wide:

@@ -13,7 +13,6 @@ from rnnwa.ctc.spec import CtcSpec
 from rnnwa.ctc.stepper import CtcStepper
 from rnnwa.model import LanguageModel, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic
-from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.semirings import VITERBI
 
 if TYPE_CHECKING:
@@ -25,6 +24,13 @@ if TYPE_CHECKING:
 
 _MOST_DECIMAL_ERROR = 1e-11
 """Logits that are written as large decimals may lose more than this to doubles, so they go to balls."""
+
+
+def _in_doubles(spec: CtcSpec, frames: Frames) -> list[Stepper[Any]]:
+    """Nothing cancels in sums of probabilities, so doubles need no check."""
+    if not spec.matrix.binary and frames.error > _MOST_DECIMAL_ERROR:
+        return []
+    return [WholeStrings(spec, frames)]
 
 
 class Ctc(LanguageModel):
@@ -43,10 +49,7 @@ class Ctc(LanguageModel):
         return CtcStepper(self.spec, arithmetic)
 
     def checked_steppers(self, use: Use) -> Iterable[Stepper[Any]]:
-        """Nothing cancels in sums of probabilities, so doubles need no check."""
-        if not self.spec.matrix.binary and self.frames.error > _MOST_DECIMAL_ERROR:
-            return []
-        return [WholeStrings(self.spec, self.frames)]
+        return _in_doubles(self.spec, self.frames)
 
     def float32(self) -> "Ctc":
         """Single precision would save nothing."""
@@ -114,11 +117,15 @@ class BestAlignments(LanguageModel):
         self._spec, self.alphabet = spec, spec.alphabet
         self.step_work = 25_000 + 20 * spec.matrix.size
 
+    @cached_property
+    def frames(self) -> Frames:
+        return Frames(self._spec, VITERBI)
+
     def stepper(self, arithmetic: Arithmetic) -> CtcStepper:
         return CtcStepper(self._spec, arithmetic, VITERBI)
 
     def checked_steppers(self, use: Use) -> Iterable[Stepper[Any]]:
-        return [self.stepper(Doubles())] if self._spec.matrix.binary else []
+        return _in_doubles(self._spec, self.frames)
 
     def search_bounds(self, budget: Budget) -> "SearchBounds":
         from rnnwa.ctc.bounds import AlignmentBounds

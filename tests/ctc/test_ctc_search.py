@@ -227,6 +227,15 @@ def test_the_band_loses_nothing_of_a_string_in_a_long_flat_matrix(seed):
         assert model.weight(string).log == pytest.approx(np.logaddexp(*masses[-2:]), abs=1e-9)
 
 
+def test_the_best_alignment_of_a_long_matrix_is_proved_without_branching():
+    logits = np.random.default_rng(0).normal(size=(3000, 3))
+    best = rnnwa.from_ctc(logits, "_ab", blank=0).best_strings(best_path=True)
+    greedy = "".join(("", "a", "b")[token] for token, _ in groupby(logits.argmax(axis=1)))
+    assert (best.status, best.results[0].string) == ("proved", greedy) and best.nodes < 10
+    expected = (logits.max(axis=1) - np.logaddexp.reduce(logits, axis=1)).sum()
+    assert best.results[0].weight.log == pytest.approx(expected, abs=1e-9)
+
+
 def test_an_alignment_that_starts_far_behind_is_not_lost():
     rows = np.array([[1e-30, 1]] * 40 + [[1, 0]] + [[0, 1]] + [[1, 0]] * 40)
     assert model_of(rows).weight("a").log == pytest.approx(40 * math.log(1e-30), abs=1e-9)
