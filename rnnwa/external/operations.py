@@ -7,7 +7,6 @@ rounding. The operation that does it is called on every string, though, and so i
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from torch.overrides import TorchFunctionMode
 
 from rnnwa.errors import InputError
