@@ -1,10 +1,11 @@
 """Array work on two threads.
 
 BLAS spreads only the matrix products over the cores, and a recurrent network spends as long on its
-activations. So two threads each take a part of the work, with half of the BLAS threads.
+activations. So two threads, each with half of the BLAS threads, take the parts of the work from one queue.
 """
 
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeVar
@@ -36,20 +37,30 @@ def map_on_threads(
 
     `stop` is called at the end, so that after an error or Ctrl-C the other thread does not hold up the exit.
     """
-    if (threads := blas_threads()) < 2 or not _sharing.acquire(blocking=False):
+    if len(parts) < 2 or (threads := blas_threads()) < 2 or not _sharing.acquire(blocking=False):
         return list(map(work, parts))
     from concurrent.futures import ThreadPoolExecutor
 
-    def in_turn(chosen: Sequence[Part]) -> list[Result]:
+    waiting, results = deque(enumerate(parts)), {}
+
+    def take_parts() -> None:
         with np.errstate(all="ignore"):
-            return list(map(work, chosen))
+            while True:
+                try:
+                    place, part = waiting.popleft()
+                except IndexError:
+                    return
+                results[place] = work(part)
 
     try:
         with _blas().limit(limits=threads // 2), ThreadPoolExecutor(1) as pool:
             try:
-                second = pool.submit(in_turn, parts[len(parts) // 2 :])
-                return in_turn(parts[: len(parts) // 2]) + second.result()
+                second = pool.submit(take_parts)
+                take_parts()
+                second.result()
             finally:
+                waiting.clear()
                 stop()
     finally:
         _sharing.release()
+    return [results[place] for place in range(len(parts))]

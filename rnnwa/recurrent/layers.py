@@ -147,13 +147,26 @@ class Recurrence:
         In the arithmetics of a search, a large batch goes in pieces that fit the cache, on two threads.
         """
         if len(rows) <= self._piece:
-            return self._advance(memories, rows, symbols)
-        pieces = np.array_split(np.arange(len(rows)), 2 * math.ceil(len(rows) / self._piece / 4))
-        parts = map_on_threads(lambda piece: self._advance(memories, rows[piece], symbols[piece]), pieces)
+            return self.advance_piece(memories, rows, symbols)
+        pieces = self.pieces(len(rows))
+        return self.joined(
+            map_on_threads(lambda at: self.advance_piece(memories, rows[at], symbols[at]), pieces)
+        )
+
+    def pieces(self, size: int) -> list[Indices]:
+        """The places in a batch, in one piece or in an even number of them."""
+        return np.array_split(
+            np.arange(size), 1 if size <= self._piece else 2 * math.ceil(size / self._piece / 4)
+        )
+
+    def joined(self, parts: list[tuple[Memory, ...]]) -> tuple[Memory, ...]:
+        """The memories of several batches as those of one."""
         layers = zip(*parts, strict=True)
         return tuple(tuple(map(self.arithmetic.stack, zip(*layer, strict=True))) for layer in layers)
 
-    def _advance(self, memories: tuple[Memory, ...], rows: Indices, symbols: Indices) -> tuple[Memory, ...]:
+    def advance_piece(
+        self, memories: tuple[Memory, ...], rows: Indices, symbols: Indices
+    ) -> tuple[Memory, ...]:
         """Siblings share their recurrent product."""
         fresh = starts_run(rows)
         parents, siblings = rows[fresh], None if fresh.all() else fresh.cumsum() - 1

@@ -11,8 +11,11 @@ not be weighed again. The neurons are not compared, since narrow bounds show tha
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -22,12 +25,14 @@ from rnnwa.algorithms.search.incumbents import Key, Prefixes, extended, keys_of,
 from rnnwa.alphabet import Strings
 from rnnwa.indices import Indices
 from rnnwa.model import FIRST_ROW, Stepper
+from rnnwa.numeric.arithmetic import Array
 from rnnwa.numeric.cells import Memory
 from rnnwa.numeric.doubles import TOLERANCE, PerturbedSingles
 from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.log_bounds import LogBounds
-from rnnwa.numeric.long_intervals import LongIntervals
+from rnnwa.numeric.long_intervals import LongInterval, LongIntervals
 from rnnwa.numeric.numbers import Floats, Numbers
+from rnnwa.numeric.threads import map_on_threads
 from rnnwa.recurrent.layers import Recurrence
 from rnnwa.recurrent.model import Network, NetworkState, NetworkStepper
 
@@ -36,6 +41,8 @@ _GAINS = {1: 0, 2: 14, 3: 35, 5: 77}
 _OVERLAPS = 0.002
 """The aim for the width of a result's bounds, as a share of the typical gap between neighbours."""
 _SAMPLE = 32
+_LEAST_SHARED = 64
+"""Fewer rows than this are not shared between threads."""
 _NARROW = 1e-5
 """The widest bounds on a log weight whose middle may be printed."""
 _MOST_DEVIATION = TOLERANCE * PerturbedSingles.GAIN
@@ -79,8 +86,8 @@ class PlannedStepper(NetworkStepper):
         self._expected = estimate.logs if network.smooth else {}
         self._checked: dict[Key, float] = {}
         strings, reaches = estimate.strings, _reaches(network, estimate.strings)
-        self._first_rung = int(np.searchsorted(reaches, strings.lengths.max()))
-        rungs = [Intervals(), *map(LongIntervals, list(_GAINS)[1 : self._first_rung + 1])]
+        highest = int(np.searchsorted(reaches, strings.lengths.max()))
+        rungs = [Intervals(), *map(LongIntervals, list(_GAINS)[1 : highest + 1])]
         self._rungs: list[Recurrence] = list(map(network.stepper, rungs))
         self._levels: list[_Level] = []
         members, places = np.arange(len(strings)), np.zeros(len(strings), np.int64)
@@ -95,9 +102,8 @@ class PlannedStepper(NetworkStepper):
             np.maximum.at(self._levels[-1].rungs, places, needs)
 
     def start(self) -> NetworkState:
-        parts = [_Part(FIRST_ROW, self._rungs[-1].first_memories())]
-        for rung in reversed(range(self._first_rung)):
-            parts.insert(0, self._shortened(parts[0], rung))
+        # This also builds each rung's tables, which two threads must not do at once.
+        parts = [_Part(FIRST_ROW, rung.first_memories()) for rung in self._rungs]
         state = self._state(parts[0].memories, self.arithmetic.weights(Numbers(np.ones(1))))
         return _PlannedState(
             state.memories, state.log_next, state.weight, one_prefix(()), np.zeros(1), FIRST_ROW, parts
@@ -106,14 +112,7 @@ class PlannedStepper(NetworkStepper):
     def extend(self, state: NetworkState, rows: Indices, symbols: Indices) -> NetworkState:
         assert isinstance(state, _PlannedState)
         places, rungs = self._look_up(state, rows, symbols)
-        parts: list[_Part] = []
-        for rung in range(rungs.max(initial=0), -1, -1):
-            pieces = [self._shortened(parts[0], rung)] if parts else []
-            if len(own := np.flatnonzero(rungs == rung)) or not parts:
-                held, memories = state.parts[rung]
-                memories = self._rungs[rung].advance(memories, held.searchsorted(rows[own]), symbols[own])
-                pieces.append(_Part(own, memories))
-            parts.insert(0, self._merged(pieces, rung))
+        parts = self._advance_parts(state.parts, rows, symbols, rungs)
         steps = state.log_next[rows, symbols]
         after = self._state(parts[0].memories, state.weight[rows] * self.arithmetic.probabilities(steps))
         prefixes, logs = extended(state.prefixes, rows, symbols), state.logs[rows] + steps.middle
@@ -150,21 +149,35 @@ class PlannedStepper(NetworkStepper):
         found = keys[places] == wanted
         return np.where(found, places, -1), np.where(found, rungs[places], 0)
 
-    def _shortened(self, part: _Part, rung: int) -> _Part:
-        count = list(_GAINS)[rung]
-        return part._replace(
-            memories=tuple(tuple(array.shortened(count) for array in memory) for memory in part.memories)
-        )
+    def _advance_parts(
+        self, old: list[_Part], rows: Indices, symbols: Indices, rungs: Indices
+    ) -> list[_Part]:
+        """Each child steps on its own rung, and is then rounded to every rung below."""
 
-    def _merged(self, pieces: list[_Part], rung: int) -> _Part:
-        if len(pieces) == 1:
-            return pieces[0]
-        rows, stack = np.concatenate([piece.rows for piece in pieces]), self._rungs[rung].arithmetic.stack
-        order, layers = np.argsort(rows), zip(*(piece.memories for piece in pieces), strict=True)
-        return _Part(
-            rows[order],
-            tuple(tuple(stack(arrays)[order] for arrays in zip(*layer, strict=True)) for layer in layers),
-        )
+        def step(job: tuple[int, Indices]) -> _Part:
+            rung, own = job
+            parents = old[rung].rows.searchsorted(rows[own])
+            return _Part(own, self._rungs[rung].advance_piece(old[rung].memories, parents, symbols[own]))
+
+        falling, jobs = range(rungs.max(initial=0), -1, -1), []
+        for rung in falling:
+            if len(own := np.flatnonzero(rungs == rung)) or not len(rows):
+                jobs += [(rung, own[piece]) for piece in self._rungs[rung].pieces(len(own))]
+        done = map_on_threads(step, jobs) if len(rows) >= _LEAST_SHARED else list(map(step, jobs))
+        parts: list[_Part] = []
+        for rung in falling:
+            pieces = [piece for job, piece in zip(jobs, done, strict=True) if job[0] == rung]
+            if parts:
+                shorter = partial(LongInterval.shortened, count=list(_GAINS)[rung])
+                pieces.append(_Part(parts[0].rows, _mapped(shorter, parts[0].memories)))
+            held = np.concatenate([piece.rows for piece in pieces])
+            joined, order = self._rungs[rung].joined([piece.memories for piece in pieces]), np.argsort(held)
+            parts.insert(0, _Part(held[order], _mapped(itemgetter(order), joined)))
+        return parts
+
+
+def _mapped(change: Callable[[Array], Array], memories: tuple[Memory, ...]) -> tuple[Memory, ...]:
+    return tuple(tuple(map(change, memory)) for memory in memories)
 
 
 def _reaches(network: Network, strings: Strings) -> list[float]:
