@@ -2,11 +2,13 @@
 
 A kind of model subclasses `LanguageModel` and `Stepper`, and fills in their abstract methods. That gives it
 every algorithm in `rnnwa.algorithms`. The other methods are optional capabilities: each has a default that
-is right for any model, and a kind overrides it where it knows a quicker or sharper way.
+is right for any model, and a kind overrides it where it knows a quicker or sharper way. Unless a docstring
+says otherwise, None means that the kind has no such way.
+
+The *weight* of a string is the model's number for exactly that string. The *mass* of a prefix is the total
+weight of the strings that begin with it. docs/glossary.md defines the other terms.
 """
 
-import json
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from copy import copy
@@ -35,13 +37,18 @@ if TYPE_CHECKING:
     from rnnwa.products.model import Product
     from rnnwa.products.pattern import Pattern
     from rnnwa.spec.records import AutomatonSpec, Spec
+    from rnnwa.trees import Derivation
 
 State = TypeVar("State", bound=Sized)
 
 Use: TypeAlias = Literal["weights", "probabilities", "sampling"]
 """What a stepper in doubles is wanted for. Sampling needs probabilities only to a small absolute error."""
 
+Basis: TypeAlias = Literal["real", "floating-point"]
+"""Whether weights are real numbers as written, or a program's floating-point outputs as they come."""
+
 FIRST_ROW = np.zeros(1, np.int64)
+"""The rows of a batch that holds one prefix."""
 
 
 class Children(NamedTuple):
@@ -82,32 +89,6 @@ class Comparison(NamedTuple):
     """Whether every string before the witness has equal weights."""
 
 
-class Tree(NamedTuple):
-    """A nonterminal and what it is rewritten as: trees, and the names of symbols."""
-
-    label: str
-    children: "tuple[Tree | str, ...]"
-
-    def __str__(self) -> str:
-        """Brackets, as in `(S (NP she) (VP left))`. A name with a bracket, quote or space is quoted."""
-        pieces: list[str] = []
-        waiting: list[Tree | str | None] = [self]
-        while waiting:
-            if (node := waiting.pop()) is None:
-                pieces.append(")")
-                continue
-            name = node if isinstance(node, str) else node.label
-            name = json.dumps(name, ensure_ascii=False) if re.search(r'[\s()"]', name) else name
-            pieces.append(f" {name}" if isinstance(node, str) else f" ({name}")
-            waiting += [] if isinstance(node, str) else [None, *reversed(node.children)]
-        return "".join(pieces)[1:]
-
-
-class Derivation(NamedTuple):
-    tree: Tree
-    weight: "Weight"
-
-
 class Stepper(ABC, Generic[State]):
     """A model in one arithmetic. A `State` is an opaque batch of prefixes of one length, and has a `len`.
 
@@ -117,9 +98,9 @@ class Stepper(ABC, Generic[State]):
     batch = 1024
     """How many prefixes a step should take at once, to be quick in bounded memory."""
     threads_from = np.inf
-    """From how many symbols in all it pays to share strings between two threads, which must be safe."""
+    """Strings with this many symbols in all are scored on two threads. Set it only if that is thread-safe."""
     work_per_length = 0
-    """How much more `Budget` work a step of a batch takes for each symbol that its prefixes have."""
+    """The extra `Budget` work of a step for each symbol already read, if steps slow down as prefixes grow."""
 
     def __init__(self, arithmetic: Arithmetic, symbols: int) -> None:
         self.arithmetic = arithmetic
@@ -160,7 +141,7 @@ class Stepper(ABC, Generic[State]):
         return table.reshape(len(state), width)
 
     def run(self, state: State, symbols: Indices) -> State:
-        """A batch of one after many symbols."""
+        """Extend a batch that holds one prefix by many symbols."""
         for position in range(len(symbols)):
             state = self.extend(state, FIRST_ROW, symbols[position : position + 1])
         return state
@@ -170,15 +151,15 @@ class Stepper(ABC, Generic[State]):
         return None
 
     def batch_after(self, state: State) -> int:
-        """`batch`, or a better number for the steps from a state that is known."""
+        """How many prefixes a step from this state should take at once."""
         return self.batch
 
     def logits_of(self, state: State) -> Array | None:
-        """(batch, symbols + 1) numbers whose softmax the probabilities are. Exact ones show ties as ties."""
+        """(batch, symbols + 1): the inputs of the softmax, by which a decoder can prove two symbols tied."""
         return None
 
     def keys(self, state: State) -> Sequence[StateKey | None] | None:
-        """A key for each row, or None for a row whose completions all weigh 0. By default there are none."""
+        """A key for each row, by which prefixes are merged. A row whose completions all weigh 0 has None."""
         return None
 
 
@@ -188,26 +169,32 @@ class LanguageModel(ABC):
     alphabet: Alphabet
     spec: "Spec | None" = None
     """The record that the model is saved as, if it has one."""
+
+    # What the weights are like
+
+    basis: Basis = "real"
+    """Nothing is called proved unless this is "real"."""
     signed = False
     """Whether a weight may be negative. Prefix masses then do not bound single strings."""
     may_leak = False
     """Whether prefix masses are probabilities of runs, and so also count the runs that never end."""
-    amplifies_error = False
-    """Whether a step can enlarge earlier rounding errors, so that intervals may need more limbs."""
-    basis: Literal["real", "floating-point"] = "real"
-    """Whether the weights are real numbers as written, or a program's floating-point outputs as they come."""
+    rational_weights: bool | None = None
+    """Whether exact weights are rationals and not formulas. None leaves it to be found out."""
     longest: int | None = None
     """The most symbols that the model's context holds, if any. A step past that is a `LimitError`."""
+    tied_symbols: Indices | None = None
+    """For each symbol and then the end, the first symbol that has the same probability after every prefix."""
+    pattern: "Pattern | None" = None
+    """The pattern that the model is restricted to. Other strings are no answers, even to a threshold of 0."""
+
+    # What a step costs
+
     step_work = 25_000
     """About how many units of `Budget` work one symbol of one prefix takes in doubles, in a batch."""
     parameters = 0
-    """How many numbers other than 0 every step multiplies by. Higher precision is refused on too many."""
-    tied_symbols: Indices | None = None
-    """For each symbol and then the end, the first that is as likely as it after every prefix, if any is."""
-    rational_weights: bool | None = None
-    """Whether exact weights are rationals and not formulas. None leaves it to be found out."""
-    pattern: "Pattern | None" = None
-    """If only some strings count, which. The others weigh 0, but do not reach a threshold of 0."""
+    """How many nonzero numbers every step multiplies by. Higher precision is refused on too many."""
+    amplifies_error = False
+    """Whether a step can enlarge earlier rounding errors, so that intervals may need more limbs."""
 
     @abstractmethod
     def stepper(self, arithmetic: Arithmetic) -> Stepper[Any]:
@@ -226,10 +213,10 @@ class LanguageModel(ABC):
         return
 
     def prepare_masses(self, arithmetic: Arithmetic, budget: Budget) -> None:
-        """Work out within a budget what `children` needs. Infinite prefix masses are an `InputError`."""
+        """Compute within a budget whatever `children` needs. Infinite prefix masses are an `InputError`."""
         return
 
-    # Weights
+    # Precision
 
     def checked_steppers(self, use: Use) -> Iterable[Stepper[Any]]:
         """Steppers in doubles, the quickest first, whose results are NaN where rounding may have spoilt them.
@@ -238,49 +225,43 @@ class LanguageModel(ABC):
         """
         return [self.stepper(Doubles())] if self.basis == "floating-point" else []
 
-    def exact_arithmetic(self, bits: int) -> "Balls":
-        """The arithmetic that keeps exact whatever of this model can be, and all else to `bits` bits."""
-        from rnnwa.numeric.balls import Rationals
-
-        return Rationals(bits)
-
-    def open_ended(self) -> "LanguageModel | None":
-        """A model in which a string weighs the steps that read it, with nothing for stopping.
-
-        Without it, a step weighs the probability of its symbol.
-        """
-        return None
-
-    def restricted(self, strings: Strings, budget: Budget) -> "LanguageModel":
-        """A model that gives these strings the same weights, and may be quicker to make exact."""
-        return self
-
     def float32(self) -> "LanguageModel":
         """The model with no rounding check, and in single precision where that is quicker."""
         unchecked = copy(self)
         unchecked.basis = "floating-point"
         return unchecked
 
+    def exact_arithmetic(self, bits: int) -> "Balls":
+        """The arithmetic that keeps exact whatever of this model can be, and all else to `bits` bits."""
+        from rnnwa.numeric.balls import Rationals
+
+        return Rationals(bits)
+
+    def restricted(self, strings: Strings, budget: Budget) -> "LanguageModel":
+        """A model that gives these strings the same weights, and may be quicker to make exact."""
+        return self
+
     def closed_form_size(self, strings: Strings) -> tuple[float, float]:
         """About how many digits and how many terms the exact weight of one of these strings may take."""
         return 0, 0
+
+    # Scoring
+
+    def open_ended(self) -> "LanguageModel | None":
+        """The model with every final weight 1, from which `known_perplexity` takes the weight of one step.
+
+        Without it, a step weighs the probability of its symbol.
+        """
+        return None
 
     def states_along(self, string: Indices, budget: Budget) -> "Sequence[Mapping[str, Weight]]":
         """The named numbers of the state after each prefix of a string, for a trace."""
         return [{}] * (len(string) + 1)
 
-    def sampler(self, budget: Budget) -> "Sampler | None":
-        """A way to draw strings that is quicker than a next-symbol distribution for each step."""
-        return None
-
     # Search
 
     def search_bounds(self, budget: Budget) -> "SearchBounds | None":
         """Bounds on the heaviest completion of a prefix that are sharper than its mass."""
-        return None
-
-    def reciprocal(self) -> "LanguageModel | None":
-        """If no weight is positive, a model of -1 / weight, which ranks the strings in the same order."""
         return None
 
     def best_paths(self, budget: Budget | None = None) -> "LanguageModel":
@@ -291,6 +272,34 @@ class LanguageModel(ABC):
         """The best derivation of each string that has one, if the kind derives its strings by trees."""
         return None
 
+    # Sampling and decoding
+
+    def sampler(self, budget: Budget) -> "Sampler | None":
+        """A way to draw strings that is quicker than a next-symbol distribution for each step."""
+        return None
+
+    def run_graphs(self, decoder: "Decoder", guide: String) -> "Iterator[tuple[str, Method]]":
+        """Named methods that each build a finite graph of all runs under a decoder."""
+        return iter(())
+
+    # Total mass
+
+    def consistency(self, budget: Budget, digits: int, tolerance: Fraction | None) -> "Consistency | None":
+        """What the kind's own finders and checkers prove of the total mass."""
+        return None
+
+    def total_mass(self, budget: Budget, digits: int) -> "Consistency | None":
+        """The bounds of `consistency` with no explanation or certificate, which may be quicker."""
+        return self.consistency(budget, digits, None)
+
+    def normalized(self, budget: Budget, rounded: bool) -> "tuple[LanguageModel, bool] | None":
+        """The model with the same proportions whose choices each sum to 1, and whether it is exact."""
+        return None
+
+    def lengths(self, total: "Consistency", budget: Budget) -> "Lengths | None":
+        """The mass at each length, where it can be found without going through the prefixes."""
+        return None
+
     # Products
 
     def matching(self, pattern: "Pattern", budget: Budget) -> "LanguageModel | None":
@@ -298,7 +307,7 @@ class LanguageModel(ABC):
         return None
 
     def with_bonuses(self, bonuses: "Floats", last: float) -> "LanguageModel | None":
-        """A model whose weights are at least these, times e^last, times e^bonuses[a] for each symbol a."""
+        """A model that bounds each weight times e^last, and times e^bonuses[a] for each of its symbols a."""
         return None
 
     def deterministic_automaton(self) -> "AutomatonSpec | None":
@@ -312,27 +321,19 @@ class LanguageModel(ABC):
         """For a product of this model and a factor, sharper bounds than the product of their two bounds."""
         return None
 
-    # Total mass
+    # Negative weights
 
-    def consistency(self, budget: Budget, digits: int, tolerance: Fraction | None) -> "Consistency | None":
-        """What the kind's own finders and checkers prove of the total mass."""
+    def negated(self) -> "LanguageModel | None":
+        """A signed model with every sign changed. Without it, nothing bounds the negative weights."""
         return None
 
-    def total_mass(self, budget: Budget, digits: int) -> "Consistency | None":
-        """The same with no explanation or certificate, which may be quicker."""
-        return self.consistency(budget, digits, None)
-
-    def normalized(self, budget: Budget, rounded: bool) -> "tuple[LanguageModel, bool] | None":
-        """The model with the same proportions whose choices each sum to 1, and whether it is exact."""
+    def reciprocal(self) -> "LanguageModel | None":
+        """If no weight is positive, a model of -1 / weight, which ranks the strings in the same order."""
         return None
 
-    def lengths(self, total: "Consistency", budget: Budget) -> "Lengths | None":
-        """The mass at each length, where it can be found without going through the prefixes."""
+    def absolute_masses(self, budget: Budget) -> Stepper[Any] | None:
+        """A stepper in intervals whose `children` bound a signed model's sums of absolute weights."""
         return None
-
-    def run_graphs(self, decoder: "Decoder", guide: String) -> "Iterator[tuple[str, Method]]":
-        """Named methods that each build a finite graph of all runs under a decoder."""
-        return iter(())
 
     # Comparison
 
@@ -341,15 +342,7 @@ class LanguageModel(ABC):
         return None
 
     def minus(self, other: "LanguageModel", budget: Budget) -> "LanguageModel | None":
-        """One model of the difference in weight, in whose bounds the two can cancel."""
-        return None
-
-    def negated(self) -> "LanguageModel | None":
-        """A signed model with every sign changed. Without it, nothing bounds the negative weights."""
-        return None
-
-    def absolute_masses(self, budget: Budget) -> Stepper[Any] | None:
-        """A stepper in intervals whose `children` bound a signed model's sums of absolute weights."""
+        """A model of this one's weights minus another's, whose bounds let equal parts cancel."""
         return None
 
     # Extraction
@@ -361,5 +354,5 @@ class LanguageModel(ABC):
         return None
 
     def random_walk(self, rng: "np.random.Generator", length: int) -> "LanguageModel | None":
-        """A model to draw strings of about `length` symbols from, which reach even the lightest parts."""
+        """A model whose samples have about `length` symbols and visit even the states of little weight."""
         return None

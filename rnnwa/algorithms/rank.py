@@ -13,7 +13,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
-from typing import Literal
 
 import numpy as np
 
@@ -31,7 +30,7 @@ from rnnwa.algorithms.search.results import BestStrings, Symbols
 from rnnwa.alphabet import String, Strings
 from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.errors import InputError
-from rnnwa.model import LanguageModel
+from rnnwa.model import Basis, LanguageModel
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.rounding import round_up
@@ -60,7 +59,7 @@ class Rank:
     """An unbiased estimate, while the bounds are apart."""
     standard_error: Decimal | None = None
     samples: int | None = None
-    basis: Literal["real", "floating-point"] = "real"
+    basis: Basis = "real"
 
     @property
     def settled(self) -> bool:

@@ -68,7 +68,7 @@ from rnnwa.check.claims import Certificate, Claim
 from rnnwa.check.verification import StoredCertificate, Verification
 from rnnwa.errors import InputError, InputWarning, LimitError, Location
 from rnnwa.formats.certificates import read_certificate
-from rnnwa.model import Children, Derivation, LanguageModel, StateKey, Stepper, Tree
+from rnnwa.model import Children, LanguageModel, StateKey, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic
 from rnnwa.numeric.numbers import Numbers, exact_text
 from rnnwa.numeric.rounding import DEFAULT_DIGITS, round_down, round_up
@@ -96,3 +96,4 @@ from rnnwa.training.descent import Descent, Plan
 from rnnwa.training.loop import Epoch
 from rnnwa.training.run import Explanation, GradientReport, Training
 from rnnwa.training.tabular import Answers, Score
+from rnnwa.trees import Derivation, Tree

@@ -19,7 +19,7 @@ from rnnwa.grammars.chart import Chart, Plan, charts
 from rnnwa.grammars.normal_form import ROOT
 from rnnwa.grammars.tables import Tables
 from rnnwa.grammars.totals import Best, BestTotals, best_derivations
-from rnnwa.model import Derivation, Tree
+from rnnwa.trees import Derivation, Tree
 
 
 class _Span(NamedTuple):

@@ -14,7 +14,7 @@ from rnnwa.errors import InputError
 from rnnwa.grammars.earley import EarleyStepper
 from rnnwa.grammars.normal_form import NormalForm
 from rnnwa.grammars.tables import Tables
-from rnnwa.model import Derivation, LanguageModel, Stepper, Use
+from rnnwa.model import LanguageModel, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic, Quiet
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.intervals import Intervals
@@ -22,6 +22,7 @@ from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.numeric.rounding import exp_above
 from rnnwa.numeric.semirings import REAL, VITERBI, Semiring
 from rnnwa.spec.records import GrammarSpec
+from rnnwa.trees import Derivation
 
 if TYPE_CHECKING:
     from rnnwa.algorithms.consistency import Consistency

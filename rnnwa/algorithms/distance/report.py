@@ -8,7 +8,6 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_FLOOR, Context, Decimal
-from typing import Literal
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from rnnwa.algorithms.score import weigh
 from rnnwa.algorithms.union import Pair, translated
 from rnnwa.budget import DEFAULT_SECONDS, SECOND, Budget, OutOfTimeError
 from rnnwa.errors import InputError
-from rnnwa.model import Comparison, LanguageModel
+from rnnwa.model import Basis, Comparison, LanguageModel
 from rnnwa.numeric.numbers import Floats
 from rnnwa.spec.writing import spec_text
 
@@ -56,7 +55,7 @@ class Distance:
     total_variation: Bounds
     kl_divergence: Divergence | None
     """A sampled estimate. None if the models are no distributions, or time ran out."""
-    basis: Literal["real", "floating-point"] = "real"
+    basis: Basis = "real"
     """Bounds are proved unless they rest on an outside model's floating-point outputs."""
 
 
