@@ -42,6 +42,19 @@ def distinct(keys: Indices) -> Indices:
     return keys[run_starts(keys)]
 
 
+class Groups:
+    """The positions in an array of keys, grouped by key. A negative key is in no group."""
+
+    def __init__(self, keys: Indices, size: int) -> None:
+        self._order = np.argsort(keys, kind="stable")
+        self._offsets = np.bincount(np.maximum(keys + 1, 0), minlength=size + 1).cumsum()
+
+    def of(self, keys: Indices) -> tuple[Indices, Indices]:
+        """For every position that holds one of some keys: the number of that key, and the position."""
+        owners, places = expand_ranges(self._offsets[keys], self._offsets[keys + 1])
+        return owners, self._order[places]
+
+
 class KeySet:
     """A growing set of keys, held as a few sorted runs of falling size, which are merged as they even out."""
 

@@ -19,9 +19,9 @@ from rnnwa import limits
 from rnnwa.alphabet import Strings
 from rnnwa.budget import Budget
 from rnnwa.errors import LimitError
-from rnnwa.grammars.normal_form import ROOT, Groups
+from rnnwa.grammars.normal_form import ROOT
 from rnnwa.grammars.tables import Entries, Tables
-from rnnwa.indices import Indices, Mask, run_starts
+from rnnwa.indices import Groups, Indices, Mask, run_starts
 from rnnwa.numeric.wide import Wide
 
 _BATCH_CELLS, _PRODUCT_CELLS = 2**24, 2**17

@@ -15,9 +15,9 @@ import numpy as np
 from rnnwa.alphabet import Strings
 from rnnwa.budget import STEP, Budget
 from rnnwa.grammars.chart import Plan, charts
-from rnnwa.grammars.normal_form import Groups, indices
+from rnnwa.grammars.normal_form import indices
 from rnnwa.grammars.tables import Tables
-from rnnwa.indices import Indices, expand_ranges, run_starts
+from rnnwa.indices import Groups, Indices, expand_ranges, run_starts
 from rnnwa.model import Children, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
 from rnnwa.numeric.doubles import Doubles

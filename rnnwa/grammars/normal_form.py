@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rnnwa.check.grammars import productive, useful
-from rnnwa.indices import Indices, Mask, expand_ranges, offsets_of
+from rnnwa.indices import Groups, Indices, Mask
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.records import GrammarSpec, Rule
 
@@ -26,20 +26,6 @@ _MOST_FILTERED = 500
 
 def indices(numbers: object) -> Indices:
     return np.array(numbers, np.int64)
-
-
-class Groups:
-    """The positions in an array of keys, grouped by key."""
-
-    def __init__(self, keys: Indices, size: int) -> None:
-        kept = np.flatnonzero(keys >= 0)
-        self._order = kept[np.argsort(keys[kept], kind="stable")]
-        self._offsets = offsets_of(np.bincount(keys[kept], minlength=size))
-
-    def of(self, keys: Indices) -> tuple[Indices, Indices]:
-        """For every position that holds one of some keys: the number of that key, and the position."""
-        owners, places = expand_ranges(self._offsets[keys], self._offsets[keys + 1])
-        return owners, self._order[places]
 
 
 class NormalForm:

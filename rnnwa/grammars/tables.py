@@ -17,8 +17,8 @@ import numpy as np
 from rnnwa import limits
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError, quoted
-from rnnwa.grammars.normal_form import ROOT, Groups, NormalForm, indices
-from rnnwa.indices import Indices, distinct, run_starts
+from rnnwa.grammars.normal_form import ROOT, NormalForm, indices
+from rnnwa.indices import Groups, Indices, distinct, run_starts
 from rnnwa.numeric.arithmetic import ArcMatrix, Arithmetic, WeightArray
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.graphs import Graph

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.indices import Indices, Mask, distinct, expand_ranges, offsets_of
+from rnnwa.indices import Groups, Indices, Mask, distinct
 
 _ROUNDS, _FEW_STATES = 200, 256
 """A graph this shallow, or this small, is done in NumPy in less time than SciPy takes to load."""
@@ -13,8 +13,7 @@ _ROUNDS, _FEW_STATES = 200, 256
 class Graph:
     def __init__(self, size: int, sources: Indices, targets: Indices) -> None:
         self.size, self.sources, self.targets = size, sources, targets
-        self._order = np.argsort(sources, kind="stable")
-        self._offsets = offsets_of(np.bincount(sources, minlength=size))
+        self._by_source = Groups(sources, size)
 
     def reversed(self) -> "Graph":
         return Graph(self.size, self.targets, self.sources)
@@ -24,9 +23,8 @@ class Graph:
         return self.owned_arcs(states)[1]
 
     def owned_arcs(self, states: Indices) -> tuple[Indices, Indices]:
-        """The same, after the position of each one's source among the states."""
-        owners, places = expand_ranges(self._offsets[states], self._offsets[states + 1])
-        return owners, self._order[places]
+        """For each arc that leaves some states: the position of its source among them, and its number."""
+        return self._by_source.of(states)
 
     def reachable(self, starts: Indices) -> Mask:
         seen = np.zeros(self.size, bool)
