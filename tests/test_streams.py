@@ -86,6 +86,7 @@ def test_a_bad_document_is_located_and_the_rest_are_answered(cli):
         "best-string --match '(?a)(?u)h'",
         r"best-string --match '(h)\1' --jobs 1",
         "mass --match '('",
+        "mass --match '(?t)h'",
         "mass --samples -1",
         "consistency --decoder best",
         "consistency --tolerance -1",

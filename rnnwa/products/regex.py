@@ -71,10 +71,12 @@ def _parsed(regex: str, budget: Budget) -> tuple[Any, list[re.Pattern[str]]]:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             tree = _parser.parse(regex)
         _compiler.compile(tree)  # it finds the faults that the parser does not
+        classes = _Builder("", budget)  # with no characters, it only collects the classes
+        classes.sequence(tree, tree.state.flags)
+    except InputError:  # it is a ValueError too
+        raise
     except (re.error, OverflowError, ValueError) as error:
         raise InputError(f"--match {quoted(regex)} is not a regular expression: {error}") from None
-    classes = _Builder("", budget)  # with no characters, it only collects the classes
-    classes.sequence(tree, tree.state.flags)
     return tree, classes.runs
 
 
