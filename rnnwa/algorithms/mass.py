@@ -19,11 +19,24 @@ import numpy as np
 from rnnwa.algorithms.consistency import Consistency
 from rnnwa.algorithms.estimates import Estimate, measured_runs
 from rnnwa.algorithms.events import Event
-from rnnwa.algorithms.prefix_tree import DOWN, GROWTH, UP, MassTree, Pass, Reservoir, growth_within, room_in
+from rnnwa.algorithms.prefix_tree import (
+    DOWN,
+    GROWTH,
+    UP,
+    MassTree,
+    Pass,
+    Reservoir,
+    growth_within,
+    room_in,
+    total_of,
+)
 from rnnwa.algorithms.sample import MAX_LENGTH
+from rnnwa.algorithms.search.comparison import comparison_of
+from rnnwa.algorithms.search.incumbents import Key, extended, keys_of, one_prefix
 from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.errors import InputError, LimitError
 from rnnwa.model import LanguageModel
+from rnnwa.numeric.balls import DivergenceError
 from rnnwa.numeric.rounding import round_down, round_up
 
 DIGITS = 12
@@ -38,6 +51,8 @@ _SURE_DIGITS = 9
 """Enough precision always gives so many digits. Later ones may be lost in sums of logarithms."""
 _EARLY_WORK = 2 * SECOND
 """After this much work, bounds that are still far apart get a first estimate."""
+_LISTED_SYMBOLS = 2_000_000
+"""How many symbols the prefixes of an event may have in all, if it must be summed string by string."""
 _TOO_DEEP = "The rest of the mass is on runs that are too long to follow, and that may never end."
 _UNSOLVED = "The sum was not found to so many digits; a longer `--timeout` may find it."
 _ROUNDING = "Rounding errors keep the bounds from agreeing to more digits."
@@ -105,7 +120,12 @@ def event_mass(
         raise InputError("this model has negative weights, so its prefixes give no bounds on a sum")
     event, most = _with_leaks(model, event, budget)
     for_bounds = budget.lasting(budget.remaining * (FOR_BOUNDS if samples else 1))
-    rng, tree = np.random.default_rng(seed), MassTree(model, event, for_bounds)
+    try:
+        rng, tree = np.random.default_rng(seed), MassTree(model, event, for_bounds)
+    except DivergenceError:
+        if (strings := _members(event)) is None:
+            raise
+        return _sum_of(model, strings, budget, digits)
     lower, upper, reason = Decimal(0), most, OUT_OF_TIME
     passes: list[Pass] = []
     improved_from = Decimal("Infinity")
@@ -161,6 +181,30 @@ def event_mass(
     if is_open(DIGITS):
         sampled = estimate(budget) or sampled
     return result()
+
+
+def _members(event: Event) -> list[Key] | None:
+    """The strings of an event, unless they are too many to list."""
+    pattern, prefix = event.pattern, event.scope.prefix
+    prefixes, states, found, size = one_prefix(prefix), pattern.after(prefix), list[Key](), 0
+    while len(states):
+        length = prefixes.shape[1]
+        found += keys_of(prefixes[event.accepts(states, length)])
+        if length == event.scope.max_len:
+            break
+        if (size := size + int(pattern.symbol_counts(states).sum()) * (length + 1)) > _LISTED_SYMBOLS:
+            return None
+        rows, symbols = pattern.symbols_from(states)
+        prefixes, states = extended(prefixes, rows, symbols), pattern.step(states[rows], symbols)
+    return found
+
+
+def _sum_of(model: LanguageModel, strings: list[Key], budget: Budget, digits: int) -> Mass:
+    """Strings can have weights where the masses of their prefixes diverge."""
+    with np.errstate(all="ignore"):
+        total, _ = total_of(comparison_of(model, budget).narrow(strings), sharp=True)
+    reason = "" if _width(total.lower, total.upper) <= _target(total.upper, digits) else _ROUNDING
+    return Mass(round_down(total.lower, digits + 3), round_up(total.upper, digits + 3), reason=reason)
 
 
 def _with_leaks(model: LanguageModel, event: Event, budget: Budget) -> tuple[Event, Decimal]:

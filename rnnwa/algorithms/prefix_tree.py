@@ -59,7 +59,7 @@ class Total:
         self.value = UP.add(self.value, other.value)
 
 
-def _total(weights: LogBounds, sharp: bool) -> tuple[Total, Floats]:
+def total_of(weights: LogBounds, sharp: bool) -> tuple[Total, Floats]:
     """The sum, which has a lower bound only if it is `sharp`, and numbers in proportion to its terms."""
     top = float(weights.upper.max())
     scale = UP.exp(Decimal(top))  # this is rounded to the nearest, whatever the context
@@ -235,7 +235,7 @@ class PrefixTree:
 
     def _add(self, total: Total, masses: LogBounds, prefixes: Callable[[Indices], Prefixes]) -> None:
         if len(masses):
-            part, odds = _total(masses, sharp=(found := total is self._pass.found))
+            part, odds = total_of(masses, sharp=(found := total is self._pass.found))
             total.include(part)
             if not found or self._pass.reservoir.with_strings:
                 self._pass.reservoir.offer(part.value, odds, prefixes, finished=found)

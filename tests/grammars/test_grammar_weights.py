@@ -131,6 +131,20 @@ def test_a_best_derivation_matches_a_pattern_where_sums_diverge(options):
     assert (best.status, [(f.string, float(f.weight)) for f in best.results]) == ("proved", [("a", 0.25)])
 
 
+def test_a_finite_set_is_summed_where_the_mass_diverges():
+    model = model_of([("S", "aS", "0.7"), ("S", "bS", "0.6"), ("S", "b", 1)])
+    for options, expected in [
+        ({"max_len": 3}, "3.99"),
+        ({"among": ["ab", "ba", "bb"]}, "1.3"),
+        ({"match": "a.{0,2}", "prefix": "ab", "min_len": 3}, "0.42"),
+        ({"match": "a{1,9}"}, "0"),
+    ]:
+        mass = model.mass(**options)
+        assert mass.lower <= Fraction(expected) <= mass.upper < float(expected) + 1e-11
+    with pytest.raises(rnnwa.InputError, match="infinite"):
+        model.mass(match="a*b")
+
+
 def test_a_bonus_for_each_symbol():
     model = model_of([("S", "SS", "1/5"), ("S", "a", "1/2"), ("S", "b", "1/4")])
     other = rnnwa.loads("kind: wfa\ninitial: [1]\ntransitions: {a: [[1/4]], b: [[3/4]]}\nfinal: [1]")
