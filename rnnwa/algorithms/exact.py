@@ -127,6 +127,7 @@ def weight_bounds(
     """A lower and an upper bound on each weight, of `digits` digits each."""
     _check_real(model, "proved digits")
     check_digits(digits)
+    model = model.restricted(strings.take(strings.known()), budget or Budget())
     values = enclose(model, strings, math.ceil(digits * math.log2(10)) + 16, budget)
     return [(round_down(value, digits), round_up(value, digits)) for value in values]
 
@@ -201,6 +202,8 @@ def exact_weights(
     _check_real(model, "exact value")
     known, budget = strings.known(), budget or Budget()
     readable = strings.take(known)
+    if not symbolic:  # other values of the parameters may lead to other states
+        model = model.restricted(readable, budget)
     digits, terms = model.closed_form_size(readable)
     if digits > limits.NUMBER_DIGITS:
         raise _too_large(f"numbers of more than the limit of {limits.NUMBER_DIGITS:,} digits")

@@ -1,5 +1,6 @@
 """Where given strings go in an automaton: the forward weights along one, and the part that several use."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -63,11 +64,11 @@ class Excerpts(SparseStepper):
 
     def of(self, strings: Strings, budget: Budget) -> Automaton:
         """An automaton that gives these strings the same weights."""
-        table = self._numbers
-        self._visited[:] = False
+        table, noting = self._numbers, copy(self)  # threads that share a model must not share their notes
+        noting._visited = np.zeros_like(self._visited)
         with self.arithmetic:
-            forward(self, strings, budget)
-        used = self._silent.reachable(np.flatnonzero(self._visited[: table.size]))
+            forward(noting, strings, budget)
+        used = self._silent.reachable(np.flatnonzero(noting._visited[: table.size]))
         table = table.take(
             used[table.sources] & ((table.labels < 0) | np.isin(table.labels, strings.symbols))
         )

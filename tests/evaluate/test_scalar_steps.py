@@ -44,3 +44,4 @@ def test_an_exact_weight_keeps_every_state_of_a_long_path_in_a_large_automaton()
     arcs = [[f"s{state}", "a", f"s{state + 1}", Fraction(1, 2)] for state in range(2100)]
     model = Model(model_from({"kind": "wfa", "initial": {"s0": 1}, "arcs": arcs, "final": {"s99": 1}}))
     assert model.exact_weight("a" * 99) == Fraction(1, 2**99)
+    assert model.weight_bounds("a" * 99, 80) == (Fraction(1, 2**99),) * 2
