@@ -11,7 +11,6 @@ import numpy as np
 from rnnwa.algorithms.search.bounds import SearchBounds
 from rnnwa.alphabet import Strings
 from rnnwa.budget import Budget
-from rnnwa.indices import Indices, Mask
 from rnnwa.model import Children, LanguageModel, StateKey, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic
 from rnnwa.numeric.numbers import Floats
@@ -74,11 +73,14 @@ class Matches(Product):
         super().__init__(first, pattern)
         self.pattern, self.rational_weights = pattern, first.rational_weights
 
-    def stepper(self, arithmetic: Arithmetic) -> "MatchStepper":
-        return MatchStepper(self.first.stepper(arithmetic), self.factor)
+    def stepper(self, arithmetic: Arithmetic) -> ProductStepper:
+        return self._masked(self.first.stepper(arithmetic))
 
     def checked_steppers(self, use: Use) -> Iterable[Stepper[Any]]:
-        return (MatchStepper(stepper, self.factor) for stepper in self.first.checked_steppers(use))
+        return map(self._masked, self.first.checked_steppers(use))
+
+    def _masked(self, first: Stepper[Any]) -> ProductStepper:
+        return ProductStepper(first, self.factor.stepper(first.arithmetic))
 
     def exact_arithmetic(self, bits: int) -> "Balls":
         return self.first.exact_arithmetic(bits)
@@ -106,14 +108,3 @@ class Matches(Product):
     def with_bonuses(self, bonuses: Floats, last: float) -> "Matches | None":
         favoured = self.first.with_bonuses(bonuses, last)
         return None if favoured is None else Matches(favoured, self.factor)
-
-
-class MatchStepper(ProductStepper):
-    def __init__(self, first: Stepper[Any], pattern: Pattern) -> None:
-        super().__init__(first, pattern.stepper(first.arithmetic))
-        self._pattern = pattern
-
-    def all_match(self, state: ProductState) -> Mask:
-        """The rows after which every string matches, so that their prefix masses are the first model's."""
-        rows: Indices = state.factor
-        return self._pattern.universal[rows]
