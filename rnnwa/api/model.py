@@ -2,7 +2,18 @@
 
 from functools import cached_property
 
-from rnnwa.api import algebra, events, formats, grammars, mass, sampling, scoring, search, specs, torch
+from rnnwa.api import (
+    algebra,
+    consistency,
+    formats,
+    grammars,
+    mass_and_rank,
+    sampling,
+    scoring,
+    search,
+    specs,
+    torch,
+)
 from rnnwa.errors import InputError
 from rnnwa.model import LanguageModel
 
@@ -79,12 +90,12 @@ class Model:
     stream_best_strings = search.stream_best_strings
     best_completions = search.best_completions
 
-    consistency = mass.consistency
-    mass_by_length = mass.mass_by_length
-    mass_report = mass.mass_report
-    verify = mass.verify
-    mass = events.mass
-    rank = events.rank
+    mass = mass_and_rank.mass
+    rank = mass_and_rank.rank
+    mass_by_length = consistency.mass_by_length
+    mass_report = consistency.mass_report
+    verify = consistency.verify
+    consistency = consistency.consistency
 
     equivalent = algebra.equivalent
     distance = algebra.distance

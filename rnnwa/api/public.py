@@ -18,8 +18,8 @@ from rnnwa.algorithms.search.results import BestStrings, Found, Rival, Unbounded
 from rnnwa.alphabet import Alphabet
 from rnnwa.api.algebra import Extracted, distance, equivalent, extract, intersect, minimize, normalize
 from rnnwa.api.arrays import automaton, recurrent_network
+from rnnwa.api.consistency import MassReport, consistency, mass_by_length, mass_report, verify
 from rnnwa.api.ctc import from_ctc, import_ctc
-from rnnwa.api.events import mass, rank
 from rnnwa.api.feedforward import FeedForward, activations, fit, load_network
 from rnnwa.api.formats import (
     export_att,
@@ -42,7 +42,7 @@ from rnnwa.api.machines import (
     load_problem,
     simulate,
 )
-from rnnwa.api.mass import MassReport, consistency, mass_by_length, mass_report, verify
+from rnnwa.api.mass_and_rank import mass, rank
 from rnnwa.api.model import Model
 from rnnwa.api.outside import from_function, import_transformers
 from rnnwa.api.sampling import Sample, SampleBatch, sample, stream_samples

@@ -144,7 +144,7 @@ def _matching(
     from rnnwa.algorithms.conditioned import conditioned_batches, nothing_matches
     from rnnwa.algorithms.sample import sample_batches
     from rnnwa.algorithms.search.bounds import Scope
-    from rnnwa.api.events import event_of, restricted_to
+    from rnnwa.api.mass_and_rank import event_of, restricted_to
 
     limit = budget if patience is None else budget.lasting(patience)
     event = event_of(model, Scope.checked(prefix), limit, match)

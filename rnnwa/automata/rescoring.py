@@ -1,8 +1,9 @@
 """Search bounds for the product of two automata under `--times`.
 
 Two bounds that are each right can multiply to a poor one, since no single string may be good in both
-models. So a bound is worked out for each reachable pair of states: by `lattices` where that applies, and
-otherwise by the usual heuristic of their product in doubles, rounded upward.
+models. So a bound is worked out for each reachable pair of states: by `lattice_bounds` where that applies,
+and otherwise by the usual heuristic of their product in doubles, rounded upward.
+Cost: that of the product's reachable part. Past `limits.PRODUCT_ARCS`, the two bounds are multiplied.
 """
 
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from rnnwa.algorithms.search.bounds import Estimate, Scope, SearchBounds, Stage,
 from rnnwa.algorithms.search.incumbents import Incumbents
 from rnnwa.automata.intersection import TableOperand, intersect, relabelled
 from rnnwa.automata.intervals import IntervalStepper
-from rnnwa.automata.lattices import Completions, LatticeStepper, TooLargeError
+from rnnwa.automata.lattice_bounds import LatticeStepper, PairBounds, TooLargeError
 from rnnwa.automata.model import Automaton
 from rnnwa.automata.table import ArcTable, SpecNumbers
 from rnnwa.budget import Budget
@@ -37,7 +38,7 @@ from rnnwa.products.rescoring import Rescoring
 _INTERVALS = Intervals()
 _ONE = LogBounds(np.zeros(1), np.zeros(1))
 _TRIAL_NODES = 20_000
-"""The prefixes for each string asked for, after which a bound that ignores the limits on length is left."""
+"""A bound that ignores the length limits is given up after so many prefixes for each string asked for."""
 
 
 def _logs(automaton: Automaton) -> ArcTable[LogBounds]:
@@ -97,8 +98,8 @@ class _JointBounds(SearchBounds):
         self._first, self._second, self._single = first, second, single
 
     def steppers(self, scope: Scope) -> Iterator[Stepper[Any]]:
-        if self._completions is not None:
-            yield LatticeStepper(self._lattice, self._second, self._completions, scope)
+        if self._pair_bounds is not None:
+            yield LatticeStepper(self._lattice, self._second, self._pair_bounds, scope)
         else:
             yield from self._general.steppers(scope) if self._joint is None else self._guided(scope)
 
@@ -106,7 +107,7 @@ class _JointBounds(SearchBounds):
         self, scope: Scope, incumbents: Incumbents, estimate: Estimate | None = None
     ) -> Iterator[Stage]:
         top, dive = incumbents.top, 512 + self._first.size
-        if self._completions is not None:
+        if self._pair_bounds is not None:
             stepper = next(self.steppers(scope))
             beam = top + top // 8 + (2 if self._lattice.deterministic else 32)
             stage = Stage(stepper, beam=min(beam, 8 * stepper.batch), dive=dive, any_length=True)
@@ -128,13 +129,13 @@ class _JointBounds(SearchBounds):
         return IntervalStepper(self._first, _INTERVALS)
 
     @cached_property
-    def _completions(self) -> Completions | None:
+    def _pair_bounds(self) -> PairBounds | None:
         table = self._first.table
         if self._single and not table.has_failures:
             levels = Graph(table.size, table.sources, table.targets).levels()
             with suppress(TooLargeError):
                 if levels.min() >= 0:
-                    return Completions(
+                    return PairBounds(
                         _logs(self._first), levels, self._second, self._first.semiring, self.budget
                     )
         return None

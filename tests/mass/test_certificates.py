@@ -12,7 +12,7 @@ from oracles import model_from, random_automaton
 from rnnwa import load, loads
 from rnnwa.algorithms import consistency as mass
 from rnnwa.api.algebra import equivalent
-from rnnwa.api.mass import consistency, verify
+from rnnwa.api.consistency import consistency, verify
 from rnnwa.budget import Budget
 from rnnwa.check.automata import check
 from rnnwa.check.claims import Certificate, InvalidCertificateError

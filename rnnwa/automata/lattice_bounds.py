@@ -34,7 +34,7 @@ _LEVEL_ENTRIES = 1 << 25
 """The most row entries that one level of the lattice may have."""
 
 
-class _Groups:
+class _ArcGroups:
     """A table's arcs by state and label, with bounds on their log weights. Stopping is the last label."""
 
     def __init__(self, table: ArcTable[LogBounds], stopped: int) -> None:
@@ -58,7 +58,9 @@ class _Groups:
         """The position of a state and a group, for each group of some states."""
         return expand_ranges(self.offsets[states], self.offsets[states + 1])
 
-    def shared(self, states: Indices, other: "_Groups", others: Indices) -> tuple[Indices, Indices, Indices]:
+    def shared(
+        self, states: Indices, other: "_ArcGroups", others: Indices
+    ) -> tuple[Indices, Indices, Indices]:
         """A position, a group and the other table's group, for each label that both states there have."""
         owners, groups = self.of(states)
         keys = others[owners] * self.width + self.labels[groups]
@@ -81,7 +83,9 @@ class TooLargeError(Exception):
     """The pairs would not fit in memory."""
 
 
-class Completions:
+class PairBounds:
+    """The admissible heuristic of the product: a bound for each reachable pair of states."""
+
     def __init__(
         self,
         lattice: ArcTable[LogBounds],
@@ -92,7 +96,7 @@ class Completions:
     ) -> None:
         """`levels` are those of the lattice's graph, and `semiring` sums the lattice's paths."""
         self.size, self.semiring, self._budget = model.size, semiring, budget
-        self.lattice, self._model = _Groups(lattice, lattice.size), _Groups(model, 0)
+        self.lattice, self._model = _ArcGroups(lattice, lattice.size), _ArcGroups(model, 0)
         self._epsilons = lattice.take(np.flatnonzero(lattice.labels == EPSILON))
         self._epsilon_graph = Graph(lattice.size + 1, self._epsilons.sources, self._epsilons.targets)
         failures = model.take(np.flatnonzero(model.labels == FAILURE))
@@ -216,13 +220,13 @@ class _State:
 
 class LatticeStepper(Stepper[_State]):
     def __init__(
-        self, lattice: IntervalStepper, model: ArcTable[LogBounds], completions: Completions, scope: Scope
+        self, lattice: IntervalStepper, model: ArcTable[LogBounds], pair_bounds: PairBounds, scope: Scope
     ) -> None:
         super().__init__(lattice.arithmetic, lattice.end)
         self._lattice, self._table, self._model = lattice, model, ArcIndex(model)
-        self._completions, self._prefix = completions, np.array(scope.prefix, np.int64)
-        counts = completions.lattice.counts
-        arcs = counts.max() if lattice.deterministic else len(completions.lattice.targets)
+        self._pair_bounds, self._prefix = pair_bounds, np.array(scope.prefix, np.int64)
+        counts = pair_bounds.lattice.counts
+        arcs = counts.max() if lattice.deterministic else len(pair_bounds.lattice.targets)
         self.batch = min(max((1 << 21) // (int(arcs) + 1), 1), 1024)
 
     def start(self) -> _State:
@@ -242,7 +246,7 @@ class LatticeStepper(Stepper[_State]):
         return weights * factors
 
     def children(self, state: _State, floor: float = -np.inf) -> Children:
-        known, lattice, entries = self._completions, self._completions.lattice, state.lattice.sizes.entries
+        known, lattice, entries = self._pair_bounds, self._pair_bounds.lattice, state.lattice.sizes.entries
         logs = above(entries.weights.log(), self._lattice.error(state.lattice.length))
         owners, groups = lattice.of(entries.states)
         reading = np.flatnonzero(lattice.labels[groups] != self.end)
