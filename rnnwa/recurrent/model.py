@@ -235,9 +235,10 @@ class NetworkStepper(Recurrence, Stepper[NetworkState]):
         upper[rows, symbols] = -np.inf
         top = upper.max(axis=1, initial=-np.inf)
         total = above(top + np.log(np.exp(upper - top[:, None]).sum(axis=1)), (self.end + 4) * SLACK)
-        total = np.where(top == -np.inf, top, total)
+        rest, light = arithmetic.zeros(len(state)), np.flatnonzero(top > -np.inf)
+        rest[light] = LogBounds.at_most(total[light]) if proved else arithmetic.exp(total[light])
         masses = state.weight[rows] * arithmetic.probabilities(logs[rows, symbols])
-        return Children(rows, symbols, masses, LogBounds.at_most(total) if proved else arithmetic.exp(total))
+        return Children(rows, symbols, masses, rest)
 
     def probabilities(self, state: NetworkState) -> WeightArray:
         return self.arithmetic.probabilities(state.log_next)

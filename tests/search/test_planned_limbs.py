@@ -12,7 +12,7 @@ from rnnwa.algorithms.search.best import best_strings
 from rnnwa.algorithms.search.bounds import Estimate, Scope
 from rnnwa.algorithms.search.incumbents import keys_of, one_prefix
 from rnnwa.alphabet import Alphabet, Strings
-from rnnwa.budget import Budget
+from rnnwa.budget import STEP, Budget
 from rnnwa.numeric.balls import Balls
 from rnnwa.numeric.intervals import Interval, Intervals
 from rnnwa.numeric.numbers import Numbers
@@ -106,3 +106,10 @@ def test_a_long_list_has_the_order_and_weights_of_brute_force(scale):
     assert best.status == "proved" and len(set(rows)) == 600
     assert logs[rows] == pytest.approx(np.sort(logs)[::-1][:600], abs=2e-11)
     assert [found.weight.log for found in best.results] == pytest.approx(logs[rows], abs=2e-11)
+
+
+def test_a_list_longer_than_the_scope_is_foreseen_in_few_passes():
+    budget, model = Budget(), lstm(6, 1)
+    best = best_strings(model, Scope(max_len=5), budget, 3000)
+    assert best.status == "proved" and len(best.results) == 63
+    assert budget.work < 1000 * (model.step_work + 5 * STEP)
