@@ -122,7 +122,10 @@ class _RunState:
 
 
 class _RunProbabilities(Stepper[_RunState]):
-    """The probabilities that sampling uses, passed off as bounds. A row in doubt is all `rest`."""
+    """The probabilities that sampling uses, as bounds of no width, so that a `PrefixTree` can take them.
+
+    A row that fails the rounding check has no children, and all its mass is `rest`.
+    """
 
     def __init__(self, model: LanguageModel, decoder: Decoder | None, prefix: String, budget: Budget) -> None:
         with np.errstate(all="ignore"):

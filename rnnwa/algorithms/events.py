@@ -1,4 +1,7 @@
-"""An event is the set of strings that a question is about: those in a scope that match a pattern."""
+"""An event, as in probability: the set of strings that `mass`, `rank` or `sample --match` is about.
+
+It holds the strings that are in a scope, which is a prefix and length limits, and that match a pattern.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -16,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Event:
-    """Its methods take the pattern's states after prefixes that begin with the scope's prefix."""
+    """The methods take the pattern's state and the length of prefixes that begin with the scope's prefix."""
 
     pattern: "Pattern"
     scope: Scope
@@ -34,11 +37,11 @@ class Event:
         )
 
     def possible(self, states: Indices, lengths: Indices | int) -> Mask:
-        """Where neither the pattern nor the greatest length has ruled a prefix out."""
+        """Whether each prefix is still allowed by the pattern and the greatest length."""
         return (states >= 0) & (self.scope.max_len is None or lengths <= self.scope.max_len)
 
     def certain(self, states: Indices, lengths: Indices | int) -> Mask:
-        """Where all of a prefix's mass is in the event."""
+        """Whether all of each prefix's mass is in the event."""
         unlimited = self.runs_end and self.scope.max_len is None
         return self.pattern.universal[states] & unlimited & (lengths >= self.scope.min_len)
 

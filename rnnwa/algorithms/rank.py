@@ -83,7 +83,7 @@ def ranks(
 
 
 class _Ranking:
-    """What is known of each distinct string. All of it is true whenever the budget runs out."""
+    """The bounds on the rank of each distinct string. They hold at any point where the budget runs out."""
 
     def __init__(
         self, model: LanguageModel, event: Event, strings: Strings, budget: Budget, seed: int
@@ -119,7 +119,7 @@ class _Ranking:
             return
         least = min(weight.log for string in wanted.values() if (weight := self._ranks[string].weight))
         threshold = Fraction(DOWN.exp(Decimal(least - _MARGIN))) if abs(least) < 1e5 else None
-        top, glanced = _FIRST_TOP, False
+        top, counted = _FIRST_TOP, False
         while True:
             for best in search_rounds(product, self._event.scope, budget, top, threshold):
                 self._record(best, wanted)
@@ -129,8 +129,8 @@ class _Ranking:
                 return
             # By Zipf's law, rank times weight is about constant.
             expected = top * math.exp(min(best.results[-1].weight.log - least, 100))
-            if expected > limits.RESULTS / 4 and not glanced:
-                glanced = True
+            if expected > limits.RESULTS / 4 and not counted:
+                counted = True
                 self.count(budget, SECOND / 8)
                 if all(
                     (self._ranks[string].estimate or 0) > 2 * limits.RESULTS for string in self._unsettled()
@@ -220,7 +220,7 @@ class _Counts:
         self._budget, self._numbers = budget, {key: number for number, key in enumerate(keys)}
         self.above = np.zeros(len(keys), np.int64)
         self._near = np.zeros(len(keys), np.int64)
-        """The strings whose bounds overlap each one's, which may include itself."""
+        """For each ranked string, how many found strings overlap its bounds. It may be among them."""
         self._ties: dict[int, list[Key]] = {}
 
     def add(self, strings: Prefixes, weights: LogBounds) -> None:
@@ -245,7 +245,7 @@ class _Counts:
         return not self._near.any()
 
     def earlier(self, number: int, keys: list[Key], budget: Budget) -> set[Key] | None:
-        """Those of some strings that come before one of its own. None if the order is not proved."""
+        """The `keys` that come before the ranked string `number`. None if the order is not proved."""
         contest = list(dict.fromkeys([self._keys[number], *keys]))
         if len(contest) == 1:
             return set()

@@ -1,8 +1,9 @@
 """Which symbols a decoder keeps after a prefix, where doubles cannot tell their probabilities apart.
 
-Balls part the probabilities that differ, and exact or formal arithmetic shows the ties. Two symbols are tied
-if their logits have the same form, or if the strings that begin with them have the same weights and states.
-Where neither settles the order on the last rung, there is no answer.
+Result: the symbols that the decoder keeps in exact arithmetic, or a `LimitError` if that cannot be settled.
+Method: ball arithmetic separates the probabilities that differ, and exact or formal arithmetic proves the
+ties. Two symbols are tied if their logits have the same form, or if the strings that begin with them have the
+same weights and states.
 Cost: a run of the prefix in formal arithmetic, once for each prefix whose balls overlap on an exact rung.
 """
 
@@ -40,7 +41,7 @@ class Ties:
     def settle(
         self, stepper: Stepper[Any], state: Any, odds: Odds, known: Mask, prefix_of: Callable[[int], String]
     ) -> None:
-        """Decode the tied rows that a stepper in balls can, and mark them as `known`."""
+        """Apply the decoder to each tied row whose order these balls settle, and mark it as `known`."""
         if not odds.tied.any():
             return
         logits = stepper.logits_of(state)
@@ -59,7 +60,7 @@ class Ties:
                 )
 
     def _kept(self, stepper: Stepper[Any], scores: Objects, logits: bool, prefix: String) -> list[int] | None:
-        """The symbols that one prefix keeps, from its logits or its probabilities. None if that is open."""
+        """The symbols that one prefix keeps, from its logits or its probabilities. None if undecided."""
         decoder = self._decoder
         possible = [symbol for symbol, score in enumerate(scores) if logits or not score <= 0]
         rational = all(isinstance(score, fmpq) for score in scores)
@@ -118,8 +119,8 @@ class Ties:
             return bool(logits[0, symbols[0]] == logits[0, symbols[1]])
         if self._model.may_leak:
             return False
-        beside = balls.run(balls.start(), np.array(prefix, np.int64))
-        first, second = (self._mass_forms(balls, beside, state, symbol) for symbol in symbols)
+        ball_state = balls.run(balls.start(), np.array(prefix, np.int64))
+        first, second = (self._mass_forms(balls, ball_state, state, symbol) for symbol in symbols)
         seen = set[Hashable]()
         for forms in zip_longest(first, second):
             for side, form in enumerate(forms):
@@ -128,7 +129,9 @@ class Ties:
                 seen.add((side, form))
         return False
 
-    def _mass_forms(self, balls: Stepper[Any], beside: Any, state: Any, symbol: int) -> Iterator[Hashable]:
+    def _mass_forms(
+        self, balls: Stepper[Any], ball_state: Any, state: Any, symbol: int
+    ) -> Iterator[Hashable]:
         """Forms of a child's mass: the strings up to each length, and the keys of the longer prefixes."""
         formal, rows, symbols, prefixes = self._formal, FIRST_ROW, np.array([symbol]), 0
         arithmetic = formal.arithmetic
@@ -138,9 +141,9 @@ class Ties:
             self._budget.spend(100 * len(rows) * self._model.step_work)
             if (prefixes := prefixes + len(rows)) > _MOST_PREFIXES:
                 return
-            state, beside = formal.extend(state, rows, symbols), balls.extend(beside, rows, symbols)
+            state, ball_state = formal.extend(state, rows, symbols), balls.extend(ball_state, rows, symbols)
             if (keys := formal.keys(state)) is not None:
                 yield arithmetic.canonical(ended), frozenset(Counter(keys).items())
             ended = sum(formal.weight(state, np.arange(len(rows))), ended)
-            rows, symbols, _, _ = balls.children(beside)
+            rows, symbols, _, _ = balls.children(ball_state)
         yield arithmetic.canonical(ended)

@@ -82,7 +82,7 @@ class Operand(Protocol):
         """How many labels each state has, stopping included."""
 
     def labels(self, states: Indices) -> tuple[Indices, Indices]:
-        """The position of a state and a label, for each of those."""
+        """For each label of each state: the position of the state, and the label."""
 
     def moves(self, states: Indices, labels: Indices, failing: bool = False) -> Entries:
         """The arcs of each state with its label, in order. If `failing`, failure arcs are taken."""
