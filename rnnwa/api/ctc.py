@@ -44,7 +44,7 @@ def import_ctc(
     """A named model for each array in some npy, npz or safetensors files. `vocab` is the file of tokens."""
     from rnnwa.ctc.importing import ctc_alphabet
     from rnnwa.formats.ctc import read_ctc
-    from rnnwa.formats.tensors import read_vocabulary
+    from rnnwa.formats.vocabularies import read_vocabulary
 
     with locating(Location(display_name(vocab))):
         alphabet, column = ctc_alphabet(read_vocabulary(vocab), blank, space)

@@ -149,8 +149,8 @@ def _along(network: LanguageModel, strings: Indices, arithmetic: Doubles) -> Flo
 
 def export_torch(model: rnnwa.Model, path: PathLike, *, vocab: PathLike | None = None) -> None:
     """Write a network as safetensors for PyTorch, and its tokens to the file `vocab`."""
-    from rnnwa.formats.tensors import vocabulary_text
     from rnnwa.formats.torch import safetensors_content
+    from rnnwa.formats.vocabularies import vocabulary_text
 
     spec = network_of(model, "PyTorch's format", "try `rnnwa export att`").spec
     tokens = [] if vocab is None else [(vocab, vocabulary_text(spec.tokens, str(vocab).endswith(".json")))]

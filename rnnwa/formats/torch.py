@@ -17,7 +17,7 @@ import numpy as np
 from rnnwa.alphabet import Alphabet
 from rnnwa.errors import InputError, Location, escaped, locating, quoted, suggestion
 from rnnwa.files import PathLike, display_name, read_bytes
-from rnnwa.formats.tensors import load_metadata, load_tensors, read_vocabulary
+from rnnwa.formats.tensors import load_metadata, load_tensors
 from rnnwa.formats.text import typable_alphabet
 from rnnwa.formats.torch_roles import (
     ONE_HOT,
@@ -29,6 +29,7 @@ from rnnwa.formats.torch_roles import (
     readings,
     require,
 )
+from rnnwa.formats.vocabularies import read_vocabulary
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.arrays import Shape, Tensors
 from rnnwa.spec.records import GATES, Activation, Layer, NetworkSpec

@@ -15,7 +15,8 @@ from safetensors.numpy import load_file, save, save_file
 from rnnwa import Model
 from rnnwa.api.torch import export_torch, import_torch
 from rnnwa.errors import InputError
-from rnnwa.formats.tensors import load_tensors, read_vocabulary, vocabulary_text
+from rnnwa.formats.tensors import load_tensors
+from rnnwa.formats.vocabularies import read_vocabulary, vocabulary_text
 
 STRINGS = all_strings("ab", 2)
 
