@@ -32,7 +32,7 @@ _LARGEST_POWER = 64
 
 
 class _Lighter(Grammar):
-    """The same weights. Its `children` bound the heaviest completion, with a `factor` for each symbol."""
+    """A grammar whose `children` bound the heaviest completion, with a `factor` for each symbol."""
 
     def __init__(self, grammar: Grammar, factor: Fraction = Fraction(1)) -> None:
         super().__init__(grammar.spec, grammar.semiring)
@@ -44,7 +44,7 @@ class _Lighter(Grammar):
 
 
 class _Unbounded(Grammar):
-    """The same weights, for a search that has no finite bound. As for a signed model, it asks for no mass."""
+    """A grammar with no finite bound. It is marked as signed, so that the search asks for no prefix mass."""
 
     signed = True
 

@@ -101,9 +101,9 @@ class Layer(NamedTuple):
 
     nodes: Any
     direct: Any
-    """Those of the nonterminals, by the derivations whose first rule is not unary."""
+    """The inside weights of the nonterminals, by the derivations whose first rule is not unary."""
     items: Any
-    """Those of the nonterminals, by all derivations."""
+    """The inside weights of the nonterminals, by all derivations."""
 
 
 class Plan:

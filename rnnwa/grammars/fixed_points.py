@@ -23,7 +23,7 @@ from rnnwa.check.grammars import Equations, Point, value, write_point
 from rnnwa.numeric.balls import Enclosure, as_fraction, is_tight
 from rnnwa.numeric.graphs import Graph
 from rnnwa.numeric.numbers import Floats
-from rnnwa.numeric.precision import FIRST_BITS
+from rnnwa.numeric.precision import FIRST_BITS, ball_rungs
 
 _EXACT_BITS = 2**14
 """A longer rational is rounded."""
@@ -75,8 +75,8 @@ class Solution:
 def solutions(equations: Equations, bits: int, budget: Budget) -> Iterator[Solution]:
     """Solutions at ever higher precision, of which the first is usually good to `bits` bits."""
     parts, first = strong_parts(equations), max(bits + 32, FIRST_BITS)
-    bits = first
-    while bits <= 2 * first + _SPARE_BITS:
+    for rung in ball_rungs(first=first, most=2 * first + _SPARE_BITS):
+        bits = rung.bits
         solution = Solution(2 * bits + 64)
         with ctx.workprec(solution.bits), np.errstate(all="ignore"):
             for part in parts:
@@ -86,7 +86,6 @@ def solutions(equations: Equations, bits: int, budget: Budget) -> Iterator[Solut
         yield solution
         if solution.divergence:
             return
-        bits *= 2
 
 
 def strong_parts(equations: Equations) -> list[list[int]]:

@@ -49,7 +49,7 @@ class NormalForm:
         one = Numbers(np.ones(1)) if spec.weights.binary else Numbers.of([1])
         sources += [-1] * (len(self.rules) - len(sources))
         self.weights = Numbers.concatenate([spec.weights, one])[indices(sources)]
-        """That of each of `rules`."""
+        """The weight of each of `rules`."""
         self._find_variants()
         self._build_tries()
 
@@ -150,5 +150,5 @@ class NormalForm:
         return [self.rules[self.origins[variant]][1][place] for place in self.gaps[variant]]
 
     def name(self, nonterminal: int) -> str | None:
-        """None for one that the spec does not have."""
+        """The nonterminal's name, or None if only the normal form has it."""
         return self.spec.nonterminals[nonterminal] if nonterminal < len(self.spec.nonterminals) else None

@@ -108,7 +108,7 @@ class Tables:
 
     @cached_property
     def weights(self) -> WeightArray:
-        """That of each variant."""
+        """The weight of each variant."""
         form = self.form
         weights = self.arithmetic.weights(form.weights[form.origins])
         for count in range(2 if form.nullable else 0):

@@ -78,7 +78,7 @@ class Totals:
         return equations_of(self.form.rules, self._weights, [self.form.start])
 
     def _solutions(self, equations: Equations, bits: int, budget: Budget, problem: str) -> Iterator[Solution]:
-        """The caller works at the precision of each."""
+        """Solutions at ever higher precision. The caller's loop body runs at each one's precision."""
         for solution in solutions(equations, bits, budget):
             if solution.divergence:
                 name = self.form.name(min(solution.divergence["nonterminals"]))
@@ -120,10 +120,10 @@ class Best(NamedTuple):
 
 
 class BestTotals(Totals):
-    """The same in the Viterbi semiring."""
+    """The totals in the Viterbi semiring, which are the weights of best derivations."""
 
     def best_empty(self, budget: Budget) -> dict[int, Best]:
-        """Its rules are those of the form."""
+        """The best derivations of the empty string, with rules numbered as in the normal form."""
         if self._best_empty is None:
             form, numbers = self.form, self._silent_rules()
             found = best_derivations(
