@@ -12,10 +12,10 @@ COMMANDS = {
     "Weigh, search and sum": {
         "eval": "scoring.evaluate",
         "best-string": "search.best_string",
-        "mass": "events.mass",
-        "rank": "events.rank",
-        "consistency": "mass.consistency",
-        "verify": "mass.verify",
+        "mass": "mass_and_rank.mass",
+        "rank": "mass_and_rank.rank",
+        "consistency": "consistency.consistency",
+        "verify": "consistency.verify",
     },
     "Use a language model": {
         "next": "scoring.next_symbols",

@@ -24,7 +24,7 @@ from rnnwa.algorithms.decoding.consistency import decoded_consistency
 from rnnwa.algorithms.lengths import Bounded, lengths
 from rnnwa.automata import lengths as automata
 from rnnwa.budget import Budget
-from rnnwa.cli import mass as printing
+from rnnwa.cli import lengths as printing
 from rnnwa.cli import output
 
 
