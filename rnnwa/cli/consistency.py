@@ -1,7 +1,5 @@
 """The commands `consistency` and `verify`."""
 
-from collections.abc import Mapping
-from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +10,7 @@ import rnnwa
 from rnnwa.budget import DEFAULT_SECONDS
 from rnnwa.cli import options, output, streams
 from rnnwa.cli.lengths import lengths_fields, plot_lengths, print_lengths
+from rnnwa.cli.mass_output import print_fields
 from rnnwa.cli.progress import working
 from rnnwa.cli.sampling import TemperatureOption
 from rnnwa.errors import InputError
@@ -140,47 +139,3 @@ def verify(
 
 def _claim_fields(claim: rnnwa.Claim) -> dict[str, Any]:
     return {"verdict": claim.verdict, "lower": claim.lower, "upper": claim.upper, "exact": claim.exact}
-
-
-def print_fields(fields: Mapping[str, Any], as_json: bool, label: str = "total mass") -> None:
-    """A terminal shows the two bounds on one line, under `label`."""
-    if as_json:
-        output.print_json({k: vars(v) if isinstance(v, rnnwa.Bounded) else v for k, v in fields.items()})
-        return
-    facts = {name: _joined(value) for name, value in fields.items()}
-    output.print_facts(_for_people(facts, label) if output.on_terminal() else facts)
-
-
-def _joined(value: Any) -> Any:
-    if isinstance(value, rnnwa.Bounded):
-        return (
-            output.between(value.lower, value.upper)
-            if output.on_terminal()
-            else _joined([value.lower, value.upper])
-        )
-    return " ".join(map(output.cell, value)) if isinstance(value, list | tuple) else value
-
-
-def _for_people(facts: Mapping[str, Any], label: str) -> dict[str, Any]:
-    """The two bounds as one line that says what they bound, and without what another line repeats."""
-    mass = output.between(facts.get("lower"), facts.get("upper"))
-    shown: dict[str, Any] = {}
-    for name, value in facts.items():
-        if name == "lower":
-            shown[label] = mass
-        elif name == "estimate":
-            if value is not None:
-                number = format(value, "g" if isinstance(value, Decimal) else ".4g")
-                shown["estimated mass"] = f"{number}{_error_of_estimate(facts)} (not proved)"
-        elif name in ("standard_error", "samples"):
-            continue
-        elif name == "exact" and "qp(" in str(value):
-            shown[name] = f"{value}, where qp(a, q) = (1 - a)(1 - aq)(1 - aq²)..."
-        elif name != "upper" and (name, value) not in [("exact", mass), ("method", "none")]:
-            shown[name] = output.shortened(value) if isinstance(value, str) and name != "reason" else value
-    return shown
-
-
-def _error_of_estimate(facts: Mapping[str, Any]) -> str:
-    error = facts.get("standard_error")
-    return "" if error is None else f" ± {error:.2g}, from {facts['samples']:,} runs"

@@ -9,7 +9,7 @@ import typer
 import rnnwa
 from rnnwa.budget import DEFAULT_SECONDS
 from rnnwa.cli import options, output, streams
-from rnnwa.cli.consistency import print_fields
+from rnnwa.cli.mass_output import print_fields
 from rnnwa.cli.progress import working
 from rnnwa.errors import InputError
 from rnnwa.files import read_lines
