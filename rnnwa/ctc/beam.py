@@ -57,12 +57,12 @@ class PrefixTree:
         return np.zeros((len(numbers), len(symbols)))
 
     def endings(self, numbers: Indices) -> Floats:
-        """The same for the prefixes as whole strings."""
+        """(prefixes,): what is added to the log weight of each prefix as a whole string, to rank it."""
         return np.zeros(len(numbers))
 
 
 class GuidedTree(PrefixTree):
-    """Its prefixes keep to a scope, and are ranked with the bounds of a factor."""
+    """A tree whose prefixes keep to a scope, and are ranked with the bounds of a factor."""
 
     def __init__(self, symbols: int, scope: Scope, factor: FactorStepper[Any], budget: Budget) -> None:
         """The factor starts from the empty prefix."""

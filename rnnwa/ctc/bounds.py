@@ -181,7 +181,7 @@ def _offer(
     incumbents: Incumbents,
     budget: Budget,
 ) -> float:
-    """Offer those that compete. The result is about the log weight of the heaviest of all."""
+    """Offer the incumbents the strings that may join them, and return about the best log weight."""
     best = -math.inf
     for length, group in groupby(sorted(strings, key=len), len):
         prefixes = np.array(alike := list(group), SYMBOL)

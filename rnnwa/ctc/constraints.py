@@ -14,7 +14,7 @@ _MOST_CELLS = 2**24
 
 
 class Constraint(NamedTuple):
-    """State 0 starts."""
+    """A deterministic automaton of the strings that are allowed. Its initial state is 0."""
 
     moves: Indices
     """(states, symbols): the next state, or `DEAD`."""
@@ -25,7 +25,7 @@ class Constraint(NamedTuple):
         return Constraint(np.zeros((1, symbols), np.int64), np.ones(1, bool))
 
     def within(self, pattern: Pattern, frames: int) -> "Constraint | None":
-        """Its strings that also match a pattern. None if that has no states, or the two have too many."""
+        """The intersection with a pattern. None if the pattern has no states, or the two have too many."""
         size, (states, symbols) = pattern.size, self.moves.shape
         if not _fits(states * size, frames, symbols):
             return None

@@ -69,7 +69,7 @@ class Frames:
         return self._completions
 
     def log_weights(self, strings: Prefixes, budget: Budget) -> Floats:
-        """Those of some strings of one length."""
+        """The log weights of some strings of one length."""
         if strings.shape[1] > len(self.logs):
             return np.full(len(strings), -np.inf)
         logs = np.array([self._known.get(key, np.nan) for key in keys_of(strings)])
@@ -83,7 +83,7 @@ class Frames:
         return logs
 
     def bounds(self, strings: Prefixes, budget: Budget) -> LogBounds:
-        """Proved bounds on the same."""
+        """Proved bounds on the log weights of some strings of one length."""
         logs = self.log_weights(strings, budget)
         self._known.update(zip(keys_of(strings), logs.tolist(), strict=True))
         # A mass that matters is at least the weight, less the negligible, and so its logarithm is limited.

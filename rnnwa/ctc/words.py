@@ -122,7 +122,7 @@ class _History:
     bounds: Floats
     """For each next word, the log of a bound on the whole strings."""
     space: float
-    """The same for one more space."""
+    """The log of a bound on the strings that go on with one more space."""
 
 
 @dataclass(frozen=True, eq=False)

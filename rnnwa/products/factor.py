@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, TypeVar
 
 from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices
+from rnnwa.model import Basis
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
 from rnnwa.numeric.numbers import Floats
 
@@ -43,10 +44,10 @@ class FactorStepper(ABC, Generic[State]):
 
 
 class Factor(ABC):
-    """Its attributes have the meanings of those of a `LanguageModel`."""
+    """The second factor of a product. Attributes named as in `LanguageModel` mean the same."""
 
     amplifies_error = False
-    basis: Literal["real", "floating-point"] = "real"
+    basis: Basis = "real"
     step_work = 100
     ceiling = 0.0
     """A bound on the log weight of every string."""

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Product(LanguageModel):
-    """Its `children` are only upper bounds on prefix masses, since the factor may rule out what follows."""
+    """A product's `children` only bound its prefix masses, since the factor may rule out what follows."""
 
     def __init__(self, first: LanguageModel, factor: Factor) -> None:
         self.first, self.factor, self.alphabet = first, factor, first.alphabet

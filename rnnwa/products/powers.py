@@ -33,7 +33,10 @@ def own_arithmetic(model: LanguageModel, arithmetic: Arithmetic) -> Arithmetic:
 
 @dataclass(frozen=True)
 class Power:
-    """It takes weights from their `own_arithmetic` to the product's. A negative one needs a scale of 1."""
+    """A map from weights in their `own_arithmetic` to their powers in the product's arithmetic.
+
+    A negative weight needs a scale of 1.
+    """
 
     scale: Fraction
     bonus: Fraction

@@ -25,9 +25,10 @@ from rnnwa.products.rescoring import Rescoring
 
 
 class Rescored(Product):
-    """Its `children` are the first model's prefix masses, times a guess at the factor, as in shallow fusion.
+    """A model times a power of another, as in shallow fusion.
 
-    They rank the prefixes of a beam, and bound nothing.
+    Its `children` are the first model's prefix masses times a guess at the factor. They rank the prefixes of
+    a beam, and bound nothing.
     """
 
     factor: Rescoring
@@ -96,7 +97,7 @@ class _RescoredStepper(ProductStepper):
 
 
 class _WholeStrings(Stepper[Prefixes]):
-    """It only collects symbols, so that each model can weigh whole strings under its own rounding check."""
+    """A stepper that only collects symbols, so each model weighs whole strings under its rounding check."""
 
     batch = 2**14
 

@@ -34,13 +34,13 @@ from rnnwa.products.powers import Power, own_arithmetic
 
 @dataclass(eq=False)
 class Rescoring(Factor):
-    """This class matches symbols by name."""
+    """A second model as a factor, whose symbols are matched with the first model's by name."""
 
     model: LanguageModel
     alphabet: Alphabet
-    """The first model's."""
+    """The alphabet of the first model."""
     scale: Fraction
-    """Above 0."""
+    """The power to which the weights are raised, which is above 0."""
     bonus: Fraction
     unknown: str | None
 

@@ -25,7 +25,7 @@ from rnnwa.products.pattern import printed
 from rnnwa.products.rescoring import Reader, Rescoring
 
 _NO_WORD = " "
-"""It stands for all letters that no word begins with."""
+"""This text stands for any run of letters that no word begins with."""
 
 
 def is_spelt(first: Alphabet, second: Alphabet) -> bool:
