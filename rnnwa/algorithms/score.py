@@ -136,7 +136,7 @@ def corpus_perplexity(
         holders = distinct(batch.holders(strangers))
         has_known = has_known and bool(weights.wide.mantissa[holders].all())
         if has_known and substitute is not None:
-            from rnnwa.algorithms.unknown import UnknownSteps
+            from rnnwa.algorithms.unknown_symbols import UnknownSteps
 
             steps = steps or UnknownSteps(model, substitute, budget)
             try:
