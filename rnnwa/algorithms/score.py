@@ -124,16 +124,16 @@ def corpus_perplexity(
     strings = symbols = negative = unknown = 0
     total, known, has_known, steps = _Product(), _Product(), True, None
     for batch in batches:
-        strangers = np.flatnonzero(batch.symbols == UNKNOWN)
+        unknown_places = np.flatnonzero(batch.symbols == UNKNOWN)
         weights = weigh(model, batch if substitute is None else _filled(batch, substitute), budget)
         strings, symbols = strings + len(batch), symbols + len(batch) + len(batch.symbols)
         negative += int((weights.wide.mantissa < 0).sum())
-        unknown += len(strangers)
+        unknown += len(unknown_places)
         total.include(weights)
         known.include(weights)
-        if not len(strangers):
+        if not len(unknown_places):
             continue
-        holders = distinct(batch.holders(strangers))
+        holders = distinct(batch.holders(unknown_places))
         has_known = has_known and bool(weights.wide.mantissa[holders].all())
         if has_known and substitute is not None:
             from rnnwa.algorithms.unknown_symbols import UnknownSteps

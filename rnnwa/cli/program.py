@@ -39,7 +39,7 @@ COMMANDS = {
     },
     "Train": {
         "train": "training.train",
-        "net": "training.net",
+        "net": "feedforward.net",
     },
     "Machines": {
         "simulate": "machines.simulate",
