@@ -107,7 +107,8 @@ def error_factor(graph: PathGraph, masses: Objects, margins: Objects, balls: Bal
     require(len(masses) == len(margins) == graph.size, "there is not one mass and one margin for each node")
     weights = graph.weights(balls)
     slack = margins - graph.times(np.abs(weights) if graph.signed else weights, margins)
-    require((margins > 0).all() and (slack > 0).all(), "the margins do not satisfy 0 <= |M|z < z")
+    zero = arb(0)
+    require((margins > zero).all() and (slack > zero).all(), "the margins do not satisfy 0 <= |M|z < z")
     residual = graph.times(weights, masses) - masses
     residual[-1] += 1
     error = reduce(arb.max, np.abs(residual) / slack)

@@ -25,6 +25,8 @@ from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec
 
 ONE = -1
 """The place of the weight 1, which is the last in the table."""
+_MANY_EDGES = 200_000
+"""Past this many edges, SciPy's search repays the time that SciPy takes to load."""
 
 
 class Edges(NamedTuple):
@@ -94,10 +96,12 @@ class PathGraph:
         return {}
 
     def times(self, weights: Objects, vector: Objects) -> Objects:
-        """Mx, where the edges have the given weights."""
+        """Mx, given the edges' weights in the vector's arithmetic. Those at `ONE` need no product."""
+        terms, weighted = vector[self.edges.targets], self.edges.places != ONE
+        terms[weighted] *= weights[weighted]
         product = np.zeros(self.size, object)
         busy = np.flatnonzero(np.diff(self.offsets))
-        product[busy] = np.add.reduceat(weights * vector[self.edges.targets], self.offsets[busy])
+        product[busy] = np.add.reduceat(terms, self.offsets[busy])
         return product
 
     def edges_within(self, nodes: Indices) -> Indices:
@@ -134,6 +138,11 @@ class PathGraph:
 
 def _reachable(size: int, sources: Indices, targets: Indices, start: int) -> Mask:
     """The nodes that some path from `start` reaches, by breadth-first search."""
+    if len(sources) > _MANY_EDGES:
+        from scipy.sparse import csgraph, csr_array
+
+        matrix = csr_array((np.ones(len(sources)), (sources, targets)), (size, size))
+        return np.bincount(csgraph.breadth_first_order(matrix, start)[0], minlength=size) > 0
     following = targets[np.argsort(sources, kind="stable")].data  # a memoryview, which gives plain integers
     offsets = offsets_of(np.bincount(sources, minlength=size)).tolist()
     seen, queue = [False] * size, [start]

@@ -6,10 +6,11 @@ Two changes of variable keep the doubles accurate. Each node is measured in a un
 weights of any range fit. And x[-1] is taken from every equation, which moves the eigenvalue of I - M that
 slow stopping brings near 0. The Sherman-Morrison formula undoes that at full precision: if c solves the
 shifted equations for b = 1 and a solves them for b, then x = a + c · a[-1] / (1 - c[-1]).
+Where 1 - c[-1] is not small, doubles suffice for that formula, and also to tell when a residual is small.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -27,7 +28,12 @@ from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.numbers import Floats, Objects, object_array
 
 _SCALING_ROUNDS = 40
+_MODERATE_LOG = 300
 _REFINEMENTS = 40
+_WIDE_GAP = 1e-4
+"""From this value of 1 - c[-1] up, a block counts as well conditioned."""
+_QUICK_BITS = 512
+"""The most bits for which the residuals of such a block, which are that much smaller, fit in doubles."""
 
 
 class Refinement(Block):
@@ -48,13 +54,17 @@ class Refinement(Block):
         log_gaps[sources[loops]] = _logs(gaps[sources[loops]])
         logs = np.where(loops, -np.inf, graph.logs - log_gaps[sources])
         units = _log_units(graph, logs, _logs(inflow) - log_gaps)
-        self._units, self._row_units = _exps(units), _exps(units + log_gaps)
+        self._units = _exps(units)
+        self._row_units = _exps(units + log_gaps) if loops.any() else self._units
         signs = np.sign(each(arb.sgn, weights).astype(float)) if signed else 1
         with _doubles():
             scaled = signs * np.exp(logs + units[targets] - units[sources])
             if not np.isfinite(scaled).all():
                 raise UnsolvedError
             self._solve = _linear_solver(graph, scaled, 0.0 if signed else 1.0, budget)
+        self._matrix = sparse.csr_array((scaled, (sources, targets)), (graph.size, graph.size))
+        self._noise = 2.0**-50 * (1 + np.abs(units).max() + np.abs(graph.logs).max())
+        """About the relative error of that matrix, whose entries come from logarithms."""
         self._mode: tuple[Objects, arb] | None = None
 
     def slow_mode(self) -> tuple[Objects, arb]:
@@ -77,6 +87,40 @@ class Refinement(Block):
         return self._mode
 
     def solve(self, inflow: Objects, bits: int) -> Objects:
+        if not self._signed and bits <= _QUICK_BITS:
+            with suppress(UnsolvedError), _doubles():
+                return self._solve_well_conditioned(inflow, bits)
+        return self._solve_any(inflow, bits)
+
+    @cached_property
+    def _rough_mode(self) -> Floats:
+        return self._solve(np.ones(self._graph.size))
+
+    def _solve_well_conditioned(self, inflow: Objects, bits: int) -> Objects:
+        """This takes a residual at full precision only where one in doubles shows that a step must follow."""
+        mode = self._rough_mode
+        gap = 1 - mode[-1]
+        if not (gap > _WIDE_GAP and (mode > 0).all() and (mode - self._matrix @ mode > gap / 2).all()):
+            raise UnsolvedError
+        allowed = gap * float(self._least_gap) * 2.0**-bits
+        residual, unit = self._rounded(inflow)
+        values, sizes, error = None, np.zeros(len(mode)), unit
+        while True:
+            step = self._solve(residual)
+            step += mode * (step[-1] / gap)
+            if not (error > 0 and np.isfinite(step).all()):
+                raise UnsolvedError
+            correction = self._units * step.astype(object) * error
+            values = each(arb.mid, correction if values is None else values + correction)
+            left = np.abs(residual + self._matrix @ step - step) + self._noise * np.abs(step)
+            sizes += step * (share := float(error / unit))
+            if (left * share <= sizes * allowed).all():
+                return values
+            previous, (residual, error) = error, self._rounded(self._residual(values, inflow))
+            if not error < previous / 1024:
+                raise UnsolvedError
+
+    def _solve_any(self, inflow: Objects, bits: int) -> Objects:
         values = np.full(self._graph.size, arb(0), object)
         mode, gap = (values, arb(1)) if self._signed else self.slow_mode()
         if not (gap > 0 and (mode >= 0).all()):  # only then does Mc < c show that the sum converges
@@ -133,7 +177,9 @@ def _normalised(values: Objects) -> tuple[Floats, arb]:
 
 
 def _logs(values: Objects) -> Floats:
-    return np.array([float(abs(value).mid().log()) if value != 0 else -np.inf for value in map(arb, values)])
+    logs, nonzero = np.full(len(values), -np.inf), values != arb(0)
+    logs[nonzero] = [float(abs(arb(value)).mid().log()) for value in values[nonzero]]
+    return logs
 
 
 def _exps(logs: Floats) -> Objects:
@@ -145,8 +191,15 @@ def _exps(logs: Floats) -> Objects:
 def _log_units(graph: PathGraph, logs: Floats, inflow: Floats) -> Floats:
     """The logarithms of the masses, roughly and up to a common term: some rounds of x <- |M|x + |b|."""
     units = np.full(graph.size, inflow.max() if inflow.max() > -np.inf else 0.0)
+    moderate = np.abs(logs[logs > -np.inf]).max(initial=0) < _MODERATE_LOG
+    rows = np.exp(logs.clip(None, _MODERATE_LOG)), graph.edges.targets, graph.offsets
+    matrix = sparse.csr_array(rows, (graph.size, graph.size))
     for _ in range(_SCALING_ROUNDS):
-        previous, units = units, np.logaddexp(log_times(graph, logs, units), inflow)
+        if moderate and np.ptp(units) < _MODERATE_LOG:  # plain doubles are quicker, and stay in range
+            image = np.log(matrix @ np.exp(units - units[0])) + units[0]
+        else:
+            image = log_times(graph, logs, units)
+        previous, units = units, np.logaddexp(image, inflow)
         if np.ptp(units - previous) < 0.5:
             break
     return units
