@@ -3,7 +3,8 @@
 Result: proved bounds that tighten with each pass over the tree of prefixes. The lower bound adds up the
 strings found, and the upper bound adds the open prefixes. A prefix after which everything matches counts in
 full only if the model is proved not to leak. Runs that go on from the open prefixes give an unbiased
-estimate, whose standard error is a small share of the gap.
+estimate, whose standard error is a small share of the gap. If the model is proved to leak, the open
+mass need not fall to 0, so the total mass less that of the other strings gives a second pair of bounds.
 Precondition: no weight is negative, unless the kind of model sums the event itself.
 """
 
@@ -12,10 +13,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
-from typing import Literal
 
 import numpy as np
 
+from rnnwa.algorithms.complement import OtherStrings
 from rnnwa.algorithms.consistency import Consistency
 from rnnwa.algorithms.estimates import Estimate, measured_runs
 from rnnwa.algorithms.events import Event
@@ -35,7 +36,7 @@ from rnnwa.algorithms.search.comparison import comparison_of
 from rnnwa.algorithms.search.incumbents import Key, extended, keys_of, one_prefix
 from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.errors import InputError, LimitError
-from rnnwa.model import LanguageModel
+from rnnwa.model import Basis, LanguageModel
 from rnnwa.numeric.balls import DivergenceError
 from rnnwa.numeric.rounding import round_down, round_up
 
@@ -55,6 +56,7 @@ _LISTED_SYMBOLS = 2_000_000
 """How many symbols the prefixes of an event may have in all, if it must be summed string by string."""
 _TOO_DEEP = "The rest of the mass is on runs that are too long to follow, and that may never end."
 _UNSOLVED = "The sum was not found to so many digits; a longer `--timeout` may find it."
+_LOOSE_TOTAL = "Some runs never end, and the total mass was not proved to enough digits to leave them out."
 _ROUNDING = "Rounding errors keep the bounds from agreeing to more digits."
 
 
@@ -73,7 +75,7 @@ class Mass:
     """How many prefixes the last pass expanded."""
     reason: str = ""
     """Why the bounds are further apart than was asked for."""
-    basis: Literal["real", "floating-point"] = "real"
+    basis: Basis = "real"
     """What the bounds rest on: the model as written, or its floating-point outputs."""
 
     @staticmethod
@@ -118,7 +120,7 @@ def event_mass(
         return Mass(Decimal(0), Decimal(0), "0" if model.basis == "real" else None, basis=model.basis)
     if model.signed:
         raise InputError("this model has negative weights, so its prefixes give no bounds on a sum")
-    event, most = _with_leaks(model, event, budget)
+    event, least, most = _with_leaks(model, event, budget)
     for_bounds = budget.lasting(budget.remaining * (FOR_BOUNDS if samples else 1))
     try:
         rng, tree = np.random.default_rng(seed), MassTree(model, event, for_bounds)
@@ -128,6 +130,7 @@ def event_mass(
         return _sum_of(model, strings, budget, digits)
     lower, upper, reason = Decimal(0), most, OUT_OF_TIME
     passes: list[Pass] = []
+    others = OtherStrings(model, event, least, most, for_bounds) if most < 1 and not event.runs_end else None
     improved_from = Decimal("Infinity")
 
     sampled: tuple[Estimate, Decimal, Decimal] | None = None
@@ -139,7 +142,10 @@ def event_mass(
         return mass.with_estimate(*sampled) if sampled and is_open(DIGITS) else mass
 
     def is_open(digits: int) -> bool:
-        return bool(passes) and passes[-1].open.upper > _target(upper, digits)
+        """Whether an estimate can help. It cannot if most of the open mass is on runs that never end."""
+        if not passes or (others and UP.multiply(_width(lower, upper), 2) < passes[-1].open.upper):
+            return False
+        return passes[-1].open.upper > _target(upper, digits)
 
     def estimate(part: Budget) -> tuple[Estimate, Decimal, Decimal] | None:
         budget.publish(result())
@@ -152,6 +158,9 @@ def event_mass(
             before = for_bounds.remaining
             passes = [*passes[-2:], last := tree.explore(Reservoir(samples, rng))]
             lower, upper = max(lower, last.found.lower), min(upper, UP.add(last.found.upper, last.open.upper))
+            if others and _width(lower, upper) > max(gap, _target(upper, digits)):
+                budget.publish(result())
+                lower, upper = others.tightened(lower, upper, last.nodes)
             target, rounding = max(gap, _target(upper, digits)), _width(last.found.lower, last.found.upper)
             if _width(lower, upper) <= target:
                 reason = ""
@@ -166,12 +175,16 @@ def event_mass(
                 if rounding > max(target, last.open.upper) or not last.open.upper:
                     reason = _ROUNDING
                     break
+            if others and _is_stalled(passes, _width(lower, upper), UP.add(rounding, others.rounding)):
+                reason = _ROUNDING if _width(least, most) <= _target(most, DIGITS) else _LOOSE_TOTAL
+                break
             taken = before - for_bounds.remaining
             if for_bounds.work > early and is_open(1):  # the last estimate may not fit, or Ctrl-C may come
                 early, sampled = math.inf, estimate(for_bounds.lasting(for_bounds.remaining / 2))
                 budget.publish(result())
             allowed = DOWN.subtract(max(gap, _target(lower, digits)), rounding)
-            if not tree.deepen(last, *_plan(passes, allowed, room_in(for_bounds, taken))):
+            deeper = tree.deepen(last, *_plan(passes, allowed, room_in(for_bounds, taken)))
+            if not deeper and (not others or others.finished):
                 reason = _TOO_DEEP
                 break
     except OutOfTimeError:
@@ -207,18 +220,25 @@ def _sum_of(model: LanguageModel, strings: list[Key], budget: Budget, digits: in
     return Mass(round_down(total.lower, digits + 3), round_up(total.upper, digits + 3), reason=reason)
 
 
-def _with_leaks(model: LanguageModel, event: Event, budget: Budget) -> tuple[Event, Decimal]:
-    """The event with what is proved of the model's runs, and a bound on the total mass."""
+def _with_leaks(model: LanguageModel, event: Event, budget: Budget) -> tuple[Event, Decimal, Decimal]:
+    """The event with what is proved of the model's runs, and bounds on the total mass."""
     if not model.may_leak:
-        return replace(event, runs_end=True), Decimal("Infinity")
+        return replace(event, runs_end=True), Decimal(0), Decimal("Infinity")
     total = None
     if event.scope.max_len is None:
         wanted = event.pattern.universal.any()
         with suppress(OutOfTimeError):
             total = model.total_mass(budget.share(1 / 4, 5 * SECOND if wanted else SECOND / 10), DIGITS + 3)
     if total is None or total.upper is None:
-        return event, Decimal(1)
-    return replace(event, runs_end=total.verdict == "consistent"), total.upper
+        return event, Decimal(0), Decimal(1)
+    return replace(event, runs_end=total.verdict == "consistent"), total.lower or Decimal(0), total.upper
+
+
+def _is_stalled(passes: list[Pass], width: Decimal, rounding: Decimal) -> bool:
+    """Whether the gap is down to `rounding`, while the open mass is far larger and has stopped falling."""
+    still_open = passes[-1].open.upper
+    falling = len(passes) < 3 or still_open < UP.multiply(passes[0].open.upper, Decimal("0.99"))
+    return not falling and width <= UP.multiply(rounding, 2) and still_open > UP.multiply(width, 1000)
 
 
 def _plan(passes: list[Pass], allowed: Decimal, room: float) -> tuple[float, float | None]:

@@ -203,7 +203,7 @@ class PrefixTree:
                 self._on_strings(strings, weights)
         if rest is not None:
             self._add(result.deep, rest, prefixes.__getitem__)
-        marks = event.pattern.step(marks[rows], symbols)
+        marks = self._marks_after(marks[rows], symbols, length)
 
         def add(total: Total, places: Indices) -> None:
             self._add(
@@ -229,6 +229,10 @@ class PrefixTree:
             return []
         held += bytes_of(state) + prefixes.nbytes + 24 * len(heavy)
         return [_Block(state, prefixes, rows[heavy], symbols[heavy], marks[heavy], held)]
+
+    def _marks_after(self, marks: Indices, symbols: Indices, length: int) -> Indices:
+        """The pattern's states after one more symbol, for prefixes of some length."""
+        return self._event.pattern.step(marks, symbols)
 
     def _children(self, state: Any) -> Children:
         return self.stepper.children(state)
