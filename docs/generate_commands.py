@@ -29,7 +29,7 @@ _CONVENTIONS = """\
 | Options | An option that is given twice is an error, unless its help says that it may be repeated. |
 | Output | A terminal gets tables, and a pipe tab-separated lines with no header. `--json` is for programs. |
 | Notes | Remarks, progress and errors go to standard error. An error in a file begins `FILE:LINE:`. |
-| Files | `-o` replaces a file only once the new one is whole. A name that ends in `.gz` is gzipped. |
+| Files | `-o` replaces a file only once the new one is whole. `.gz`, `.xz` and `.bz2` are compressed. |
 | Ctrl-C | A search, a proof or a training run stops with what it has. A second Ctrl-C quits at once. |
 | Exit status | 0 is any answer, and 2 bad input. With `--check`, 0 is yes, 1 no and 3 unknown. |
 | Colour | `NO_COLOR=1` turns it off. |

@@ -1,13 +1,17 @@
 """Writing users' files so that a failure harms no old one. The path `-` is standard output."""
 
-import gzip
+import bz2
+import lzma
 import os
 import shutil
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from rnnwa.errors import InputError, Location
 from rnnwa.files import FOREIGN, PathLike, input_kind, reporting
@@ -15,6 +19,13 @@ from rnnwa.signals import uninterrupted
 
 Content = str | bytes | Iterator[str]
 """What a file is to hold. An iterator's pieces are written as they come."""
+
+COMPRESSORS: dict[str, Callable[[], Any]] = {
+    ".gz": partial(zlib.compressobj, 6, wbits=31),
+    ".xz": lzma.LZMACompressor,
+    ".bz2": bz2.BZ2Compressor,
+}
+"""By the ending of a file's name, what compresses its content."""
 
 _LOCK_SECONDS = 20
 """How long a writer waits for a folder's lock, which some other program may be holding for good."""
@@ -56,7 +67,7 @@ def check_replaceable(path: PathLike, kind: str) -> None:
 
 
 def write_atomically(path: PathLike, content: Content, kind: str = FOREIGN) -> None:
-    """Write a file so that a failure or an interruption leaves the old one whole. `.gz` means gzipped."""
+    """Write a file so that a failure or an interruption leaves the old one whole. See `COMPRESSORS`."""
     write_together([(path, content)], kind)
 
 
@@ -72,7 +83,7 @@ def write_together(files: Sequence[tuple[PathLike, Content]], kind: str = FOREIG
         # Streams come first, since a closed pipe ends the program with no chance to remove a draft.
         for path, content in sorted(files, key=lambda file: not is_stream(file[0])):
             with reporting("write", str(path)):
-                data = _blocks(content, gzipped=str(path).endswith(".gz"))
+                data = _blocks(content, Path(path).suffix)
                 if is_stream(path):
                     _write_stream(path, data)
                 else:
@@ -107,10 +118,13 @@ def folder_lock(folder: Path) -> Iterator[bool]:
         yield locked
 
 
-def _blocks(content: Content, gzipped: bool) -> Iterator[bytes]:
+def _blocks(content: Content, suffix: str) -> Iterator[bytes]:
+    compressor = COMPRESSORS[suffix]() if suffix in COMPRESSORS else None
     for piece in [content] if isinstance(content, str | bytes) else content:
         data = piece.encode() if isinstance(piece, str) else piece
-        yield gzip.compress(data, compresslevel=6, mtime=0) if gzipped else data
+        yield compressor.compress(data) if compressor else data
+    if compressor:
+        yield compressor.flush()
 
 
 def _write_stream(path: PathLike, data: Iterable[bytes]) -> None:

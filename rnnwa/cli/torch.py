@@ -13,7 +13,7 @@ from rnnwa.cli.imports import FileArgument, convert
 from rnnwa.cli.output import is_standard_output, on_terminal, print_note
 from rnnwa.errors import InputError
 
-_SPEC_SUFFIXES = (".yaml", ".yml", ".json", ".gz")
+_SPEC_SUFFIXES = (".yaml", ".yml", ".json", ".gz", ".xz", ".bz2")
 
 
 class TorchActivation(StrEnum):

@@ -70,9 +70,10 @@ def test_pipes_and_descriptors_are_written_in_place(old, capsys):
     assert saving.is_stream(os.devnull)
 
 
-def test_a_name_in_gz_is_compressed():
-    saving.write_atomically("new.gz", "text")
-    assert gzip.decompress(Path("new.gz").read_bytes()) == b"text"
+@pytest.mark.parametrize(("name", "library"), [("new.gz", gzip), ("new.xz", lzma), ("new.bz2", bz2)])
+def test_the_name_of_an_output_says_how_it_is_compressed(name, library):
+    saving.write_atomically(name, iter(["some ", "text"]))
+    assert library.decompress(Path(name).read_bytes()) == files.read_bytes(name) == b"some text"
 
 
 def test_a_huge_file_is_refused_unread(old):
