@@ -79,6 +79,10 @@ class Budget:
         """End the budget now, as Ctrl-C does."""
         self._deadline = -math.inf
 
+    @property
+    def interrupted(self) -> bool:
+        return self._deadline == -math.inf
+
     def lasting(self, seconds: float) -> "Budget":
         """A part for a time limit that the user has set on one piece of the job."""
         part = Budget(seconds, self._listener)

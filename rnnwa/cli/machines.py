@@ -190,10 +190,8 @@ def simulate(
         raise typer.Exit(1)
     if not run.halted and not as_json:
         limit = "--max-steps" if run.steps >= max_steps else "--timeout"
-        output.print_note(
-            f"The machine has not halted after {run.steps:,} steps. To run it for longer, raise {limit}.",
-            "dim",
-        )
+        advice = "The run was interrupted." if budget.interrupted else f"To run it for longer, raise {limit}."
+        output.print_note(f"The machine has not halted after {run.steps:,} steps. {advice}", "dim")
 
 
 def _report(run: Simulation, trace: Trace | None, as_json: bool) -> None:

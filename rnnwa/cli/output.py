@@ -154,8 +154,13 @@ def print_json(value: Any) -> None:
     print(to_json(named(value) if isinstance(value, Mapping) else value))
 
 
-def write_rows(lines: str) -> None:
-    """Print lines of escaped fields, of which the first is a string. One spec of several adds its name."""
+def write_rows(lines: str, headings: Sequence[str] = ()) -> None:
+    """Print lines of escaped fields, of which the first is a string. One spec of several adds its name.
+
+    A terminal gets the `headings` first, with one for the name.
+    """
+    if lines and headings and on_terminal():
+        _print_aligned([["name"] * _subject.in_rows + list(headings)], "bold")
     if lines and _subject.label is not None and _subject.in_rows:
         start = f"{escaped(_subject.label)}\t"
         lines = start + lines[:-1].replace("\n", f"\n{start}") + "\n"
@@ -166,7 +171,7 @@ def write_rows(lines: str) -> None:
         sys.stdout.flush()
 
 
-def _print_aligned(rows: list[list[str]]) -> None:
+def _print_aligned(rows: list[list[str]], style: str = "") -> None:
     """Strings and their numbers in columns that depend only on the terminal, so that later rows line up."""
     from rich.table import Column, Table
 
@@ -174,7 +179,7 @@ def _print_aligned(rows: list[list[str]]) -> None:
     numbers = [Column(width=18, overflow="fold") for _ in rows[0][len(names) + 1 :]]
     table = Table.grid(*names, Column(ratio=1, overflow="fold"), *numbers, padding=(0, 2), expand=True)
     for row in rows:
-        table.add_row(*map(shown, row))
+        table.add_row(*map(shown, row), style=style)
     console().print(table)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from json.encoder import encode_basestring
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ class Listing(NamedTuple):
     """It keeps only the results that are still needed."""
     results: int
     text: str = ""
+    trees: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Display:
     """Whether there is a greatest length."""
     alone: bool
     """Whether there is one search, and not one for each of several specs or prompts."""
+    _headings: list[str] = field(default_factory=list, init=False)
+    """The column headings that a terminal was last given."""
 
     @property
     def as_lines(self) -> bool:
@@ -46,11 +49,11 @@ class Display:
         if not (self.as_json or self.as_lines):
             return Listing(best, len(best.results))
         text = (_json_of if self.as_json else lines_of)(best.results[printed:], self.posterior)
-        return Listing(replace(best, results=[]), len(best.results), text)
+        return Listing(replace(best, results=[]), len(best.results), text, _has_trees(best.results))
 
     def show(self, outcome: Listing | BestStrings, printed: int = 0, scale: str = "real") -> bool | None:
         """Print a search, and give its verdict for `--check`."""
-        best, count, text = outcome if isinstance(outcome, Listing) else self.listing(outcome, printed)
+        best, count, text, trees = outcome if isinstance(outcome, Listing) else self.listing(outcome, printed)
         if self.as_json:
             head = output.to_json(output.named({"status": best.status})).removesuffix("}")
             print(f'{head}, "results": [{text}], {output.to_json(_other_fields(best)).removeprefix("{")}')
@@ -58,12 +61,18 @@ class Display:
             if self.compare:
                 _print_comparison(best)
             elif self.as_lines:
-                output.write_rows(text)
+                self._print_lines(text, trees)
             else:
                 _print_table(best.results, self.posterior, scale)
             self._print_answer(best)
             self._print_status(best, count)
         return _VERDICTS.get(best.answer or ("no" if best.unbounded else best.status))
+
+    def _print_lines(self, text: str, trees: bool) -> None:
+        headings = ["string", "weight"] + ["posterior"] * self.posterior + ["tree"] * trees
+        output.write_rows(text, headings if headings != self._headings else ())
+        if text:
+            self._headings[:] = headings
 
     def _print_answer(self, best: BestStrings) -> None:
         if best.note:

@@ -60,6 +60,8 @@ def test_long_work_shows_progress_and_ctrl_c_keeps_the_result():
         screen = read()
         assert child.wait() == 0
     assert "has not halted after" in screen
+    assert "interrupted" in screen
+    assert "--timeout" not in screen
     assert "Traceback" not in screen
 
 
@@ -82,3 +84,11 @@ def test_a_verdict_says_what_its_bounds_are_of(screen):
 
 def test_a_very_long_table_keeps_its_heading_and_all_its_rows(screen):
     assert screen("eval loop.yaml", "a\n" * 1500) == "string weight" + " a 0.25" * 1500
+
+
+def test_streamed_rows_get_their_headings_once(screen):
+    assert screen("best-string loop.yaml --file -", "a\naa\n") == "string weight a 0.25 aa 0.125"
+    stream = "\n---\n".join(
+        f"{{kind: wfa, name: {n}, arcs: [], initial: {{s: 1}}, final: {{s: 1}}}}" for n in "xy"
+    )
+    assert screen("best-string - --posterior", stream) == "name string weight posterior x ε 1 1 y ε 1 1"
