@@ -30,10 +30,11 @@ if TYPE_CHECKING:
     from rnnwa.algorithms.decoding.graphs import Method
     from rnnwa.algorithms.lengths import Lengths
     from rnnwa.algorithms.sample import Sampler
-    from rnnwa.algorithms.search.bounds import SearchBounds
+    from rnnwa.algorithms.search.bounds import Scope, SearchBounds
     from rnnwa.numeric.balls import Balls
     from rnnwa.numeric.numbers import Floats
     from rnnwa.numeric.weight import Weight
+    from rnnwa.products.factor import Factor
     from rnnwa.products.model import Product
     from rnnwa.products.pattern import Pattern
     from rnnwa.spec.records import AutomatonSpec, Spec
@@ -262,6 +263,15 @@ class LanguageModel(ABC):
 
     def search_bounds(self, budget: Budget) -> "SearchBounds | None":
         """Bounds on the heaviest completion of a prefix that are sharper than its mass."""
+        return None
+
+    def usual_beam(
+        self, width: int, scope: "Scope", budget: Budget, factors: "Sequence[Factor]" = ()
+    ) -> list[String] | None:
+        """What the kind's usual beam search ends with, best first, if it does not go symbol by symbol.
+
+        The factors take part in ranking its prefixes.
+        """
         return None
 
     def best_paths(self, budget: Budget | None = None) -> "LanguageModel":

@@ -1,12 +1,12 @@
 """A CTC matrix as a `LanguageModel`. A transcript weighs the sum over all the alignments that spell it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from rnnwa.alphabet import Strings
+from rnnwa.alphabet import String, Strings
 from rnnwa.budget import Budget
 from rnnwa.ctc.forward import Frames, WholeStrings
 from rnnwa.ctc.spec import CtcSpec
@@ -18,7 +18,8 @@ from rnnwa.numeric.semirings import VITERBI
 if TYPE_CHECKING:
     from rnnwa.algorithms.consistency import Consistency
     from rnnwa.algorithms.sample import Sampler
-    from rnnwa.algorithms.search.bounds import SearchBounds
+    from rnnwa.algorithms.search.bounds import Scope, SearchBounds
+    from rnnwa.products.factor import Factor
     from rnnwa.products.model import Product
     from rnnwa.products.pattern import Pattern
 
@@ -77,6 +78,13 @@ class Ctc(LanguageModel):
         from rnnwa.ctc.bounds import CtcBounds
 
         return CtcBounds(self, budget)
+
+    def usual_beam(
+        self, width: int, scope: "Scope", budget: Budget, factors: "Sequence[Factor]" = ()
+    ) -> list[String]:
+        from rnnwa.ctc.baseline import decode
+
+        return decode(self.frames.logs, width, scope, factors, budget)
 
     def best_paths(self, budget: Budget | None = None) -> "BestAlignments":
         return BestAlignments(self.spec)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rnnwa.algorithms.search.bounds import SearchBounds
-from rnnwa.alphabet import Strings
+from rnnwa.algorithms.search.bounds import Scope, SearchBounds
+from rnnwa.alphabet import String, Strings
 from rnnwa.budget import Budget
 from rnnwa.model import Children, LanguageModel, StateKey, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic
@@ -42,6 +42,11 @@ class Product(LanguageModel):
 
     def search_bounds(self, budget: Budget) -> SearchBounds:
         return self.first.product_bounds(self, budget) or self.separate_bounds(budget)
+
+    def usual_beam(
+        self, width: int, scope: Scope, budget: Budget, factors: Sequence[Factor] = ()
+    ) -> list[String] | None:
+        return self.first.usual_beam(width, scope, budget, [self.factor, *factors])
 
     def separate_bounds(self, budget: Budget) -> ProductBounds:
         """The product of a bound for each factor."""

@@ -256,3 +256,22 @@ def test_a_flat_matrix_gives_a_true_bound_and_beats_a_beam(monkeypatch):
 def test_no_frames_and_no_symbols():
     assert_best(model_of(np.zeros((0, 3))).best_strings(2), {"": 1}, 2)
     assert_best(model_of(np.ones((3, 1))).best_strings(2), {"": 1}, 2)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_beam_of_compare_moves_through_the_frames(seed):
+    logits = np.random.default_rng(seed).normal(size=(8, 4))
+    rivals = {rival.method: rival for rival in model_of(logits).best_strings(beam=[1, 3]).rivals}
+    for width in (1, 3):
+        beam = transcripts(softmax(logits), width)
+        assert rivals[f"beam {width}"].string == max(beam, key=beam.get)
+
+
+@pytest.mark.parametrize("options", [{"match": "a.*"}, {"prefix": "b", "max_len": 2}, {"min_len": 4}])
+@pytest.mark.parametrize("fused", [False, True])
+def test_a_beam_that_drops_nothing_finds_the_best_string_of_a_product(options, fused):
+    words = "{kind: wfa, initial: {s: 1}, arcs: [[s, a, s, 0.1], [s, ba, s, 0.5]], final: {s: 1}}"
+    factor = {"times": rnnwa.loads(words), "bonus": 1} if fused else {}
+    model = model_of(np.random.default_rng(0).normal(size=(4, 4)))
+    best = model.best_strings(beam=[200], **options, **factor)
+    assert (best.rivals[1].method, best.rivals[1].missed) == ("beam 200", False)

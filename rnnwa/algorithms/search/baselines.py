@@ -60,9 +60,16 @@ def with_baselines(
 ) -> BestStrings:
     """The result of an exact search, with what greedy search, beams and the best path find in the model."""
     search = partial(beam_search, model, scope, expected=len(best.results[0].symbols) if best.results else 0)
+
+    def beam(width: int, part: Budget) -> String:
+        strings = None if length_penalty else model.usual_beam(width, scope, part)
+        if strings == []:
+            raise _NoStringError("a dead end")
+        return strings[0] if strings else search(width, part, length_penalty=length_penalty)
+
     methods: dict[str, Callable[[Budget], String]] = {"greedy": partial(search, 1)}
     for width in widths:
-        methods[f"beam {width}"] = partial(search, width, length_penalty=length_penalty)
+        methods[f"beam {width}"] = partial(beam, width)
     if _has_paths(model):
         methods["best path"] = partial(_best_path, model, scope)
     rivals, weigher = [Rival(method, None, None, _OUT_OF_TIME) for method in methods], Weigher(model)
