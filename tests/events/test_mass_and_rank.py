@@ -116,7 +116,7 @@ def test_a_prefix_counts_in_full_only_if_the_model_cannot_leak():
     leaky = rnnwa.loads(rnnwa.example("never-halts"))
     result = leaky.mass(match="a.*", timeout=rnnwa.Budget().allowing(1e8), samples=0)
     total = leaky.consistency()
-    assert result.lower <= total.upper - Decimal(float(leaky.weight(""))) and result.reason
+    assert result.lower <= total.upper - Decimal(float(leaky.weight(""))) <= result.upper
 
 
 def test_a_long_string_is_summed_in_few_passes():
