@@ -82,7 +82,7 @@ def _blocks(graph: PathGraph) -> list[list[int]]:
 
 def _finishing_order(graph: PathGraph) -> list[int]:
     heaviest_first = np.lexsort([-graph.logs, graph.edges.sources])
-    targets, offsets = graph.edges.targets[heaviest_first].tolist(), graph.offsets.tolist()
+    targets, offsets = graph.edges.targets[heaviest_first].data, graph.offsets.tolist()
     seen, order = [False] * graph.size, []
     stack = [(-1, iter(range(graph.size)))]
     while stack:
