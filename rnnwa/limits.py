@@ -157,3 +157,6 @@ TRAINED_LAYERS = 1_000
 
 COLUMN_WORDS = 2_000
 """Classes or categories in one column of a table."""
+
+FRAME_BEAM = 2**25
+"""The width of a beam over CTC frames times the tokens, as a frame's candidates are held at once."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rnnwa import limits
 from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.alphabet import String
 from rnnwa.budget import Budget
@@ -19,15 +20,12 @@ from rnnwa.products.factor import Factor, FactorStepper
 from rnnwa.products.rescoring import Rescoring
 from rnnwa.products.scopes import of_scope
 
-_MOST_CHILDREN = 2**25
-"""The most that the width times the tokens may be, as a frame's candidates are held at once."""
-
 
 def decode(logs: Floats, width: int, scope: Scope, factors: Sequence[Factor], budget: Budget) -> list[String]:
     """The best string of the beam, if it ends with any."""
     symbols = logs.shape[1] - 1
-    if width * symbols > _MOST_CHILDREN:
-        raise LimitError(f"the width times the tokens is past the limit of {_MOST_CHILDREN:,}")
+    if width * symbols > limits.FRAME_BEAM:
+        raise LimitError(f"the width times the tokens is past the limit of {limits.FRAME_BEAM:,}")
     tree = PrefixTree(symbols)
     if factors or scope != Scope():
         # With no room for more symbols, a word model's bounds hold only the bonuses that have been earned.
