@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rnnwa.algorithms.search.bounds import Estimate, Scope, SearchBounds, Stage, bounds_of, bytes_of
-from rnnwa.algorithms.search.incumbents import Incumbents, Key
+from rnnwa.algorithms.search.incumbents import Incumbents
 from rnnwa.alphabet import String
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices
@@ -115,10 +115,6 @@ class ProductBounds(SearchBounds):
         self._plain = type(self._first).stages is SearchBounds.stages
         """Whether the first model's stages are prefix masses. Others may rest on its own incumbents."""
         self.wants_estimate = self._plain and self._first.wants_estimate and model.factor is model.pattern
-
-    def take_weights(self) -> dict[Key, float]:
-        """Only expected results are among them, and a pattern leaves the weights of those as they are."""
-        return self._first.take_weights() if self.wants_estimate else {}
 
     def steppers(self, scope: Scope) -> Iterator[Stepper[Any]]:
         factor = self.model.factor

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from rnnwa.algorithms.search.bounds import Estimate, Ladder, MassState, PrefixMasses, SearchBounds
-from rnnwa.algorithms.search.incumbents import Key
 from rnnwa.budget import SECOND, Budget
 from rnnwa.indices import Indices
 from rnnwa.model import Children, Stepper
@@ -29,14 +28,9 @@ _LEAK_WORK = 2 * SECOND
 
 class NetworkBounds(SearchBounds):
     model: Network
-    _planned: PlannedStepper | None = None
 
     def _ladder_for(self, estimate: Estimate) -> Ladder:
-        self._planned = PlannedStepper(self.model, estimate)
-        return Ladder(self.model, first=self._planned)
-
-    def take_weights(self) -> dict[Key, float]:
-        return self._planned.take_weights() if self._planned else {}
+        return Ladder(self.model, first=PlannedStepper(self.model, estimate))
 
     def _bound(self, masses: PrefixMasses) -> Stepper[Any]:
         if self.model.smooth or self.model.basis == "floating-point":

@@ -4,34 +4,26 @@ Every step enlarges the radii, so an error matters by how many steps follow it. 
 are a few symbols from the end of every result that begins with them, and plain intervals do for those. Only
 the few prefixes far from an end take more limbs. The plan decides the widths of the bounds and never their
 truth: a string that was not expected has true bounds too, which may be wide.
-
-The middles of the intervals are a run in doubles, and the search that foresaw the results was a run in
-perturbed singles. So the two make a rounding check, as in `rounding_check`, and a result that passes it need
-not be weighed again. The neurons are not compared, since narrow bounds show that the doubles kept the state.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress
 from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from rnnwa.algorithms.search.bounds import Estimate
-from rnnwa.algorithms.search.incumbents import Key, Prefixes, extended, keys_of, one_prefix
 from rnnwa.alphabet import Strings
 from rnnwa.indices import Indices
 from rnnwa.model import FIRST_ROW, Stepper
 from rnnwa.numeric.arithmetic import Array
 from rnnwa.numeric.cells import Memory
-from rnnwa.numeric.doubles import TOLERANCE, PerturbedSingles
 from rnnwa.numeric.intervals import Intervals
-from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.long_intervals import LongInterval, LongIntervals
-from rnnwa.numeric.numbers import Floats, Numbers
+from rnnwa.numeric.numbers import Numbers
 from rnnwa.numeric.threads import map_on_threads
 from rnnwa.recurrent.layers import Recurrence
 from rnnwa.recurrent.model import Network, NetworkState, NetworkStepper
@@ -43,10 +35,6 @@ _OVERLAPS = 0.002
 _SAMPLE = 32
 _LEAST_SHARED = 64
 """Fewer rows than this are not shared between threads."""
-_NARROW = 1e-5
-"""The widest bounds on a log weight whose middle may be printed."""
-_MOST_DEVIATION = TOLERANCE * PerturbedSingles.GAIN
-"""One result that is so far from its run in singles ends all trust in the middles. A twentieth passes."""
 
 
 class _Level(NamedTuple):
@@ -66,9 +54,7 @@ class _Part(NamedTuple):
 
 @dataclass(frozen=True)
 class _PlannedState(NetworkState):
-    prefixes: Prefixes
-    logs: Floats
-    """The middle of each row's log weight."""
+    length: int
     places: Indices
     """Each row's place in its level, or -1."""
     parts: list[_Part]
@@ -83,8 +69,6 @@ class _PlannedState(NetworkState):
 class PlannedStepper(NetworkStepper):
     def __init__(self, network: Network, estimate: Estimate) -> None:
         super().__init__(network.spec, Intervals())
-        self._expected = estimate.logs if network.smooth else {}
-        self._checked: dict[Key, float] = {}
         strings, reaches = estimate.strings, _reaches(network, estimate.strings)
         highest = int(np.searchsorted(reaches, strings.lengths.max()))
         rungs = [Intervals(), *map(LongIntervals, list(_GAINS)[1 : highest + 1])]
@@ -105,45 +89,24 @@ class PlannedStepper(NetworkStepper):
         # This also builds each rung's tables, which two threads must not do at once.
         parts = [_Part(FIRST_ROW, rung.first_memories()) for rung in self._rungs]
         state = self._state(parts[0].memories, self.arithmetic.weights(Numbers(np.ones(1))))
-        return _PlannedState(
-            state.memories, state.log_next, state.weight, one_prefix(()), np.zeros(1), FIRST_ROW, parts
-        )
+        return _PlannedState(state.memories, state.log_next, state.weight, 0, FIRST_ROW, parts)
 
     def extend(self, state: NetworkState, rows: Indices, symbols: Indices) -> NetworkState:
         assert isinstance(state, _PlannedState)
         places, rungs = self._look_up(state, rows, symbols)
         parts = self._advance_parts(state.parts, rows, symbols, rungs)
-        steps = state.log_next[rows, symbols]
-        after = self._state(parts[0].memories, state.weight[rows] * self.arithmetic.probabilities(steps))
-        prefixes, logs = extended(state.prefixes, rows, symbols), state.logs[rows] + steps.middle
-        return _PlannedState(after.memories, after.log_next, after.weight, prefixes, logs, places, parts)
-
-    def weight(self, state: NetworkState, rows: Indices) -> LogBounds:
-        assert isinstance(state, _PlannedState)
-        weights: LogBounds = super().weight(state, rows)
-        rows = rows[weights.upper - weights.lower < _NARROW]
-        keys, logs = keys_of(state.prefixes[rows]), state.logs[rows] + state.log_next.middle[rows, self.end]
-        deviations = np.abs(logs - [self._expected.get(key, np.nan) for key in keys])
-        if (deviations > _MOST_DEVIATION).any():
-            self._expected, self._checked = {}, {}
-        else:
-            passed = deviations < _MOST_DEVIATION / 20
-            self._checked.update(compress(zip(keys, logs.tolist(), strict=True), passed.tolist()))
-        return weights
-
-    def take_weights(self) -> dict[Key, float]:
-        """The log weights that have passed the rounding check since the last call."""
-        checked, self._checked = self._checked, {}
-        return checked
+        weight = state.weight[rows] * self.arithmetic.probabilities(state.log_next[rows, symbols])
+        after = self._state(parts[0].memories, weight)
+        return _PlannedState(after.memories, after.log_next, weight, state.length + 1, places, parts)
 
     def run(self, state: NetworkState, symbols: Indices) -> NetworkState:
         return Stepper.run(self, state, symbols)
 
     def _look_up(self, state: _PlannedState, rows: Indices, symbols: Indices) -> tuple[Indices, Indices]:
         """The place and the rung of each child."""
-        if (length := state.prefixes.shape[1]) >= len(self._levels):
+        if state.length >= len(self._levels):
             return np.full(len(rows), -1), np.zeros(len(rows), np.int64)
-        keys, rungs = self._levels[length]
+        keys, rungs = self._levels[state.length]
         wanted = state.places[rows] * self.end + symbols
         places = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
         found = keys[places] == wanted

@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -10,7 +11,6 @@ from rnnwa.algorithms.forward import forward
 from rnnwa.algorithms.score import weigh
 from rnnwa.algorithms.search.best import best_strings
 from rnnwa.algorithms.search.bounds import Estimate, Scope
-from rnnwa.algorithms.search.incumbents import keys_of, one_prefix
 from rnnwa.alphabet import Alphabet, Strings
 from rnnwa.budget import STEP, Budget
 from rnnwa.numeric.balls import Balls
@@ -76,23 +76,45 @@ def test_planned_limbs_keep_long_strings_narrow_and_other_strings_true():
     strings = Strings.of(expected + [(*string[:-2], 1 - string[-2], 0, 1) for string in expected])
     with Intervals() as intervals:
         plain = forward(model.stepper(intervals), strings)
-        planned = forward(PlannedStepper(model, Estimate(-np.inf, Strings.of(expected), {})), strings)
+        planned = forward(PlannedStepper(model, Estimate(-np.inf, Strings.of(expected))), strings)
     true = true_logs(model, strings)
     assert (planned.lower <= true.upper).all() and (true.lower <= planned.upper).all()
     assert (planned.upper - planned.lower)[: len(expected)].max() < 1e-2
     assert (plain.upper - plain.lower)[: len(expected)].max() > 1
 
 
-def test_only_middles_that_agree_with_the_singles_become_weights():
-    model, strings = lstm(4, 1), Strings.of([(0,), (0, 1), (1, 1, 0)])
-    keys = [keys_of(one_prefix(strings[row]))[0] for row in range(3)]
-    logs = true_logs(model, strings).upper
-    for errors, passing in ([1e-6, 1e-3, -1e-6], [0, 2]), ([1e-6, 1e-6, 0.1], []):
-        singles = dict(zip(keys, logs + errors, strict=True))
-        with Intervals():
-            stepper = PlannedStepper(model, Estimate(-np.inf, strings, singles))
-            forward(stepper, strings)
-        assert stepper.take_weights() == pytest.approx({keys[row]: logs[row] for row in passing}, abs=1e-12)
+def decimals(*rows):
+    return Numbers(np.vectorize(Fraction, otypes=[object])(*rows))
+
+
+def large_biases():
+    """Doubles and singles both round the first bias to 10^7."""
+    bias = decimals(["10000000.0000000005", "9999999", "9999998"])
+    return Network(replace(lstm(5, 1).spec, prediction=Numbers(np.zeros((3, 5))), prediction_bias=bias))
+
+
+def amplified_difference():
+    """The first neuron is 10^-17. Floats make it 0, and a perturbation saturates both neurons above it."""
+
+    def layer(inputs, bias):
+        zeros = Numbers(np.zeros(len(bias)))
+        weights = Numbers(np.zeros((len(bias), len(bias))))
+        numbers = {"input": decimals(inputs), "bias": decimals(bias), "recurrent_bias": zeros}
+        return Layer("plain", activation="tanh", weights=weights, initial=zeros, **numbers)
+
+    layers = layer([["-0.25"] * 3], ["0.25000000000000001"]), layer([["1e8"], ["2e8"]], ["0", "0"])
+    prediction = decimals([[1, -1], [0, 0], [0, 0]])
+    return Network(NetworkSpec(Alphabet.of("ab"), layers, prediction, decimals([0, -1, -2]), None))
+
+
+@pytest.mark.parametrize("build", [large_biases, amplified_difference])
+def test_a_long_list_has_true_weights_where_doubles_and_singles_agree_on_false_ones(build):
+    model = build()
+    best = best_strings(model, Scope(), Budget(), 100)
+    strings = Strings.of([tuple(map("ab".index, found.string)) for found in best.results])
+    assert best.status == "proved" and len(strings) == 100
+    logs = np.array([found.weight.log for found in best.results])
+    assert logs == pytest.approx(true_logs(model, strings).upper, abs=1e-11)
 
 
 @pytest.mark.parametrize("scale", [0.3, 2, 12])

@@ -176,7 +176,6 @@ class _Rounds:
             try:
                 if self._model.basis == "floating-point":
                     self._weigher.adopt(*incumbents.listed(), self._budget)
-                self._weigher.adopt_logs(self._bounds.take_weights(), self._budget)
                 self._weigher.weigh(self._keys, self._budget)
             except OutOfTimeError:
                 return self._unproved(STOPPED)
@@ -217,7 +216,6 @@ class _Rounds:
         """Search until there is a proof, or the question is answered without one."""
         probes = self._probes(incumbents)
         for _ in search.slices():
-            self._weigher.adopt_logs(self._bounds.take_weights(), self._budget)
             self._report(search, incumbents)
             if search.unseen == math.inf:
                 next(probes, None)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rnnwa import limits
-from rnnwa.algorithms.search.incumbents import Incumbents, Key, Prefixes, extended, one_prefix
+from rnnwa.algorithms.search.incumbents import Incumbents, Prefixes, extended, one_prefix
 from rnnwa.alphabet import String, Strings
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
@@ -97,8 +97,6 @@ class Estimate(NamedTuple):
     cutoff: float
     """Just below the log weight of the last result."""
     strings: Strings
-    logs: dict[Key, float]
-    """The log weight of each of the strings in `PerturbedSingles`."""
 
     @property
     def long_string(self) -> String:
@@ -150,10 +148,6 @@ class SearchBounds:
             beam = min(max(_DIVE_CHILDREN // (len(self.model.alphabet) + 1), 2), 32)
             masses = self._masses(scope, rung, not last, widening=16 if incumbents.top > _LONG_LIST else 1)
             yield Stage(self._bound(masses), beam=beam, dive=dive, any_length=True)
-
-    def take_weights(self) -> dict[Key, float]:
-        """The log weights that the stages have found since the last call, and that are fit to be printed."""
-        return {}
 
     def may_grow(self, scope: Scope) -> bool:
         """Whether the weights of ever longer strings may be unbounded, so that `growth` is worth trying."""

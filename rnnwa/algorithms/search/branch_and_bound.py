@@ -21,7 +21,7 @@ from rnnwa.algorithms.search.incumbents import Incumbents, Shortlist, strings_of
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices
 from rnnwa.model import FIRST_ROW, Children, LanguageModel, Stepper
-from rnnwa.numeric.doubles import PerturbedSingles
+from rnnwa.numeric.doubles import Singles
 from rnnwa.numeric.formal import Formal
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
@@ -207,8 +207,7 @@ def estimate(
             keys = found.leaders()
             if not (frontier.proved and keys and found.floor > -math.inf):
                 break
-            logs = dict(zip(keys, found.lower_bounds().tolist(), strict=True))
-            return Estimate(found.floor - _MARGIN, strings_of(keys), logs)
+            return Estimate(found.floor - _MARGIN, strings_of(keys))
         if problem.pruned == -math.inf:  # there are too few strings in all
             break
         drop, problem.pruned = 2 * drop, -math.inf
@@ -230,7 +229,7 @@ class _RoughMasses(Stepper[Any]):
     """A model's prefix masses in single precision, passed off as bounds."""
 
     def __init__(self, model: LanguageModel, scope: Scope) -> None:
-        self._inner, self._prefix = model.stepper(PerturbedSingles()), np.array(scope.prefix, np.int64)
+        self._inner, self._prefix = model.stepper(Singles()), np.array(scope.prefix, np.int64)
         super().__init__(self._inner.arithmetic, self._inner.end)
         self.batch = min(4 * self._inner.batch, 2048)
 

@@ -163,10 +163,7 @@ class Weigher:
         """
         width = 1e-9 if self._model.may_leak else 0.0
         sharp = bounds.upper - bounds.lower <= width
-        self.adopt_logs(dict(compress(zip(keys, bounds.lower.tolist(), strict=True), sharp.tolist())), budget)
-
-    def adopt_logs(self, logs: dict[Key, float], budget: Budget) -> None:
-        """Add strings whose log weights are known already."""
+        logs = dict(compress(zip(keys, bounds.lower.tolist(), strict=True), sharp.tolist()))
         new = [key for key in logs if key not in self.found]
         for first in range(0, len(new), _LARGEST_BATCH):
             budget.check()
