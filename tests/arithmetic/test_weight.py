@@ -60,7 +60,8 @@ def test_infinity_and_nan_compare_as_with_any_finite_number(kind, text):
     for weight in (Weight.of(0), Weight.of(1, 10**30), Weight.of(-1, 10**30)):
         for holds in COMPARISONS:
             assert holds(weight, kind(text)) == holds(1.0, float(text))
-            assert holds(kind(text), weight) == holds(float(text), 1.0)
+            with np.errstate(invalid="ignore"):  # NumPy 2.0 warns of its own NaN beside any object
+                assert holds(kind(text), weight) == holds(float(text), 1.0)
 
 
 def test_vast_exponents_are_not_multiplied_out():
