@@ -30,6 +30,14 @@ def blas_threads() -> int:
     return int(min((library["num_threads"] for library in _blas().info()), default=1))
 
 
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each batch's arrays to the system, which slows large batches by a third.
+
+    Once a large block has been freed, its allocator holds on to twice that much spare memory.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
 def map_on_threads(
     work: Callable[[Part], Result], parts: Sequence[Part], stop: Callable[[], None] = lambda: None
 ) -> list[Result]:
@@ -41,6 +49,7 @@ def map_on_threads(
         return list(map(work, parts))
     from concurrent.futures import ThreadPoolExecutor
 
+    keep_freed_memory()
     waiting, results = deque(enumerate(parts)), {}
 
     def take_parts() -> None:

@@ -151,6 +151,8 @@ class _QuickCheckStepper(Stepper[_QuickCheckState]):
             self._own = NetworkStepper(spec, self.arithmetic)
             self._row_norm = _norms(self.arithmetic.lift(spec.prediction)).max()
         self.batch, self.threads_from = self._own.batch, self._own.threads_from
+        if use == "weights" and not large:
+            self.batch *= 4  # two threads wait less for Python's lock when their calls are long
         self._singles = Recurrence(spec, PerturbedSingles())
         # A bias far below the largest matters only to a logarithm so large that the tolerance grows with it.
         self._bias = abs(spec.prediction_bias.floats.max())

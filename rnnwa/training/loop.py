@@ -10,6 +10,7 @@ import numpy as np
 
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices
+from rnnwa.numeric.threads import keep_freed_memory
 from rnnwa.training.data_parallel import DataParallel
 from rnnwa.training.descent import RULES, SCHEDULES, Descent, plan
 from rnnwa.training.objective import Dropout, Objective, Parameters, mean_loss
@@ -76,7 +77,7 @@ class Trainer:
 
     def run(self, budget: Budget) -> Outcome:
         """Train until the epochs are used up, the budget is spent or there is another reason to stop."""
-        _keep_freed_memory()
+        keep_freed_memory()
         status: Status | None = None
         try:
             # Overflow is found by looking at the loss.
@@ -138,11 +139,3 @@ class Trainer:
 def _held_out_loss(epoch: Epoch) -> float:
     loss = epoch.validation_loss
     return math.inf if loss is None or math.isnan(loss) else loss
-
-
-def _keep_freed_memory() -> None:
-    """Stop glibc from returning each batch's arrays to the system, which slows large batches by a third.
-
-    Once a large block has been freed, its allocator holds on to twice that much spare memory.
-    """
-    np.empty(30 << 20, np.uint8)
