@@ -9,7 +9,7 @@ from typing import Any, overload
 import numpy as np
 
 from rnnwa.indices import Indices
-from rnnwa.numeric.numbers import Floats, Numbers, Scale, zero_weights
+from rnnwa.numeric.numbers import Floats, Numbers, Scale, object_array, zero_weights
 from rnnwa.numeric.rounding import UNIT
 from rnnwa.numeric.weight import PLAIN_DIGITS, Weight
 
@@ -20,6 +20,8 @@ _BITS_PER_UNIT = {
     "neglog": Fraction("-1.4426950408889634073599246810018921374266"),
     "log10": Fraction("3.3219280948873623478703194294893901758648"),
 }
+_FIXED_POINT = 2**128
+"""Large logarithms are converted as whole multiples of its reciprocal, which is quicker than fractions."""
 _LARGE_LOG = 1000
 """Past this size, rounding a logarithm to a double would change the printed digits of its weight."""
 _LARGE_CANCELLING_LOG = 40
@@ -71,8 +73,10 @@ class Wide:
             wide = Wide.exp2(logs * float(_BITS_PER_UNIT[scale]))
             cancelling = min(logs.max(initial=0), -logs.min(initial=0)) > _LARGE_CANCELLING_LOG
             if (large := np.abs(logs) > (_LARGE_CANCELLING_LOG if cancelling else _LARGE_LOG)).any():
-                powers = numbers[large].fractions() * _BITS_PER_UNIT[scale]
-                wide[large] = Wide.of(np.exp2((powers % 1).astype(float)), (powers // 1).astype(float))
+                unit = round(_BITS_PER_UNIT[scale] * _FIXED_POINT)
+                powers = object_array([top * unit // bottom for top, bottom in numbers[large].ratios()])
+                whole, rest = powers // _FIXED_POINT, (powers % _FIXED_POINT).astype(float) / _FIXED_POINT
+                wide[large] = Wide.of(np.exp2(rest), whole.astype(float))
             wide[zero] = Wide.zeros(1)
             return wide
         wide = Wide.of(numbers.floats)
