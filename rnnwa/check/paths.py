@@ -80,7 +80,11 @@ class PathGraph:
 
     @cached_property
     def logs(self) -> Floats:
-        return self.wide.log()
+        """The logarithm of each edge's absolute weight, rounded. It only guides the finders."""
+        if self.scale == "real":
+            return self.wide.log()
+        logs: Floats = self.numbers.floats[self.edges.places] * (-1 if self.scale == "neglog" else np.log(10))
+        return logs
 
     def weights(self, arithmetic: Balls) -> Objects:
         """The weight of each edge, as a ball or a rational."""
