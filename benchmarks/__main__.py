@@ -21,6 +21,7 @@ SUITES = [
     "grammars",
     "mass",
     "outside",
+    "commands",
 ]
 
 

@@ -18,7 +18,7 @@ from rnnwa.spec.writing import write_spec
 USUAL_ARCS = 40_000
 
 
-def _write_files(folder: Path, count: int) -> None:
+def write_formats(folder: Path, count: int) -> None:
     """One random automaton in each format, with four arcs a state and half as many symbols as states."""
     rng, states = random.Random(0), count // 4
     arcs = [
@@ -32,6 +32,9 @@ def _write_files(folder: Path, count: int) -> None:
     texts = {
         "inline.yaml": "kind: wfa\ninitial: {0: 1}\nfinal: {0: 1}\narcs:\n" + lines("- [{0}, {1}, {2}, {3}]"),
         "att": lines("{0} {2} w{1} {3}") + "0\n",
+        "hfst": lines("{0}\t{2}\tw{1}\tw{1}\t{3}") + "0\n",
+        "k2": lines("{0} {2} 1{1} -{3}") + f"{states - 1} {states} -1 0.0\n{states}\n",
+        "kaldi": "".join(_lattice(rng, f"u{key}") for key in range(count // 300)),
         "pautomac": "I:\n(0) 1\nF:\n(0) 0.5\nS:\n"
         + lines("({0},{1}) {3}")
         + "T:\n"
@@ -40,21 +43,20 @@ def _write_files(folder: Path, count: int) -> None:
         + lines("-{3} {0} {1}")
         + "\\end\\\n",
     }
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     for name, text in texts.items():
         (folder / name).write_text(text)
     write_spec(read_att(folder / "att", AttOptions()), folder / "stored.yaml")
 
 
-def _write_archive(path: Path) -> None:
-    rng = random.Random(0)
+def _lattice(rng: random.Random, key: str) -> str:
+    """An entry of a Kaldi archive, with 300 arcs."""
 
     def arc(state: int) -> str:
         costs = f"{9 * rng.random():.5f},{90 * rng.random():.4f}"
         return f"{state} {state + 1} {rng.randrange(1, 900)} {costs},4_5_5\n"
 
-    lattices = ("".join(arc(number // 3) for number in range(300)) for _ in range(300))
-    path.write_text("".join(f"u{key}\n{arcs}100\n\n" for key, arcs in enumerate(lattices)))
+    return f"{key}\n{''.join(arc(number // 3) for number in range(300))}100\n\n"
 
 
 def _compile_with_openfst(path: Path) -> None:
@@ -79,8 +81,8 @@ def run(data: Path | None) -> Iterator[Row]:
     }
     with tempfile.TemporaryDirectory() as name:
         usual, large = Path(name, "usual"), Path(name, "large")
-        _write_files(usual, USUAL_ARCS)
-        _write_files(large, 10 * USUAL_ARCS)
+        write_formats(usual, USUAL_ARCS)
+        write_formats(large, 10 * USUAL_ARCS)
         for file, (title, read) in readers.items():
             seconds = time_call(partial(read, usual / file))
             longer = time_call(partial(read, large / file), repeats=1)
@@ -97,9 +99,6 @@ def run(data: Path | None) -> Iterator[Row]:
                 )
             else:
                 yield Row(job, seconds, note=note)
-        _write_archive(Path(name, "lat.ark"))
-        seconds = time_command([*RNNWA, "import", "kaldi", Path(name, "lat.ark"), "--acoustic-scale", "0.1"])
-        yield Row("import kaldi, 300 lattices of 300 arcs", seconds, note="whole command")
         if data is not None and installed("kenlm"):
             import kenlm
 
