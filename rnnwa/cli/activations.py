@@ -7,7 +7,7 @@ import numpy as np
 import typer
 
 import rnnwa
-from rnnwa.cli import options, output
+from rnnwa.cli import options, output, plots
 
 _POINTS = (-4.0, -1.0, 0.0, 1.0, 4.0)
 _DRAWN = np.linspace(-5, 5, 1001)
@@ -55,7 +55,7 @@ def _short(number: float) -> str:
 
 def _draw(path: Path) -> None:
     curves = rnnwa.activations(_DRAWN)
-    with output.figure(path, (10.0, 6.0)) as drawing:
+    with plots.figure(path, (10.0, 6.0)) as drawing:
         panels = drawing.subplots(2, (len(curves) + 1) // 2, sharex=True, sharey=True).ravel()
         for axes, (name, curve) in zip(panels, curves.items(), strict=False):
             axes.axhline(0, color="lightgrey")

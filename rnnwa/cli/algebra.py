@@ -9,7 +9,7 @@ import typer
 
 import rnnwa
 from rnnwa.budget import DEFAULT_SECONDS
-from rnnwa.cli import options, output
+from rnnwa.cli import options, output, plots
 from rnnwa.cli.progress import working
 from rnnwa.errors import InputError, LimitError
 from rnnwa.files import file_kind, note_input
@@ -88,7 +88,9 @@ def distance(
         }
     )
     if result.basis == "floating-point":
-        output.print_note("These bounds take a model's floating-point outputs as they came.", "dim")
+        output.print_note(
+            "These bounds ignore the rounding errors in a model's floating-point outputs.", "dim"
+        )
     if result.witness is not None and (result.upper is None or result.upper.ln() - result.lower.ln() > 0.001):
         output.print_note(
             "The bounds have not met, so another string may differ more than the witness.", "dim"
@@ -163,10 +165,10 @@ def normalize(
     timeout: options.GiveUpOption = None,
     settings: options.SetOption = None,
 ) -> None:
-    """Rescale an automaton or a grammar to local probabilities.
+    """Rescale the weights of an automaton or a grammar to probabilities.
 
-    The weights of each state or nonterminal then sum to 1. Every string's weight is divided by the total
-    mass, which must be finite, so the distribution stays the same.
+    The weights that leave each state, or those of each nonterminal's rules, then sum to 1. Every
+    string's weight is divided by the total weight of all strings, which must be finite.
 
     Example: `rnnwa normalize specs/loop.yaml --set q=5 | rnnwa consistency`
     """
@@ -205,8 +207,8 @@ def extract(
     """Learn an automaton from a model or a corpus.
 
     It uses the spectral method, and reports the singular values, how well the automaton does on held-out
-    strings, its total mass, and any negative weight that it finds. Without `-o` the spec goes to standard
-    output, and the report to standard error.
+    strings, the sum of its weights, and any negative weight that it finds. Without `-o` the spec goes to
+    standard output, and the report to standard error.
 
     Example: `rnnwa extract specs/geometric.yaml --set z=1 -o small.yaml`
     """
@@ -292,12 +294,12 @@ def _facts(report: "rnnwa.Extraction") -> dict[str, Any]:
 
 
 def _plot(report: "rnnwa.Extraction", path: Path) -> None:
-    with output.figure(path) as drawing:
+    with plots.figure(path) as drawing:
         axes = drawing.subplots()
         values = [value or math.nan for value in report.singular_values]
         axes.plot(range(1, len(values) + 1), values, marker="o")
         axes.axvline(report.automaton.size + 0.5, color="grey", linestyle="--", label="states kept")
         axes.set(xlabel="number", ylabel="relative to the largest", title="Singular values")
-        output.use_log_scale(axes)
+        plots.use_log_scale(axes)
         axes.locator_params(axis="x", integer=True)
         axes.legend()

@@ -12,7 +12,6 @@ from rnnwa.cli import options, output, streams
 from rnnwa.cli.lengths import lengths_fields, plot_lengths, print_lengths
 from rnnwa.cli.mass_output import print_fields
 from rnnwa.cli.progress import working
-from rnnwa.cli.sampling import TemperatureOption
 from rnnwa.errors import InputError
 
 
@@ -28,12 +27,13 @@ def consistency(
         Path | None, options.file_option("Write the proof to this file, for `rnnwa verify`.")
     ] = None,
     decoder: options.DecoderOption = None,
-    temperature: TemperatureOption = None,
+    temperature: options.TemperatureOption = None,
     lengths: Annotated[
         bool | None,
         typer.Option(
             "--lengths/--no-lengths",
-            help="Also give the mass by length and the expected length. LSTMs and GRUs get them by default.",
+            help="Also give the total weight of each length, and the expected length. LSTMs and GRUs get "
+            "them by default.",
         ),
     ] = None,
     plot: options.PlotOption = None,
@@ -103,7 +103,7 @@ def verify(
         int | None,
         typer.Option(
             metavar="N",
-            help="The number of digits in the bounds. By default the certificate says, up to 100.",
+            help="The number of digits in the bounds. By default it is the certificate's own, up to 100.",
         ),
     ] = None,
     timeout: Annotated[

@@ -24,7 +24,10 @@ def import_ctc(
     ] = None,
     target: options.OutputOption = None,
 ) -> None:
-    """Read a CTC model's probabilities or logits. Several arrays give a stream of named specs.
+    """Read a CTC model's probabilities or logits.
+
+    Each array is one utterance, and becomes one spec. Several specs are written one after another, each with
+    the name of its file or key, and `best-string` answers them in order.
 
     Example: `rnnwa import ctc *.npy --vocab vocab.json --blank '<pad>' --space '|' | rnnwa best-string`
     """

@@ -7,29 +7,11 @@ import typer
 
 import rnnwa
 from rnnwa.cli import options, output
+from rnnwa.cli import training_options as shared
 from rnnwa.cli.activations import activations
 from rnnwa.cli.help import group
 from rnnwa.cli.progress import working
-from rnnwa.cli.training_options import (
-    BatchSize,
-    Clip,
-    Dropout,
-    Epochs,
-    Explain,
-    Gradients,
-    LearningRate,
-    Optimizer,
-    Patience,
-    Schedule,
-    Start,
-    Validation,
-    check_inputs_kept,
-    check_outputs,
-    check_start,
-    choice,
-    option,
-    planned_epochs,
-)
+from rnnwa.cli.training_options import choice, option
 from rnnwa.cli.training_output import finish, print_answers
 from rnnwa.errors import InputError, quoted
 
@@ -86,16 +68,16 @@ def fit(
     perceptron: Annotated[
         bool, option("Model", None, "Train one layer of step units by the perceptron rule.", "--perceptron")
     ] = False,
-    start: Start = None,
-    optimizer: Optimizer = None,
-    learning_rate: LearningRate = None,
-    schedule: Schedule = None,
-    batch_size: BatchSize = None,
-    epochs: Epochs = None,
-    clip: Clip = None,
-    dropout: Dropout = 0.0,
-    validation: Validation = None,
-    patience: Patience = None,
+    start: shared.Start = None,
+    optimizer: shared.Optimizer = None,
+    learning_rate: shared.LearningRate = None,
+    schedule: shared.Schedule = None,
+    batch_size: shared.BatchSize = None,
+    epochs: shared.Epochs = None,
+    clip: shared.Clip = None,
+    dropout: shared.Dropout = 0.0,
+    validation: shared.Validation = None,
+    patience: shared.Patience = None,
     pretrain: Annotated[
         int,
         option(
@@ -104,8 +86,8 @@ def fit(
             "First train each hidden layer as an autoencoder, for this many epochs.",
         ),
     ] = 0,
-    explain: Explain = False,
-    gradients: Gradients = False,
+    explain: shared.Explain = False,
+    gradients: shared.Gradients = False,
     seed: options.SeedOption = 0,
     plot: options.PlotOption = None,
     settings: options.SetOption = None,
@@ -119,10 +101,10 @@ def fit(
     """
 
     options.check_one_pipe(table=data, spec=start)
-    check_start(start, settings)
-    check_outputs(file, explain or gradients, as_json)
+    shared.check_start(start, settings)
+    shared.check_outputs(file, explain or gradients, as_json)
     network = _load(start, settings) if start else None
-    check_inputs_kept(data, "table", file, "network", plot)
+    shared.check_inputs_kept(data, "table", file, "network", plot)
     with working("Training") as budget:
         training = rnnwa.fit(
             data,
@@ -146,7 +128,7 @@ def fit(
             learning_rate=learning_rate,
             schedule=schedule,
             batch_size=batch_size,
-            epochs=planned_epochs(epochs, file, explain, bool(gradients or plot)),
+            epochs=shared.planned_epochs(epochs, file, explain, bool(gradients or plot)),
             clip=clip,
             dropout=dropout,
             validation=validation,

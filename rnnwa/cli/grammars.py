@@ -1,15 +1,11 @@
 """The commands `import pcfg`, `export pcfg` and `parse`."""
 
-from itertools import chain
 from typing import Annotated, cast
 
-import typer
-
 import rnnwa
-from rnnwa.cli import options, output
+from rnnwa.cli import options, output, strings
 from rnnwa.cli.imports import FileArgument, convert
 from rnnwa.cli.progress import streaming
-from rnnwa.errors import InputError
 
 
 def import_pcfg(file: FileArgument, target: options.OutputOption = None) -> None:
@@ -34,34 +30,25 @@ def export_pcfg(
 
 def parse(
     spec: options.SpecArgument,
-    strings: Annotated[
-        list[str] | None, typer.Argument(metavar="[STRING]...", help="The strings to parse.")
-    ] = None,
-    file: Annotated[
-        str | None, typer.Option("--file", "-f", metavar="FILE", help="Parse the lines of this file.")
-    ] = None,
+    arguments: Annotated[list[str] | None, strings.argument("The strings to parse.")] = None,
+    file: strings.FileOption = None,
     unknown: options.UnknownOption = None,
     settings: options.SetOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Give the best parse tree of each string under a grammar.
 
-    The strings are the arguments, or the lines of `--file` or of standard input. One that has no derivation
-    weighs 0 and has no tree.
+    The strings are the arguments, or the lines of `--file` or of standard input. A string that has no
+    derivation weighs 0 and has no tree. Trees are compared in floating point, so either of two trees whose
+    weights differ only by rounding may be given.
 
     Example: `rnnwa parse specs/binary-trees.yaml aaa`
     """
-    file = file or (None if strings else "-")
-    if spec == file == "-":
-        raise InputError("the spec comes from standard input, so give the strings as arguments or by --file")
+    file = strings.source(spec, arguments, file)
     model = options.load(spec, settings)
-    corpora: list[list[str] | str | None] = [strings, file]
-    batches = chain.from_iterable(
-        rnnwa.stream_weights(model, corpus, unknown=unknown) for corpus in corpora if corpus
-    )
     done = 0
     with streaming("Parsing", file) as progress:
-        for batch in batches:
+        for batch in strings.batches(model, arguments, file, unknown=unknown):
             with progress(done):
                 found = batch.derivations()
             weights = rnnwa.Weights.of([best.weight if best else rnnwa.Weight.of(0.0) for best in found])

@@ -37,7 +37,8 @@ SymbolsOption = Annotated[
     typer.Option(metavar="FILE", help="The symbol table, with a name and its number on each line."),
 ]
 ProjectOption = Annotated[
-    Side | None, typer.Option(metavar="input|output", help="The side of a transducer to keep.")
+    Side | None,
+    typer.Option(metavar="input|output", help="Keep the input labels or the output labels of a transducer."),
 ]
 WeightsOption = Annotated[
     AttWeights,
@@ -136,7 +137,10 @@ def import_kaldi(
     ] = "1",
     target: options.OutputOption = None,
 ) -> None:
-    """Read a Kaldi archive of lattices, and write a stream of specs that are named by their keys.
+    """Read a Kaldi archive of lattices.
+
+    Each lattice becomes one spec, which is named by its key. The specs are written one after another, and
+    `best-string` answers them in order.
 
     Example: `rnnwa import kaldi lat.ark --symbols words.txt --acoustic-scale 0.1 | rnnwa best-string`
     """

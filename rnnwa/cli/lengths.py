@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import rnnwa
-from rnnwa.cli import output
+from rnnwa.cli import output, plots
 
 _ROWS = 30
 _BAR = 24
@@ -73,7 +73,7 @@ def plot_lengths(lengths: "rnnwa.Lengths", path: Path) -> None:
         for place, (_, mass) in zip(places, groups, strict=True)
         if mass.estimate is not None and mass.standard_error is not None
     ]
-    with output.figure(path) as drawing:
+    with plots.figure(path) as drawing:
         axes = drawing.subplots()
         if any(upper):
             axes.bar(places, upper, widths, color="#d3e0ee", label="at most (proved)")

@@ -1,6 +1,5 @@
 """The commands `mass` and `rank`."""
 
-import sys
 from functools import partial
 from typing import Annotated, Any
 
@@ -8,10 +7,9 @@ import typer
 
 import rnnwa
 from rnnwa.budget import DEFAULT_SECONDS
-from rnnwa.cli import options, output, streams
+from rnnwa.cli import options, output, streams, strings
 from rnnwa.cli.mass_output import print_fields
 from rnnwa.cli.progress import working
-from rnnwa.errors import InputError
 from rnnwa.files import read_lines
 
 
@@ -63,9 +61,9 @@ def mass(
 ) -> None:
     """Give the total weight of a set of strings.
 
-    An automaton's mass is found by solving linear equations. Other models get proved bounds that tighten
-    while the command runs, and an unbiased estimate. A file or pipe may hold several specs, which are
-    answered in order.
+    That total is the set's mass. For an automaton it is found by solving linear equations. Other models
+    get proved bounds that tighten while the command runs, and an unbiased estimate. A file or pipe may hold
+    several specs, which are answered in order.
 
     Example: `rnnwa mass specs/a-star-b.yaml --match 'a(aa)*b'`
     """
@@ -74,7 +72,7 @@ def mass(
     question = partial(
         rnnwa.mass,
         match=match,
-        among=read_lines("-") if among == "-" else among,
+        among=_choices(among),
         prefix=prefix,
         min_len=min_len,
         max_len=max_len,
@@ -95,12 +93,8 @@ def mass(
 
 def rank(
     spec: options.SpecArgument,
-    strings: Annotated[
-        list[str] | None, typer.Argument(metavar="[STRING]...", help="The strings to rank.")
-    ] = None,
-    file: Annotated[
-        str | None, typer.Option("--file", "-f", metavar="FILE", help="Rank the lines of this file.")
-    ] = None,
+    arguments: Annotated[list[str] | None, strings.argument("The strings to rank.")] = None,
+    file: strings.FileOption = None,
     match: MatchOption = None,
     among: AmongOption = None,
     prefix: PrefixOption = "",
@@ -120,20 +114,17 @@ def rank(
 
     Example: `rnnwa rank specs/a-star-b.yaml aab b`
     """
-    file = file or (None if strings else "-")
-    if spec == file == "-":
-        raise InputError("the spec comes from standard input, so give the strings as arguments or by --file")
+    file = strings.source(spec, arguments, file)
     options.check_one_pipe(spec=spec, strings=file, choices=among)
     model = options.load(spec, settings)
-    if file == "-" and sys.stdin.isatty():
-        output.print_note("Type one string per line, and Ctrl-D to end.", "dim")
-    texts = [*(strings or []), *(read_lines(file) if file else [])]
+    strings.prompt(file)
+    texts = [*(arguments or []), *(read_lines(file) if file else [])]
     with working("Ranking", timeout) as budget:
         ranks = rnnwa.rank(
             model,
             texts,
             match=match,
-            among=read_lines("-") if among == "-" else among,
+            among=_choices(among),
             prefix=prefix,
             min_len=min_len,
             max_len=max_len,
@@ -153,6 +144,11 @@ def rank(
         output.print_note("A string has no rank if its weight is not above 0, or if the options rule it out.")
     if not all(each.settled for each in ranks):
         output.print_note("Some ranks are not settled; a longer --timeout may tighten their bounds.", "dim")
+
+
+def _choices(among: str | None) -> str | list[str] | None:
+    """Standard input is read here, since it can be read only once and every worker needs its lines."""
+    return read_lines(among) if among == "-" else among
 
 
 def _fields(result: "rnnwa.Mass | rnnwa.Rank") -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import rnnwa
-from rnnwa.cli import output
+from rnnwa.cli import plots
 from rnnwa.cli.progress import waiting
 from rnnwa.errors import InputError, Location, quoted
 from rnnwa.saving import check_writable, is_stream
@@ -39,7 +39,7 @@ def _writable(context: typer.Context, path: Path | None) -> Path | None:
 
 def _drawable(context: typer.Context, path: Path | None) -> Path | None:
     if path is not None:
-        output.check_plot(path)
+        plots.check_plot(path)
     return _writable(context, path)
 
 
@@ -119,7 +119,10 @@ GiveUpOption = Annotated[
     float | None, seconds_option("Stop with an error after this many seconds. By default there is no limit.")
 ]
 CheckOption = Annotated[
-    bool, typer.Option("--check", help="Exit with 0 for yes, 1 for no and 3 for unknown.")
+    bool,
+    typer.Option(
+        "--check", help="Give the answer as the exit status: 0 for yes, 1 for no and 3 for unknown."
+    ),
 ]
 _SEED = typer.Option(
     "--seed", min=0, metavar="N", help="The random seed. The same seed gives the same result."
@@ -157,6 +160,14 @@ DecoderOption = Annotated[
         metavar="RULE",
         help="Keep only the likeliest symbols at each step, by `greedy`, `top-k:K` or `nucleus:P` decoding.",
         autocompletion=completing(["greedy", "top-k:", "nucleus:"]),
+    ),
+]
+TemperatureOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="T",
+        help="Raise each step's probabilities to the power 1/T, before any decoder. A T below 1 favours "
+        "the likelier symbols.",
     ),
 ]
 

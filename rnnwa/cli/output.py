@@ -1,6 +1,5 @@
-"""Everything that is shown: tables on a terminal, tab-separated lines in a pipe, JSON and pictures."""
+"""How results are printed: as tables on a terminal, as tab-separated lines in a pipe, or as JSON."""
 
-import io
 import json
 import math
 import sys
@@ -10,7 +9,6 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
-from importlib.util import find_spec
 from itertools import chain, islice
 from json.encoder import encode_basestring
 from pathlib import Path
@@ -20,9 +18,7 @@ import numpy as np
 
 import rnnwa
 from rnnwa import JSON_DIGITS, PLAIN_DIGITS, Weight, Weights, exact_text
-from rnnwa.errors import InputError, Location
 from rnnwa.errors import escaped as escaped
-from rnnwa.saving import write_atomically
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -245,13 +241,16 @@ def is_standard_output(target: Path | None) -> bool:
 def emit_spec(model: "rnnwa.Model | rnnwa.FeedForward", target: Path | None) -> None:
     """Write a model's spec to the file of `-o`, or else to standard output."""
     model.save(target or "-")
-    if sys.stderr.isatty() and not is_standard_output(target):
-        print_note(f"Wrote {target}.", "dim")
+    _note_written(target)
 
 
 def emit_specs(models: "Iterable[rnnwa.Model]", target: Path | None) -> None:
     """As `emit_spec`, for a stream of models that are made one by one."""
     rnnwa.save_all(models, target or "-")
+    _note_written(target)
+
+
+def _note_written(target: Path | None) -> None:
     if sys.stderr.isatty() and not is_standard_output(target):
         print_note(f"Wrote {target}.", "dim")
 
@@ -289,7 +288,7 @@ def json_lines(texts: Sequence[str], weights: Weights, extras: Columns) -> Itera
     return map(layout.__mod__, zip(*fields.values(), strict=True))
 
 
-# Charts for a terminal, and pictures for `--plot`, which the optional Matplotlib draws.
+# Bar charts for a terminal
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
@@ -298,38 +297,3 @@ def bar(share: float, width: int) -> str:
     """A bar that is `width` characters long when the share is 1."""
     whole, eighths = divmod(round(8 * width * min(max(share, 0), 1)), 8)
     return ("█" * whole + _EIGHTHS[eighths]).rstrip()
-
-
-PICTURE = "picture"
-"""The kind of file, for `saving`."""
-
-_FORMATS = ("png", "svg", "pdf")
-
-
-def check_plot(path: Path) -> None:
-    """Refuse a picture that cannot be made before the work that it would show is done."""
-    if path.suffix[1:].lower() not in _FORMATS:
-        raise InputError("a picture's name must end in .png, .svg or .pdf", Location(str(path)))
-    if find_spec("matplotlib") is None:
-        raise InputError("--plot needs Matplotlib; install it with `pip install matplotlib`")
-
-
-@contextmanager
-def figure(path: Path, size: tuple[float, float] = (7.0, 4.5)) -> Iterator[Any]:
-    """A Matplotlib figure that is saved at the end of the block. `$` in its text is never mathematics."""
-    import matplotlib
-    from matplotlib.figure import Figure
-
-    with matplotlib.rc_context({"text.parse_math": False}):
-        drawing = Figure(figsize=size, dpi=120, layout="constrained")
-        yield drawing
-        picture = io.BytesIO()
-        drawing.savefig(picture, format=path.suffix[1:].lower())
-    write_atomically(path, picture.getvalue(), PICTURE)
-
-
-def use_log_scale(axes: Any) -> None:
-    """Matplotlib's own labels for a logarithmic axis are mathematics, which `figure` turns off."""
-    axes.set_yscale("log")
-    axes.yaxis.set_major_formatter("{x:.0e}")
-    axes.yaxis.set_minor_formatter("")

@@ -26,8 +26,8 @@ COMMANDS = {
     "Inspect and convert": {
         "example": "specs.example",
         "show": "specs.show",
-        "import": "formats.imports",
-        "export": "formats.exports",
+        "import": "formats.import_group",
+        "export": "formats.export_group",
     },
     "Compare and distil": {
         "equiv": "algebra.equiv",
@@ -50,6 +50,10 @@ COMMANDS = {
 
 _HELP = """Weighted automata and recurrent language models: what a string weighs, which string weighs most,
 and whether the weights sum to 1. Answers are proved, or say "unknown" with true bounds.
+
+A model gives every string a weight, which is usually its probability. It is described by a spec, which is a
+YAML file. `rnnwa import` makes a spec from an n-gram model, a lattice, a PyTorch checkpoint, a CTC model's
+output or a grammar.
 
 `rnnwa COMMAND --help` describes a command.
 

@@ -78,9 +78,10 @@ def waiting(title: str, source: str | None = None) -> Iterator[_Spinner | None]:
 def streaming(
     title: str, source: str | None = None
 ) -> Iterator[Callable[[int], AbstractContextManager[object]]]:
-    """For results that are printed batch by batch. Each is worked out in `with batch(strings_so_far)`.
+    """Progress for results that are printed in batches. Compute each in `with progress(strings_so_far)`.
 
-    If they go to a file, one spinner counts them. Elsewhere it would get among them, so a batch has its own.
+    If the results go to a file, one spinner counts them all. On a terminal or in a pipe that spinner would be
+    mixed with the results, so each batch has its own.
     """
     if source == "-" or sys.stdout.isatty() or not sys.stdout.seekable():
         yield lambda _: waiting(title)
@@ -102,7 +103,8 @@ def working(
     """A budget whose reports show beside a spinner. The first Ctrl-C ends it, and the second the program.
 
     While the work is still reading its input, the first ends the program, so that no file is replaced.
-    Work that is done `among_lines` of results has a spinner only if they go to a file.
+    `among_lines` says that results are printed during the work, which then has a spinner only if they go to
+    a file.
     """
     hidden = among_lines and (sys.stdout.isatty() or not sys.stdout.seekable())
     with nullcontext() if hidden else waiting(title) as spinner:

@@ -12,14 +12,6 @@ from rnnwa.cli.progress import streaming
 _SHOWN = 200
 """Characters of an unfinished run that a terminal shows."""
 
-TemperatureOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="T",
-        help="Raise each step's probabilities to the power 1/T before any decoder. T < 1 sharpens them.",
-    ),
-]
-
 
 def sample(
     spec: options.PipedSpecArgument = None,
@@ -36,10 +28,13 @@ def sample(
     prefix: Annotated[str, typer.Option(metavar="STRING", help="Begin every string with this prefix.")] = "",
     match: Annotated[
         str | None,
-        typer.Option(metavar="REGEX", help="Condition the model on the whole text matching this pattern."),
+        typer.Option(
+            metavar="REGEX",
+            help="Draw only strings whose whole text matches this pattern, in proportion to their weights.",
+        ),
     ] = None,
     decoder: options.DecoderOption = None,
-    temperature: TemperatureOption = None,
+    temperature: options.TemperatureOption = None,
     float32: options.Float32Option = False,
     timeout: Annotated[
         float | None,

@@ -1,17 +1,15 @@
 """The commands `eval`, `next` and `perplexity`."""
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import Annotated, Any, cast
 
 import typer
 
 import rnnwa
 from rnnwa import Weight, Weights
-from rnnwa.cli import options, output
+from rnnwa.cli import options, output, strings
 from rnnwa.cli.progress import streaming, waiting
-from rnnwa.errors import InputError
 
 _PAIRS = 6
 """How many states or symbols a terminal shows at each step."""
@@ -22,16 +20,11 @@ _BAR = 30
 
 def evaluate(
     spec: options.SpecArgument,
-    strings: Annotated[
+    arguments: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[STRING]...",
-            help="The strings to weigh, such as aaab, or 'the cat' where symbols are words.",
-        ),
+        strings.argument("The strings to weigh, such as aaab, or 'the cat' where symbols are words."),
     ] = None,
-    file: Annotated[
-        str | None, typer.Option("--file", "-f", metavar="FILE", help="Weigh the lines of this file.")
-    ] = None,
+    file: strings.FileOption = None,
     exact: Annotated[
         bool, typer.Option("--exact", help="Also give each weight as a fraction or a closed form.")
     ] = False,
@@ -58,17 +51,10 @@ def evaluate(
 
     Example: `rnnwa eval specs/a-star-b.yaml aaab --exact`
     """
-    file = file or (None if strings else "-")
-    if spec == file == "-":
-        raise InputError("the spec comes from standard input, so give the strings as arguments or by --file")
+    file = strings.source(spec, arguments, file)
     model = options.load(spec, settings)
-    if file == "-" and sys.stdin.isatty():
-        output.print_note("Type one string per line, and Ctrl-D to end.", "dim")
-    corpora: list[list[str] | str | None] = [strings, file]
-    batches = chain.from_iterable(
-        rnnwa.stream_weights(model, corpus, corpus_format=corpus_format, unknown=unknown, float32=float32)
-        for corpus in corpora
-        if corpus
+    batches = strings.batches(
+        model, arguments, file, corpus_format=corpus_format, unknown=unknown, float32=float32
     )
     done = 0
     with streaming("Weighing", file) as progress:

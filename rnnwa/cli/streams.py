@@ -53,7 +53,7 @@ def answer_specs(
     jobs: int | None,
     check: bool = False,
 ) -> None:
-    """Ask `question(model, timeout=...)` of what `open_specs` gave, and `show` each result under its name."""
+    """Call `question(model, timeout=...)` on each model of `open_specs`, and `show` the results."""
     if isinstance(specs, rnnwa.Model):
         with working(title, timeout) as budget:
             result = question(specs, timeout=budget)
@@ -103,5 +103,5 @@ def show_answers(
 
 
 def exit_with_worst(verdicts: set[Verdict]) -> None:
-    """Unknown has the highest exit status, and yes the lowest."""
+    """Exit as for unknown if any verdict is unknown, or else as for no if any is no."""
     options.exit_with_answer(None if None in verdicts else False not in verdicts)

@@ -50,12 +50,14 @@ def import_torch(
         typer.Option(
             "--output",
             metavar="NAME",
-            help="The output layer's tensor. If NAME ends in .yaml, this means -o.",
+            help="The output layer's tensor. A NAME that ends in .yaml is the file to write, as with -o.",
         ),
     ] = None,
     initial: Annotated[
         str | None,
-        typer.Option(metavar="H,C", help="The tensors of a learnt initial state, and of an LSTM's cell."),
+        typer.Option(
+            metavar="H,C", help="The tensors of a learnt initial hidden state, and an LSTM's cell state."
+        ),
     ] = None,
     state: Annotated[
         str | None,
@@ -129,7 +131,7 @@ def import_transformers(
 def export_torch(
     spec: options.PipedSpecArgument = None,
     vocab: Annotated[
-        Path | None, options.file_option("Also write the tokens, with the end marker last.")
+        Path | None, options.file_option("Also write the vocabulary to this file, with the end marker last.")
     ] = None,
     target: options.OutputOption = None,
     settings: options.SetOption = None,

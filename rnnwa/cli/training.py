@@ -7,27 +7,9 @@ import typer
 
 import rnnwa
 from rnnwa.cli import options
+from rnnwa.cli import training_options as shared
 from rnnwa.cli.progress import working
-from rnnwa.cli.training_options import (
-    BatchSize,
-    Clip,
-    Dropout,
-    Epochs,
-    Explain,
-    Gradients,
-    LearningRate,
-    Optimizer,
-    Patience,
-    Schedule,
-    Start,
-    Validation,
-    check_inputs_kept,
-    check_outputs,
-    check_start,
-    choice,
-    option,
-    planned_epochs,
-)
+from rnnwa.cli.training_options import choice, option
 from rnnwa.cli.training_output import finish
 
 
@@ -54,28 +36,28 @@ def train(
             "symbols up, and otherwise 0.",
         ),
     ] = None,
-    start: Start = None,
+    start: shared.Start = None,
     consistent: Annotated[
         bool,
         option("Model", None, "Guarantee that the probabilities of all strings sum to 1.", "--consistent"),
     ] = False,
-    optimizer: Optimizer = None,
-    learning_rate: LearningRate = None,
-    schedule: Schedule = None,
-    batch_size: BatchSize = None,
-    epochs: Epochs = None,
-    clip: Clip = 1.0,
-    dropout: Dropout = 0.0,
-    validation: Validation = None,
-    patience: Patience = None,
+    optimizer: shared.Optimizer = None,
+    learning_rate: shared.LearningRate = None,
+    schedule: shared.Schedule = None,
+    batch_size: shared.BatchSize = None,
+    epochs: shared.Epochs = None,
+    clip: shared.Clip = 1.0,
+    dropout: shared.Dropout = 0.0,
+    validation: shared.Validation = None,
+    patience: shared.Patience = None,
     average: Annotated[
         str, choice("Gradient descent", "What the loss is averaged over: {}.", "average")
     ] = "symbols",
     window: Annotated[
         int, option("Gradient descent", "N", "Truncate backpropagation through time to N steps.")
     ] = 200,
-    explain: Explain = False,
-    gradients: Gradients = False,
+    explain: shared.Explain = False,
+    gradients: shared.Gradients = False,
     verdict_timeout: Annotated[
         float,
         options.seconds_option(
@@ -97,10 +79,10 @@ def train(
     """
 
     options.check_one_pipe(corpus=corpus, spec=start)
-    check_start(start, settings)
-    check_outputs(file, explain or gradients, as_json)
+    shared.check_start(start, settings)
+    shared.check_outputs(file, explain or gradients, as_json)
     model = options.load(start, settings) if start else None
-    check_inputs_kept(corpus, "corpus", file, "rnn", plot)
+    shared.check_inputs_kept(corpus, "corpus", file, "rnn", plot)
     with working("Training") as budget:
         training = rnnwa.train(
             corpus,
@@ -124,7 +106,7 @@ def train(
             learning_rate=learning_rate,
             schedule=schedule,
             batch_size=batch_size,
-            epochs=planned_epochs(epochs, file, explain, bool(gradients or plot)),
+            epochs=shared.planned_epochs(epochs, file, explain, bool(gradients or plot)),
             clip=clip,
             dropout=dropout,
             validation=validation,

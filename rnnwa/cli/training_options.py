@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import rnnwa
-from rnnwa.cli import options, output
+from rnnwa.cli import options, output, plots
 from rnnwa.errors import InputError, quoted
 from rnnwa.files import file_kind, note_input
 from rnnwa.saving import check_replaceable
@@ -125,7 +125,7 @@ def check_inputs_kept(data: str, data_kind: str, file: Path | None, kind: str, p
     if file:
         check_replaceable(file, file_kind(kind))
     if plot:
-        check_replaceable(plot, output.PICTURE)
+        check_replaceable(plot, plots.PICTURE)
 
 
 def planned_epochs(epochs: int | None, file: Path | None, explain: bool, others: bool) -> int | None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rnnwa import Answers, Explanation, GradientReport, Training
-from rnnwa.cli import output
+from rnnwa.cli import output, plots
 
 _SHOWN_ROWS = 8
 _SHOWN_OUTPUTS = 4
@@ -196,7 +196,7 @@ def _print_gradients(before: GradientReport, after: GradientReport) -> None:
 
 def _draw(training: Training[Any], path: Path) -> None:
     before, after = training.gradients_before, training.gradients_after
-    with output.figure(path, (11, 4.5) if before else (7, 4.5)) as drawing:
+    with plots.figure(path, (11, 4.5) if before else (7, 4.5)) as drawing:
         _draw_losses(drawing.add_subplot(1, 2 if before else 1, 1), training)
         if before and after:
             _draw_gradients(drawing.add_subplot(1, 2, 2), {"untrained": before, "trained": after})
@@ -222,7 +222,7 @@ def _draw_gradients(axes: Any, reports: Mapping[str, GradientReport]) -> None:
         axes.plot(places, [size or math.nan for size in sizes], marker=".", label=name)
         axes.set(xlabel="steps before the last symbol" if report.by_time_step else "layer")
     if any(np.isfinite(line.get_ydata()).any() for line in axes.lines):
-        output.use_log_scale(axes)
+        plots.use_log_scale(axes)
     axes.set(ylabel="norm", title="Gradient")
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     axes.legend()
