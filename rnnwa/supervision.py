@@ -41,7 +41,9 @@ GRACE_SECONDS = 1.2
 
 POLL_SECONDS = 0.05
 _HELD_UP_SECONDS = 0.5
-"""A parent that has not attended to its child for this long was waiting for its own reader."""
+"""A parent that has not attended to its child for this long was blocked, as on a full output pipe."""
+_NEAR_CPU_LIMIT = 0.9
+"""The system counts a process's time in ticks, so the time that it reports can fall short of its limit."""
 _PR_SET_PDEATHSIG = 1
 _HEADER = struct.Struct("BQ")
 """A message's kind, and the length of the pickle that follows."""
@@ -109,7 +111,7 @@ class _Message(IntEnum):
 
 
 class Worker:
-    """A forked child that does one job on one item after another, as its parent sees it."""
+    """The parent's end of a forked child, which does one job on one item after another."""
 
     def __init__(
         self, child: int, items: BinaryIO, messages: BinaryIO, budget: Budget, seconds: float
@@ -159,7 +161,7 @@ class Worker:
         _send(self._items, _Message.STARTED, item)
 
     def attend(self, has_message: bool) -> None:
-        """Take a message if one is waiting, tell the child when its time is up, and kill it if it stays."""
+        """Take any waiting message, tell the child when its time is up, and kill it if it goes on."""
         if has_message:
             self._receive()
         if (now := time.monotonic()) > self._attended + _HELD_UP_SECONDS:
@@ -178,7 +180,7 @@ class Worker:
         try:
             kind, content = _receive(self._messages)
         except EOFError:
-            self.outcome = pickle.dumps(_cause_of_death(self.end()))
+            self.outcome = pickle.dumps(_cause_of_death(*self.end()))
             return
         match kind:
             case _Message.STARTED:
@@ -194,16 +196,17 @@ class Worker:
             case _Message.ENDED:
                 self.outcome = content
 
-    def end(self) -> int:
-        """Kill the child if it still runs, and give its exit code."""
+    def end(self) -> tuple[int, float]:
+        """Kill the child if it still runs, and give its exit code and the processor seconds that it used."""
         child, self._child = self._child, None
         self._items.close()
         self._messages.close()
         with suppress(ProcessLookupError, ChildProcessError):
             if child is not None:  # where SIGCHLD is ignored, a child leaves no trace
                 os.kill(child, signal.SIGKILL)
-                return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        return 1
+                _, status, usage = os.wait4(child, 0)
+                return os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime
+        return 1, 0
 
 
 def _pipe() -> tuple[BinaryIO, BinaryIO]:
@@ -233,11 +236,16 @@ def _read(pipe: BinaryIO, size: int) -> bytes:
     return b"".join(blocks)
 
 
-def _cause_of_death(code: int) -> Exception:
+def _cause_of_death(code: int, seconds: float) -> Exception:
+    import resource  # only Unix has it
+
     if code == -signal.SIGPIPE:  # the child printed to a closed pipe, which would have ended this process
         signal.raise_signal(signal.SIGPIPE)
-    if code == -signal.SIGKILL:  # this is how the system takes memory back
-        return MemoryError()
+    if code == -signal.SIGKILL:  # the system sends this at the limit of `ulimit -t`, and to take memory back
+        limit = resource.getrlimit(resource.RLIMIT_CPU)[1]
+        if limit == resource.RLIM_INFINITY or seconds < _NEAR_CPU_LIMIT * limit:
+            return MemoryError()
+        return ChildProcessError(f"the system ended the computation at its limit of {limit:,} s of CPU time")
     cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
     return ChildProcessError(f"the computation ended without a result ({cause})")
 
@@ -264,7 +272,7 @@ class _ChildBudget(Budget):
 
 
 class _Child:
-    """A worker as it sees itself."""
+    """The child's end of a `Worker`."""
 
     def __init__(self, whole: Budget, seconds: float, messages: BinaryIO) -> None:
         self._whole, self._seconds, self._messages = whole, seconds, messages

@@ -79,6 +79,18 @@ def test_a_child_that_dies_gives_an_error_and_no_result():
         supervise(lambda _: os._exit(7), Budget(), "unknown")
 
 
+def test_a_limit_on_cpu_time_is_not_taken_for_a_lack_of_memory():
+    program = """
+import resource
+from rnnwa.budget import Budget
+from rnnwa.supervision import supervise
+resource.setrlimit(resource.RLIMIT_CPU, (1, 1))
+supervise(lambda _: sum(range(10**12)), Budget(), None)
+"""
+    errors = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+    assert errors.endswith("the system ended the computation at its limit of 1 s of CPU time\n")
+
+
 def test_the_child_ends_with_its_parent():
     program = """
 import time

@@ -21,7 +21,7 @@ from rnnwa.numeric.arithmetic import Arithmetic
 from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.precision import FIRST_BITS
-from rnnwa.numeric.rounding import positive_above, positive_below
+from rnnwa.numeric.rounding import positive_above, positive_below, sum_above
 
 CLOSE = 1e-6
 """Bounds that leave less mass than this in doubt need no higher precision, and no random runs."""
@@ -144,8 +144,3 @@ class _Masses:
         scores = np.where(options.possibly, lower, -np.inf)
         scores[:, -1] = -np.inf
         return scores
-
-
-def sum_above(values: Floats) -> float:
-    """An upper bound on a sum of numbers of at least 0, which is 0 where they all are."""
-    return float(positive_above(values.sum(), values.size)) if values.any() else 0.0

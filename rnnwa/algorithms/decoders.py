@@ -11,7 +11,6 @@ Arrays here are (batch, symbols + 1), with the end marker last.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -22,7 +21,7 @@ from rnnwa.indices import Indices, Mask
 from rnnwa.model import Stepper
 from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.log_bounds import LogBounds
-from rnnwa.numeric.numbers import Floats, Objects
+from rnnwa.numeric.numbers import Floats, Number, Objects
 from rnnwa.numeric.rounding import (
     SLACK,
     UNIT,
@@ -44,8 +43,6 @@ _HOTTEST = 1000
 _EXACT_POWER = 64
 """Rational probabilities are raised to a whole power up to this one exactly."""
 
-Temperature = str | float | Decimal | Fraction | None
-
 
 @dataclass(frozen=True)
 class Decoder:
@@ -57,7 +54,7 @@ class Decoder:
     temperature: Fraction = Fraction(1)
 
     @staticmethod
-    def of(text: str | None, temperature: Temperature = None) -> "Decoder | None":
+    def of(text: str | None, temperature: Number | None = None) -> "Decoder | None":
         """The rule of `--decoder` and `--temperature`, or None if they leave the model as it is."""
         decoder = None if text is None else Decoder.parse(text)
         try:

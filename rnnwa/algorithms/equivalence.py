@@ -8,7 +8,7 @@ first and then at random, and a string is a witness once its two weights, exact 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from decimal import Decimal
 from itertools import islice, takewhile
 
 import numpy as np
@@ -22,7 +22,7 @@ from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.errors import LimitError
 from rnnwa.model import Comparison, LanguageModel
 from rnnwa.numeric.doubles import Doubles
-from rnnwa.numeric.rounding import round_up
+from rnnwa.numeric.rounding import decimal_context, round_up
 from rnnwa.numeric.weight import PLAIN_DIGITS
 from rnnwa.numeric.wide import Weights, Wide
 
@@ -141,7 +141,7 @@ def _earliest(pair: Pair, witness: String, budget: Budget) -> tuple[String, str]
 def _distinct_weights(pair: Pair, witness: String) -> tuple[Decimal, Decimal]:
     for digits in (PLAIN_DIGITS, 30, 100, 300):
         (one,), (other,) = pair.enclose(Strings.of([witness]), 4 * digits + 32)
-        context = Context(digits, Emin=MIN_EMIN, Emax=MAX_EMAX)
+        context = decimal_context(digits)
         weights = [context.plus(round_up(value, digits + 5)) for value in (one, other)]
         if weights[0] != weights[1]:
             break

@@ -14,7 +14,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from decimal import Decimal
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -27,6 +27,7 @@ from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.errors import InputError
 from rnnwa.model import LanguageModel
 from rnnwa.numeric.numbers import Floats
+from rnnwa.numeric.rounding import decimal_context
 
 if TYPE_CHECKING:
     from rnnwa.algorithms.events import Event
@@ -67,10 +68,10 @@ class Estimate:
 
     def scaled(self, base: Decimal, unit: Decimal) -> tuple[Decimal, Decimal]:
         """The estimate and error of `base` plus `unit` times this, with the digits that the error allows."""
-        error = Context(3, Emin=MIN_EMIN, Emax=MAX_EMAX).multiply(unit, Decimal(self.standard_error))
-        value = Context(40, Emin=MIN_EMIN, Emax=MAX_EMAX).fma(unit, Decimal(self.estimate), base)
+        error = decimal_context(3).multiply(unit, Decimal(self.standard_error))
+        value = decimal_context(40).fma(unit, Decimal(self.estimate), base)
         digits = min(max(value.adjusted() - error.adjusted() + 3, 3), 17)
-        return Context(digits, Emin=MIN_EMIN, Emax=MAX_EMAX).plus(value), error
+        return decimal_context(digits).plus(value), error
 
 
 def batch_size(model: LanguageModel) -> int:

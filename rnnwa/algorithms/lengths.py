@@ -13,15 +13,24 @@ from functools import reduce
 
 import numpy as np
 
-from rnnwa.algorithms.beam_masses import CLOSE, BeamMasses, beam_masses, has_masses, proved_masses, sum_above
+from rnnwa.algorithms.beam_masses import CLOSE, BeamMasses, beam_masses
 from rnnwa.algorithms.consistency import Consistency
 from rnnwa.algorithms.decoders import Decoder, has_one_run
 from rnnwa.algorithms.estimates import Estimate, SampledLengths, sampled_lengths
 from rnnwa.budget import SECOND, Budget
-from rnnwa.check.claims import Claim, Verdict
-from rnnwa.model import FIRST_ROW, LanguageModel
+from rnnwa.check.claims import Claim
+from rnnwa.model import Basis, LanguageModel
 from rnnwa.numeric.numbers import Floats
-from rnnwa.numeric.rounding import DOWN, UNIT, UP, positive_above, positive_below, round_down, round_up
+from rnnwa.numeric.rounding import (
+    DOWN,
+    UNIT,
+    UP,
+    positive_above,
+    positive_below,
+    round_down,
+    round_up,
+    sum_above,
+)
 
 INFINITY = Decimal("Infinity")
 MAX_LENGTH = 4000
@@ -50,7 +59,7 @@ class Bounded:
         return self.lower if self.estimate is None else self.estimate
 
     def with_estimate(self, sampled: Estimate | None, variance: float) -> "Bounded":
-        """With the estimate, unless the bounds are closer than so many samples of about this variance get."""
+        """Add the estimate, unless the bounds are already closer than its expected standard error."""
         if sampled is None or UP.subtract(self.upper, self.lower) <= 2 * math.sqrt(
             variance / sampled.samples
         ):
@@ -59,7 +68,7 @@ class Bounded:
         return Bounded(self.lower, self.upper, estimate, error, sampled.samples)
 
     def with_probability(self, sampled: Estimate | None) -> "Bounded":
-        """The same for a probability, whose bounds limit the variance."""
+        """`with_estimate` for a probability, whose upper bound limits the variance of a sample."""
         return self.with_estimate(sampled, min(float(self.upper), 0.25))
 
     @staticmethod
@@ -76,7 +85,7 @@ class Lengths:
     masses: Sequence[Bounded]
     """The total weight of the strings of each length, from 0 up."""
     longer: Bounded
-    """That of all longer strings. Runs that never end are no part of it."""
+    """The total weight of all longer strings. Runs that never end are no part of it."""
     expected: Bounded | None
     """The mean length of the strings, by their shares of the total mass. None if that is 0 or not finite."""
     probabilities: bool
@@ -85,9 +94,11 @@ class Lengths:
     """The random runs behind the estimates."""
     missing: Bounded | None = None
     """The probability that a run never ends, if that is proved to be above 0."""
+    basis: Basis = "real"
+    """If it is "floating-point", the bounds ignore the model's rounding errors and prove nothing."""
 
     def grouped(self, rows: int) -> list[tuple[range, Bounded]]:
-        """The masses of at most so many equal ranges of lengths."""
+        """The lengths in at most `rows` equal ranges, each with its mass."""
         step, groups = -(-len(self.masses) // rows), []
         found = Bounded.sum(self.masses).lower
         for first in range(0, len(self.masses), step):
@@ -100,15 +111,14 @@ class Lengths:
         return groups
 
 
-def verdict_budget(budget: Budget) -> Budget:
-    """The verdict's part of a time limit that it shares with the lengths."""
-    return budget.share(1 / 2)
-
-
 def lengths(
     model: LanguageModel, budget: Budget, total: Consistency, decoder: Decoder | None = None
 ) -> Lengths:
     """`total` is what has been proved of the total mass, under the same decoder."""
+    return replace(_lengths(model, budget, total, decoder), basis=model.basis)
+
+
+def _lengths(model: LanguageModel, budget: Budget, total: Consistency, decoder: Decoder | None) -> Lengths:
     if decoder is None and (own := model.lengths(total, budget)) is not None:
         return own
     if (decoder is not None or model.may_leak) and total.upper is not None and total.upper < 1:
@@ -143,38 +153,6 @@ def _probabilities(model: LanguageModel, decoder: Decoder | None, total: Claim, 
     if sampled is None or beam.mass >= 1 - REST:
         last = _horizon(beam.lower)
     return _with_estimates(_proved(beam, last + 1, total), sampled, total)
-
-
-def mass_bounds(model: LanguageModel, budget: Budget, digits: int) -> Consistency:
-    """What the prefixes of any model prove of its total mass.
-
-    The mass of the empty prefix is the total mass, unless the model may leak. It is then an upper bound, and
-    beams give a lower one.
-    """
-    lower, upper, exact = _root_mass(model, budget, digits)
-    reason, sampled = "The total mass is the prefix mass of the empty string.", None
-    if model.may_leak:
-        reason = "The lower bound adds up the strings that a beam search found. Other runs may never end."
-        sampled = sampled_lengths(model, None, budget.share(1 / 2))
-        lower, exact = round_down(max(proved_masses(model, budget)), digits), None
-        upper = min(upper, Decimal(1))
-    verdict: Verdict = "consistent" if exact == "1" else "unknown"
-    if exact not in (None, "1") or lower > 1 or upper < 1:
-        verdict = "inconsistent"
-    bounds = (bound if bound.is_finite() else None for bound in (lower, upper))
-    result = Consistency(verdict, next(bounds), next(bounds), exact, reason, method="prefixes")
-    return result if sampled is None else sampled.added_to(result)
-
-
-def _root_mass(model: LanguageModel, budget: Budget, digits: int) -> tuple[Decimal, Decimal, str | None]:
-    """Bounds on the prefix mass of the empty string, and the mass itself if it is known as a fraction."""
-    with model.exact_arithmetic(4 * digits + 64) as arithmetic:
-        if not has_masses(model, arithmetic, budget):
-            return -INFINITY if model.signed else Decimal(0), INFINITY, None
-        stepper = model.stepper(arithmetic)
-        root = stepper.start()
-        mass = sum(stepper.children(root).masses, stepper.weight(root, FIRST_ROW)[0])
-        return round_down(mass, digits), round_up(mass, digits), None if hasattr(mass, "rad") else str(mass)
 
 
 def _horizon(masses: Floats) -> int:

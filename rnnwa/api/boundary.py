@@ -44,7 +44,7 @@ def within(timeout: Timeout, work: Callable[[Budget], Result], fallback: Result 
 
 
 def stopped_before(event: str) -> LimitError:
-    """The error of work that has no partial result to give."""
+    """The error for stopped work that has no partial result to give."""
     return LimitError(f"the work was stopped before {event}; a longer `--timeout` allows more time")
 
 

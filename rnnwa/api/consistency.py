@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from dataclasses import replace
 from decimal import Decimal
-from fractions import Fraction
 from typing import NamedTuple
 
 import rnnwa
 from rnnwa.api.boundary import Timeout, spec_of, stopped_before, within
-from rnnwa.api.products import Number
 from rnnwa.budget import DEFAULT_SECONDS, Budget, OutOfTimeError
 from rnnwa.errors import InputError, checking_options, naming_options
 from rnnwa.files import FOREIGN, PathLike
+from rnnwa.numeric.numbers import Number
 from rnnwa.numeric.rounding import DEFAULT_DIGITS
 from rnnwa.saving import check_replaceable, check_writable
-
-Tolerance = str | float | Decimal | Fraction | None
 
 
 class MassReport(NamedTuple):
@@ -31,7 +28,7 @@ class MassReport(NamedTuple):
 def consistency(
     model: rnnwa.Model,
     *,
-    tolerance: Tolerance = None,
+    tolerance: Number | None = None,
     digits: int = DEFAULT_DIGITS,
     decoder: str | None = None,
     temperature: Number | None = None,
@@ -41,8 +38,8 @@ def consistency(
     """Prove whether the weights of all strings sum to 1, or to within `tolerance` of 1.
 
     `decoder` is `"greedy"`, `"top-k:K"` or `"nucleus:P"`, and asks whether decoded runs end, as
-    `temperature` does. The proof is written to the file `certificate` if there is one, which
-    `result.certificate` tells.
+    `temperature` does. If a proof is found, it is written to the file `certificate`; otherwise
+    `result.certificate` is None.
     """
     return mass_report(
         model,
@@ -73,7 +70,7 @@ def mass_by_length(
 def mass_report(
     model: rnnwa.Model,
     *,
-    tolerance: Tolerance = None,
+    tolerance: Number | None = None,
     digits: int = DEFAULT_DIGITS,
     decoder: str | None = None,
     temperature: Number | None = None,
@@ -108,11 +105,7 @@ def mass_report(
         check_replaceable(certificate, FOREIGN)
 
     def prove(budget: Budget) -> MassReport:
-        for_verdict = budget
-        if lengths:
-            from rnnwa.algorithms.lengths import verdict_budget
-
-            for_verdict = verdict_budget(budget)
+        for_verdict = budget.share(1 / 2) if lengths else budget
         if core.basis == "floating-point":
             result = unproved_mass(core, rule, for_verdict, working)
         elif rule is None:
@@ -141,10 +134,7 @@ def mass_report(
 
     is_probability = rule is not None or core.may_leak
     lower = None if core.signed and not is_probability else Decimal(0)
-    reason = "Time ran out before anything was proved; try a longer `--timeout`."
-    unknown = Consistency(
-        "unknown", lower, Decimal(1) if is_probability else None, reason=reason, method="none"
-    )
+    unknown = Consistency.out_of_time(lower, Decimal(1) if is_probability else None)
     report = within(timeout, prove, MassReport(unknown, out_of_time=True))
     result = report.consistency
     if core.basis == "floating-point":
@@ -160,7 +150,7 @@ def verify(
     model: rnnwa.Model,
     certificate: PathLike | rnnwa.StoredCertificate,
     *,
-    tolerance: Tolerance = None,
+    tolerance: Number | None = None,
     digits: int | None = None,
     timeout: Timeout = DEFAULT_SECONDS,
 ) -> rnnwa.Verification:

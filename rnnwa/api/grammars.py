@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import rnnwa
 from rnnwa.alphabet import Text
 from rnnwa.api.boundary import Timeout, spec_of
-from rnnwa.api.scoring import _batch
+from rnnwa.api.scoring import batch_of
 from rnnwa.errors import InputError
 from rnnwa.files import PathLike
 from rnnwa.saving import write_atomically
@@ -35,4 +35,4 @@ def parse(
     model: rnnwa.Model, strings: Iterable[Text], *, unknown: str | None = None, timeout: Timeout = None
 ) -> list[rnnwa.Derivation | None]:
     """The heaviest derivation of each string in a grammar, with its tree, or None if the string has none."""
-    return _batch(model, strings, unknown).derivations(timeout=timeout)
+    return batch_of(model, strings, unknown).derivations(timeout=timeout)

@@ -4,24 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
-from typing import TYPE_CHECKING
 
 import rnnwa
 from rnnwa.alphabet import String, Text
 from rnnwa.api.boundary import Timeout, within
-from rnnwa.api.products import Choices, Number, pattern_of
+from rnnwa.api.products import Choices, event_of, restricted_to
 from rnnwa.budget import DEFAULT_SECONDS, Budget
-from rnnwa.errors import InputError, LimitError, checking_options, naming_options
+from rnnwa.errors import InputError, checking_options, naming_options
 from rnnwa.model import LanguageModel
+from rnnwa.numeric.numbers import Number
 from rnnwa.numeric.rounding import DEFAULT_DIGITS, check_digits, round_down
 from rnnwa.spec.expressions import parse_fraction
-
-if TYPE_CHECKING:
-    from rnnwa.algorithms.events import Event
-    from rnnwa.algorithms.search.bounds import Scope
 
 _MOST_SAMPLES = 1_000_000
 
@@ -44,8 +39,9 @@ def mass(
 ) -> rnnwa.Mass:
     """The total weight of the strings within `match`, `among`, `prefix` and the length limits.
 
-    An automaton's is solved for. Other bounds tighten until they agree to `digits` digits (12 by default),
-    are within `gap` of each other, or time runs out. Up to `samples` random runs then give an estimate.
+    For an automaton it is found by solving linear equations. For other models, the bounds tighten until they
+    agree to `digits` digits (12 by default), are within `gap` of each other, or time runs out. Up to
+    `samples` random runs then give an estimate.
     """
     from rnnwa.algorithms.mass import DIGITS, OUT_OF_TIME, Mass, event_mass
     from rnnwa.algorithms.search.bounds import Scope
@@ -61,10 +57,8 @@ def mass(
     def add_up(budget: Budget) -> Mass:
         event = event_of(core, scope, budget, match, among, unknown)
         product = core if event.is_everything else restricted_to(core, event, budget)
-        if (
-            product
-            and (total := product.total_mass(budget.allowing(math.inf), digits or DEFAULT_DIGITS)) is not None
-        ):
+        total = product.total_mass(budget.allowing(math.inf), digits or DEFAULT_DIGITS) if product else None
+        if total is not None:
             return Mass.of_total(total, core, digits or DEFAULT_DIGITS)
         return event_mass(core, event, budget, digits or DIGITS, width, samples, seed)
 
@@ -115,34 +109,5 @@ def rank(
 
 
 def _start(model: LanguageModel, prefix: Text, unknown: str | None) -> String:
-    """A prefix can have a substitute for an unknown symbol, but cannot do without one."""
+    """The symbols of the prefix. An unknown one is an error unless it has a substitute."""
     return model.alphabet.encode([prefix], None if unknown == "zero" else unknown)[0]
-
-
-def event_of(
-    model: LanguageModel,
-    scope: Scope,
-    budget: Budget,
-    match: str | None = None,
-    among: Choices | None = None,
-    unknown: str | None = None,
-) -> Event:
-    from rnnwa.algorithms.events import Event
-    from rnnwa.algorithms.search.bounds import Scope
-    from rnnwa.products.scopes import of_scope
-
-    pattern = pattern_of(model.alphabet, budget, match=match, among=among, unknown=unknown)
-    return Event(pattern or of_scope(Scope(), len(model.alphabet)), scope)
-
-
-def restricted_to(model: LanguageModel, event: Event, budget: Budget) -> LanguageModel | None:
-    """A model of the same kind that weighs only the event's strings, if the kind can make one that fits."""
-    from rnnwa.algorithms.search.bounds import Scope
-    from rnnwa.products.scopes import of_scope
-
-    with suppress(LimitError):
-        product = model.matching(event.pattern, budget)
-        if product is None or event.scope == Scope():
-            return product
-        return product.matching(of_scope(event.scope, len(model.alphabet)), budget)
-    return None

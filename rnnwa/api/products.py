@@ -1,9 +1,9 @@
-"""The options that restrict a model to some strings, or multiply it by another model."""
+"""The options that restrict a model to a set of strings, or multiply it by another model."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from decimal import Decimal
+from contextlib import suppress
 from fractions import Fraction
 from os import PathLike as Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -14,15 +14,17 @@ from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError, Location, checking_options
 from rnnwa.files import PathLike, display_name, read_lines
 from rnnwa.model import LanguageModel
+from rnnwa.numeric.numbers import Number as Number
 from rnnwa.spec.expressions import parse_fraction
 
 if TYPE_CHECKING:
+    from rnnwa.algorithms.events import Event
+    from rnnwa.algorithms.search.bounds import Scope
     from rnnwa.products.pattern import Pattern
 
 Choices: TypeAlias = PathLike | Iterable[Text]
 """A file with a string on each line, or the strings themselves."""
 
-Number: TypeAlias = str | float | Decimal | Fraction
 
 _last_pattern: list[tuple[object, Pattern]] = []
 """The documents of a stream often share an alphabet, and so can share the pattern that was last compiled."""
@@ -139,3 +141,33 @@ def _compiled(
     if match is not None:
         strings = strings.take(of_regex(match, alphabet, budget).matches(strings).nonzero()[0])
     return of_choices(strings, len(alphabet))
+
+
+def event_of(
+    model: LanguageModel,
+    scope: Scope,
+    budget: Budget,
+    match: str | None = None,
+    among: Choices | None = None,
+    unknown: str | None = None,
+) -> Event:
+    """The strings in the scope that both `match` and `among` allow."""
+    from rnnwa.algorithms.events import Event
+    from rnnwa.algorithms.search.bounds import Scope
+    from rnnwa.products.scopes import of_scope
+
+    pattern = pattern_of(model.alphabet, budget, match=match, among=among, unknown=unknown)
+    return Event(pattern or of_scope(Scope(), len(model.alphabet)), scope)
+
+
+def restricted_to(model: LanguageModel, event: Event, budget: Budget) -> LanguageModel | None:
+    """A model of the same kind that weighs only the event's strings, if the kind can make one that fits."""
+    from rnnwa.algorithms.search.bounds import Scope
+    from rnnwa.products.scopes import of_scope
+
+    with suppress(LimitError):
+        product = model.matching(event.pattern, budget)
+        if product is None or event.scope == Scope():
+            return product
+        return product.matching(of_scope(event.scope, len(model.alphabet)), budget)
+    return None

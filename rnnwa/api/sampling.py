@@ -12,10 +12,11 @@ import rnnwa
 from rnnwa.algorithms.score import weigh
 from rnnwa.alphabet import String, Text
 from rnnwa.api.boundary import Timeout, budget_of, stopped_before, within
-from rnnwa.api.products import Number
+from rnnwa.api.products import event_of, restricted_to
 from rnnwa.budget import DEFAULT_SECONDS, Budget, OutOfTimeError
 from rnnwa.errors import InputError
 from rnnwa.model import LanguageModel
+from rnnwa.numeric.numbers import Number
 
 if TYPE_CHECKING:
     from rnnwa.algorithms.decoders import Decoder
@@ -140,11 +141,13 @@ def _matching(
     budget: Budget,
     patience: float | None,
 ) -> Iterator[Samples]:
-    """A product that the model's kind can make is sampled as it is. A decoder acts on the model itself."""
+    """Samples that match a pattern. They come from the product with the pattern, if the kind can build it.
+
+    A decoder must see the model's own probabilities, so under one the product is not used.
+    """
     from rnnwa.algorithms.conditioned import conditioned_batches, nothing_matches
     from rnnwa.algorithms.sample import sample_batches
     from rnnwa.algorithms.search.bounds import Scope
-    from rnnwa.api.mass_and_rank import event_of, restricted_to
 
     limit = budget if patience is None else budget.lasting(patience)
     event = event_of(model, Scope.checked(prefix), limit, match)

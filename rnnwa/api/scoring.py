@@ -18,7 +18,7 @@ from rnnwa.files import PathLike
 from rnnwa.indices import Indices
 
 _UNKNOWN_TOKENS = ("<unk>", "[unk]")
-"""Where one of these is the substitute, a corpus that has it had an unknown word there."""
+"""If the substitute is one of these, it also counts as an unknown word where the corpus itself has it."""
 
 
 class StringBatch:
@@ -58,7 +58,7 @@ class StringBatch:
         return found
 
     def traces(self) -> Iterator[list[rnnwa.Step]]:
-        """See `rnnwa.trace`. A trace ends before a symbol that `unknown="zero"` let in."""
+        """See `rnnwa.trace`. Under `unknown="zero"`, a trace ends before the first unknown symbol."""
         from rnnwa.algorithms.predict import trace
 
         for number in range(len(self)):
@@ -66,7 +66,7 @@ class StringBatch:
             yield trace(self._model._core(self._float32), self._encoded.symbols_of(number)[:known])
 
 
-def _batch(
+def batch_of(
     model: rnnwa.Model, strings: Iterable[Text], unknown: str | None = None, float32: bool = False
 ) -> StringBatch:
     if isinstance(strings, str):
@@ -107,19 +107,19 @@ def weights(
 
     With `float32`, a network runs in single precision and its rounding errors are not checked.
     """
-    return _batch(model, strings, unknown, float32).weights(timeout=timeout)
+    return batch_of(model, strings, unknown, float32).weights(timeout=timeout)
 
 
 def exact_weight(model: rnnwa.Model, string: Text, *, symbolic: bool = False, timeout: Timeout = None) -> Any:
     """A Fraction, or else a SymPy expression. With `symbolic`, the spec's parameters stay unknowns."""
-    return _batch(model, [string]).exact_weights(symbolic=symbolic, timeout=timeout)[0]
+    return batch_of(model, [string]).exact_weights(symbolic=symbolic, timeout=timeout)[0]
 
 
 def weight_bounds(
     model: rnnwa.Model, string: Text, digits: int = 30, *, timeout: Timeout = None
 ) -> tuple[Decimal, Decimal]:
     """A proved lower and upper bound on the weight, of `digits` digits each."""
-    return _batch(model, [string]).weight_bounds(digits, timeout=timeout)[0]
+    return batch_of(model, [string]).weight_bounds(digits, timeout=timeout)[0]
 
 
 def stream_weights(
@@ -135,7 +135,7 @@ def stream_weights(
     A file is read in constant memory, and the lines of a pipe are given as they arrive.
     """
     if not isinstance(corpus, str | os.PathLike):
-        yield _batch(model, corpus, unknown, float32)
+        yield batch_of(model, corpus, unknown, float32)
         return
     from rnnwa.formats.corpus import stream_corpus
 

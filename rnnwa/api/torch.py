@@ -2,28 +2,17 @@
 
 from __future__ import annotations
 
-import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from itertools import permutations, product
-from typing import TYPE_CHECKING, Any, Literal
-
-import numpy as np
+from typing import Any, Literal
 
 import rnnwa
 from rnnwa.api.boundary import network_of
 from rnnwa.api.outside import checked_context, checked_symbols
 from rnnwa.errors import InputError, InputWarning
 from rnnwa.files import PathLike
-from rnnwa.numeric.doubles import Doubles, Singles
 from rnnwa.saving import write_together
 from rnnwa.spec.kinds import model_of
-
-if TYPE_CHECKING:
-    from rnnwa.external.modules import ModulePredictor
-    from rnnwa.indices import Indices
-    from rnnwa.model import LanguageModel
-    from rnnwa.numeric.numbers import Floats
 
 
 def import_torch(
@@ -80,6 +69,7 @@ def from_torch(
     except ImportError:
         raise InputError("this needs PyTorch; run `pip install 'rnnwa[torch]'`") from None
     from rnnwa.external.model import BlackBox
+    from rnnwa.formats.live_modules import checked_network
     from rnnwa.formats.torch import alphabet_of, positions
 
     if not isinstance(module, torch.nn.Module) and (module is not None or forward is None):
@@ -94,7 +84,7 @@ def from_torch(
     predictor = ModulePredictor(lambda: module, alphabet_of(names, last), first, last, forward)
     predictor.check_causal(longest)
     try:
-        return rnnwa.Model(_checked_network(predictor, names, first, last, longest))
+        return rnnwa.Model(checked_network(predictor, names, first, last, longest))
     except InputError as error:
         message = (
             f"the module is wrapped as an outside model, so nothing about it is proved: "
@@ -102,49 +92,6 @@ def from_torch(
         )
     warnings.warn(InputWarning(message), stacklevel=2)
     return rnnwa.Model(BlackBox(predictor, longest, end if "$" in names else ""))
-
-
-def _checked_network(
-    predictor: ModulePredictor, tokens: list[str], start: int, end: int, longest: int | None
-) -> LanguageModel:
-    """The network that a module's weights describe, if it gives the same log-probabilities."""
-    from rnnwa.formats.tensors import arrays_of
-    from rnnwa.formats.torch import NetworkBuilder, without_dropout
-    from rnnwa.formats.torch_roles import Choices, Module, readings
-
-    if (module := predictor.module) is None or not any("weight_hh" in name for name in module.state_dict()):
-        raise InputError("it has no RNN, LSTM or GRU layer")
-    tensors, parts = without_dropout(arrays_of(module.state_dict())), dict(module.named_modules())
-
-    def activation(part: Module) -> Any:
-        return getattr(parts.get(part.name), "nonlinearity", None)
-
-    possible = readings(tensors, len(tokens), Choices())
-    strings = predictor.trial_strings(longest)
-    expected = predictor.along(strings)
-    states = [name for name in tensors if not re.search("weight|bias", name)]
-    for reading, initial in product(possible, permutations(states) if len(states) <= 2 else [()]):
-        network = model_of(NetworkBuilder(tensors, activation).network(reading, tokens, start, end, initial))
-        logs, rough = (_along(network, strings, arithmetic) for arithmetic in (Doubles(), Singles()))
-        # A trained network can enlarge rounding errors a hundredfold along a string.
-        drift = np.maximum.accumulate(np.abs(logs - rough).max(axis=(0, 2)))[:, None]
-        if np.isfinite(drift).all() and predictor.agree(logs, expected, drift):
-            predictor.check_operations(strings[:2])
-            return network
-    raise InputError("its output on random strings differs from that of its weights, read as a network")
-
-
-def _along(network: LanguageModel, strings: Indices, arithmetic: Doubles) -> Floats:
-    """(batch, length + 1, symbols + 1): the log-probabilities after every prefix of some strings."""
-    rows = np.arange(len(strings))
-    with arithmetic:
-        stepper = network.stepper(arithmetic)
-        state = stepper.start()
-        logs = [stepper.probabilities(state).log()[rows * 0]]
-        for length, symbols in enumerate(strings.T):
-            state = stepper.extend(state, rows if length else rows * 0, symbols)
-            logs.append(stepper.probabilities(state).log())
-    return np.stack(logs, axis=1)
 
 
 def export_torch(model: rnnwa.Model, path: PathLike, *, vocab: PathLike | None = None) -> None:

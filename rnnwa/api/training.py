@@ -115,7 +115,11 @@ def train(
         spec, strings = _resume(start, texts, unknown)
     objective = RecurrentObjective(spec, segments_of(strings, len(spec.alphabet), window, average))
 
-    to_spec = _repair_for(objective) if consistent else partial(with_parameters, spec)
+    to_spec: Callable[[Parameters], NetworkSpec] = partial(with_parameters, spec)
+    if consistent:
+        from rnnwa.training.guard import repair_for  # it loads FLINT, which other runs do without
+
+        to_spec = repair_for(objective)
 
     def build(parameters: Parameters) -> Model:
         return Model(Network(to_spec(parameters)))
@@ -123,19 +127,13 @@ def train(
     training = run_training(objective, parameters_of(spec), settings, build, budget, explain, gradients)
     training = replace(training, notes=list(map(naming_options, training.notes)))
     if consistent:
-        return _with_verdict(training, Budget(DEFAULT_SECONDS))  # a fresh budget: the promise outlasts Ctrl-C
+        return _with_verdict(training, Budget(DEFAULT_SECONDS))  # a new budget, since Ctrl-C ends the other
     wanted = verdict_timeout and training.history and not (is_smooth(spec.layers[-1]) or budget.spent)
     return _with_verdict(training, budget.lasting(verdict_timeout)) if wanted else training
 
 
-def _repair_for(objective: RecurrentObjective) -> Callable[[Parameters], NetworkSpec]:
-    from rnnwa.training.guard import repair_for  # it loads FLINT, which other runs do without
-
-    return repair_for(objective)
-
-
 def _with_verdict(training: Training[Model], budget: Budget) -> Training[Model]:
-    """The search is supervised, so that a proof that overruns cannot keep the model from being saved."""
+    """Add the consistency verdict. It is sought in a child process, so that it cannot hold up the saving."""
     from rnnwa.algorithms.consistency import Consistency, consistency
 
     budget.report("deciding consistency")

@@ -42,11 +42,13 @@ def print_lengths(lengths: "rnnwa.Lengths") -> None:
     columns = {"length": [name for name, _ in groups], "mass": [_mass_text(mass) for _, mass in groups]}
     proved = ["" if mass.estimate is None or _is_loose(mass) else _bounds_text(mass) for _, mass in groups]
     if any(proved):
-        columns["proved"] = proved
+        columns["proved" if lengths.basis == "real" else "bounds"] = proved
     columns[""] = [output.bar(_share(mass.value, top), _BAR) for _, mass in groups]
     output.console().print()
     output.print_table(list(columns), zip(*columns.values(), strict=True))
-    facts = {} if lengths.expected is None else {"expected length": _sentence(lengths.expected)}
+    facts = (
+        {} if lengths.expected is None else {"expected length": _sentence(lengths.expected, _status(lengths))}
+    )
     if lengths.runs is not None:
         facts["random runs"] = str(lengths.runs)
     if any(mass.estimate is not None for _, mass in groups):
@@ -68,18 +70,21 @@ def plot_lengths(lengths: "rnnwa.Lengths", path: Path) -> None:
     )
     lower = [_share(mass.lower, unit) for _, mass in groups]
     upper = [0 if _is_loose(mass) or _is_sharp(mass) else _share(mass.upper, unit) for _, mass in groups]
-    guesses = [
+    estimates = [
         (place, _share(mass.estimate, unit), _share(mass.standard_error, unit))
         for place, (_, mass) in zip(places, groups, strict=True)
         if mass.estimate is not None and mass.standard_error is not None
     ]
+    status = _status(lengths)
     with plots.figure(path) as drawing:
         axes = drawing.subplots()
         if any(upper):
-            axes.bar(places, upper, widths, color="#d3e0ee", label="at most (proved)")
-        axes.bar(places, lower, widths, color="#2f6aa5", label="at least (proved)" if guesses else "proved")
-        if guesses:
-            x, y, errors = zip(*guesses, strict=True)
+            axes.bar(places, upper, widths, color="#d3e0ee", label=f"at most ({status})")
+        axes.bar(
+            places, lower, widths, color="#2f6aa5", label=f"at least ({status})" if estimates else status
+        )
+        if estimates:
+            x, y, errors = zip(*estimates, strict=True)
             axes.errorbar(
                 x, y, errors, fmt="o", color="#d9541e", ms=3, capsize=2, label="estimate ± standard error"
             )
@@ -88,15 +93,15 @@ def plot_lengths(lengths: "rnnwa.Lengths", path: Path) -> None:
             _plot_missing(axes, lengths.missing, len(lengths.masses), unit)
         axes.set_xlabel("length" + (f", in groups of {len(groups[0][0])}" if len(groups[0][0]) > 1 else ""))
         axes.set_ylabel("mass" if unit == 1 else f"mass, in units of {output.cell(unit)}")
-        mean = f"\nexpected length: {_sentence(lengths.expected)}" if lengths.expected else ""
+        mean = f"\nexpected length: {_sentence(lengths.expected, status)}" if lengths.expected else ""
         axes.set_title(f"Mass by length{mean}", fontsize=10)
         axes.legend()
-        if guesses:
+        if estimates:
             axes.set_ylim(bottom=0)
 
 
 def _plot_missing(axes: Any, missing: "rnnwa.Bounded", count: int, unit: Decimal) -> None:
-    """One more bar, after those of so many lengths."""
+    """Draw the runs that never end as one more bar, after the bars of `count` lengths."""
     ticks, width = [tick for tick in axes.get_xticks() if 0 <= tick < count], max(0.85, count / 15)
     place, share = count + 1.2 * width, _number(rnnwa.round_down(_DOWN.scaleb(missing.lower, 2), 3))
     bar = axes.bar(place, _share(missing.lower, unit), width, color="#b3261e", label="runs that never end")
@@ -128,14 +133,14 @@ def _number(value: Decimal) -> str:
 
 def _texts(value: "rnnwa.Bounded") -> list[str]:
     """The two bounds, rounded outward, and the estimate with its standard error."""
-    guess = ""
+    sampled = ""
     if value.estimate is not None and value.standard_error is not None:
         estimate, error = Context(_DIGITS - 1).plus(value.estimate), Context(2).plus(value.standard_error)
-        guess = f"{_number(estimate)} ± {_number(error)}"
+        sampled = f"{_number(estimate)} ± {_number(error)}"
     return [
         _number(rnnwa.round_down(value.lower, _DIGITS)),
         _number(rnnwa.round_up(value.upper, _DIGITS)),
-        guess,
+        sampled,
     ]
 
 
@@ -155,6 +160,10 @@ def _bounds_text(value: "rnnwa.Bounded") -> str:
     return f"at least {lower}" if vast else f"{lower} to {upper}"
 
 
-def _sentence(value: "rnnwa.Bounded") -> str:
-    guess = _texts(value)[2]
-    return f"{_bounds_text(value)} (proved)" + (f"; {guess} (estimate)" if guess else "")
+def _status(lengths: "rnnwa.Lengths") -> str:
+    return "proved" if lengths.basis == "real" else "ignoring rounding"
+
+
+def _sentence(value: "rnnwa.Bounded", status: str) -> str:
+    sampled = _texts(value)[2]
+    return f"{_bounds_text(value)} ({status})" + (f"; {sampled} (estimate)" if sampled else "")

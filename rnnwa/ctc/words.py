@@ -23,15 +23,13 @@ from rnnwa.model import Children, Stepper
 from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
-from rnnwa.numeric.rounding import SLACK, above
+from rnnwa.numeric.rounding import SLACK, SMALL, above
 
 if TYPE_CHECKING:
     from rnnwa.ctc.model import Ctc
 
 MOST_ENTRIES = 2**26
 """The most frames times chains."""
-_LEAST = 1e-100
-"""Bounds are raised to this share of their frame's largest, so that none underflows."""
 _WINDOW = -40.0
 """The log share of a prefix's best frame below which its frames are bounded together."""
 
@@ -53,7 +51,7 @@ def entries_of(frames: Frames, lexicon: Lexicon, budget: Budget) -> Entries:
     """`letter` and `space` are u for the letters of the chains and for a space in each state of the model.
 
     `to_letter` and `to_space` are h, for entering those after a blank. `free` and `to_free` are the same for
-    any letter of an open chain.
+    any letter of an open chain. Bounds are raised to `SMALL` times their frame's largest, so none underflows.
     """
     count, letters, states = len(frames.logs), lexicon.letters, len(lexicon.finals)
     weights, finals, falls = (
@@ -75,17 +73,17 @@ def entries_of(frames: Frames, lexicon: Lexicon, budget: Budget) -> Entries:
         top = max(letter.max(), space.max(), free.max(initial=0))
         scale += math.log(top)
         shares = np.exp(np.maximum(frames.logs[frame], LEAST_LOG)) / top
-        np.maximum(letter, top * _LEAST, out=letter)
+        np.maximum(letter, top * SMALL, out=letter)
         letter *= shares.take(letters, out=staying, mode="clip")
-        space = np.maximum(space, top * _LEAST) * shares[lexicon.space]
-        free = np.maximum(free, top * _LEAST) * shares[:-1]
+        space = np.maximum(space, top * SMALL) * shares[lexicon.space]
+        free = np.maximum(free, top * SMALL) * shares[:-1]
         free[:, lexicon.space] = space[open_targets]
         peak = max(letter.take(firsts, out=table[frame], mode="clip").max(), free.max(initial=0))
         table[frame] /= peak
         open_table[:, frame], free[:, lexicon.space] = free / peak, 0
         shifts[frame], spaces[frame] = scale + math.log(peak), scale + math.log(space.max())
 
-        stop = max(stop, top * _LEAST * _LEAST) * shares[-1]
+        stop = max(stop, top * SMALL * SMALL) * shares[-1]
         to_letter *= shares[-1]
         repeats, stays = to_letter[doubled + 1] + letter[doubled], letter[lasts]
         to_letter += letter
@@ -207,7 +205,7 @@ class BestWords(Stepper[_State]):
         heavy, shares = np.flatnonzero(logs >= top + _WINDOW), np.exp(logs - top)
         first, end = heavy[0], heavy[-1] + 1
         error += self._entries.error + 8 * SLACK * (abs(top) + abs(log) + len(logs) - LEAST_LOG)
-        rest = shares[:first].sum() + shares[end:].sum() + _LEAST
+        rest = shares[:first].sum() + shares[end:].sum() + SMALL
         return slice(first, end), shares[first:end], rest, top + log + error
 
     def _error(self, log: float, size: float) -> float:

@@ -38,8 +38,7 @@ def consistency(
 ) -> Consistency:
     """The precision rises until the checker gives a verdict and `digits` digits, or the budget is spent."""
     equations, bits = mass_equations(spec), ceil(digits * log2(10)) + 8
-    reason = "Time ran out before anything was proved; try a longer `--timeout`."
-    result = Consistency("unknown", Decimal(0), None, reason=reason, method="none")
+    result = Consistency.out_of_time(Decimal(0), None)
     with suppress(OutOfTimeError):
         for solution in solutions(equations, bits, budget):
             certificate = solution.certificate()

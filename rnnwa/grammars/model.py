@@ -18,7 +18,7 @@ from rnnwa.model import LanguageModel, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic, Quiet
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.intervals import Intervals
-from rnnwa.numeric.numbers import Floats, Numbers
+from rnnwa.numeric.numbers import Floats, Numbers, is_ball
 from rnnwa.numeric.rounding import exp_above
 from rnnwa.numeric.semirings import REAL, VITERBI, Semiring
 from rnnwa.spec.records import GrammarSpec
@@ -92,7 +92,7 @@ class Grammar(LanguageModel):
             empty = self.totals.empty(64, Budget())
         except InputError:  # the sums diverge, but best derivations may still be asked for
             return None
-        return None if any(hasattr(weight, "rad") for weight in empty) else True
+        return None if any(map(is_ball, empty)) else True
 
     def closed_form_size(self, strings: Strings) -> tuple[float, float]:
         return self.spec.weights.digits() * int(strings.lengths.max(initial=0)), 0

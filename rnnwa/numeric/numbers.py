@@ -18,6 +18,9 @@ Objects = NDArray[np.object_]
 Exact = int | Decimal | Fraction
 """An exact number. Decimals are quick to read but their operators round, so compute with Fractions."""
 
+Number = str | float | Decimal | Fraction
+"""A number as a caller gives it. Text is read as in a spec, and a float as the decimal that prints as it."""
+
 Scale = Literal["real", "neglog", "log10"]
 """How an automaton's number x stands for a weight: as x, as exp(-x), or as 10^x."""
 
@@ -37,6 +40,11 @@ class Formula(Fraction):
 def object_array(items: Sequence[Any], shape: Sequence[int] | None = None) -> Objects:
     array = np.fromiter(items, object, len(items))
     return array if shape is None else array.reshape(shape)
+
+
+def is_ball(value: object) -> bool:
+    """Whether a value is a FLINT ball. This does not load FLINT."""
+    return hasattr(value, "rad")
 
 
 def nearest_float(number: Exact) -> float:

@@ -5,7 +5,7 @@ the array functions under `np.errstate(all="ignore")`.
 """
 
 import math
-from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 from rnnwa import limits
 from rnnwa.errors import LimitError
 from rnnwa.indices import Indices
-from rnnwa.numeric.numbers import Floats
+from rnnwa.numeric.numbers import Floats, is_ball
 from rnnwa.numeric.weight import Weight
 
 UNIT = 2.0**-53
@@ -27,11 +27,18 @@ SLACK = 32 * UNIT
 """More than the relative error of a short sum, or of one library function of an exact argument."""
 TINY = 1e-290
 """The size below which a double may have lost digits to underflow."""
+SMALL = 1e-100
+"""A product of up to three numbers of at least this size does not underflow."""
 
 DEFAULT_DIGITS = 17
-DOWN, UP = (
-    Context(DEFAULT_DIGITS, mode, MIN_EMIN, MAX_EMAX, traps=[]) for mode in (ROUND_FLOOR, ROUND_CEILING)
-)
+
+
+def decimal_context(digits: int, rounding: str = ROUND_HALF_EVEN) -> Context:
+    """Decimal arithmetic to `digits` digits, with the widest range of exponents and no exceptions."""
+    return Context(digits, rounding, MIN_EMIN, MAX_EMAX, traps=[])
+
+
+DOWN, UP = decimal_context(DEFAULT_DIGITS, ROUND_FLOOR), decimal_context(DEFAULT_DIGITS, ROUND_CEILING)
 """Decimal contexts that round down and up."""
 
 
@@ -49,17 +56,22 @@ def below(values: Any, error: Any = 0.0) -> Floats:
 
 
 def dot_error(roundings: int, unit: float = UNIT) -> float:
-    """Higham's γ: the error of a sum whose terms each take so many roundings, over the sum of their sizes."""
+    """Higham's γ: a sum's error over the sum of its terms' sizes, if each is rounded `roundings` times."""
     return roundings * unit / (1 - roundings * unit) * (1 + SLACK) if roundings * unit < 0.5 else math.inf
 
 
 def positive_above(values: Floats, roundings: float = 1) -> Floats:
-    """An upper bound on numbers of at least 0 that took so many roundings. It is never 0 or NaN."""
+    """An upper bound on numbers of at least 0 that were rounded `roundings` times. It is never 0 or NaN."""
     return np.where(np.isnan(values), np.inf, np.maximum(values * (1 + (roundings + 2) * 2 * UNIT), TINY))
 
 
 def positive_below(values: Floats, roundings: float = 1) -> Floats:
     return np.where(values > TINY, values * (1 - (roundings + 2) * 2 * UNIT), 0.0)
+
+
+def sum_above(values: Floats) -> float:
+    """An upper bound on a sum of numbers of at least 0, which is 0 where they all are."""
+    return float(positive_above(values.sum(), values.size)) if values.any() else 0.0
 
 
 # Logarithms, in which minus infinity stands for 0
@@ -164,13 +176,13 @@ def round_down(value: Any, digits: int = DEFAULT_DIGITS) -> Decimal:
 
 def _round_up(value: Any, sign: int, digits: int) -> Decimal:
     """A bound from above on sign * value."""
-    context = Context(digits, ROUND_CEILING, MIN_EMIN, MAX_EMAX, traps=[])
+    context = decimal_context(digits, ROUND_CEILING)
     if isinstance(value, int | float | Decimal):
         bound = context.multiply(Decimal(value), sign)
     elif isinstance(value, Weight):
         numerator, denominator = value.mantissa.as_integer_ratio()
         bound = _dyadic_up(sign * numerator, value.exponent - denominator.bit_length() + 1, context)
-    elif isinstance(value, Fraction) or not hasattr(value, "rad"):
+    elif isinstance(value, Fraction) or not is_ball(value):
         bound = context.divide(sign * int(value.numerator), int(value.denominator))
     elif value.is_finite():
         from flint import ctx

@@ -17,7 +17,7 @@ from rnnwa.errors import InputError
 from rnnwa.indices import Indices
 from rnnwa.numeric.arithmetic import ArcMatrix, Arithmetic, WeightArray
 from rnnwa.numeric.log_bounds import LogBounds
-from rnnwa.numeric.numbers import Floats, Numbers, object_array
+from rnnwa.numeric.numbers import Floats, Numbers, is_ball, object_array
 from rnnwa.numeric.rounding import log_plus_above, log_sums_above
 from rnnwa.numeric.wide import Wide
 
@@ -125,4 +125,4 @@ def _larger(first: Any, second: Any) -> Any:
         if isinstance(powers[0], Fraction) and isinstance(powers[1], Fraction):
             return first if powers[0] > powers[1] else second
         raise OverflowError("formal arithmetic can compare only single powers")
-    return first.max(second) if hasattr(first, "rad") else max(first, second)
+    return first.max(second) if is_ball(first) else max(first, second)

@@ -25,7 +25,7 @@ from rnnwa.algorithms import prefix_tree
 from rnnwa.algorithms.events import Event
 from rnnwa.algorithms.mass import event_mass
 from rnnwa.algorithms.search.bounds import Scope
-from rnnwa.api.mass_and_rank import event_of
+from rnnwa.api.products import event_of
 
 LONGEST = 5
 STRINGS = all_strings("ab", LONGEST)

@@ -9,6 +9,8 @@ import pytest
 from oracles import all_strings
 
 import rnnwa
+from rnnwa.cli import output
+from rnnwa.cli.lengths import print_lengths
 from rnnwa.external import model as external
 from rnnwa.external.function import FunctionPredictor
 
@@ -41,6 +43,17 @@ def test_a_pattern():
     best = MODEL.best_strings(4, match=".*bab.*", max_len=8)
     assert best.status == "exhaustive"
     assert [found.string for found in best.results] == sorted(matches, key=log_weight)[::-1][:4]
+
+
+def test_the_mass_by_length_is_not_called_proved(capsys, monkeypatch):
+    halves = rnnwa.from_function(lambda prefixes: np.log([[0.5, 0.5]] * len(prefixes)), "a")
+    lengths = halves.mass_by_length(timeout=2)
+    assert lengths.basis == "floating-point"
+    assert float(lengths.masses[2].lower) == pytest.approx(1 / 8)
+    monkeypatch.setattr(output, "on_terminal", lambda: True)
+    print_lengths(lengths)
+    shown = capsys.readouterr().out
+    assert "(ignoring rounding)" in shown and "proved" not in shown
 
 
 class Caching(FunctionPredictor):

@@ -26,16 +26,14 @@ from rnnwa.model import FIRST_ROW, Children, Stepper
 from rnnwa.numeric.intervals import Interval
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
-from rnnwa.numeric.rounding import SINGLE_UNIT, UNIT, above, below
+from rnnwa.numeric.rounding import SINGLE_UNIT, SMALL, UNIT, above, below
 from rnnwa.numeric.slopes import Boxes, Sloped, point
 
 _LONGEST = 2**15
 _NEAR = 1e-3
 """How closely a run must come back to its state for a ball to be tried."""
 _UP = 1 + 16 * SINGLE_UNIT
-"""Makes up for the rounding of a norm."""
-_LEAST = 1e-100
-"""Added to every norm, so that squares lose nothing that matters to understepper."""
+"""This factor makes up for the rounding of a norm."""
 
 
 class RescaledStepper(Stepper[Any]):
@@ -192,10 +190,10 @@ class Ellipsoid:
 
 
 def _norm(values: Floats) -> float:
-    """At least the Frobenius norm, and so at least the most that a matrix stretches a vector."""
-    return float(np.linalg.norm(values)) * _UP + _LEAST
+    """An upper bound on the Frobenius norm, and so on the spectral norm. `SMALL` covers underflow."""
+    return float(np.linalg.norm(values)) * _UP + SMALL
 
 
 def _column_norms(values: Floats) -> Floats:
-    norms: Floats = np.linalg.norm(values, axis=0, keepdims=True) * _UP + _LEAST
+    norms: Floats = np.linalg.norm(values, axis=0, keepdims=True) * _UP + SMALL
     return norms
