@@ -1,9 +1,13 @@
 """What the algorithms see of a model: an alphabet, and a way to step through its prefixes.
 
-A kind of model subclasses `LanguageModel` and `Stepper`, and fills in their abstract methods. That gives it
-every algorithm in `rnnwa.algorithms`. The other methods are optional capabilities: each has a default that
-is right for any model, and a kind overrides it where it knows a quicker or sharper way. Unless a docstring
-says otherwise, None means that the kind has no such way.
+A new kind of model needs only these, and then has every algorithm in `rnnwa.algorithms`:
+
+    LanguageModel   alphabet, stepper
+    Stepper         start, extend, weight, children
+
+All else is optional. Each optional member has a default that is right for a model with exact, non-negative
+weights, and a kind overrides it where it knows a quicker or sharper way. Unless a docstring says otherwise,
+None means that the kind has no such way. `rnnwa.finite_state` adds what only an automaton can do.
 
 The *weight* of a string is the model's number for exactly that string. The *mass* of a prefix is the total
 weight of the strings that begin with it. docs/glossary.md defines the other terms.
@@ -37,7 +41,7 @@ if TYPE_CHECKING:
     from rnnwa.products.factor import Factor
     from rnnwa.products.model import Product
     from rnnwa.products.pattern import Pattern
-    from rnnwa.spec.records import AutomatonSpec, Spec
+    from rnnwa.spec.records import Spec
     from rnnwa.trees import Derivation
 
 State = TypeVar("State", bound=Sized)
@@ -46,7 +50,7 @@ Use: TypeAlias = Literal["weights", "probabilities", "sampling"]
 """What a stepper in doubles is wanted for. Sampling needs probabilities only to a small absolute error."""
 
 Basis: TypeAlias = Literal["real", "floating-point"]
-"""Whether weights are real numbers as written, or a program's floating-point outputs as they come."""
+"""Whether weights are real numbers as written, or a program's floating-point outputs, rounding and all."""
 
 FIRST_ROW = np.zeros(1, np.int64)
 """The rows of a batch that holds one prefix."""
@@ -81,32 +85,18 @@ class StateKey(NamedTuple):
     """Whether a larger factor makes every completion heavier."""
 
 
-class Comparison(NamedTuple):
-    """What a comparison of two models has proved. Strings are over the union of their alphabets."""
-
-    witness: String | None
-    """A string whose two weights differ. None means that there is none."""
-    first: bool = True
-    """Whether every string before the witness has equal weights."""
-
-
 class Stepper(ABC, Generic[State]):
     """A model in one arithmetic. A `State` is an opaque batch of prefixes of one length, and has a `len`.
 
     Every method runs inside `with stepper.arithmetic:`, and gives that arithmetic's weights.
     """
 
-    batch = 1024
-    """How many prefixes a step should take at once, to be quick in bounded memory."""
-    threads_from = np.inf
-    """Strings with this many symbols in all are scored on two threads. Set it only if that is thread-safe."""
-    work_per_length = 0
-    """The extra `Budget` work of a step for each symbol already read, if steps slow down as prefixes grow."""
-
     def __init__(self, arithmetic: Arithmetic, symbols: int) -> None:
         self.arithmetic = arithmetic
         self.end = symbols
         """The size of the alphabet, and so the column that stands for stopping."""
+
+    # Required
 
     @abstractmethod
     def start(self) -> State:
@@ -123,6 +113,21 @@ class Stepper(ABC, Generic[State]):
     @abstractmethod
     def children(self, state: State, floor: float = -np.inf) -> Children:
         """The prefix masses one symbol further on. Those with a logarithm below `floor` may be left out."""
+
+    # Optional: the sizes of batches
+
+    batch = 1024
+    """How many prefixes a step should take at once, to be quick in bounded memory."""
+    threads_from = np.inf
+    """Strings with this many symbols in all are scored on two threads. Set it only if that is thread-safe."""
+    work_per_length = 0
+    """The extra `Budget` work of a step for each symbol already read, if steps slow down as prefixes grow."""
+
+    def batch_after(self, state: State) -> int:
+        """How many prefixes a step from this state should take at once."""
+        return self.batch
+
+    # Optional: quicker ways to what the four methods above give
 
     def probabilities(self, state: State) -> WeightArray:
         """(batch, symbols + 1): each child's share of its row's mass, with stopping last.
@@ -151,9 +156,7 @@ class Stepper(ABC, Generic[State]):
         """The weights of some strings, if there is a quicker way than stepping through their prefixes."""
         return None
 
-    def batch_after(self, state: State) -> int:
-        """How many prefixes a step from this state should take at once."""
-        return self.batch
+    # Optional: ways to prove that two symbols or two prefixes are tied
 
     def logits_of(self, state: State) -> Array | None:
         """(batch, symbols + 1): the inputs of the softmax, by which a decoder can prove two symbols tied."""
@@ -165,13 +168,30 @@ class Stepper(ABC, Generic[State]):
 
 
 class LanguageModel(ABC):
-    """A weight for every string over an alphabet."""
+    """A weight for every string over an alphabet. Only `alphabet` and `stepper` are required."""
+
+    # Required
 
     alphabet: Alphabet
+
+    @abstractmethod
+    def stepper(self, arithmetic: Arithmetic) -> Stepper[Any]:
+        """The model in one of the arithmetics of `rnnwa.numeric.precision`."""
+
+    # Optional: names and files
+
     spec: "Spec | None" = None
     """The record that the model is saved as, if it has one."""
 
-    # What the weights are like
+    @property
+    def end_marker(self) -> str:
+        """The name under which stopping is shown, which is no symbol."""
+        name = "$"
+        while name in self.alphabet.index:
+            name = f"<{name}>"
+        return name
+
+    # Optional: what the weights are like
 
     basis: Basis = "real"
     """Nothing is called proved unless this is "real"."""
@@ -188,7 +208,7 @@ class LanguageModel(ABC):
     pattern: "Pattern | None" = None
     """The pattern that the model is restricted to. Other strings are no answers, even to a threshold of 0."""
 
-    # What a step costs
+    # Optional: what a step costs
 
     step_work = 25_000
     """About how many units of `Budget` work one symbol of one prefix takes in doubles, in a batch."""
@@ -197,27 +217,11 @@ class LanguageModel(ABC):
     amplifies_error = False
     """Whether a step can enlarge earlier rounding errors, so that intervals may need more limbs."""
 
-    @abstractmethod
-    def stepper(self, arithmetic: Arithmetic) -> Stepper[Any]:
-        """The model in one of the arithmetics of `rnnwa.numeric.precision`."""
-
-    @property
-    def end_marker(self) -> str:
-        """The name under which stopping is shown, which is no symbol."""
-        name = "$"
-        while name in self.alphabet.index:
-            name = f"<{name}>"
-        return name
-
-    def use_device(self, device: str) -> None:
-        """Choose where PyTorch runs the model, before its first use. Other models ignore this."""
-        return
+    # Optional: arithmetic and precision
 
     def prepare_masses(self, arithmetic: Arithmetic, budget: Budget) -> None:
         """Compute within a budget whatever `children` needs. Infinite prefix masses are an `InputError`."""
         return
-
-    # Precision
 
     def checked_steppers(self, use: Use) -> Iterable[Stepper[Any]]:
         """Steppers in doubles, the quickest first, whose results are NaN where rounding may have spoilt them.
@@ -246,20 +250,13 @@ class LanguageModel(ABC):
         """About how many digits and how many terms the exact weight of one of these strings may take."""
         return 0, 0
 
-    # Scoring
-
-    def open_ended(self) -> "LanguageModel | None":
-        """The model with every final weight 1, from which `known_perplexity` takes the weight of one step.
-
-        Without it, a step weighs the probability of its symbol.
-        """
-        return None
+    # Optional: traces
 
     def states_along(self, string: Indices, budget: Budget) -> "Sequence[Mapping[str, Weight]]":
         """The named numbers of the state after each prefix of a string, for a trace."""
         return [{}] * (len(string) + 1)
 
-    # Search
+    # Optional: search
 
     def search_bounds(self, budget: Budget) -> "SearchBounds | None":
         """Bounds on the heaviest completion of a prefix that are sharper than its mass."""
@@ -268,9 +265,9 @@ class LanguageModel(ABC):
     def usual_beam(
         self, width: int, scope: "Scope", budget: Budget, factors: "Sequence[Factor]" = ()
     ) -> list[String] | None:
-        """What the kind's usual beam search ends with, best first, if it does not go symbol by symbol.
+        """The results of the beam search that this kind's decoders use, best first, for `--compare`.
 
-        The factors take part in ranking its prefixes.
+        By default the beam adds one symbol at a time. The `factors` take part in ranking its prefixes.
         """
         return None
 
@@ -282,7 +279,7 @@ class LanguageModel(ABC):
         """The best derivation of each string that has one, if the kind derives its strings by trees."""
         return None
 
-    # Sampling and decoding
+    # Optional: sampling and decoding
 
     def sampler(self, budget: Budget) -> "Sampler | None":
         """A way to draw strings that is quicker than a next-symbol distribution for each step."""
@@ -292,7 +289,7 @@ class LanguageModel(ABC):
         """Named methods that each build a finite graph of all runs under a decoder."""
         return iter(())
 
-    # Total mass
+    # Optional: total mass
 
     def consistency(self, budget: Budget, digits: int, tolerance: Fraction | None) -> "Consistency | None":
         """What the kind's own finders and checkers prove of the total mass."""
@@ -310,59 +307,16 @@ class LanguageModel(ABC):
         """The mass at each length, where it can be found without going through the prefixes."""
         return None
 
-    # Products
+    # Optional: products with a pattern or a second model
 
     def matching(self, pattern: "Pattern", budget: Budget) -> "LanguageModel | None":
         """A model of the same kind in which only the strings that match keep their weights."""
         return None
 
     def with_bonuses(self, bonuses: "Floats", last: float) -> "LanguageModel | None":
-        """A model that bounds each weight times e^last, and times e^bonuses[a] for each of its symbols a."""
-        return None
-
-    def deterministic_automaton(self) -> "AutomatonSpec | None":
-        """The model as an automaton with one path for each string and no negative weight, if it is one.
-
-        It has one initial state and no epsilon arcs, and it may have failure arcs.
-        """
+        """A model whose weights are at least these times e^last, and e^bonuses[a] for each symbol a."""
         return None
 
     def product_bounds(self, product: "Product", budget: Budget) -> "SearchBounds | None":
         """For a product of this model and a factor, sharper bounds than the product of their two bounds."""
-        return None
-
-    # Negative weights
-
-    def negated(self) -> "LanguageModel | None":
-        """A signed model with every sign changed. Without it, nothing bounds the negative weights."""
-        return None
-
-    def reciprocal(self) -> "LanguageModel | None":
-        """If no weight is positive, a model of -1 / weight, which ranks the strings in the same order."""
-        return None
-
-    def absolute_masses(self, budget: Budget) -> Stepper[Any] | None:
-        """A stepper in intervals whose `children` bound a signed model's sums of absolute weights."""
-        return None
-
-    # Comparison
-
-    def compare_exactly(self, other: "LanguageModel", budget: Budget) -> Comparison | None:
-        """Whether another model has the same weights, if the kind can decide that."""
-        return None
-
-    def minus(self, other: "LanguageModel", budget: Budget) -> "LanguageModel | None":
-        """A model of this one's weights minus another's, whose bounds let equal parts cancel."""
-        return None
-
-    # Extraction
-
-    def hankel_basis(
-        self, rng: "np.random.Generator", budget: Budget
-    ) -> tuple[list[String], list[String]] | None:
-        """Prefixes and suffixes on which the Hankel matrix of the weights has its full rank."""
-        return None
-
-    def random_walk(self, rng: "np.random.Generator", length: int) -> "LanguageModel | None":
-        """A model whose samples have about `length` symbols and visit even the states of little weight."""
         return None

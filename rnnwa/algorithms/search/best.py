@@ -29,6 +29,7 @@ from rnnwa.algorithms.search.incumbents import PRINTED_ERROR, Incumbents, Key, S
 from rnnwa.algorithms.search.results import STOPPED, BestStrings, Found, Unbounded, Weigher
 from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.errors import InputError, LimitError
+from rnnwa.finite_state import FiniteStateModel
 from rnnwa.indices import Indices
 from rnnwa.model import LanguageModel
 from rnnwa.numeric.rounding import weight_above
@@ -128,7 +129,7 @@ class _Rounds:
         self._weigher = weigher = Weigher(model)
         # Bounds are on positive weights, so endlessly many negative ones are searched by their reciprocals.
         endless = model.signed and model.basis == "real" and scope.max_len is None and threshold is None
-        reciprocal = model.reciprocal() if endless else None
+        reciprocal = model.reciprocal() if endless and isinstance(model, FiniteStateModel) else None
         model, self._negative = reciprocal or model, reciprocal is not None
         self._model, self._scope, self._top, self._threshold = model, scope, top, threshold
         self._met = met = Shortlist(top, threshold)
