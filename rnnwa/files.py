@@ -19,7 +19,7 @@ from typing import Any
 
 from rnnwa import limits
 from rnnwa.errors import InputError, LimitError, Location
-from rnnwa.signatures import known_format
+from rnnwa.magic_numbers import known_format
 
 PathLike = str | os.PathLike[str]
 

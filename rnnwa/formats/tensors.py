@@ -13,7 +13,7 @@ import numpy as np
 
 from rnnwa.errors import InputError, quoted, suggestion
 from rnnwa.files import check_size
-from rnnwa.signatures import known_format
+from rnnwa.magic_numbers import known_format
 from rnnwa.spec.arrays import Tensors, load_safetensors
 
 _SAVE = "save the model with `torch.save(model.state_dict(), path)`"

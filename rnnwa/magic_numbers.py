@@ -7,7 +7,7 @@ _ZIP = rb"PK\x03\x04.{26}"
 _TO_TORCH = "load its weights into PyTorch modules, and read their state dictionary with `rnnwa import torch`"
 _AS_CSV = "save the table as CSV"
 
-_SIGNATURES = {
+_FORMATS = {
     _OPENFST: "a binary OpenFst automaton; `fstprint` writes the text that `rnnwa import att` reads",
     rb"\x5c\xf3\xb2\x7e|\x5c\x51\x56\0": "an OpenFst archive; run `farextract`, and then `fstprint`",
     rb"\x74\xfb\xb2\x7e": "a binary OpenFst symbol table; `fstprint --save_isymbols` writes one as text",
@@ -38,4 +38,4 @@ _SIGNATURES = {
 
 def known_format(start: bytes) -> str | None:
     """What a file with these first bytes is, and what to do with it. The text follows the words "this is"."""
-    return next((name for pattern, name in _SIGNATURES.items() if re.match(pattern, start, re.DOTALL)), None)
+    return next((name for pattern, name in _FORMATS.items() if re.match(pattern, start, re.DOTALL)), None)
