@@ -54,42 +54,39 @@ def conditioned_batches(
     """
     stepper = _RunProbabilities(model, decoder, event.scope.prefix, budget)
     tree = PrefixTree(model, stepper, event, budget, max_length)
-    size, left, rate, nodes, most = runs_at_once(max_length, len(model.alphabet)), count, 1.0, 0, None
+    size, left, nodes, most = runs_at_once(max_length, len(model.alphabet)), count, 0, None
+    rate = 1.0  # the estimated share of the runs that are accepted
+    tried = accepted = 0  # since the tree was last made deeper
+
+    def renewed() -> Budget:
+        return budget if patience is None else budget.lasting(patience)
+
     try:
-        tree.budget = budget if patience is None else budget.lasting(patience)
+        tree.budget = renewed()
         while left:
-            draws = np.clip(min(1.2 * left / rate, max(2 * left, nodes / 4)), _FEWEST_DRAWS, _MOST_DRAWS)
+            # Spare draws cost far less than another pass.
+            draws = np.clip(min(3 * left / rate, 2 * left + _GROWTH * nodes), _FEWEST_DRAWS, _MOST_DRAWS)
             last = tree.explore(Reservoir(int(draws), rng, with_strings=True))
-            proposed, nodes, most = (
-                last.reservoir.draws(),
-                last.nodes,
-                UP.add(last.found.upper, last.open.upper),
-            )
+            proposed, nodes = last.reservoir.draws(), last.nodes
+            most = UP.add(last.found.upper, last.open.upper)
             if not len(proposed.strings):
-                raise nothing_matches(
-                    f"that matches has a probability above 0 under {decoder}"
-                    if decoder
-                    else "that matches has a probability above 0"
-                )
-            before = left
-            for first in range(0, len(proposed.strings), size):
-                part = proposed.take(np.arange(first, min(first + size, len(proposed.strings))))
-                places = np.argsort(part.finished, kind="stable")
-                waiting, whole = np.split(places, [np.count_nonzero(~part.finished)])
-                runs = continued(
-                    model, part.strings.take(waiting), rng, max_length, decoder, tree.budget, event
-                )
-                runs = Samples.concatenate([runs, part.take(whole)]).take(np.argsort(places))
+                under = f" under {decoder}" if decoder else ""
+                raise nothing_matches(f"that matches has a probability above 0{under}")
+            waiting = np.arange(len(proposed.strings))
+            while left and len(waiting):
+                wanted = max(min(1.2 * left / rate, 2 * left + nodes / 16), _FEWEST_DRAWS)
+                taken, waiting = np.split(waiting, [min(int(wanted), size)])
+                runs = _completed(model, event, proposed.take(taken), rng, max_length, decoder, tree.budget)
                 kept = np.flatnonzero(event.indicator(runs.strings, runs.finished) != 0)[:left]
                 if len(kept):
-                    left -= len(kept)
                     yield runs.take(kept)
-                    tree.budget = budget if patience is None else budget.lasting(patience)
-                if not left:
-                    return
-            rate = (before - left + 0.5) / (len(proposed.strings) + 1)
-            if rate < 0.5 and left / rate > nodes / 2:
-                tree.deepen(last, _GROWTH)
+                    tree.budget = renewed()
+                left, tried, accepted = left - len(kept), tried + len(taken), accepted + len(kept)
+                rate = (accepted + 0.5) / (tried + 1)
+                # A run takes about `_GROWTH` steps, so this compares the runs to come with the next pass.
+                if rate < 0.5 and left / rate > nodes and tried > nodes / 16 and tree.deepen(last, _GROWTH):
+                    tried = accepted = 0
+                    break
     except OutOfTimeError:
         if count - left > 1000 or most is None or rate >= 0.5:
             raise
@@ -99,6 +96,22 @@ def conditioned_batches(
             f"{min(round_up(most, 2), 1):g}; a longer `--timeout` allows more time, and "
             "`rnnwa best-string --match` finds the likeliest"
         ) from None
+
+
+def _completed(
+    model: LanguageModel,
+    event: Event,
+    draws: Samples,
+    rng: np.random.Generator,
+    max_length: int,
+    decoder: Decoder | None,
+    budget: Budget,
+) -> Samples:
+    """The draws in their order, with each prefix among them continued by a run."""
+    order = np.argsort(draws.finished, kind="stable")
+    prefixes, whole = np.split(order, [np.count_nonzero(~draws.finished)])
+    runs = continued(model, draws.strings.take(prefixes), rng, max_length, decoder, budget, event)
+    return Samples.concatenate([runs, draws.take(whole)]).take(np.argsort(order))
 
 
 @dataclass(eq=False)
