@@ -31,7 +31,6 @@ from rnnwa.check.claims import Claim
 from rnnwa.check.paths import path_graph
 from rnnwa.errors import InputError, LimitError
 from rnnwa.indices import Mask
-from rnnwa.model import LanguageModel
 from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.balls import Balls, Enclosure, Rationals, as_fraction
 from rnnwa.numeric.decimals import Rounding
@@ -51,12 +50,8 @@ class Normalized:
     exact: bool
 
 
-def normalized(model: LanguageModel, budget: Budget, rounded: bool = False) -> Normalized:
+def normalized(model: Automaton, budget: Budget, rounded: bool = False) -> Normalized:
     """Exact unless `rounded` is asked for, or the weights are not rational."""
-    if not isinstance(model, Automaton):
-        raise InputError(
-            "this is a network, whose every step is normalised already; `rnnwa consistency` gives its mass"
-        )
     rational = None if rounded else with_rational_weights(model)
     if rational is not None:
         spec = _pushed(rational, _exact_masses(rational, budget), Rationals(), as_fraction)
@@ -190,7 +185,8 @@ def _keeping(
 
 def _mass(spec: AutomatonSpec, budget: Budget) -> Claim:
     # Only the bounds matter, and a tolerance spares the work of telling the mass from 1.
-    return decide(path_graph(spec).trimmed(), budget, 14, Fraction(1, 997))
+    graph = path_graph(spec).trimmed()
+    return decide(graph, budget, 14, Fraction(1, 997), exact=graph.signed)
 
 
 def _has_extreme_logarithm(spec: AutomatonSpec) -> bool:

@@ -81,12 +81,17 @@ def _without_symbols(automaton: Automaton) -> AutomatonSpec:
     return replace(spec, alphabet=Alphabet.of("a"), arcs=summed)
 
 
-def decide(graph: PathGraph, budget: Budget, digits: int, tolerance: Fraction | None = None) -> Consistency:
-    """The first result for a trimmed graph that is decided to `digits` digits, or else the best one."""
+def decide(
+    graph: PathGraph, budget: Budget, digits: int, tolerance: Fraction | None = None, exact: bool = True
+) -> Consistency:
+    """The first result for a trimmed graph that is decided to `digits` digits, or else the best one.
+
+    Unless the `exact` mass is wanted, a large graph is enclosed first, which is many times quicker.
+    """
     decided: list[Consistency] = []
     undecided: list[Consistency] = []
     with suppress(OutOfTimeError):
-        for found in _results(graph, budget, digits):
+        for found in _results(graph, budget, digits, exact or graph.size <= DENSE_BALLS):
             result = within(found, tolerance)
             (undecided if result.verdict == "unknown" else decided).append(result)
             if decided and (_sharp(decided[-1], digits) or len(decided) == _SHARPENINGS):
@@ -113,9 +118,9 @@ def _nothing_found(graph: PathGraph, budget: Budget) -> Consistency:
     return Consistency("unknown", None if graph.signed else Decimal(0), None, reason=reason, method="none")
 
 
-def _results(graph: PathGraph, budget: Budget, digits: int) -> Iterator[Consistency]:
+def _results(graph: PathGraph, budget: Budget, digits: int, exact: bool) -> Iterator[Consistency]:
     rational = rational_graph(graph)
-    if rational:
+    if rational and exact:
         budget.report("solving exactly")
         with suppress(*_FAILURES):
             yield _solution(graph, *exact_masses(rational, budget, patient=False), digits)
