@@ -12,7 +12,7 @@ from rnnwa import Model
 from rnnwa.algorithms.equivalence import equivalence
 from rnnwa.algorithms.exact import exact_weights
 from rnnwa.api.algebra import equivalent, minimize
-from rnnwa.automata.algebra import lumping, modular
+from rnnwa.automata.algebra import lumping, modular, reduction
 from rnnwa.automata.algebra.linear import as_automaton, linear_form
 from rnnwa.automata.algebra.modular import random_witness, reconstructed
 from rnnwa.automata.algebra.reduction import Elimination, densely_reduced, minimal
@@ -121,6 +121,23 @@ def test_large_copies_merge_though_their_vectors_fill_in(monkeypatch):
     rng = random.Random(0)
     document = sparse_document(400, rng)
     assert equivalence(model_from(document), model_from(disguised(document, rng)), Budget(20))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_few_relations_are_found_past_the_dense_limit(seed, monkeypatch):
+    """The states x, y and z are dependent, because only two rows lead to them."""
+    rng = random.Random(seed)
+    document = sparse_document(150, rng)
+    document["arcs"] += [["0", symbol, state, rng.randint(1, 99)] for symbol in "ab" for state in "xyz"]
+    document["arcs"] += [[state, "a", str(rng.randrange(150)), 1] for state in "xyz" for _ in range(3)]
+    model = model_from(document)
+    linear = linear_form(model, Budget())
+    with monkeypatch.context() as patch:
+        patch.setattr(modular, "DENSE_STATES", 0)
+        sparse = densely_reduced(linear, Budget(20))
+    monkeypatch.setattr(reduction, "is_dense", lambda _: True)
+    assert sparse.size == densely_reduced(linear, Budget(20)).size < linear.size
+    assert equivalence(model, as_automaton(sparse, model.alphabet), Budget(20))
 
 
 def test_wrong_classes_are_refused(monkeypatch):

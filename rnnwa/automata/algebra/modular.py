@@ -10,9 +10,11 @@ made twice, and finding nothing proves nothing.
 """
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from flint import fmpq, fmpz
@@ -20,7 +22,7 @@ from flint import fmpq, fmpz
 from rnnwa.alphabet import String
 from rnnwa.automata.algebra.linear import RationalTable
 from rnnwa.budget import Budget
-from rnnwa.indices import Indices, expand_ranges, run_starts
+from rnnwa.indices import Indices, distinct, expand_ranges, run_starts
 from rnnwa.numeric.numbers import Floats
 
 # Residues
@@ -87,14 +89,25 @@ def reconstructed(values: list[int], modulus: int) -> list[fmpq] | None:
 
 DENSE_STATES = 2_500
 DENSE_ENTRIES = 25_000_000
+SPAN_STATES = 20_000
+SPAN_ENTRIES = 2_000_000_000
 
 _PRIME_BITS = 20
-"""A sum of `DENSE_STATES` products of such residues is exact in a double."""
-_ROWS_AT_ONCE = 64
+"""A sum of `SPAN_STATES` products of such residues, each at most half the prime, is exact in a double."""
+_ROWS_AT_ONCE = 512
+
+
+def _entries(linear: RationalTable) -> int:
+    return len(distinct(linear.labels)) * linear.size**2
 
 
 def fits_dense(linear: RationalTable) -> bool:
-    return linear.size <= DENSE_STATES and len(np.unique(linear.labels)) * linear.size**2 <= DENSE_ENTRIES
+    """Whether the matrices can be held whole, as rationals."""
+    return linear.size <= DENSE_STATES and _entries(linear) <= DENSE_ENTRIES
+
+
+def fits_span(linear: RationalTable) -> bool:
+    return linear.size <= SPAN_STATES and _entries(linear) <= SPAN_ENTRIES
 
 
 def is_dense(linear: RationalTable) -> bool:
@@ -106,61 +119,98 @@ def is_dense(linear: RationalTable) -> bool:
 class Span:
     strings: list[String]
     """Shortest first, and closed under prefixes."""
-    pivots: list[int]
+    pivots: Indices
     """States on which the vectors of the strings are independent."""
+    free: Indices
+    """States that take part in no linear relation, so that their unit vectors are in the span."""
 
 
 def modular_span(linear: RationalTable, budget: Budget, rng: np.random.Generator) -> Span:
     """Strings with independent forward vectors. Unless the prime is unlucky, they span all the others."""
     modular = residues(linear, _PRIME_BITS, rng)
-    symbols, labels = np.unique(linear.labels, return_inverse=True)
-    matrices = np.zeros((len(symbols), linear.size, linear.size))
-    matrices[labels, linear.sources, linear.targets] = modular.weights
     echelon = _Echelon(linear.size, modular.prime)
-    start = modular.initial[None].astype(float)
+    symbols, labels = np.unique(linear.labels, return_inverse=True)
+    moves = _side_by_side(linear, labels, echelon.modulo(modular.weights.astype(float)))
+    start = echelon.modulo(modular.initial[None].astype(float))
     strings: list[String] = [()] * len(echelon.add(start))
-    vectors, done = list(start[: len(strings)]), 0
-    while done < len(strings) < linear.size:
+    waiting = deque(start[: len(strings)])
+    while waiting and len(strings) < linear.size:
         budget.check()
-        parents = np.array(vectors[done : done + _ROWS_AT_ONCE // max(len(symbols), 1) + 1])
-        children = echelon.modulo(parents @ matrices).transpose(1, 0, 2).reshape(-1, linear.size)
-        for child in echelon.add(children):
+        done, count = len(strings) - len(waiting), _ROWS_AT_ONCE // max(len(symbols), 1) + 1
+        parents = np.array([waiting.popleft() for _ in range(min(count, len(waiting)))], float)
+        children = (parents @ moves).reshape(-1, linear.size)
+        nonzero = np.flatnonzero(children.any(axis=1))
+        children = echelon.modulo(children[nonzero])
+        taken = echelon.add(children)
+        waiting.extend(children[taken].astype(np.float32))
+        for child in nonzero[taken].tolist():
             parent, label = divmod(child, len(symbols))
             strings.append((*strings[done + parent], int(symbols[label])))
-            vectors.append(children[child])
-        done += len(parents)
-    return Span(strings, echelon.pivots)
+    return Span(strings, echelon.pivots, echelon.pivots[~echelon.rows.any(axis=1)])
+
+
+def _side_by_side(linear: RationalTable, labels: Indices, weights: Floats) -> Any:
+    """The (states, labels · states) matrix of the arcs. It is sparse if it would be large and mostly 0."""
+    shape = linear.size, (labels.max(initial=0) + 1) * linear.size
+    places = linear.sources, labels * linear.size + linear.targets
+    if math.prod(shape) > max(2**21, 32 * len(weights)):
+        from scipy.sparse import csr_array
+
+        return csr_array((weights, places), shape)
+    matrix = np.zeros(shape)
+    matrix[places] = weights
+    return matrix
 
 
 class _Echelon:
-    """Rows modulo a prime, each with 1 at its own pivot and 0 at the others."""
+    """Rows modulo a prime, each with 1 at its own pivot and 0 at the others.
+
+    `rows` holds only the columns that are no pivots. All the work is in matrix products.
+    """
 
     def __init__(self, size: int, prime: int) -> None:
         self._prime = prime
-        self._rows = np.zeros((0, size))
-        self.pivots: list[int] = []
+        self.rows = np.zeros((0, size))
+        self.pivots, self._others = np.arange(0), np.arange(size)
 
     def modulo(self, values: Floats) -> Floats:
-        """Residues of either sign and at most about half the prime, of whole numbers below 2^52."""
-        return np.asarray(values - self._prime * np.rint(values / self._prime))
+        """Residues of either sign and at most about half the prime, of whole numbers below 2^53."""
+        multiples = values / self._prime
+        np.rint(multiples, out=multiples)
+        multiples *= self._prime
+        return np.subtract(values, multiples, out=multiples)
 
-    def add(self, rows: Floats) -> list[int]:
+    def add(self, rows: Floats) -> Indices:
         """Take in those rows that are independent of all before them, and give their numbers."""
-        rows = self.modulo(rows - rows[:, self.pivots] @ self._rows)
-        taken, pivots = [], []
-        for number in np.flatnonzero(rows.any(axis=1)).tolist():
-            if rows[number].any():
-                pivot = int(np.flatnonzero(rows[number])[0])
-                unit = self.modulo(rows[number] * pow(int(rows[number, pivot]), -1, self._prime))
-                rows = self.modulo(rows - np.outer(rows[:, pivot], unit))
-                rows[number] = unit
-                taken.append(number)
-                pivots.append(pivot)
-        old = self._rows[:, pivots].any(axis=1)
-        self._rows[old] = self.modulo(self._rows[old] - self._rows[old][:, pivots] @ rows[taken])
-        self._rows = np.concatenate([self._rows, rows[taken]])
-        self.pivots += pivots
+        rest = rows.take(self._others, axis=1) - rows.take(self.pivots, axis=1) @ self.rows
+        taken, pivots, new = self._reduced(self.modulo(rest))
+        if len(taken):
+            kept = np.delete(np.arange(len(self._others)), pivots)
+            self.rows = self._joined(self.rows.take(kept, 1), self.rows.take(pivots, 1), new.take(kept, 1))
+            self.pivots, self._others = np.append(self.pivots, self._others[pivots]), self._others[kept]
         return taken
+
+    def _reduced(self, rows: Floats) -> tuple[Indices, Indices, Floats]:
+        """The numbers of the rows that are independent of earlier ones, their pivots and echelon form."""
+        numbers = np.flatnonzero(rows.any(axis=1))
+        if len(numbers) == 0:
+            return numbers, numbers, rows[:0]
+        if len(numbers) == 1:
+            row = rows[numbers[0]]
+            pivot = (row != 0).argmax(keepdims=True)
+            return numbers, pivot, self.modulo(row[None] * pow(int(row[pivot[0]]), -1, self._prime))
+        first, second = numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]
+        taken, pivots, upper = self._reduced(rows[first])
+        rest = rows[second]
+        later, later_pivots, lower = self._reduced(self.modulo(rest - rest[:, pivots] @ upper))
+        joined = self._joined(upper, upper[:, later_pivots], lower)
+        return np.concatenate([first[taken], second[later]]), np.concatenate([pivots, later_pivots]), joined
+
+    def _joined(self, upper: Floats, factors: Floats, lower: Floats) -> Floats:
+        """The upper rows less `factors` times the lower rows, and then those. This overwrites `upper`."""
+        changed = np.flatnonzero(factors.any(axis=1))
+        upper[changed] = self.modulo(upper[changed] - factors[changed] @ lower)
+        return np.concatenate([upper, lower])
 
 
 # Witnesses

@@ -4,18 +4,21 @@ An automaton is minimal just when its forward vectors are independent and so are
 (Schützenberger, 1961). Reducing it in one direction and then in the other achieves both. The result may need
 negative weights even if the original has none. There are two ways to reduce.
 
-`Elimination` works on sparse rational vectors (Tzeng, 1992). Strings are taken shortest first and in the
-alphabet's order, and one is extended only if its vector is new. It is near linear where vectors stay sparse,
-as in deterministic automata and most acyclic ones. Where they fill in, their numbers swell.
+`Elimination` works on sparse rational vectors (Tzeng, 1992). A vector is extended only if it is new. For a
+witness, strings are taken shortest first and in the alphabet's order, and otherwise the sparsest vector comes
+first. It is near linear where vectors stay sparse, as in nearly deterministic automata and most acyclic ones.
+Where they fill in, their numbers swell.
 
-`densely_reduced` finds the linear relations between the states modulo more and more primes, until they are
-seen to be rationals. They are accepted only if, exactly, the initial vector obeys them and every matrix keeps
-them. So its cost follows the size of the relations, and not that of the far larger numbers in the vectors.
+`densely_reduced` finds the rank modulo a prime, which is at most the true rank. If the linear relations
+involve few states, elimination then has only those to work on. Otherwise the relations are found modulo more
+and more primes, until they are seen to be rationals. They are accepted only if, exactly, the initial vector
+obeys them and every matrix keeps them. So the cost follows the size of the relations, and not that of the far
+larger numbers in the vectors.
 """
 
 import math
-from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from heapq import heapify, heappop, heappush
 from itertools import groupby
@@ -34,12 +37,19 @@ from rnnwa.automata.algebra.linear import (
     zeros,
 )
 from rnnwa.automata.algebra.lumping import lumped
-from rnnwa.automata.algebra.modular import Span, fits_dense, is_dense, modular_span, primes, reconstructed
+from rnnwa.automata.algebra.modular import (
+    Span,
+    fits_dense,
+    fits_span,
+    is_dense,
+    modular_span,
+    primes,
+    reconstructed,
+)
 from rnnwa.automata.model import Automaton
 from rnnwa.automata.operations import reverse, trim
 from rnnwa.budget import Budget, OutOfTimeError
-from rnnwa.errors import InputError, LimitError
-from rnnwa.model import LanguageModel
+from rnnwa.errors import LimitError
 from rnnwa.numeric.numbers import Objects, object_array
 
 # Minimisation
@@ -48,25 +58,23 @@ from rnnwa.numeric.numbers import Objects, object_array
 _ALTERNATIVE = "`rnnwa extract` finds a small automaton with nearly the same weights"
 
 
-def minimal(model: LanguageModel, budget: Budget) -> Automaton:
-    if not isinstance(model, Automaton):
-        raise InputError(f"this is a network, and minimising one is undecidable; {_ALTERNATIVE}")
+def minimal(automaton: Automaton, budget: Budget) -> Automaton:
     try:
-        linear = linear_form(require_rational(model, _ALTERNATIVE), budget)
+        linear = linear_form(require_rational(automaton, _ALTERNATIVE), budget)
         if not is_dense(linear):
             budget.report("merging states")
             linear = lumped(linear, budget)
         linear = reverse(_reduced(reverse(_reduced(linear, budget)), budget))
     except OutOfTimeError:
         raise LimitError(f"stopped before the minimal automaton was found; {_ALTERNATIVE}") from None
-    return as_automaton(linear, model.alphabet)
+    return as_automaton(linear, automaton.alphabet)
 
 
 def _reduced(linear: RationalTable, budget: Budget) -> RationalTable:
     budget.report(f"reducing {linear.size:,} states")
     if not is_dense(linear):
         with suppress(FillInError):
-            return trim(Elimination(linear, budget, patient=not fits_dense(linear)).reduced())
+            return trim(Elimination(linear, budget, patient=not fits_span(linear)).reduced())
     return trim(densely_reduced(linear, budget))
 
 
@@ -84,7 +92,7 @@ class Elimination:
     def __init__(self, linear: RationalTable, budget: Budget, patient: bool) -> None:
         """Unless it is `patient`, this gives up once its work is many times the automaton's size."""
         self._linear, self._budget = linear, budget
-        self._allowance = math.inf if patient else 30_000 + 15 * linear.size + 2 * len(linear.sources)
+        self._allowance = math.inf if patient else 30_000 + 15 * linear.size + 4 * len(linear.sources)
         self._arcs: list[list[tuple[int, int, fmpq]]] = [[] for _ in range(linear.size)]
         columns = (linear.sources, linear.labels, linear.targets, linear.weights)
         for source, label, target, weight in zip(*(column.tolist() for column in columns), strict=True):
@@ -98,7 +106,7 @@ class Elimination:
 
     def witness(self) -> String | None:
         """The first string whose weight is not 0, if there is one."""
-        for number, vector in enumerate(self._grow()):
+        for number, vector in enumerate(self._grow(sparsest_first=False)):
             # What was subtracted from the vector comes from earlier strings, and those weigh 0.
             if self._stop(vector):
                 symbols = []
@@ -108,10 +116,14 @@ class Elimination:
                 return tuple(reversed(symbols))
         return None
 
-    def reduced(self) -> RationalTable:
-        """An automaton with the same weights and independent forward vectors. It may be the one given."""
+    def reduced(self, free: Iterable[int] = ()) -> RationalTable:
+        """An automaton with the same weights and independent forward vectors. It may be the one given.
+
+        The unit vectors of the `free` states are taken to be in the span. If one is not, the weights are
+        still the same, but the vectors are not independent.
+        """
         linear = self._linear
-        if sum(1 for _ in self._grow()) == linear.size:
+        if sum(1 for _ in self._grow(sparsest_first=True, free=free)) == linear.size:
             return linear
         # With 0 at every other pivot too, a vector's coordinates are its own entries at the pivots.
         for pivot, number in reversed(self._pivots.items()):
@@ -132,12 +144,14 @@ class Elimination:
             linear.symbols, linear.initial[list(self._pivots)], sources, labels, targets, weights, final
         )
 
-    def _grow(self) -> Iterator[Vector]:
+    def _grow(self, sparsest_first: bool, free: Iterable[int] = ()) -> Iterator[Vector]:
         """Add vectors to the basis until it spans the space, and give each as it is added."""
         initial = self._linear.initial
-        waiting = deque([(-1, -1, {state: initial[state] for state in support(initial).tolist()})])
+        starts = [{state: fmpq(1)} for state in free]
+        starts.append({state: initial[state] for state in support(initial).tolist()})
+        waiting = [(0, -1, number, vector) for number, vector in enumerate(starts)]
         while waiting and len(self._basis) < self._linear.size:
-            parent, symbol, vector = waiting.popleft()
+            _, parent, symbol, vector = heappop(waiting)
             if vector := self._remainder(vector):
                 pivot = max(vector)
                 vector = {state: weight / vector[pivot] for state, weight in vector.items()}
@@ -145,7 +159,8 @@ class Elimination:
                 self._basis.append(vector)
                 self._origins.append((parent, symbol))
                 yield vector
-                waiting.extend((number, symbol, moved) for symbol, moved in self._successors(vector))
+                for symbol, moved in self._successors(vector):
+                    heappush(waiting, (len(moved) if sparsest_first else 0, number, symbol, moved))
 
     def _remainder(self, vector: Vector) -> Vector:
         """What is left when multiples of the basis have cleared every pivot. It uses up its argument."""
@@ -195,7 +210,14 @@ def densely_reduced(linear: RationalTable, budget: Budget) -> RationalTable:
         span = modular_span(linear, budget, rng)
         if len(span.strings) == linear.size:
             return linear
-        if span.strings:
+        if not is_dense(linear) and len(span.free):
+            with suppress(FillInError):
+                sparse = Elimination(linear, budget, patient=not fits_dense(linear)).reduced(
+                    span.free.tolist()
+                )
+                if sparse.size == len(span.strings):  # no automaton of this span can have fewer states
+                    return sparse
+        if span.strings and fits_dense(linear):
             restriction = _Restriction(linear, span, budget)
             if (reduced := restriction.checked(restriction.relations(rng))) is not None:
                 return reduced
