@@ -1,4 +1,4 @@
-"""The beam of `--compare` on a CTC matrix: `beam`, within the limits and factors of the exact search."""
+"""The baseline of `--compare` on a CTC matrix: a beam search under the same options as the exact search."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -11,7 +11,7 @@ from rnnwa import limits
 from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.alphabet import String
 from rnnwa.budget import Budget
-from rnnwa.ctc.beam import GuidedTree, PrefixTree, frame_beam
+from rnnwa.ctc.beam import GuidedTrie, PrefixTrie, frame_beam
 from rnnwa.errors import LimitError
 from rnnwa.indices import Indices
 from rnnwa.numeric.arithmetic import WeightArray
@@ -26,18 +26,18 @@ def decode(logs: Floats, width: int, scope: Scope, factors: Sequence[Factor], bu
     symbols = logs.shape[1] - 1
     if width * symbols > limits.FRAME_BEAM:
         raise LimitError(f"the width times the tokens is past the limit of {limits.FRAME_BEAM:,}")
-    tree = PrefixTree(symbols)
+    trie = PrefixTrie(symbols)
     if factors or scope != Scope():
         # With no room for more symbols, a word model's bounds hold only the bonuses that have been earned.
         guides = [
             factor.bounds(Scope(max_len=0 if isinstance(factor, Rescoring) else None), budget)
             for factor in factors or [of_scope(Scope(), symbols)]
         ]
-        tree = GuidedTree(symbols, scope, _Together(guides), budget)
-    return frame_beam(logs, tree, width, 1, budget).strings
+        trie = GuidedTrie(symbols, scope, _FactorProduct(guides), budget)
+    return frame_beam(logs, trie, width, 1, budget).strings
 
 
-class _Together(FactorStepper[list[Any]]):
+class _FactorProduct(FactorStepper[list[Any]]):
     """The product of some factors."""
 
     def __init__(self, parts: list[FactorStepper[Any]]) -> None:

@@ -1,7 +1,8 @@
 """The prefix beam search of CTC decoders (Hannun et al., 2014), which finds good strings and proves nothing.
 
-`algorithms.beam` compares prefixes of one length. This compares prefixes after one number of frames, which
-needs no estimate of the frames to come.
+`algorithms.beam` compares prefixes of one length. This beam compares prefixes after one number of frames, so
+it needs no estimate of the frames to come. It is the baseline of `--compare`, and it supplies good strings
+where the exact search has too many prefixes.
 Cost: the width times the tokens that matter, for each frame.
 """
 
@@ -22,13 +23,13 @@ from rnnwa.numeric.rounding import SLACK
 from rnnwa.products.factor import FactorStepper
 
 _LEAST_SYMBOLS = 64
-"""The likeliest symbols of a frame that even a narrow beam tries, since a factor may favour any of them."""
+"""Even a narrow beam tries this many symbols of each frame, since a factor may favour an unlikely one."""
 _REMEMBERED = 2**19
-"""After so many prefixes, one that comes back to the beam may get a new number."""
+"""Only this many prefixes are remembered. An older one that comes back to the beam gets a new number."""
 
 
-class PrefixTree:
-    """A number for each prefix that has been met. The empty prefix is 0."""
+class PrefixTrie:
+    """It numbers the prefixes that the beam has met. The empty prefix is 0."""
 
     def __init__(self, symbols: int) -> None:
         self._size = symbols
@@ -52,39 +53,39 @@ class PrefixTree:
             backward.append(symbol)
         return tuple(reversed(backward))
 
-    def favours(self, numbers: Indices, symbols: Indices) -> Floats:
+    def child_scores(self, numbers: Indices, symbols: Indices) -> Floats:
         """(prefixes, symbols): what is added to the log mass of each child, to rank it."""
         return np.zeros((len(numbers), len(symbols)))
 
-    def endings(self, numbers: Indices) -> Floats:
+    def end_scores(self, numbers: Indices) -> Floats:
         """(prefixes,): what is added to the log weight of each prefix as a whole string, to rank it."""
         return np.zeros(len(numbers))
 
 
-class GuidedTree(PrefixTree):
-    """A tree whose prefixes keep to a scope, and are ranked with the bounds of a factor."""
+class GuidedTrie(PrefixTrie):
+    """A trie whose prefixes keep to a scope, and are ranked with the bounds of a factor."""
 
     def __init__(self, symbols: int, scope: Scope, factor: FactorStepper[Any], budget: Budget) -> None:
         """The factor starts from the empty prefix."""
         super().__init__(symbols)
         self._scope, self._factor, self._budget = scope, factor, budget
         self._known = {0: self._entry(factor.start(), 0)}
-        """The factor's state, the length and the favours of each prefix that was in the beam of late."""
+        """The factor's state, the length and the `child_scores` of each prefix in the last beam."""
 
     def _entry(self, state: Any, length: int) -> tuple[Any, int, Floats]:
         self._budget.check()
         symbols, prefix = np.arange(self._size), self._scope.prefix
-        favours = self._factor.upper(state, 0 * symbols, symbols, -np.inf).clip(max=1e9)
+        guide_scores = self._factor.upper(state, 0 * symbols, symbols, -np.inf).clip(max=1e9)
         if length == self._scope.max_len:
-            favours[:] = -np.inf
+            guide_scores[:] = -np.inf
         elif length < len(prefix):
-            favours[symbols != prefix[length]] = -np.inf
-        return state, length, favours
+            guide_scores[symbols != prefix[length]] = -np.inf
+        return state, length, guide_scores
 
-    def favours(self, numbers: Indices, symbols: Indices) -> Floats:
+    def child_scores(self, numbers: Indices, symbols: Indices) -> Floats:
         return np.array([entry[2] for entry in self._entries(numbers)])[:, symbols]
 
-    def endings(self, numbers: Indices) -> Floats:
+    def end_scores(self, numbers: Indices) -> Floats:
         return np.array(
             [
                 self._factor.weight(state, FIRST_ROW).lower[0] if length >= self._scope.min_len else -np.inf
@@ -105,7 +106,7 @@ class GuidedTree(PrefixTree):
         return [known[number] for number in numbers.tolist()]
 
 
-class Guesses(NamedTuple):
+class BeamResult(NamedTuple):
     strings: list[String]
     """The likeliest first."""
     reached: Floats
@@ -113,14 +114,14 @@ class Guesses(NamedTuple):
 
 
 def frame_beam(
-    logs: Floats, tree: PrefixTree, width: int, count: int, budget: Budget, spread: float = math.inf
-) -> Guesses:
-    """The best `count` strings of a beam, which also drops what is `spread` below its best log score.
+    logs: Floats, trie: PrefixTrie, width: int, count: int, budget: Budget, spread: float = math.inf
+) -> BeamResult:
+    """The best `count` strings of a beam, which also drops prefixes `spread` below its best log score.
 
     The last column of `logs` is the blank.
     """
     numbers, parents, last = np.zeros(1, np.int64), np.full(1, -1), np.full(1, -1)
-    in_blank, in_symbol, total, favours = np.zeros(1), np.full(1, -np.inf), np.zeros(1), np.zeros(1)
+    in_blank, in_symbol, total, guide_scores = np.zeros(1), np.full(1, -np.inf), np.zeros(1), np.zeros(1)
     reached = np.zeros(len(logs) + 1)
     for frame, row in enumerate(logs, 1):
         budget.spend(3 * STEP + 20 * width * min(width, len(row)))
@@ -138,19 +139,19 @@ def frame_beam(
         known, columns = np.nonzero(last[children, None] == symbols)
         entering[places[known], columns] = -np.inf
 
-        favours, size = np.append(favours, tree.favours(numbers, symbols)), len(numbers)
-        scores = np.append(np.logaddexp(in_symbol, paused), entering) + favours
+        guide_scores, size = np.append(guide_scores, trie.child_scores(numbers, symbols)), len(numbers)
+        scores = np.append(np.logaddexp(in_symbol, paused), entering) + guide_scores
         if not len(chosen := np.flatnonzero(scores > scores.max() - spread)):
-            return Guesses([], np.full(len(reached), -np.inf))
+            return BeamResult([], np.full(len(reached), -np.inf))
         if len(chosen) > width:
             chosen = np.sort(chosen[np.argpartition(scores[chosen], -width)[-width:]])
         kept, (rows, columns) = chosen[chosen < size], np.divmod(chosen[chosen >= size] - size, len(symbols))
         parents, last = np.append(parents[kept], numbers[rows]), np.append(last[kept], symbols[columns])
-        numbers = np.append(numbers[kept], tree.extend(numbers[rows], symbols[columns]))
+        numbers = np.append(numbers[kept], trie.extend(numbers[rows], symbols[columns]))
         in_symbol = np.append(in_symbol[kept], entering[rows, columns])
         in_blank = np.append(paused[kept], np.full(len(rows), -np.inf))
-        total, favours = np.logaddexp(in_symbol, in_blank), favours[chosen]
+        total, guide_scores = np.logaddexp(in_symbol, in_blank), guide_scores[chosen]
         reached[frame] = total.max() - frame * SLACK * (abs(total.max()) + 100)
-    scores = total + tree.endings(numbers)
+    scores = total + trie.end_scores(numbers)
     best = np.argsort(-scores)[: min(count, np.count_nonzero(scores > -np.inf))]
-    return Guesses(list(dict.fromkeys(map(tree.string, numbers[best].tolist()))), reached)
+    return BeamResult(list(dict.fromkeys(map(trie.string, numbers[best].tolist()))), reached)

@@ -20,11 +20,11 @@ from rnnwa.algorithms.search.incumbents import SYMBOL, Incumbents, one_prefix
 from rnnwa.alphabet import String, Strings
 from rnnwa.budget import Budget
 from rnnwa.ctc.backward import Completions, completions, constrained_completions
-from rnnwa.ctc.beam import GuidedTree, PrefixTree, frame_beam
+from rnnwa.ctc.beam import GuidedTrie, PrefixTrie, frame_beam
 from rnnwa.ctc.constraints import constraint_of
 from rnnwa.ctc.forward import Frames
 from rnnwa.ctc.stepper import Alignments, CtcStepper
-from rnnwa.ctc.sweep import WIDEST, Outcome, Sweep, TooManyPrefixesError
+from rnnwa.ctc.sweep import WIDEST, Sweep, SweepResult, TooManyPrefixesError
 from rnnwa.indices import Indices, starts_run
 from rnnwa.model import Children, Stepper
 from rnnwa.numeric.intervals import Intervals
@@ -33,6 +33,7 @@ from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.rounding import SLACK, above, log_times_above
 from rnnwa.products.bounds import ProductBound
 from rnnwa.products.pattern import Pattern
+from rnnwa.products.scopes import of_scope
 
 if TYPE_CHECKING:
     from rnnwa.ctc.model import BestAlignments, Ctc
@@ -40,17 +41,19 @@ if TYPE_CHECKING:
 _FIRST_SPREAD = math.log(20)
 """How far below the best bound the first sweep looks. It has a proof if the bound is no looser than that."""
 _FIRST_ROOM, _ROOM = 2**19, 2**23
-"""The masses that the first sweep may hold at once, and those of the later ones."""
+"""How many masses the first sweep may hold at once, and how many the later ones may."""
 _BELOW = 0.02
-"""How far below the incumbents' log weight a floor is put, for what the windows lose."""
-_BEAM, _WIDE_BEAM, _GUESSES = 100, 1024, 16
+"""A sweep's floor is this far below the best log weights known, to allow for what its windows lose."""
+_BEAM, _WIDE_BEAM, _BEAM_STRINGS = 100, 1024, 16
 _NODES = 20
-"""The prefixes of branch and bound before the wide beam, for each frame and each string asked for."""
+"""Branch and bound expands this many prefixes for each frame and each result before the wide beam runs."""
 _LONG = 2000
-"""From so many frames on, a sweep may be stopped, so the string of the best alignment is offered first."""
+"""From this many frames on, a sweep may be stopped, so the string of the best alignment is offered first."""
 
 
 class CtcBounds(SearchBounds):
+    """The stages of the search in the real semiring: sweeps, then branch and bound, then a wide beam."""
+
     wants_estimate = False
     model: "Ctc"
 
@@ -72,7 +75,7 @@ class CtcBounds(SearchBounds):
     def stages(
         self, scope: Scope, incumbents: Incumbents, estimate: Estimate | None = None
     ) -> Iterator[Stage]:
-        logs, nothing = self._frames.logs, _Nothing(self._symbols)
+        logs, nothing = self._frames.logs, _NoStrings(self._symbols)
         if scope.min_len > len(logs):
             yield Stage(nothing)
             return
@@ -87,7 +90,7 @@ class CtcBounds(SearchBounds):
         yield Stage(bound, dive=0)
 
     def _sweeps(self, scope: Scope, incumbents: Incumbents) -> Iterator[float]:
-        """Offer ever more strings. Each bound that is given holds for all others in scope."""
+        """Run sweeps with ever lower floors, and yield bounds on the strings that they have not offered."""
         constraint = constraint_of(scope, self._pattern, len(self._frames.logs), self._symbols)
         if constraint is not None:
             table = constrained_completions(self._frames, constraint, self.budget)
@@ -127,19 +130,20 @@ class CtcBounds(SearchBounds):
             return *self._beam(scope, incumbents), math.inf
         return self._offer(outcome.strings, scope, incumbents), outcome.reached, outcome.unseen
 
-    def _sweep(self, table: Completions, top: int, room: int, floor: float, spread: float) -> Outcome:
+    def _sweep(self, table: Completions, top: int, room: int, floor: float, spread: float) -> SweepResult:
         outcome = Sweep(table, top, self._margin, room, self.budget).run(floor, spread)
         if self._margin < 8 * outcome.error:
             self._margin = 16 * outcome.error
         return outcome
 
     def _beam(self, scope: Scope, incumbents: Incumbents, width: int = _BEAM) -> tuple[float, Floats]:
-        tree = PrefixTree(self._symbols)
+        """Offer a beam's strings, and give the best log weight and the masses that the beam reached."""
+        trie = PrefixTrie(self._symbols)
         if self._pattern or scope != Scope():
-            pattern = self._pattern or _everything(self._symbols)
-            tree = GuidedTree(self._symbols, scope, pattern.bounds(Scope(), self.budget), self.budget)
-        count = _GUESSES if len(self._frames.logs) < _LONG else 1
-        strings, reached = frame_beam(self._frames.logs, tree, width, count, self.budget)
+            pattern = self._pattern or of_scope(Scope(), self._symbols)
+            trie = GuidedTrie(self._symbols, scope, pattern.bounds(Scope(), self.budget), self.budget)
+        count = _BEAM_STRINGS if len(self._frames.logs) < _LONG else 1
+        strings, reached = frame_beam(self._frames.logs, trie, width, count, self.budget)
         return self._offer(strings, scope, incumbents), reached
 
     def _offer(self, strings: list[String], scope: Scope, incumbents: Incumbents) -> float:
@@ -163,7 +167,7 @@ class AlignmentBounds(SearchBounds):
             best = frames.bounds(one_prefix(greedy), self.budget)
             others = best.upper[0] - (firsts - seconds).min(initial=1)
             error = best.upper[0] - best.lower[0]
-            yield Stage(_Nothing(len(self.model.alphabet)), cutoff=float(above(others, error)))
+            yield Stage(_NoStrings(len(self.model.alphabet)), cutoff=float(above(others, error)))
         yield Stage(next(self.steppers(scope)), beam=1, dive=limits.SEARCHED_LENGTH)
 
 
@@ -196,13 +200,8 @@ def _offer(
     return best
 
 
-def _everything(symbols: int) -> Pattern:
-    zero = np.zeros(1, np.int64)
-    return Pattern(zero.repeat(symbols), zero, zero, np.array([True, False]))
-
-
-class _Nothing(Stepper[range]):
-    """The bound of a stage whose strings have been offered already, so that only its cutoff is left."""
+class _NoStrings(Stepper[range]):
+    """A stepper with no strings. It serves a stage that only reports a cutoff for the strings not offered."""
 
     def __init__(self, symbols: int) -> None:
         super().__init__(Intervals(), symbols)
@@ -221,7 +220,7 @@ class _Nothing(Stepper[range]):
 
 
 @dataclass(frozen=True, eq=False)
-class _Earned(Alignments):
+class _BonusAlignments(Alignments):
     bonus: Floats
     """At least the sum of the bonuses of each prefix's symbols."""
 
@@ -251,19 +250,19 @@ class BestCompletions(CtcStepper):
         self._error = error + (self._frames + 1000) * SLACK
 
     def start(self) -> Alignments:
-        state: Alignments = _Earned(**vars(super().start()), bonus=np.zeros(1))
+        state: Alignments = _BonusAlignments(**vars(super().start()), bonus=np.zeros(1))
         for symbol in self._prefix:
             self._budget.check()
             state = self.run(state, np.array([symbol]))
         return state
 
     def extend(self, state: Alignments, rows: Indices, symbols: Indices) -> Alignments:
-        assert isinstance(state, _Earned)
+        assert isinstance(state, _BonusAlignments)
         bonus = log_times_above(state.bonus[rows], self._bonuses[symbols])
-        return _Earned(**vars(super().extend(state, rows, symbols)), bonus=bonus)
+        return _BonusAlignments(**vars(super().extend(state, rows, symbols)), bonus=bonus)
 
     def children(self, state: Alignments, floor: float = -np.inf) -> Children:
-        assert isinstance(state, _Earned)
+        assert isinstance(state, _BonusAlignments)
         total, in_blank = (part.upper[:-1].T + self._peaks for part in (state.total, state.in_blank))
         top = total.max(axis=1, initial=-np.inf, keepdims=True)
         sums = _shares(total, top) @ self._shares

@@ -1,4 +1,4 @@
-"""A scope and a pattern as one small deterministic automaton, whose states the backward bound can take in."""
+"""A scope and a pattern as one small deterministic automaton. `backward` gives each of its states a bound."""
 
 from typing import NamedTuple
 

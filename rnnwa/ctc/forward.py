@@ -4,7 +4,8 @@ Result: each log weight, with a proved bound on its error.
 Method: the frames are taken in order, in logarithms. An alignment is dropped once its mass, times a bound on
 what the frames still to come can give it, is negligible beside the weight. A first pass in a narrow band
 gives a lower bound on that weight. A second pass, if one is needed, takes its bound from `backward`.
-Cost: the frames times the band, which widens with the looseness of that bound.
+Cost: the frames times the band, which widens with the looseness of that bound. For a likely transcript the
+band is narrow. In a flat matrix it holds most of the string, as the plain forward algorithm does.
 """
 
 import math
@@ -27,7 +28,7 @@ from rnnwa.numeric.wide import Wide
 _STRIDE = 32
 """The frames between two changes of the band and the scale."""
 _NEGLIGIBLE = 60.0
-"""How far below the log weight an alignment is dropped. A trillion of those are below `UNIT` times 100."""
+"""An alignment this far below the log weight is dropped. A trillion of them are worth under 100 roundings."""
 _FIRST_BAND = 150.0
 """How far below the heaviest alignment so far the first pass looks."""
 _BLOCK = 2**15
@@ -35,12 +36,11 @@ _BLOCK = 2**15
 
 
 class Frames:
-    """A matrix as logarithms in doubles."""
+    """A CTC matrix as logarithms in doubles, with the weights and bounds that have been found from it."""
 
     def __init__(self, spec: CtcSpec, semiring: Semiring = REAL) -> None:
         self.semiring = semiring
-        matrix, (frames, width) = spec.matrix, spec.matrix.shape
-        order = np.append(np.delete(np.arange(width), spec.blank), spec.blank)
+        matrix, frames, order = spec.matrix, len(spec.matrix), spec.blank_last
         values = (matrix.values if matrix.binary else matrix.floats)[:, order].astype(float, order="C")
         rounded, sums = 0.0, np.zeros(frames)
         with np.errstate(all="ignore"):
@@ -86,10 +86,17 @@ class Frames:
         """Proved bounds on the log weights of some strings of one length."""
         logs = self.log_weights(strings, budget)
         self._known.update(zip(keys_of(strings), logs.tolist(), strict=True))
-        # A mass that matters is at least the weight, less the negligible, and so its logarithm is limited.
-        sizes = np.abs(np.where(logs > -np.inf, logs, 0)) + 2 * (_NEGLIGIBLE + self.surplus[0])
-        errors = self.error + (len(self.logs) + 4) * 8 * UNIT * sizes
+        errors = self.rounding_error(np.where(logs > -np.inf, logs, 0), 2 * (len(self.logs) + 4))
         return LogBounds(logs - errors, logs + errors)
+
+    def rounding_error(self, logs: Floats, roundings: int) -> Floats:
+        """A bound on the error of log weights that took this many operations along each alignment.
+
+        A mass matters only within `_NEGLIGIBLE` of the weight, which limits the size of its logarithm.
+        """
+        sizes = np.abs(logs) + 2 * (_NEGLIGIBLE + self.surplus[0])
+        errors: Floats = self.error + roundings * 4 * UNIT * sizes
+        return errors
 
 
 def _banded(

@@ -15,7 +15,7 @@ from rnnwa.algorithms.search.bounds import Estimate, Scope, SearchBounds, Stage
 from rnnwa.algorithms.search.incumbents import Incumbents, one_prefix
 from rnnwa.budget import Budget
 from rnnwa.ctc.backward import constrained_completions
-from rnnwa.ctc.beam import GuidedTree, frame_beam
+from rnnwa.ctc.beam import GuidedTrie, frame_beam
 from rnnwa.ctc.bounds import BestCompletions
 from rnnwa.ctc.constraints import Constraint
 from rnnwa.ctc.lexicon import Lexicon
@@ -31,10 +31,10 @@ if TYPE_CHECKING:
 _BEAMS = ((16, 10.0), (128, 16.0), (1024, 24.0))
 """The width of each beam in turn, and how far below its best log score it looks."""
 _NODES = 40
-"""The prefixes of branch and bound after a beam, for each place in that beam."""
-_GUESSES = 16
+"""After a beam, branch and bound expands this many prefixes for each unit of the beam's width."""
+_BEAM_STRINGS = 16
 _FIRST_NODES = 300
-"""The prefixes for each frame within which the bound of `words` should have a proof, before any beam."""
+"""Under the bound of `words`, branch and bound expands this many prefixes a frame before any beam runs."""
 
 
 class FusionBounds(SearchBounds):
@@ -72,9 +72,9 @@ class FusionBounds(SearchBounds):
             yield Stage(bound, _FIRST_NODES * len(frames.logs), beam=8, dive=len(frames.logs))
         # With no room for more symbols, the factor's bounds hold only the bonuses that have been earned.
         guide = self._factor.bounds(Scope(max_len=0), self.budget)
-        tree = GuidedTree(len(self.model.alphabet), scope, guide, self.budget)
+        trie = GuidedTrie(len(self.model.alphabet), scope, guide, self.budget)
         for width, spread in _BEAMS:
-            for string in frame_beam(frames.logs, tree, width, _GUESSES, self.budget, spread).strings:
+            for string in frame_beam(frames.logs, trie, width, _BEAM_STRINGS, self.budget, spread).strings:
                 state, prefixes = guide.start(), one_prefix(string)
                 for symbol in string:
                     state = guide.extend(state, FIRST_ROW, np.array([symbol]))

@@ -35,6 +35,8 @@ class Following(NamedTuple):
 
 
 class Lexicon:
+    """The word model's arcs and chains as arrays. `fallbacks` has the target of each state's failure arc."""
+
     def __init__(self, spec: AutomatonSpec, factor: Rescoring, spellings: dict[int, tuple[int, ...]]) -> None:
         """`spellings` has the letters of each word that can be spelt."""
         arcs, states, scale, bonus = spec.arcs, len(spec.states), float(factor.scale), float(factor.bonus)
@@ -63,11 +65,8 @@ class Lexicon:
             if len(self.levels) > limits.NGRAM_ORDER:
                 break
 
-        self.finals, self.final_sizes, own = (
-            np.full(states, -np.inf),
-            np.zeros(states),
-            np.zeros(states, bool),
-        )
+        self.finals, self.final_sizes = np.full(states, -np.inf), np.zeros(states)
+        own = np.zeros(states, bool)
         self.finals[spec.final.states], own[spec.final.states] = logs_of(spec.final.weights), True
         self.final_sizes[own] = np.abs(self.finals[own]) + self.least_size
         for rows in (rows[~own[rows]] for rows in self.levels):
@@ -114,10 +113,10 @@ class Lexicon:
             return None
         lexicon = Lexicon(spec, factor, spellings)
         gains = lexicon.logs, lexicon.finals, lexicon.fallback_logs * len(lexicon.levels)
-        tame = all((logs <= _LARGEST_GAIN).all() for logs in gains)
+        finite = all((logs <= _LARGEST_GAIN).all() for logs in gains)
         small = len(lexicon.targets) - lexicon.first_open <= _MOST_OPEN_CHAINS
         shallow = len(lexicon.levels) <= limits.NGRAM_ORDER
-        return lexicon if tame and small and shallow and len(lexicon.logs) else None
+        return lexicon if finite and small and shallow and len(lexicon.logs) else None
 
     def following(self, state: int) -> Following:
         path, log, size = [], 0.0, self.least_size

@@ -19,7 +19,6 @@ from rnnwa.errors import InputError
 from rnnwa.indices import Indices
 from rnnwa.model import LanguageModel
 from rnnwa.numeric.numbers import Floats
-from rnnwa.numeric.rounding import UNIT
 from rnnwa.products.minimal import DEAD
 from rnnwa.products.model import Matches
 from rnnwa.products.pattern import Pattern
@@ -31,8 +30,6 @@ if TYPE_CHECKING:
 
 _EXACT_CELLS, _BALL_CELLS = 2**11, 2**19
 """The most states times entries that are summed in rationals, and in balls. Doubles take the rest."""
-_NEGLIGIBLE = 60.0
-"""The log of a factor by which a term is too small for its error to matter."""
 
 
 def remaining_masses(
@@ -87,9 +84,8 @@ class CtcMatches(Matches):
                 tables = remaining_masses(rows, self._constraint, ends, np.add, np.multiply, budget)
                 mass = deque(tables, 1)[0][0, -1]
             elif (log := deque(self._log_masses(budget), 1)[0][0, -1]) > -np.inf:
-                size = abs(log) + 2 * (_NEGLIGIBLE + frames.surplus[0])
                 roundings = (len(frames.logs) + 1) * (len(self.alphabet) + 8)
-                mass = arb(log, frames.error + 4 * UNIT * roundings * size).exp()
+                mass = arb(log, float(frames.rounding_error(log, roundings))).exp()
             else:
                 mass = balls.zero
             claim = finite_claim(fmpq(0) if mass == 0 else mass, digits)

@@ -27,6 +27,10 @@ _MOST_DECIMAL_ERROR = 1e-11
 """Logits that are written as large decimals may lose more than this to doubles, so they go to balls."""
 
 
+def _step_work(spec: CtcSpec) -> int:
+    return 25_000 + 20 * spec.matrix.size
+
+
 def _in_doubles(spec: CtcSpec, frames: Frames) -> list[Stepper[Any]]:
     """Nothing cancels in sums of probabilities, so doubles need no check."""
     if not spec.matrix.binary and frames.error > _MOST_DECIMAL_ERROR:
@@ -40,7 +44,7 @@ class Ctc(LanguageModel):
     def __init__(self, spec: CtcSpec) -> None:
         self.spec, self.alphabet = spec, spec.alphabet
         self.rational_weights = not spec.logits
-        self.step_work = 25_000 + 20 * spec.matrix.size
+        self.step_work = _step_work(spec)
 
     @cached_property
     def frames(self) -> Frames:
@@ -123,7 +127,7 @@ class BestAlignments(LanguageModel):
 
     def __init__(self, spec: CtcSpec) -> None:
         self._spec, self.alphabet = spec, spec.alphabet
-        self.step_work = 25_000 + 20 * spec.matrix.size
+        self.step_work = _step_work(spec)
 
     @cached_property
     def frames(self) -> Frames:

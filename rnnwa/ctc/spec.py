@@ -8,6 +8,7 @@ import numpy as np
 from rnnwa import limits
 from rnnwa.alphabet import Alphabet
 from rnnwa.errors import InputError, LimitError
+from rnnwa.indices import Indices
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.arrays import ArrayWriter
 from rnnwa.spec.expressions import on_scale
@@ -28,6 +29,11 @@ class CtcSpec(Spec):
     matrix: Numbers
     logits: bool
     """Whether each row goes through a softmax, in which minus infinity stands for 0."""
+
+    @property
+    def blank_last(self) -> Indices:
+        """The matrix's columns in the order that the algorithms use: the symbols, and then the blank."""
+        return np.append(np.delete(np.arange(self.matrix.shape[1]), self.blank), self.blank)
 
     def check(self) -> None:
         """Raise an `InputError` that names the first entry at fault, if there is one."""

@@ -41,7 +41,7 @@ class Alignments:
 def frame_weights(spec: CtcSpec, arithmetic: Arithmetic) -> WeightArray:
     """(frames, symbols + 1): the probability of each token, with the blank last."""
     frames, width = spec.matrix.shape
-    matrix = spec.matrix[:, np.append(np.delete(np.arange(width), spec.blank), spec.blank)]
+    matrix = spec.matrix[:, spec.blank_last]
     if not spec.logits:
         return arithmetic.weights(Numbers(matrix.values.ravel())).reshape(frames, width)
     table, possible = arithmetic.zeros(frames * width).reshape(frames, width), matrix.floats > -np.inf
@@ -125,9 +125,8 @@ class CtcStepper(Stepper[Alignments]):
 
     def children(self, state: Alignments, floor: float = -np.inf) -> Children:
         masses, frames = self.arithmetic.zeros(len(state) * self.end), np.arange(self._frames)
-        for first in range(
-            0, len(masses) if self._frames else 0, size := max(1, _BLOCK // (len(frames) + 1))
-        ):
+        size = max(1, _BLOCK // (self._frames + 1))
+        for first in range(0, len(masses) if self._frames else 0, size):
             cells = np.arange(first, min(first + size, len(masses)))
             rows, symbols = np.divmod(cells, self.end)
             repeats = np.flatnonzero(state.last[rows] == symbols)

@@ -7,7 +7,7 @@ tables        the weights of that form in one arithmetic, with its unary and lef
 earley        weights and prefix masses, in any arithmetic
 chart         quick weights of whole strings in doubles
 derivations   best derivations and their trees
-totals        what each nonterminal weighs in all, and as the empty string
+totals        each nonterminal's total weight, and its weight for the empty string
 closed_forms  the tables in SymPy
 bounds        bounds for the search
 fixed_points  the masses of the nonterminals, by Newton's method

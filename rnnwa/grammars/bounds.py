@@ -31,7 +31,7 @@ _FINEST_STEP = 1 / 16
 _LARGEST_POWER = 64
 
 
-class _Lighter(Grammar):
+class _SingleStringGrammar(Grammar):
     """A grammar whose `children` bound the heaviest completion, with a `factor` for each symbol."""
 
     def __init__(self, grammar: Grammar, factor: Fraction = Fraction(1)) -> None:
@@ -49,25 +49,27 @@ class _Unbounded(Grammar):
     signed = True
 
 
-class _LongEnough(Grammar):
-    def __init__(self, plain: _Lighter, favoured: _Lighter, least: int) -> None:
+class _MinLengthBound(Grammar):
+    """A prefix that is shorter than `least` gets Chernoff's bound, from the grammar `tilted` by t."""
+
+    def __init__(self, plain: _SingleStringGrammar, tilted: _SingleStringGrammar, least: int) -> None:
         super().__init__(plain.spec, plain.semiring)
-        self.plain, self.favoured, self.least = plain, favoured, least
+        self.plain, self.tilted, self.least = plain, tilted, least
 
     def stepper(self, arithmetic: Arithmetic) -> Stepper[Any]:
-        return _LongEnoughStepper(self, arithmetic)
+        return _MinLengthStepper(self, arithmetic)
 
 
-class _LongEnoughStepper(EarleyStepper):
-    def __init__(self, model: _LongEnough, arithmetic: Arithmetic) -> None:
+class _MinLengthStepper(EarleyStepper):
+    def __init__(self, model: _MinLengthBound, arithmetic: Arithmetic) -> None:
         super().__init__(model.plain.tables(arithmetic), arithmetic)
-        self._model, self._favoured = model, EarleyStepper(model.favoured.tables(arithmetic), arithmetic)
+        self._model, self._tilted = model, EarleyStepper(model.tilted.tables(arithmetic), arithmetic)
 
     def children(self, state: Column, floor: float = -np.inf) -> Children:
         if (lacking := self._model.least - state.length - 1) <= 0:
             return super().children(state)
-        children = self._favoured.children(state)
-        discount = self.arithmetic.weights(Numbers.of([self._model.favoured.factor**-lacking]))
+        children = self._tilted.children(state)
+        discount = self.arithmetic.weights(Numbers.of([self._model.tilted.factor**-lacking]))
         return children._replace(masses=children.masses * discount)
 
 
@@ -76,7 +78,7 @@ class GrammarBounds(SearchBounds):
 
     def __init__(self, grammar: Grammar, budget: Budget) -> None:
         self._grammar = grammar
-        bounded: Grammar = _Lighter(grammar)
+        bounded: Grammar = _SingleStringGrammar(grammar)
         try:
             bounded.prepare_masses(Intervals(), budget)
         except InputError:
@@ -98,15 +100,15 @@ class GrammarBounds(SearchBounds):
         key = scope.min_len, scope.min_len - len(scope.prefix)
         if key not in self._for_length:
             model = self.model
-            if isinstance(model, _Lighter) and key[1] > 1 and model.form.variants:
-                model = _LongEnough(model, self._favoured(model, key[1]), scope.min_len)
+            if isinstance(model, _SingleStringGrammar) and key[1] > 1 and model.form.variants:
+                model = _MinLengthBound(model, self._tilted(model, key[1]), scope.min_len)
             self._for_length[key] = SearchBounds(model, self.budget)
         return self._for_length[key]
 
-    def _favoured(self, plain: _Lighter, lacking: int) -> _Lighter:
-        """About the t with the least bound for the empty prefix. Its logarithm is convex in that of t."""
+    def _tilted(self, plain: _SingleStringGrammar, lacking: int) -> _SingleStringGrammar:
+        """The grammar whose t about minimises the empty prefix's bound, whose log is convex in log t."""
 
-        def log_bound(grammar: _Lighter) -> float:
+        def log_bound(grammar: _SingleStringGrammar) -> float:
             try:
                 mass = grammar.totals.masses(64, self.budget)[grammar.form.start]
             except InputError:
@@ -115,7 +117,7 @@ class GrammarBounds(SearchBounds):
 
         best, least, power, step = plain, log_bound(plain), 0.0, 4.0
         while step >= _FINEST_STEP and power < _LARGEST_POWER:
-            trial = _Lighter(self._grammar, Fraction(round(64 * 2 ** (power + step)), 64))
+            trial = _SingleStringGrammar(self._grammar, Fraction(round(64 * 2 ** (power + step)), 64))
             if (bound := log_bound(trial)) < least:
                 best, least, power = trial, bound, power + step
             else:

@@ -19,13 +19,12 @@ from rnnwa import limits
 from rnnwa.alphabet import Strings
 from rnnwa.budget import Budget
 from rnnwa.errors import LimitError
-from rnnwa.grammars.normal_form import ROOT
 from rnnwa.grammars.tables import Entries, Tables
 from rnnwa.indices import Groups, Indices, Mask, run_starts
 from rnnwa.numeric.wide import Wide
 
 _BATCH_CELLS, _PRODUCT_CELLS = 2**24, 2**17
-"""About how many numbers the chart of a batch of strings has, and one product, which should fit the cache."""
+"""About how many numbers a batch's chart has, and how many one product has, which should fit the cache."""
 _DRIFT = 64
 """A chart in plain doubles is rescaled once its widest spans are so many bits away from 1."""
 
@@ -88,9 +87,7 @@ class _Extended(_Plain):
         return Wide.of(self.plus.reduce(first.mantissa), top)
 
     def sum_runs(self, values: Any, starts: Indices) -> Any:
-        top = np.maximum.reduceat(values.exponent, starts)
-        aligned = values.floats(top.repeat(np.diff(starts, append=len(values)), axis=0))
-        return Wide.of(self.plus.reduceat(aligned, starts), top)
+        return values.reduce_runs(self.plus, starts)
 
     def log(self, values: Any, row: int, column: int) -> float:
         return super().log(values.mantissa, row, column) + float(values.exponent[row, column]) * math.log(2)
@@ -107,7 +104,10 @@ class Layer(NamedTuple):
 
 
 class Plan:
-    """What the charts of one grammar share. An edge is a node with a parent, and it joins two spans."""
+    """What the charts of one grammar share. An edge is a trie's node that has a parent.
+
+    It joins two spans: the *head*, which its parent covers, and the *tail*, which its own item covers.
+    """
 
     def __init__(self, tables: Tables) -> None:
         form, self.closure, self.lexicon = tables.form, tables.unary_closure, tables.lexicon
@@ -117,7 +117,7 @@ class Plan:
         self.finals = Entries(lefts, nodes, weights).take(np.argsort(lefts, kind="stable"))
         broad = np.zeros(form.size, bool)  # whether a nonterminal can cover several symbols
         broad[self.closure.rows[np.isin(self.closure.columns, lefts)]] = True
-        self.firsts, edges = np.flatnonzero(form.parents == ROOT), np.flatnonzero(form.parents != ROOT)
+        self.firsts, edges = form.first_nodes, form.later_nodes
         parents = form.parents[edges]
         long_head, long_tail = (
             (form.depths[parents] > 0) | broad[form.items[parents]],
@@ -126,6 +126,7 @@ class Plan:
         self.last_symbol, self.first_symbol = edges[~long_tail], edges[long_tail & ~long_head]
         """The edges whose item covers one symbol, and the others whose parent does."""
         self.splitting = edges[long_tail & long_head]
+        """The edges at which both spans may cover several symbols, so that every split must be tried."""
         self.broad = broad
         self.heads, self.head_places = np.unique(form.parents[self.splitting], return_inverse=True)
         self.tails, self.tail_places = np.unique(form.items[self.splitting], return_inverse=True)

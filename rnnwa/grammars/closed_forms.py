@@ -23,9 +23,9 @@ class SymbolicTables(Tables):
         """Beyond rationals, this solves linear systems and quadratic equations."""
         form, weights = self.form, self.arithmetic.weights(self.form.weights)
         numbers = self.totals().empty(self.bits, self.budget)  # this refuses a sum that diverges
-        silent = [n for n, (_, right) in enumerate(form.rules) if form.nullable.issuperset(right)]
-        equations = equations_of([form.rules[n] for n in silent], list(weights[silent]), form.nullable)
-        constant = not any(weight.free_symbols for weight in weights[silent])
+        nullable = form.nullable_rules()
+        equations = equations_of([form.rules[n] for n in nullable], list(weights[nullable]), form.nullable)
+        constant = not any(weight.free_symbols for weight in weights[nullable])
         known: dict[int, Any] = {}
         for part in strong_parts(equations):
             if constant and all(isinstance(numbers[left], fmpq) for left in part):

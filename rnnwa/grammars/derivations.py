@@ -1,7 +1,7 @@
 """The best derivations of given strings, with their trees.
 
 Method: the chart is filled in the Viterbi semiring, and read back from the top. The comparisons are in
-doubles, so of derivations whose weights agree to about 13 digits any one may be given.
+doubles, so if several derivations are equal within the rounding error of a weight, any one may be given.
 Cost: that of the chart.
 """
 

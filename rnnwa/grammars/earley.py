@@ -48,7 +48,7 @@ class Column:
         self.whole: WeightArray = None
         """The weight of each prefix as a string."""
         self.forward: dict[Tables, WeightArray] = {}
-        """(rows * nonterminals,): by some tables' masses, the weight of all around one that begins here."""
+        """(rows * nonterminals,) for each `Tables`: the forward weight of a nonterminal that begins here."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -136,7 +136,10 @@ class EarleyStepper(Stepper[Column]):
         return Groups(self.tables.left_closure.rows, self.form.size)
 
     def _parse(self, column: Column) -> None:
-        """A span is its origin times the size of the batch, plus its row. The shortest are finished first."""
+        """Earley's scanner and completer, for the column's last symbol. The shortest spans come first.
+
+        A span is numbered by its origin times the size of the batch, plus its row.
+        """
         tables, form, join = self.tables, self.form, self.arithmetic.concatenate
         size, batch, nothing = form.size, len(column), self.arithmetic.zeros(0)
         if column.parent is None:
@@ -192,6 +195,7 @@ class EarleyStepper(Stepper[Column]):
         column.items = _Items(keys[order], origins[order], nodes[order], weights[owners[order]])
 
     def _predict(self, column: Column) -> None:
+        """Earley's predictor, which gives the column its forward weights."""
         tables, form, size = self.tables, self.form, self.form.size
         items = column.items
         assert items is not None

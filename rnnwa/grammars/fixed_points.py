@@ -9,7 +9,6 @@ Cost: about ten passes over the rules. At a critical point each pass gains only 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from graphlib import TopologicalSorter
 from math import isqrt, prod
 from typing import Any
 
@@ -32,12 +31,16 @@ _SPARE_BITS = 2**12
 _SMALL, _MEDIUM, _DENSE = 16, 300, 1000
 """The largest parts that are solved in FLINT at once, in FLINT when doubles fail, and as a dense matrix."""
 _SWEEPS = 12
+"""The most rounds of plain iteration, x = f(x), that prepare the first step of Newton's method."""
 _ONE = fmpq(1)
 
 
 @dataclass
 class Solution:
-    """A nonterminal that is missing from `lower` or `upper` has no such bound."""
+    """Bounds on the masses of the nonterminals, with the parts of a certificate (see docs/grammars.md).
+
+    A nonterminal that is missing from `lower` or `upper` has no such bound.
+    """
 
     bits: int
     parts: list[list[int]] = field(default_factory=list)
@@ -93,15 +96,8 @@ def strong_parts(equations: Equations) -> list[list[int]]:
     places = {left: place for place, left in enumerate(equations)}
     arcs = [(places[a], places[b]) for a, terms in equations.items() for b in set().union(*terms)]
     sources, targets = np.array(arcs, np.int64).reshape(-1, 2).T
-    labels = Graph(len(places), sources, targets).components().tolist()
-    members: dict[int, list[int]] = {}
-    for left, label in zip(equations, labels, strict=True):
-        members.setdefault(label, []).append(left)
-    uses: dict[int, set[int]] = {label: set() for label in members}
-    for source, target in arcs:
-        if labels[source] != labels[target]:
-            uses[labels[source]].add(labels[target])
-    return [members[label] for label in TopologicalSorter(uses).static_order()]
+    lefts = list(equations)
+    return [[lefts[at] for at in part] for part in Graph(len(lefts), sources, targets).ordered_components()]
 
 
 @dataclass
@@ -117,6 +113,8 @@ class _Estimate:
 
 
 class _Part:
+    """The equations of one strongly connected part. The nonterminals of earlier parts are its inputs."""
+
     def __init__(
         self, equations: Equations, part: list[int], bits: int, in_flint: bool, budget: Budget
     ) -> None:
@@ -150,6 +148,7 @@ class _Part:
         return True
 
     def _direct(self, low: Point, high: Point | None) -> tuple[Point, Point, Point | None]:
+        """The lower bound, vector and upper bound of one nonterminal whose rules do not use it."""
         [left] = self.part
 
         def rounded(point: Point, side: int) -> Point:
@@ -162,6 +161,7 @@ class _Part:
         return rounded(low, -1), {left: _ONE}, None if high is None else rounded(high, 1)
 
     def _recursive(self, low: Point, high: Point | None) -> tuple[Point | None, Point | None, Point | None]:
+        """The same for a recursive part. Exact solutions are tried first, and then Newton's method."""
         ones, exact = dict.fromkeys(self.part, _ONE), low == high
         if self.degree == 1:
             zero = low | dict.fromkeys(self.part, fmpq(0))
@@ -224,7 +224,11 @@ class _Part:
         return matrix
 
     def _eigenvectors(self, point: Point) -> Iterator[Point]:
-        """All ones, and the v with v[0] = 1 that J keeps in all other rows. Row 0 tells if J enlarges."""
+        """Candidates for the Jacobian J's leading eigenvector.
+
+        The first is all ones. The second has v[0] = 1 and Jv = v in all other rows, so its row 0 shows
+        whether the eigenvalue is above 1.
+        """
         yield dict.fromkeys(self.part, _ONE)
         matrix = self._exact_matrix(point) if len(self.part) > 1 else None
         if matrix is not None and (rest := _solve_exactly(matrix[1:, 1:], list(-matrix[1:, 0]))):
@@ -255,7 +259,10 @@ class _Part:
     # Newton's method
 
     def _newton(self, inputs: Point, start: Point | None) -> _Estimate | None:
-        """From a point below the solution, or from 0. Only a run from 0 can record a proof of divergence."""
+        """Newton's method from `start`, which is below the solution, or from 0 if that is None.
+
+        Only a run from 0 can record a proof of divergence.
+        """
         point = inputs | {left: start[left] if start else fmpq(0) for left in self.part}
         sweeps, estimate = 0, None
         steps: list[tuple[Point, Point]] = []

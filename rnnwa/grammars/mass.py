@@ -17,7 +17,6 @@ from rnnwa.check.claims import Claim, about, within
 from rnnwa.check.grammars import Equations, check, equations_of, mass_equations, productive
 from rnnwa.errors import InputError, quoted
 from rnnwa.grammars.fixed_points import Solution, solutions
-from rnnwa.grammars.normal_form import ROOT
 from rnnwa.grammars.tables import Entries, Tables
 from rnnwa.numeric.balls import as_fraction, rationals
 from rnnwa.numeric.log_bounds import LogBounds
@@ -57,7 +56,7 @@ def consistency(
 def _with_leaks(
     result: Consistency, spec: GrammarSpec, equations: Equations, solution: Solution
 ) -> Consistency:
-    """Name the nonterminals whose mass is below 1, and those of them that do not owe it to another."""
+    """Add the nonterminals whose mass is below 1, and a reason that names those where the loss begins."""
     if result.upper is None or result.upper > 1 or result.verdict != "inconsistent":
         return result
     rules = [rule for rule, sign in zip(spec.rules, spec.weights.signs, strict=True) if sign]
@@ -99,7 +98,10 @@ def _names(spec: GrammarSpec, lefts: list[int]) -> str:
 
 
 def _expected_length(spec: GrammarSpec, solution: Solution, budget: Budget) -> Bounded | None:
-    """The sums of length times weight solve linear equations, whose matrix is the Jacobian at the masses."""
+    """Bounds on the mean length of the strings, or None if their mass is not known to be finite.
+
+    The sums of length times weight solve linear equations, whose matrix is the Jacobian at the masses.
+    """
     if spec.start not in solution.upper or solution.divergence:
         return None
     with ctx.workprec(solution.bits):
@@ -124,10 +126,13 @@ def _expected_length(spec: GrammarSpec, solution: Solution, budget: Budget) -> B
 
 
 def lengths(tables: Tables, total: Claim, budget: Budget) -> Lengths:
-    """The inside algorithm on a string of wild cards, whose spans differ only in width. Use intervals."""
+    """The mass at each length, from tables in intervals.
+
+    This is the inside algorithm on a string of wild cards, whose spans differ only in their width.
+    """
     form = tables.form
     low, high = total.lower or Decimal(0), INFINITY if total.upper is None else total.upper
-    firsts, edges = np.flatnonzero(form.parents == ROOT), np.flatnonzero(form.parents != ROOT)
+    firsts, edges = form.first_nodes, form.later_nodes
     longest = min(MAX_LENGTH, max(_LENGTH_CELLS // (form.nodes + form.size), FEWEST))
     nodes, items = LogBounds.zeros((longest + 1, form.nodes)), LogBounds.zeros((longest + 1, form.size))
     items[0] = tables.empty
@@ -163,9 +168,10 @@ def lengths(tables: Tables, total: Claim, budget: Budget) -> Lengths:
 
 
 def normalized(spec: GrammarSpec, budget: Budget, rounded: bool) -> tuple[GrammarSpec, bool]:
-    """The grammar whose rules weigh their shares of their left side's mass (Chi, 1999), and if it is exact.
+    """The grammar whose rules weigh their shares of their left side's mass (Chi, 1999).
 
-    Useless rules are dropped. Rounded weights still sum to exactly 1 for each nonterminal.
+    The second result says whether it is exact. Rounded weights still sum to exactly 1 for each nonterminal.
+    Useless rules are dropped.
     """
     equations = mass_equations(spec)
     if not equations:

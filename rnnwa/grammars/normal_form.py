@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 
 from rnnwa.check.grammars import productive, useful
 from rnnwa.indices import Groups, Indices, Mask
+from rnnwa.numeric.graphs import Graph
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.records import GrammarSpec, Rule
 
 ROOT = -1
 """The parent of the nodes of a trie that stand for a first item."""
 _MOST_FILTERED = 500
-"""With more nonterminals, all are taken to be expected everywhere."""
+"""A grammar with more nonterminals has no left-corner filter: all are expected everywhere."""
 
 
 def indices(numbers: object) -> Indices:
@@ -29,6 +30,8 @@ def indices(numbers: object) -> Indices:
 
 
 class NormalForm:
+    """An *item* of a right side is a nonterminal's number, or for a symbol the complement of its number."""
+
     def __init__(self, spec: GrammarSpec, present: Mask) -> None:
         """Only the rules that are `present` count."""
         self.spec, self.start, self.size = spec, spec.start, len(spec.nonterminals)
@@ -114,6 +117,12 @@ class NormalForm:
         self.owners, self.parents, self.items, self.depths = indices(list(nodes)).reshape(-1, 4).T.copy()
         """For each node: the left side of its rules, the node before it, its last item, and its depth."""
         self.nodes = len(nodes)
+        self.first_nodes = np.flatnonzero(self.parents == ROOT)
+        self.later_nodes = np.flatnonzero(self.parents != ROOT)
+
+    def nullable_rules(self) -> list[int]:
+        """The rules that can derive the empty string."""
+        return [number for number, (_, right) in enumerate(self.rules) if self.nullable.issuperset(right)]
 
     @cached_property
     def successors(self) -> Groups:
@@ -130,7 +139,7 @@ class NormalForm:
         return Groups(np.where(self.parents == ROOT, self.items, -1), self.size)
 
     def expected(self, keys: Indices, rows: int) -> Mask:
-        """Given some nonterminals in each row as row * `size` + nonterminal: those that may begin them."""
+        """The nonterminals that may begin the wanted ones, by row. A key is row * `size` + nonterminal."""
         if self.size > _MOST_FILTERED:
             return np.ones(rows * self.size, bool)
         wanted = np.zeros(rows * self.size, np.float32)
@@ -139,11 +148,7 @@ class NormalForm:
 
     @cached_property
     def _left_corners(self) -> NDArray[np.float32]:
-        paths = np.identity(self.size, np.float32)
-        paths[self.lefts[self.firsts >= 0], self.firsts[self.firsts >= 0]] = 1
-        for _ in range(self.size.bit_length()):
-            paths = np.minimum(paths @ paths, 1)
-        return paths
+        return Graph(self.size, self.lefts[self.firsts >= 0], self.firsts[self.firsts >= 0]).closure()
 
     def left_out(self, variant: int) -> list[int]:
         """The nonterminals that a variant takes to be empty."""

@@ -22,8 +22,8 @@ from rnnwa.indices import Groups, Indices, distinct, run_starts
 from rnnwa.numeric.arithmetic import ArcMatrix, Arithmetic, WeightArray
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.graphs import Graph
-from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Numbers, Objects, object_array
+from rnnwa.numeric.precision import ball_rungs
 from rnnwa.numeric.rounding import UNIT
 from rnnwa.numeric.semirings import Semiring
 from rnnwa.numeric.wide import Wide
@@ -31,6 +31,8 @@ from rnnwa.numeric.wide import Wide
 if TYPE_CHECKING:
     from rnnwa.grammars.totals import Totals
 
+_SPARE_BITS = 2**13
+"""How far past the wanted accuracy the precision is raised, for a cycle that weighs nearly 1."""
 _SQUARINGS = 10
 """The rounding error of a closure grows with the length of the chains that matter, which this limits."""
 
@@ -47,7 +49,7 @@ class Entries(NamedTuple):
 
 
 class Tables:
-    """Use it inside `with arithmetic:`. Each table is made when it is first needed."""
+    """Each table is made when it is first needed, which must be inside `with arithmetic:`."""
 
     def __init__(
         self, form: NormalForm, totals: "Callable[[], Totals]", arithmetic: Arithmetic, semiring: Semiring
@@ -71,8 +73,6 @@ class Tables:
     def sum_runs(self, weights: WeightArray, starts: Indices) -> WeightArray:
         if len(starts) == len(weights):
             return weights
-        if self.semiring.idempotent and isinstance(weights, LogBounds):
-            return LogBounds(*(np.maximum.reduceat(ends, starts) for ends in (weights.lower, weights.upper)))
         return self.semiring.sum_runs(self.arithmetic, weights, starts)
 
     def summed(self, keys: Indices, weights: WeightArray) -> tuple[Indices, WeightArray]:
@@ -130,6 +130,7 @@ class Tables:
         return self.merged(Entries(form.ends, form.lefts[form.long], self.weights[form.long]))
 
     def unary_rules(self) -> Entries:
+        """At (A, B), the weight of the variants that rewrite A as just B."""
         return self.merged(Entries(self.form.lefts, self.form.firsts, self.weights).take(self.form.unary))
 
     @cached_property
@@ -158,12 +159,13 @@ class Tables:
         return tails
 
     def left_corners(self) -> Entries:
+        """At (A, B), the weight of the variants of A that begin with B, times the masses of their rest."""
         firsts = Entries(self.form.owners, self.form.items, self.tails).take(self.form.parents == ROOT)
         return self.merged(self.unary_rules(), firsts)
 
     @cached_property
     def left_closure(self) -> Entries:
-        """At (A, B), the total weight of all that is left of a derivation from A once B has begun it."""
+        """At (A, B), the total weight of all ways to finish a derivation from A that begins with B."""
         return self._closure(Tables.left_corners)
 
     # Closures
@@ -216,18 +218,18 @@ class Tables:
         """
         from flint import arb, fmpq
 
-        from rnnwa.numeric.balls import Balls, DivergenceError, as_fraction, is_tight, star
+        from rnnwa.numeric.balls import DivergenceError, as_fraction, is_tight, star
 
         name = quoted(str(self.form.name(names[0])))
-        for bits in (self.bits + 32, 2 * self.bits + 256, 4 * self.bits + 4096):
-            rows, columns, weights = self._exact_entries(matrix, bits).take(places)
+        for rung in ball_rungs(first=self.bits + 32, most=4 * self.bits + _SPARE_BITS):
+            rows, columns, weights = self._exact_entries(matrix, rung.bits).take(places)
             square = len(names), names.searchsorted(rows), names.searchsorted(columns)
             exact = all(isinstance(weight, fmpq) for weight in weights)
-            with Balls(bits):
+            with rung:
                 ends = (
                     [weights]
                     if exact
-                    else zip(*((arb(w).lower(), arb(w).upper()) for w in weights), strict=True)
+                    else [[arb(w).lower() for w in weights], [arb(w).upper() for w in weights]]
                 )
                 sides = [
                     ArcMatrix(*square, Numbers(object_array(list(map(as_fraction, e)))), "real") for e in ends
@@ -244,7 +246,7 @@ class Tables:
                 upper = star(sides[1], self.bits + 4)
             except DivergenceError:
                 continue
-            with Balls(bits):
+            with rung:
                 sums = [arb(low).union(arb(high)) for low, high in zip(lower, upper, strict=True)]
             if all(is_tight(entry, self.bits) for entry in sums):
                 return self.lifted(object_array(sums), (matrix, int(names[0])))

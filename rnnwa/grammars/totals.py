@@ -1,4 +1,4 @@
-"""What each nonterminal weighs in all: as the empty string, and as all other strings together.
+"""Two totals for each nonterminal: the weight of the empty string, and that of all other strings together.
 
 In the real semiring these are least solutions of polynomial equations, and may be irrational. In the Viterbi
 semiring they are the weights of best derivations.
@@ -39,18 +39,14 @@ class Totals:
     def _weights(self) -> list[Any]:
         return list(rationals(self.form.weights))
 
-    def _silent_rules(self) -> list[int]:
-        """The rules that can derive the empty string."""
-        return [n for n, (_, right) in enumerate(self.form.rules) if self.form.nullable.issuperset(right)]
-
     def empty(self, bits: int, budget: Budget) -> Objects:
         if ("empty", bits) not in self._known:
-            form, numbers = self.form, self._silent_rules()
+            form, numbers = self.form, self.form.nullable_rules()
             equations = equations_of(
                 [form.rules[n] for n in numbers], [self._weights[n] for n in numbers], form.nullable
             )
             problem = (
-                "the derivations of the empty string from {} have no finite sum, so neither have strings"
+                "the derivations of the empty string from {} have no finite sum, so strings have no weights"
             )
             for solution in self._solutions(equations, bits, budget, problem):
                 if solution.is_tight(equations, bits):
@@ -122,17 +118,17 @@ class Best(NamedTuple):
 class BestTotals(Totals):
     """The totals in the Viterbi semiring, which are the weights of best derivations."""
 
+    _best_empty: dict[int, Best] | None = None
+
     def best_empty(self, budget: Budget) -> dict[int, Best]:
         """The best derivations of the empty string, with rules numbered as in the normal form."""
         if self._best_empty is None:
-            form, numbers = self.form, self._silent_rules()
+            form, numbers = self.form, self.form.nullable_rules()
             found = best_derivations(
                 [form.rules[n] for n in numbers], form.weights[numbers].fractions(), budget
             )
             self._best_empty = {left: best._replace(rule=numbers[best.rule]) for left, best in found.items()}
         return self._best_empty
-
-    _best_empty: dict[int, Best] | None = None
 
     def variant_weights(self, variants: Sequence[int], budget: Budget) -> list[Fraction]:
         form, empty = self.form, self.best_empty(budget)

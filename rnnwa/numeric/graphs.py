@@ -1,8 +1,10 @@
 """Questions about a directed graph that is given as two arrays: the sources and targets of its arcs."""
 
+from graphlib import TopologicalSorter
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rnnwa.indices import Groups, Indices, Mask, distinct
 
@@ -39,19 +41,36 @@ class Graph:
         seen |= np.isfinite(dijkstra(self._matrix(), indices=starts, min_only=True))
         return seen
 
+    def closure(self) -> NDArray[np.float32]:
+        """The dense matrix that is 1 where a path, perhaps empty, leads from a row to a column."""
+        paths = np.identity(self.size, np.float32)
+        paths[self.sources, self.targets] = 1
+        for _ in range(self.size.bit_length()):
+            paths = np.minimum(paths @ paths, 1)
+        return paths
+
     def components(self) -> Indices:
         """The number of each state's strongly connected component."""
         if self.size <= _FEW_STATES:
-            paths = np.identity(self.size, np.float32)
-            paths[self.sources, self.targets] = 1
-            for _ in range(self.size.bit_length()):
-                paths = np.minimum(paths @ paths, 1)
+            paths = self.closure()
             firsts = np.where(paths * paths.T, np.arange(self.size), self.size).min(axis=1, initial=self.size)
             return np.asarray(np.searchsorted(distinct(firsts), firsts), np.int64)
         from scipy.sparse.csgraph import connected_components
 
         labels: Indices = connected_components(self._matrix(), connection="strong")[1].astype(np.int64)
         return labels
+
+    def ordered_components(self) -> list[list[int]]:
+        """The states of each strongly connected component, after all the components that it leads to."""
+        labels = self.components()
+        members: dict[int, list[int]] = {}
+        for state, label in enumerate(labels.tolist()):
+            members.setdefault(label, []).append(state)
+        successors: dict[int, set[int]] = {label: set() for label in members}
+        for source, target in zip(labels[self.sources].tolist(), labels[self.targets].tolist(), strict=True):
+            if source != target:
+                successors[source].add(target)
+        return [members[label] for label in TopologicalSorter(successors).static_order()]
 
     def levels(self) -> Indices:
         """The length of the longest path into each state, or -1 for a state on or after a cycle."""

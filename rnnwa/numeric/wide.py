@@ -134,9 +134,9 @@ class Wide:
         return self.reduce_runs(np.add, starts)
 
     def reduce_runs(self, operation: np.ufunc, starts: Indices) -> "Wide":
-        """This reduces each run by any operation that a common factor passes through, such as the maximum."""
+        """Reduce each run of rows by an operation that commutes with scaling, such as the maximum."""
         top = np.maximum.reduceat(self.exponent, starts)
-        aligned = self.floats(top.repeat(np.diff(starts, append=len(self))))
+        aligned = self.floats(top.repeat(np.diff(starts, append=len(self)), axis=0))
         return Wide.of(operation.reduceat(aligned, starts), top)
 
     def floats(self, exponent: Floats | float = 0.0) -> Floats:
