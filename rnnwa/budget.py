@@ -26,6 +26,7 @@ class Budget:
         self._deadline = math.inf if seconds is None else time.monotonic() + seconds
         self._listener = listener
         self._parent: Budget | None = None
+        self._reserve: Callable[[], float] = lambda: 0.0
         self.work = 0.0
         """The work that has been counted on this budget and its parts."""
         self._allowed = math.inf
@@ -38,7 +39,7 @@ class Budget:
         """Seconds left, which may be infinite."""
         self.consulted = True
         own = max(0.0, self._deadline - time.monotonic()) if self.work <= self._allowed else 0.0
-        return own if self._parent is None else min(own, self._parent.remaining)
+        return own if self._parent is None else min(own, max(0.0, self._parent.remaining - self._reserve()))
 
     @property
     def spent(self) -> bool:
@@ -88,6 +89,17 @@ class Budget:
         part = Budget(seconds, self._listener)
         part._parent = self
         return part
+
+    def reserving(self, seconds: Callable[[], float]) -> "Budget":
+        """A part that ends some seconds before this budget, which are kept for the work that follows."""
+        part = self.lasting(math.inf)
+        part._reserve = seconds
+        return part
+
+    def ending_after(self, share: float) -> "Budget":
+        """A part that ends once a share of the seconds that are left has passed."""
+        kept = self.remaining * (1 - share) if self.remaining < math.inf else 0.0
+        return self.reserving(lambda: kept)
 
     @property
     def watched(self) -> bool:

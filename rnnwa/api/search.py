@@ -257,10 +257,10 @@ class _Search:
             return replace(self.nothing(scope), prefix=alphabet.text(alphabet.split(prefix)))
 
         def search(budget: Budget) -> rnnwa.BestStrings:
-            from rnnwa.algorithms.search.baselines import EXACT_SHARE, share_of, with_baselines
+            from rnnwa.algorithms.search.baselines import EXACT_SHARE, with_baselines
 
             given = 0
-            for best in self.rounds(scope, share_of(budget, EXACT_SHARE) if self.compare else budget):
+            for best in self.rounds(scope, budget.ending_after(EXACT_SHARE) if self.compare else budget):
                 if on_proved and best.proved_results > given:
                     on_proved(best.results[given : best.proved_results])
                     given = best.proved_results
@@ -306,11 +306,10 @@ class _Search:
     def _denominator(self, scope: Scope, budget: Budget) -> tuple[Weight | None, str]:
         """The mass of all strings with the prefix, whatever their length or pattern, or why there is none."""
         from rnnwa.algorithms.posterior import prefix_mass
-        from rnnwa.algorithms.search.baselines import share_of
         from rnnwa.products.model import Product
         from rnnwa.products.posterior import product_mass
 
-        part = share_of(budget, _POSTERIOR_SHARE)
+        part = budget.ending_after(_POSTERIOR_SHARE)
         try:
             if isinstance(whole := self._product(part), Product):
                 mass = product_mass(whole, scope.prefix, part)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rnnwa.algorithms.beam import Beam
-from rnnwa.algorithms.search.best import EarlyBudget, best_strings
+from rnnwa.algorithms.search.best import best_strings
 from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.algorithms.search.incumbents import PRINTED_ERROR, keys_of, one_prefix
 from rnnwa.algorithms.search.results import BestStrings, Found, Rival, Weigher
@@ -75,7 +75,7 @@ def with_baselines(
     rivals, weigher = [Rival(method, None, None, _OUT_OF_TIME) for method in methods], Weigher(model)
     for done, (method, run) in enumerate(methods.items()):
         budget.publish(replace(best, rivals=rivals.copy()))
-        part = share_of(budget, 1 / (len(methods) - done))
+        part = budget.ending_after(1 / (len(methods) - done))
         try:
             part.check()
             (key,) = keys_of(one_prefix(run(part)))
@@ -90,12 +90,6 @@ def with_baselines(
             rivals[done] = Rival(method, *found, "", found.symbols, _missed(found, best, by_best_path))
     budget.finish()
     return replace(best, rivals=rivals)
-
-
-def share_of(budget: Budget, share: float) -> Budget:
-    """A budget that ends once a share of what is left of the time limit has passed."""
-    kept = budget.remaining * (1 - share) if budget.remaining < np.inf else 0.0
-    return EarlyBudget(budget, lambda: kept)
 
 
 def _has_paths(model: LanguageModel) -> bool:

@@ -49,7 +49,7 @@ _GRACE_SECONDS = 0.3
 """The time to rank the strings found, and again to weigh them, once the search has been stopped."""
 _LEAD_SECONDS = 1.0
 """The time to weigh the first few of them, without which there would be no results."""
-_SECONDS_TO_SORT, _SECONDS_TO_PRINT = 2e-6, 1.5e-5
+_SECONDS_TO_SORT, _SECONDS_TO_PRINT = 2e-6, 6e-6
 """The part of the time limit that is set aside for each string met, and for each that has become a result."""
 
 
@@ -104,22 +104,6 @@ def round_sizes(top: int) -> list[int]:
     return sizes if top <= _ONE_ROUND else [_FIRST_ROUND, *sizes]
 
 
-class EarlyBudget(Budget):
-    """A budget that ends some seconds before the user's time limit, which are kept for what follows."""
-
-    def __init__(self, whole: Budget, seconds: Callable[[], float]) -> None:
-        super().__init__(listener=whole.report if whole.watched else None)
-        self._whole, self._seconds = whole, seconds
-
-    @property
-    def remaining(self) -> float:
-        return max(0.0, self._whole.remaining - self._seconds())
-
-    def count(self, work: float) -> None:
-        super().count(work)
-        self._whole.count(work)
-
-
 class _Rounds:
     """Runs the rounds of one search, and keeps what they have shown."""
 
@@ -135,8 +119,8 @@ class _Rounds:
         self._met = met = Shortlist(top, threshold)
         """The heaviest strings met in any round, with which a stopped search fills its list."""
         self._whole = budget
-        self._budget = EarlyBudget(
-            budget, lambda: len(met) * _SECONDS_TO_SORT + len(weigher.found) * _SECONDS_TO_PRINT
+        self._budget = budget.reserving(
+            lambda: len(met) * _SECONDS_TO_SORT + len(weigher.found) * _SECONDS_TO_PRINT
         )
         self._comparison = comparison_of(model, self._budget)
         self._exact = cache(partial(keyed_stepper, model))

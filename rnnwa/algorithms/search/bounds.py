@@ -281,7 +281,8 @@ class PrefixMasses(Stepper[MassState]):
     def start(self) -> MassState:
         prefixes = one_prefix(self._scope.prefix)
         inner = self._run(self._rung, prefixes)
-        if self._floating:  # the caches of a long prompt leave room for few rows
+        # The caches of a long prompt leave room for few rows. A stepper with threads makes its own pieces.
+        if self._floating and self._ladder[0].threads_from == math.inf:
             self.batch = min(self.batch, self._ladder[0].batch_after(inner))
         return MassState(prefixes, self._rung, inner)
 
