@@ -15,6 +15,7 @@ import math
 from bisect import insort
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -65,6 +66,15 @@ class _Branches(NamedTuple):
     def take(self, index: Indices | Mask | slice) -> "_Branches":
         return _Branches(self.rows[index], self.symbols[index], self.bounds[index])
 
+    def split(self, most: int) -> "tuple[_Branches, _Branches]":
+        """The `most` with the highest bounds and the others, each in the old order. The earlier wins a tie."""
+        if len(self.rows) <= most:
+            return self, self.take(slice(0))
+        last = np.partition(self.bounds, -most)[-most]
+        best = self.bounds > last
+        best[np.flatnonzero(self.bounds == last)[: most - np.count_nonzero(best)]] = True
+        return self.take(best), self.take(~best)
+
 
 class Frontier:
     """The part of a search that is the same in whatever order prefixes are taken."""
@@ -113,16 +123,16 @@ class Frontier:
 
 @dataclass(frozen=True)
 class _Block:
-    """The children of one batch that wait to be expanded, best first."""
+    """The children of one batch that wait to be expanded, in order of row and then symbol."""
 
     state: Any
     prefixes: Prefixes
     branches: _Branches
     nbytes: int
 
-    @property
+    @cached_property
     def bound(self) -> float:
-        return float(self.branches.bounds[0])
+        return float(self.branches.bounds.max())
 
 
 class BestFirst(Frontier):
@@ -177,12 +187,12 @@ class BestFirst(Frontier):
             block = diving or (self._stack[-1] if self._stack else self._heap[0][2])
             width = min(stage.stepper.batch, stage.beam if diving else min(self._room(block), self._stride))
             width = max(1, min(width, (1 << 22) // (block.prefixes.shape[1] + 1)))
-            live = self._promising(block.branches)
-            found = self._descend(block, live.take(slice(width)))
+            taken, left = self._promising(block.branches).split(width)
+            found = self._descend(block, taken)
             # The block is removed last, so that a time-out in the step above does not lose its bound.
             self._remove_next()
-            if len(live.rows) > width:
-                self._put(replace(block, branches=live.take(slice(width, None))))
+            if len(left.rows):
+                self._put(replace(block, branches=left))
             if found and diving and found.prefixes.shape[1] < min_len + stage.dive:
                 self._diving = found
             elif found:
@@ -205,11 +215,11 @@ class BestFirst(Frontier):
     def _descend(self, block: _Block, taken: _Branches) -> _Block | None:
         if not len(taken.rows):
             return None
-        gaps = taken.bounds - np.append(taken.bounds[1:], self._problem.incumbents.floor)
+        rows, symbols, bounds = taken.rows, taken.symbols, np.sort(taken.bounds)
+        gaps = bounds - np.append(self._problem.incumbents.floor, bounds[:-1])
         self._blocks += 1
         self._taken += len(gaps)
-        self._ties += len(gaps) - int(np.count_nonzero(gaps > _CLOSE * (1 + np.abs(taken.bounds))))
-        rows, symbols, _ = taken.take(np.argsort(taken.rows, kind="stable"))
+        self._ties += len(gaps) - int(np.count_nonzero(gaps > _CLOSE * (1 + np.abs(bounds))))
         state = self.stage.stepper.extend(block.state, rows, symbols)
         return self._visit(state, extended(block.prefixes, rows, symbols))
 
@@ -221,7 +231,7 @@ class BestFirst(Frontier):
         if not len(branches.rows):
             return None
         nbytes = bytes_of(state) + prefixes.nbytes + 24 * len(branches.rows) + 2000
-        return _Block(state, prefixes, branches.take(np.argsort(-branches.bounds, kind="stable")), nbytes)
+        return _Block(state, prefixes, branches, nbytes)
 
     def _remove_next(self) -> None:
         if self._diving:
