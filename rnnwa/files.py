@@ -112,7 +112,7 @@ def stream_bytes(path: PathLike, limit: int | None = None) -> Iterator[bytes]:
     file: Any
     with (
         reporting("read", display_name(path)),
-        nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as file,
+        nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb", buffering=2**18) as file,
     ):
         if limit and str(path) != "-":
             check_size(size := Path(path).stat().st_size, size, limit)
@@ -176,23 +176,27 @@ def read_text(path: PathLike) -> str:
     return "".join(text for _, text in stream_text(path, limits.TEXT_BYTES))
 
 
-def stream_lines(path: PathLike, limited: bool = False) -> Iterator[list[str]]:
-    """Lines without their ends, in batches: all the whole ones that have arrived.
+def stream_whole_lines(path: PathLike, limited: bool = False) -> Iterator[tuple[int, str]]:
+    """Pieces that hold all the whole lines that have arrived, with their ends, and the number of the first.
 
     A caller that will hold them all asks for the file's size to be `limited`.
     """
     unfinished = io.StringIO()
     for line, text in stream_text(path, limits.FILE_BYTES if limited else None):
-        *lines, rest = text.split("\n")
-        if lines:
-            lines[0], unfinished = unfinished.getvalue() + lines[0], io.StringIO()
-            yield lines
-        unfinished.write(rest)
+        if end := text.rfind("\n") + 1:
+            yield line, unfinished.getvalue() + text[:end]
+            unfinished = io.StringIO()
+        unfinished.write(text[end:])
         if unfinished.tell() > limits.LINE_CHARACTERS:
             message = f"this line is longer than the limit of {limits.LINE_CHARACTERS:,} characters"
-            raise LimitError(message, Location(display_name(path), line + len(lines)))
+            raise LimitError(message, Location(display_name(path), line + text.count("\n")))
     if unfinished.tell():
-        yield [unfinished.getvalue()]
+        yield line + text.count("\n"), unfinished.getvalue() + "\n"
+
+
+def stream_lines(path: PathLike, limited: bool = False) -> Iterator[list[str]]:
+    """The same pieces as lists of lines without their ends."""
+    return (text.split("\n")[:-1] for _, text in stream_whole_lines(path, limited))
 
 
 def read_lines(path: PathLike) -> list[str]:

@@ -40,7 +40,7 @@ class _Ngrams:
 
     rows: Rows
     words: Indices
-    """(n-grams, order)"""
+    """(order, n-grams)"""
     probabilities: Objects
     backoffs: Objects
 
@@ -48,15 +48,19 @@ class _Ngrams:
 def read_arpa(path: PathLike) -> AutomatonSpec:
     sections = _sections(read_rows(path))
     unigrams = sections[0]
-    listed, _ = unigrams.distinct(unigrams.column(1))
+    listed, places = unigrams.distinct(unigrams.column(1))
     if {UNKNOWN_WORD, "<UNK>"} <= set(listed):
         message = "both <unk> and <UNK> are listed, which are one word to KenLM and two to SRILM; rename one"
         unigrams.refuse(unigrams.texts[unigrams.column(1)] == "<UNK>", message)
     numbers = dict(_SPECIAL_WORDS)
     ordinary = [word for word in listed if word not in numbers]
     numbers |= {word: number for number, word in enumerate(ordinary, _UNKNOWN + 1)}
-    orders = [_ngrams(rows, order, numbers) for order, rows in enumerate(sections, 1)]
-    if not any((ngrams.words[:, -1] == _END).any() for ngrams in orders):
+    by_text = np.full(len(unigrams.texts), -1)
+    by_text[unigrams.column(1)] = np.array([numbers[word] for word in listed], np.int64)[places]
+    for word in _SPECIAL_WORDS.keys() - listed:
+        by_text[unigrams.texts == word] = _SPECIAL_WORDS[word]
+    orders = [_ngrams(rows, order, by_text) for order, rows in enumerate(sections, 1)]
+    if not any((ngrams.words[-1] == _END).any() for ngrams in orders):
         raise InputError(
             "no n-gram ends in </s>, so no sentence could end; add one", Location(unigrams.file, 1)
         )
@@ -131,8 +135,11 @@ def _read_counts(rows: Rows, start: int, end: int) -> list[int]:
     return counts
 
 
-def _ngrams(rows: Rows, order: int, numbers: dict[str, int]) -> _Ngrams:
-    """Some toolkits list n-grams with `<s>` past the start or `</s>` before the end. Those are left out."""
+def _ngrams(rows: Rows, order: int, by_text: Indices) -> _Ngrams:
+    """`by_text` has the word's number for each of `rows.texts`, or -1.
+
+    Some toolkits list n-grams with `<s>` past the start or `</s>` before the end. Those are left out.
+    """
     rows.refuse(
         (rows.widths <= order) | (rows.widths > order + 2),
         f"a line here must have a log probability, {order} word(s) and an optional back-off weight",
@@ -145,17 +152,18 @@ def _ngrams(rows: Rows, order: int, numbers: dict[str, int]) -> _Ngrams:
             f"the log probability {quoted(fields[0])} is positive; write 0 if that is a rounding error"
         ),
     )
-    texts, places = rows.distinct(rows.fields[rows.starts[:, None] + np.arange(1, order + 1)].ravel())
-    words = np.array([numbers.get(text, -1) for text in texts], np.int64)[places].reshape(-1, order)
+    words = by_text[rows.fields[rows.starts + np.arange(1, order + 1)[:, None]]]
+    unlisted = words < 0
     rows.refuse(
-        words.min(axis=1) < 0,
+        faulty := unlisted.any(axis=0),
         lambda fields: (
-            f"{quoted(next(word for word in fields[1:] if word not in numbers))} is not "
-            "among the 1-grams; add it there, or mend this line"
+            f"{quoted(fields[1 + unlisted[:, faulty.argmax()].argmax()])} is not among the 1-grams; "
+            "add it there, or mend this line"
         ),
     )
-    possible = ~((words[:, 1:] == _START).any(axis=1) | (words[:, :-1] == _END).any(axis=1))
-    return _Ngrams(rows[possible], words[possible], probabilities[possible], backoffs[possible])
+    impossible = (words[1:] == _START).any(axis=0) | (words[:-1] == _END).any(axis=0)
+    kept = ~impossible if impossible.any() else slice(None)
+    return _Ngrams(rows[kept], words[:, kept], probabilities[kept], backoffs[kept])
 
 
 # The automaton
@@ -166,11 +174,11 @@ class _Trie:
 
     def __init__(self, orders: list[_Ngrams], words: int) -> None:
         self._width = words
-        levels, nodes = [np.array([-1])], [np.full(len(ngrams.words), _ROOT) for ngrams in orders]
+        levels, nodes = [np.array([-1])], [np.full(len(ngrams.rows), _ROOT) for ngrams in orders]
         self._levels: list[slice] = []
         for place in range(len(orders)):
             keys = [
-                at * words + ngrams.words[:, place]
+                at * words + ngrams.words[place]
                 for at, ngrams in zip(nodes[place:], orders[place:], strict=True)
             ]
             level, inverse = np.unique(

@@ -35,7 +35,9 @@ from rnnwa.indices import Indices
 from rnnwa.numeric.numbers import Numbers, Scale
 from rnnwa.spec.records import EPSILON, AutomatonSpec
 
-_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|\.\d+)([eE][-+−]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
+_NUMBER = r"[-+−]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+−]?\d+)?|[-+]?(?i:inf(?:inity)?)"
+_OTHER_THAN_NUMBER = re.compile(rf"\n(?!-?[0-9]+\.[0-9]+\n|(?:{_NUMBER})\n|\Z)")
+"""The start of a line that is not a number. The commonest form is tried first."""
 _SPACE_LABEL = re.compile(r"(?<=\t) (?=\t|$)", re.MULTILINE)
 _COST = r"-?(?:[0-9.]+(?:e[-+]?[0-9]+)?|Infinity)"
 _KALDI_WEIGHT = re.compile(rf"{_COST},{_COST},[0-9_]*|(?=.*\.){_COST},{_COST}")
@@ -111,9 +113,9 @@ def _is_acceptor(arcs: Rows) -> bool:
     if (telling := arcs.widths != 4).any():
         return bool(arcs.widths[telling.argmax()] == 3)
     lasts = arcs.column(3)
-    if not arcs.where(lasts, _NUMBER.fullmatch).all():
+    if _OTHER_THAN_NUMBER.search("\n".join(["", *arcs.distinct(lasts)[0], ""])):
         return False
-    if not len(arcs) or not arcs.where(lasts[lasts != arcs.column(2)], str.isdecimal).all():
+    if not len(arcs) or not all(map(str.isdecimal, arcs.texts[lasts[lasts != arcs.column(2)]])):
         return True
     raise InputError(
         "every arc has four fields, so the last may be a weight or a second label; "
@@ -172,7 +174,7 @@ def _backs_off(spec: AutomatonSpec) -> bool:
 def _refuse_kaldi(rows: Rows) -> None:
     advice = "read the file with `rnnwa import kaldi`"
     lasts = rows.column(rows.widths - 1)
-    if "," in "".join(rows.texts):
+    if "," in "".join(rows.texts.tolist()):
         rows.refuse(
             rows.where(lasts, _KALDI_WEIGHT.fullmatch) & (lasts != rows.column(2)),
             lambda fields: f"{quoted(fields[-1])} is a Kaldi lattice's pair of costs; {advice}",

@@ -3,24 +3,22 @@
 Each distinct text is held once, and a field is its number. Time and memory are linear in the file.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import count
 from typing import Any
 
 import numpy as np
 
 from rnnwa.errors import InputError, Location
-from rnnwa.files import PathLike, display_name, refuse_known_format, stream_lines
+from rnnwa.files import PathLike, display_name, refuse_known_format, stream_whole_lines
+from rnnwa.formats.interning import interned
 from rnnwa.indices import Indices, Mask, offsets_of
 from rnnwa.numeric.numbers import Objects, object_array
+from rnnwa.numeric.threads import keep_freed_memory
 from rnnwa.spec.expressions import Parse, parse_all
 
 ABSENT = 0
 """The number of a field that a row does not have. Its text is empty."""
-
-_IS_SPACE = np.isin(np.arange(256), list(b" \t\n\r\v\f"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +38,20 @@ class Rows:
     @staticmethod
     def of(file: str, pieces: Iterable[str], line: int = 1) -> "Rows":
         """From pieces of text that are whole lines, with their ends. The first has the number `line`."""
-        numbers: dict[bytes, int] = defaultdict(count(ABSENT + 1).__next__, {b"": ABSENT})
-        fields, counts = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+        texts, fields, counts, size = [], [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], 0
         for content in map(str.encode, pieces):
-            fields.append(np.fromiter(map(numbers.__getitem__, content.split()), np.int64))
-            codes = np.frombuffer(content, np.uint8)
-            space = _IS_SPACE[codes]
-            ends = np.flatnonzero(space[1:] > space[:-1])
-            counts.append(np.diff(ends.searchsorted(np.flatnonzero(codes == ord("\n"))), prepend=0))
-        widths = np.concatenate(counts)
+            piece, ends = interned(content), np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n"))
+            texts.append(piece.texts)
+            fields.append(piece.numbers + size)
+            counts.append(np.diff(piece.starts.searchsorted(ends), prepend=0))
+            size += piece.size
+        joined, numbers, widths = b"".join(texts), np.concatenate(fields), np.concatenate(counts)
+        if len(texts) > 1:  # a text may be in several pieces
+            whole = interned(joined)
+            joined, numbers = whole.texts, whole.numbers[numbers]
         kept = np.flatnonzero(widths)
-        texts = object_array(b"\n".join(numbers).decode().split("\n"))
-        return Rows(file, texts, np.concatenate(fields), offsets_of(widths)[kept], widths[kept], kept + line)
+        names = object_array(("\n" + joined.decode()).split("\n"))[:-1]
+        return Rows(file, names, numbers + (ABSENT + 1), offsets_of(widths)[kept], widths[kept], kept + line)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -113,12 +113,10 @@ def read_rows(path: PathLike, prepare: Callable[[str, Location], str] = lambda t
     """The rows of a file. `prepare` may rewrite each piece of it, and is told where that piece starts."""
 
     def pieces() -> Iterator[str]:
-        line = 1
-        for lines in stream_lines(path, limited=True):
-            text = "\n".join(lines) + "\n"
+        for line, text in stream_whole_lines(path, limited=True):
             if line == 1:
                 refuse_known_format(text[:4096].encode(), path)
             yield prepare(text, Location(display_name(path), line))
-            line += len(lines)
 
+    keep_freed_memory()
     return Rows.of(display_name(path), pieces())

@@ -11,7 +11,7 @@ from typing import Any
 
 from rnnwa import limits
 from rnnwa.errors import InputError, LimitError, quoted, suggestion
-from rnnwa.numeric.numbers import Exact, Formula, Scale
+from rnnwa.numeric.numbers import EXACT, Exact, Formula, Scale
 
 Parse = Callable[[str], Exact]
 
@@ -64,7 +64,7 @@ def parse_all(texts: list[str], parse: Parse) -> list[Exact]:
     if joined and not joined.encode().translate(None, _PLAIN_CHARACTERS) and max(map(len, texts)) < 1000:
         with suppress(InvalidOperation, InputError):
             if not _LONG_EXPONENT.search(" ".join(texts).lower()):
-                values: list[Exact] = list(map(Decimal, texts))
+                values: list[Exact] = list(map(EXACT.create_decimal, texts))
                 if all(parse(str(value)) == value for value in (min(values), max(values))):
                     return values
     return list(map(parse, texts))

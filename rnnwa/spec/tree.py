@@ -4,6 +4,7 @@ The tree is built from libyaml's events without recursion. PyYAML's own composer
 deep nesting, and takes several times the memory.
 """
 
+import gc
 import json
 import re
 from dataclasses import dataclass
@@ -70,8 +71,9 @@ def compose(text: str, file: str, first_line: int) -> Raw:
     def at(line: int) -> Location:
         return Location(file, first_line + min(line, text.rstrip().count("\n")))
 
-    builder = _Builder()
+    builder, collecting = _Builder(), gc.isenabled()
     try:
+        gc.disable()  # the tree has no cycles, and searching it for them would take a fifth of the time
         documents = builder.build(_Loader(_json_as_yaml(text)))
     except InputError as error:
         raise error.at(at(builder.line)) from None
@@ -90,6 +92,9 @@ def compose(text: str, file: str, first_line: int) -> Raw:
         raise InputError(f"this is not valid YAML: {error.reason}", at(line)) from None
     except UnicodeError:
         raise InputError("this is not valid Unicode text", Location(file, first_line)) from None
+    finally:
+        if collecting:
+            gc.enable()
     documents = [document for document in documents if document.kind != TEXT or document.value]
     if not documents:
         raise InputError("the file is empty; `rnnwa example` lists some specs", at(0))
