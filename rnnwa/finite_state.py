@@ -51,7 +51,7 @@ class FiniteStateModel(LanguageModel):
 
     @abstractmethod
     def reciprocal(self) -> LanguageModel | None:
-        """If no weight is positive, a model of -1 / weight, which ranks the strings in the same order."""
+        """If every path is negative, a model of -1 / weight, which ranks the strings in the same order."""
 
     @abstractmethod
     def absolute_masses(self, budget: Budget) -> Stepper[Any] | None:

@@ -268,10 +268,11 @@ class Automaton(FiniteStateModel):
 
         return small_difference(self, other, budget) if isinstance(other, Automaton) else None
 
-    def reciprocal(self) -> "Automaton | None":
-        from rnnwa.automata.signs import reciprocal
+    def reciprocal(self) -> LanguageModel | None:
+        from rnnwa.automata.reciprocal import Reciprocal, has_positive_path
+        from rnnwa.automata.signs import absolute
 
-        return reciprocal(self)
+        return None if has_positive_path(self.table) else Reciprocal(absolute(self))
 
     def negated(self) -> "Automaton":
         from rnnwa.automata.signs import negated

@@ -21,9 +21,7 @@ from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.model import Children
-from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.balls import nearest_weight
-from rnnwa.numeric.graphs import Graph
 from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats, Numbers
@@ -39,26 +37,8 @@ def negated(automaton: Automaton) -> Automaton:
     return Automaton(table.spec_like(automaton.spec))
 
 
-def reciprocal(automaton: Automaton) -> Automaton | None:
-    """The automaton of -1 / weight, if this one is deterministic and gives no string a positive weight."""
-    table = automaton.table
-    if table.has_failures or table.has_epsilons or not IntervalStepper(automaton, Intervals()).deterministic:
-        return None
-    # Node 2q is the state q after a path of positive weight, and node 2q + 1 after one of negative weight.
-    arcs, first, last = table.take(table.weights.signs != 0), table.initial_weights, table.final_weights
-    sources, targets = 2 * arcs.sources, 2 * arcs.targets + (arcs.weights.signs < 0)
-    graph = Graph(2 * table.size, np.append(sources, sources + 1), np.append(targets, targets ^ 1))
-    reached = graph.reachable((2 * table.initial_states + (first.signs < 0))[first.signs != 0])
-    if reached[2 * table.final_states + (last.signs < 0)][last.signs != 0].any():
-        return None
-
-    def inverted(numbers: Numbers) -> Numbers:
-        return Numbers(each(lambda weight: weight and 1 / abs(weight), numbers.fractions()))
-
-    return Automaton(table.map(inverted).spec_like(automaton.spec))
-
-
-def _absolute(automaton: Automaton) -> Automaton:
+def absolute(automaton: Automaton) -> Automaton:
+    """The automaton of absolute weights."""
     table = automaton.table.map(lambda numbers: Numbers(np.abs(_exact(numbers))))
     return Automaton(table.spec_like(automaton.spec))
 
@@ -72,7 +52,7 @@ def absolute_masses(automaton: Automaton, budget: Budget) -> Wide | None:
     """A bound for each state, good to a rounding. None if none is found."""
     bounds = []
     with suppress(InputError):
-        masses = state_masses(_absolute(automaton), 64, budget)
+        masses = state_masses(absolute(automaton), 64, budget)
         bounds.append(Wide.from_weights([nearest_weight(arb(mass).upper()) for mass in masses]))
     # The dense form's vectors have taken their epsilon arcs already, so its bounds leave those out.
     dense = not automaton.has_epsilons and DenseAutomaton.of(IntervalStepper(automaton, Intervals()), Scope())

@@ -19,7 +19,7 @@ from rnnwa.alphabet import String
 from rnnwa.automata.bounds.alpha_vectors import AlphaStepper, AlphaVectors
 from rnnwa.automata.bounds.dense import DenseAutomaton
 from rnnwa.automata.bounds.gram import GramStepper, gram_matrices
-from rnnwa.automata.bounds.heuristic import Heuristic, HeuristicStepper, after_prefix
+from rnnwa.automata.bounds.heuristic import FAR, Heuristic, HeuristicStepper, after_prefix
 from rnnwa.automata.intervals import IntervalStepper
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget
@@ -29,8 +29,6 @@ from rnnwa.numeric.numbers import Floats
 
 _ALPHA_SIZES = (16, 64, 256, 1024, 2048, 4096, 8192)
 _ALPHA_BYTES = 250 << 20
-_FAR = 200
-"""A `max_len` that is this far beyond `min_len` is first searched as if there were none."""
 
 
 class AutomatonBounds(SearchBounds):
@@ -90,7 +88,7 @@ class AutomatonBounds(SearchBounds):
         if scope.max_len is None:
             return False
         large = self._heuristic.table.size > 1000
-        return scope.max_len > scope.min_len + _FAR or (large and not self.may_grow(scope))
+        return scope.max_len > scope.min_len + FAR or (large and not self.may_grow(scope))
 
     def _heuristic_stepper(self, scope: Scope) -> HeuristicStepper:
         layers = self._heuristic.layers(scope, self._endless if scope.max_len is None else None, self.budget)
@@ -124,7 +122,7 @@ class AutomatonBounds(SearchBounds):
     def _alpha_stages(self, dense: DenseAutomaton, scope: Scope, incumbents: Incumbents) -> Iterator[Stage]:
         """Ever larger sets of alpha vectors, each made for the floor that the stages before have reached."""
         last, tail, top = scope.max_len, None, incumbents.top
-        if last is None or last > scope.min_len + _FAR:
+        if last is None or last > scope.min_len + FAR:
             if np.isfinite(self._endless[dense.states]).all():
                 last, tail = scope.min_len + 1, self._endless
             elif last is None:

@@ -4,6 +4,8 @@ Non-negative weights: take y >= 0 below a multiple of the forward vector of u, a
 d >= 0, d M[v] >= d and d gives w a positive weight, then y M[v]^n >= y + n d, which grows.
 
 Signed weights: those of u v^n w obey a linear recurrence, and its largest roots decide.
+
+If the best strings are the lightest, none is best when those weights are positive and have a finite sum.
 """
 
 import random
@@ -14,14 +16,16 @@ import numpy as np
 
 from rnnwa.algorithms.search.bounds import Growth
 from rnnwa.alphabet import String
+from rnnwa.automata.intersection import exact_product
 from rnnwa.automata.model import Automaton
 from rnnwa.automata.sparse import SparseState, SparseStepper
-from rnnwa.automata.table import Entries
+from rnnwa.automata.table import ArcTable, Entries
 from rnnwa.budget import Budget
 from rnnwa.model import FIRST_ROW
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.numeric.precision import FIRST_BITS
+from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 
 _TRIES = 24
 _MOST_SIGNED_STATES = 64
@@ -45,6 +49,29 @@ def find_growth(automaton: Automaton, string: String, fixed: int, budget: Budget
     return None
 
 
+def find_decay(automaton: Automaton, string: String, fixed: int, budget: Budget) -> Growth | None:
+    """Look for a loop along which the weights fall towards 0. The string must have a positive weight.
+
+    The automaton has no negative weight, so a loop that keeps the active states keeps the weight positive.
+    """
+    for growth in _guesses(automaton.sparse(Doubles()), string, fixed):
+        table = exact_product(automaton.table, _repetitions(growth, automaton), "real", budget)
+        if Automaton(table.spec(automaton.alphabet)).total_mass(budget, 1).upper is not None:
+            return _trimmed(growth, fixed)
+    return None
+
+
+def _repetitions(growth: Growth, like: Automaton) -> ArcTable[Numbers]:
+    """The table in which each of the strings u v^n w weighs 1."""
+    head, loop, tail = growth
+    line, last = head + tail, len(head) + len(tail)
+    cycle = [len(head), *range(last + 1, last + len(loop)), len(head)]
+    arcs = [(state, symbol, state + 1, 1) for state, symbol in enumerate(line)]
+    arcs += [(cycle[place], symbol, cycle[place + 1], 1) for place, symbol in enumerate(loop)]
+    start, end = StateWeights.of({0: 1}), StateWeights.of({last: 1})
+    return ArcTable.of_spec(AutomatonSpec(like.alphabet, range(last + len(loop)), start, Arcs.of(arcs), end))
+
+
 def _trimmed(growth: Growth, fixed: int) -> Growth:
     """The same strings, without the turns of the loop that stand in the head and the tail."""
     head, loop, tail = growth
@@ -61,7 +88,8 @@ def _guesses(stepper: SparseStepper, string: String, fixed: int) -> Iterator[Gro
     places: dict[bytes, list[int]] = {}
     for length in range(len(string) + 1):
         if length >= fixed:
-            earlier = places.setdefault(state.entries.states.tobytes(), [])
+            active = state.entries.states[state.entries.weights.mantissa != 0]
+            earlier = places.setdefault(active.tobytes(), [])
             pairs += [(first, length) for first in earlier[-8:] + earlier[:1]]
             earlier.append(length)
         state = _run(stepper, state, string[length : length + 1])

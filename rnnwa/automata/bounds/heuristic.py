@@ -8,6 +8,7 @@ found by value iteration, in which each step costs the arcs.
 import math
 import operator
 from bisect import bisect_left
+from collections.abc import Callable
 from functools import cached_property
 from itertools import count
 
@@ -29,6 +30,9 @@ from rnnwa.numeric.numbers import Floats, Numbers, Scale
 from rnnwa.numeric.rounding import SLACK, above, log_times_above
 from rnnwa.numeric.semirings import VITERBI
 from rnnwa.spec.records import EPSILON, FAILURE
+
+FAR = 200
+"""A `max_len` that is this far beyond `min_len` is first searched as if there were none."""
 
 _MOST_ENTRIES = 1 << 24
 _DEEPEST_BACKOFF = 30
@@ -145,18 +149,8 @@ class Heuristic:
 
     def layers(self, scope: Scope, endless: Floats | None, budget: Budget) -> "Layers":
         """Bounds by length of prefix. `endless` is `for_all_lengths`, or None if there is a `max_len`."""
-        bounds = np.full(self.table.size, -np.inf) if endless is None else endless
-        layers = Layers(scope.min_len if scope.max_len is None else scope.max_len + 1, bounds)
-        length = layers.lengths[0] - 1
-        while length >= len(scope.prefix):
-            budget.check()
-            may_stop = length >= scope.min_len
-            earlier = self._earlier(bounds, may_stop)
-            if (earlier == bounds).all():  # nothing changes until the rule for stopping does
-                length = scope.min_len if may_stop else len(scope.prefix)
-            layers.prepend(length, earlier)
-            bounds, length = earlier, length - 1
-        return layers
+        last = np.full(self.table.size, -np.inf) if endless is None else endless
+        return Layers.backwards(self._earlier, last, scope, budget)
 
 
 class Layers:
@@ -166,10 +160,27 @@ class Layers:
         self.lengths, self._vectors = [length], [bounds]
         """In falling order, the shortest length that each vector serves."""
 
-    def prepend(self, length: int, bounds: Floats) -> None:
+    @staticmethod
+    def backwards(
+        earlier: Callable[[Floats, bool], Floats], bounds: Floats, scope: Scope, budget: Budget
+    ) -> "Layers":
+        """The layers that `earlier` gives, from `bounds` past `max_len`, or else at `min_len` and beyond."""
+        layers = Layers(scope.min_len if scope.max_len is None else scope.max_len + 1, bounds)
+        length = layers.lengths[0] - 1
+        while length >= len(scope.prefix):
+            budget.check()
+            may_stop = length >= scope.min_len
+            later, bounds = bounds, earlier(bounds, may_stop)
+            if (later == bounds).all():  # nothing changes until the rule for stopping does
+                length = scope.min_len if may_stop else len(scope.prefix)
+            layers._prepend(length, bounds)
+            length -= 1
+        return layers
+
+    def _prepend(self, length: int, bounds: Floats) -> None:
         self.lengths.append(length)
         self._vectors.append(bounds)
-        if len(self._vectors) > max(4, _MOST_ENTRIES // (len(bounds) + 20)):
+        if len(self._vectors) > max(4, _MOST_ENTRIES // (bounds.size + 20)):
             head = len(self._vectors) % 2
             pairs = range(head, len(self._vectors), 2)
             self._vectors[head:] = [np.maximum(*self._vectors[first : first + 2]) for first in pairs]
