@@ -83,6 +83,8 @@ class StateKey(NamedTuple):
     factor: Any
     ordered: bool = False
     """Whether a larger factor makes every completion heavier."""
+    parts: "tuple[StateKey, ...]" = ()
+    """If there are any, each completion weighs the most of what it would weigh after each of these."""
 
 
 class Stepper(ABC, Generic[State]):

@@ -2,7 +2,7 @@
 
 Exact vectors are divided by their first entry. A small automaton first multiplies them by a basis of its
 backward space, so that vectors which no completion tells apart get one key. A vector of rounded numbers has
-a known direction only if it has a single entry.
+a known direction only if it has a single entry. In the Viterbi semiring, each entry has a key too.
 """
 
 from itertools import pairwise
@@ -33,18 +33,19 @@ class VectorKeys:
         """The states that lead to a string without an epsilon arc first, as vectors have taken those."""
         self._live[table.sources[table.labels != EPSILON]] = self._live[table.final_states] = True
         self._live &= useful_states(table)
-        self._rational = isinstance(self._arithmetic, Rationals) and stepper.rational
-        self.exact = self._rational or isinstance(self._arithmetic, Formal)
+        self._real_scale, self._viterbi = stepper.rational, stepper.semiring.idempotent
+        rational = isinstance(self._arithmetic, Rationals) and stepper.rational
+        self.exact = rational or isinstance(self._arithmetic, Formal)
+        self._exact_key = self._rational_key if rational else self._formal_key
         small = stepper.end * table.size**2 <= (_MOST_SIGNED_ENTRIES if self._signed else _MOST_ENTRIES)
-        linear = self._rational and not stepper.semiring.idempotent
-        self._basis = _backward_basis(stepper) if linear and small else None
+        self._basis = _backward_basis(stepper) if rational and small and not self._viterbi else None
 
     def of(self, state: "SparseState") -> list[StateKey | None]:
         entries = state.entries
         kept = self._live[entries.states] & self._arithmetic.may_be_nonzero(entries.weights)
         entries = entries[np.flatnonzero(kept)]
         offsets = offsets_of(np.bincount(entries.rows, minlength=len(state))).tolist()
-        key = self._rational_key if self._rational else self._formal_key if self.exact else self._rounded_key
+        key = self._rounded_key if not self.exact else self._paths_key if self._viterbi else self._exact_key
         return [
             key(entries.states[first:end], entries.weights[first:end]) if first < end else None
             for first, end in pairwise(offsets)
@@ -53,9 +54,15 @@ class VectorKeys:
     def _rounded_key(self, states: Indices, weights: Any) -> StateKey | None:
         return StateKey(int(states[0]) if len(states) == 1 and not self._signed else object(), object())
 
+    def _paths_key(self, states: Indices, weights: Any) -> StateKey | None:
+        paths = [self._exact_key(states[[place]], weights[[place]]) for place in range(len(states))]
+        return StateKey(tuple(paths), 0, parts=tuple(filter(None, paths)))
+
     def _formal_key(self, states: Indices, weights: Any) -> StateKey | None:
-        if len(states) == 1 and not self._signed and (power := weights[0].power()) is not None:
-            return StateKey(int(states[0]), power, True)
+        if len(states) == 1 and not self._signed and (monomial := weights[0].monomial):
+            power, coefficient = monomial
+            direction, factor = (power, coefficient) if self._real_scale else (coefficient, power)
+            return StateKey((int(states[0]), direction), factor, True)
         return StateKey(tuple(zip(states.tolist(), weights, strict=True)), 0, not self._signed)
 
     def _rational_key(self, states: Indices, weights: Any) -> StateKey | None:

@@ -6,21 +6,26 @@ have equal values. The converse holds for automata with costs, by the Lindemann-
 """
 
 import math
-from collections.abc import Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property, lru_cache
 from itertools import count
 from typing import Any
 
 import numpy as np
 
+from rnnwa.indices import Indices
 from rnnwa.numeric.arithmetic import ArcMatrix, Array, ObjectArithmetic, WeightArray, each
-from rnnwa.numeric.numbers import Numbers, Scale, object_array, zero_weights
+from rnnwa.numeric.numbers import Numbers, Objects, Scale, object_array, zero_weights
 
 _ONE = 0
 """The number of the unknown that is the constant 1."""
-_LARGEST_ADJUGATE = 4
-"""The adjugate of a larger matrix may have thousands of terms."""
+_ADJUGATE_PRODUCTS = 50_000
+"""The most products of two terms that the adjugate of an epsilon cycle may take."""
+SHORT_SUM = 12
+"""The `most_terms` that makes the steps of any string about equally quick."""
 
 
 def _collected(terms: Iterable[tuple[Any, Fraction]]) -> frozenset[tuple[Any, Fraction]]:
@@ -58,13 +63,14 @@ class Form:
 
 
 Value = Form | Fraction
+Terms = frozenset[tuple[Value, Fraction]]
 
 
 @dataclass(frozen=True)
 class Exponentials:
     """The sum of coefficient * base^power over its terms. The base is 10 on that scale, and otherwise e."""
 
-    terms: frozenset[tuple[Value, Fraction]]
+    terms: Terms
 
     @staticmethod
     def term(power: Value, coefficient: Fraction = Fraction(1)) -> "Exponentials":
@@ -77,14 +83,17 @@ class Exponentials:
         return Exponentials(_collected([*self.terms, *other.terms]))
 
     def __mul__(self, other: "Exponentials") -> "Exponentials":
-        if len(self.terms) * len(other.terms) > 10_000:
+        if (terms := len(self.terms) * len(other.terms)) > 10_000:
             raise OverflowError("the formal sum has too many terms")
-        return Exponentials(_collected((p + q, c * d) for p, c in self.terms for q, d in other.terms))
+        return (_remembered_product if terms <= SHORT_SUM**2 else _product)(self.terms, other.terms)
 
-    def power(self) -> Fraction | None:
-        """p if this is base^p with a rational p."""
-        powers = [power for power, coefficient in self.terms if coefficient == 1]
-        return powers[0] if len(self.terms) == len(powers) == 1 and isinstance(powers[0], Fraction) else None
+    @cached_property
+    def monomial(self) -> tuple[Fraction, Fraction] | None:
+        """The power and the coefficient, if there is one term and its power is rational."""
+        if len(self.terms) != 1:
+            return None
+        ((power, coefficient),) = self.terms
+        return (power, coefficient) if isinstance(power, Fraction) else None
 
     def reduced(self, scale: Scale) -> "Exponentials":
         """The same sum in a form of its own: on the scale of 10, whole powers join the coefficients."""
@@ -97,12 +106,22 @@ class Exponentials:
         return Exponentials(_collected(terms))
 
 
+def _product(first: Terms, second: Terms) -> Exponentials:
+    return Exponentials(_collected((p + q, c * d) for p, c in first for q, d in second))
+
+
+_remembered_product = lru_cache(4096)(_product)
+"""Strings that tie make the same products again and again."""
+
+
 class Formal(ObjectArithmetic):
     """Values can be compared only if they come from one instance."""
 
     zero = Fraction(0)
 
-    def __init__(self) -> None:
+    def __init__(self, most_terms: float = math.inf) -> None:
+        """A sum of paths with more terms becomes one unknown. That is quicker, and shows fewer ties."""
+        self._most_terms, self._sum = most_terms, lru_cache(4096)(self._new_sum)
         self._numbers: dict[Hashable, int] = {}
         self._counter = count(_ONE + 1)
         self._balls: dict[int, Any] = {_ONE: 1}
@@ -110,6 +129,10 @@ class Formal(ObjectArithmetic):
         """The unknowns that are logarithms of whole numbers."""
         self._scale: Scale = "real"
         self._has_adopted = False
+
+    def sibling(self) -> "Formal":
+        """A new instance with the same `most_terms`."""
+        return Formal(self._most_terms)
 
     def canonical(self, weight: Exponentials) -> Exponentials:
         """The form in which to compare a weight, given the scale that this instance has been used on."""
@@ -235,23 +258,52 @@ class Formal(ObjectArithmetic):
     def zeros(self, count: int) -> WeightArray:
         return object_array([Exponentials(frozenset())] * count)
 
+    def sum_runs(self, weights: WeightArray, starts: Indices) -> WeightArray:
+        return object_array([self._sum(tuple(run)) for run in np.split(weights, starts)[1:]])
+
+    def _new_sum(self, weights: tuple[Exponentials, ...]) -> Exponentials:
+        total = _total(weights)
+        too_long = len(total.terms) > self._most_terms
+        return Exponentials.term(self.unknown("log of the sum", total)) if too_long else total
+
     def star(self, matrix: ArcMatrix) -> WeightArray:
-        """A small star is the adjugate of I - M over its determinant, which is then the only unknown."""
+        """The adjugate of I - M over its determinant, which is then the only unknown.
+
+        If those have too many terms, each entry is an unknown.
+        """
         size, entries = matrix.size, self.zeros(matrix.size**2)
         np.add.at(entries, matrix.rows * size + matrix.columns, self.weights(matrix.numbers, matrix.scale))
-        if size > _LARGEST_ADJUGATE:
-            name = tuple(entries)
+        try:
+            adjugate, determinant = _adjugate(entries.reshape(size, size))
+        except OverflowError:
+            name = self.unknown("star", *entries)
             return object_array([Exponentials.term(self.unknown(name, place)) for place in range(size**2)])
-        # The method of Faddeev and LeVerrier gives both from the characteristic polynomial of M.
-        loops, diagonal = entries.reshape(size, size), np.diag_indices(size)
-        coefficient = determinant = Exponentials.term(self.zero)
-        product = adjugate = self.zeros(size**2).reshape(size, size)
-        for step in range(1, size + 1):
-            term = product.copy()
-            term[diagonal] += coefficient
-            adjugate, product = adjugate + term, loops @ term
-            coefficient = product[diagonal].sum() * Exponentials.term(self.zero, Fraction(-1, step))
-            determinant += coefficient
-        return adjugate.ravel() * Exponentials.term(
-            self.unknown("log of 1 over", determinant.reduced(matrix.scale))
-        )
+        inverse = Exponentials.term(self.unknown("log of 1 over", determinant.reduced(matrix.scale)))
+        return object_array([entry * inverse for entry in adjugate])
+
+
+def _total(weights: Sequence[Exponentials]) -> Exponentials:
+    if len(weights) == 1:
+        return weights[0]
+    return Exponentials(_collected(term for weight in weights for term in weight.terms))
+
+
+def _adjugate(loops: Objects) -> tuple[list[Exponentials], Exponentials]:
+    """The adjugate of I - M, row by row, and its determinant, by the method of Faddeev and LeVerrier."""
+    states, products = range(len(loops)), 0
+    entering = [[(row, loops[row, state]) for row in states if loops[row, state]] for state in states]
+    coefficients, adjugate = [Exponentials.term(Fraction(0))], defaultdict(list)
+    parts: dict[tuple[int, int], list[Exponentials]] = defaultdict(list)
+    for step in range(1, len(loops) + 1):
+        for state in states:
+            parts[state, state].append(coefficients[-1])
+        term, parts = parts, defaultdict(list)
+        for (state, column), summands in term.items():
+            adjugate[state, column].append(entry := _total(summands))
+            for row, weight in entering[state] if entry else []:
+                parts[row, column].append(weight * entry)
+                if (products := products + len(weight.terms) * len(entry.terms)) > _ADJUGATE_PRODUCTS:
+                    raise OverflowError("the adjugate has too many terms")
+        trace = _total([part for state in states for part in parts[state, state]])
+        coefficients.append(trace * Exponentials.term(Fraction(0), Fraction(-1, step)))
+    return [_total(adjugate[row, column]) for row in states for column in states], _total(coefficients)

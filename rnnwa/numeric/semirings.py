@@ -118,11 +118,12 @@ def viterbi_star(matrix: ArcMatrix, budget: Budget) -> Numbers:
 
 def _larger(first: Any, second: Any) -> Any:
     """The maximum of two rationals, balls or formal sums of exponentials."""
-    if hasattr(first, "power"):
+    if hasattr(first, "monomial"):
         if not (first and second) or first == second:
             return first or second
-        powers = first.power(), second.power()
-        if isinstance(powers[0], Fraction) and isinstance(powers[1], Fraction):
-            return first if powers[0] > powers[1] else second
-        raise OverflowError("formal arithmetic can compare only single powers")
+        # A path's real weight is a coefficient with the power 0, and its cost a power with the coefficient 1.
+        one, other = first.monomial, second.monomial
+        if one and other and (one[0] == other[0] or one[1] == other[1] > 0):
+            return first if one > other else second
+        raise OverflowError("formal arithmetic can compare only the weights of single paths")
     return first.max(second) if is_ball(first) else max(first, second)

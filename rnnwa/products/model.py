@@ -3,7 +3,7 @@
 Nothing is written out: a state is a pair of states, and a step costs a step of each.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -63,10 +63,13 @@ class ProductStepper(InStep):
         first = self.first.keys(state.first)
         if first is None or (others := self.factor.keys(state.factor)) is None:
             return None
-        return [
-            key and key._replace(direction=(key.direction, other))
-            for key, other in zip(first, others, strict=True)
-        ]
+        return [key and _paired(key, other) for key, other in zip(first, others, strict=True)]
+
+
+def _paired(key: StateKey, other: Hashable) -> StateKey:
+    """The first model's key, with the factor's key in each direction."""
+    parts = tuple(_paired(part, other) for part in key.parts)
+    return key._replace(direction=(key.direction, other), parts=parts)
 
 
 class Matches(Product):

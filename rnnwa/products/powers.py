@@ -23,7 +23,7 @@ _EXACT_POWER = 64
 def own_arithmetic(model: LanguageModel, arithmetic: Arithmetic) -> Arithmetic:
     """The arithmetic for one of two models, each of which keeps its numbers exact in its own way."""
     if isinstance(arithmetic, Formal):
-        return Formal()
+        return arithmetic.sibling()
     if isinstance(arithmetic, ObjectArithmetic):
         from rnnwa.numeric.balls import Rationals
 
