@@ -12,7 +12,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 _SUGGESTIONS = 50_000
-"""Options that are searched for a near miss, which takes a second for so many."""
+"""The most options that are searched for a near miss. This many take a second."""
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 """Control characters, and the stand-ins for bytes of a file's name that are not UTF-8."""

@@ -1,4 +1,4 @@
-"""Stated limits on input, set above real use. Past one, rnnwa refuses at once.
+"""The stated limits on input, which are set above what real inputs need. Past one, rnnwa refuses at once.
 
 The table in docs/formats.md lists them all. How far a search for a proof goes is no such limit: it is set
 beside that search, and past it the answer is "unknown".
@@ -105,7 +105,7 @@ PATTERN_SECONDS = 3
 """Processor time to compile a regular expression."""
 
 PATTERN_ARCS = 20_000_000
-"""Its states times the symbols that it tells apart."""
+"""The states of that automaton, times the symbols that it tells apart."""
 
 CHOICE_SYMBOLS = 20_000_000
 """The symbols of all the strings of `--among`."""
@@ -138,7 +138,7 @@ EXTRACTED_STATES = 1_000
 """States of an extracted automaton."""
 
 EXTRACTED_ARCS = 20_000_000
-"""Its symbols times its states squared, since its matrices are dense."""
+"""An extracted automaton's symbols times its states squared, since its matrices are dense."""
 
 QUERIES = 10_000_000
 """Strings that extraction weighs for one block."""
@@ -153,7 +153,7 @@ TRAINED_WEIGHTS = 200_000_000
 """Weights of a model that is trained from scratch."""
 
 TRAINED_LAYERS = 1_000
-"""Its layers."""
+"""Layers of a model that is trained from scratch."""
 
 COLUMN_WORDS = 2_000
 """Classes or categories in one column of a table."""

@@ -72,7 +72,7 @@ def _outcome(job: Job[Item, Result], item: Item, start: Start) -> Result | Input
 
 
 class _Reader(Generic[Item]):
-    """Takes items one ahead in a thread, so that waiting for input holds up no result and no time limit."""
+    """A thread that reads one item ahead, so that waiting for input delays no result and no time limit."""
 
     def __init__(self, items: Iterator[Item], stack: ExitStack) -> None:
         self._arrived: SimpleQueue[Item | BaseException] = SimpleQueue()
@@ -195,7 +195,7 @@ def _use_one_thread() -> bool:
 
 
 def _unpickled(outcome: bytes) -> Result | InputError:
-    """An item that exhausts a worker is that item's fault. Any other exception is the program's."""
+    """A worker's result. Its death counts as an error of that item, and any other exception is raised."""
     result = pickle.loads(outcome) if outcome else LimitError("the work was stopped before it had a result")
     if isinstance(result, MemoryError | ChildProcessError):
         return LimitError(str(result) if isinstance(result, ChildProcessError) else "out of memory")

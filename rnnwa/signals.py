@@ -11,7 +11,7 @@ STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP"
 
 @contextmanager
 def on_stop_signals(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
-    """Handle the signals so within the block. Python lets only the main thread do this.
+    """Within the block, `handler` gets the signals. Python lets only the main thread do this.
 
     A signal that is ignored, as `nohup` ignores SIGHUP, stays ignored. SIGINT is an exception, because a
     script's background jobs start with it ignored, and `kill -INT` should still reach them.

@@ -27,7 +27,7 @@ CLOSE = 1e-6
 """Bounds that leave less mass than this in doubt need no higher precision, and no random runs."""
 _BEAM_NUMBERS = 2**22
 _BEAMS = [(32, 0.05), (32, 0.5), (128, 2.0), (64, 16.0), (4096, 0.5)]
-"""The greatest length of each beam, and its work in seconds. Wide beams suit many symbols, and long few."""
+"""Each beam's greatest length and its work in seconds. Large alphabets need width, and small ones length."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +75,9 @@ def beam_masses(
     budget: Budget,
     negligible: float = 0,
 ) -> BeamMasses:
-    """The masses that a beam finds, if it is as wide as takes about `work`.
+    """The masses that a beam finds. Its width is chosen so that it takes about `work`.
 
-    What is still running is dropped at `max_length`, when the budget is spent, or once it is `negligible`.
+    The beam ends at `max_length`, when the budget is spent, or once its own mass is `negligible`.
     The beam runs in exact numbers if the model is signed, or has one run that intervals leave in doubt.
     """
     narrow = has_one_run(len(model.alphabet), decoder)

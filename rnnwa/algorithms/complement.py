@@ -25,25 +25,25 @@ class OtherStrings:
     def __init__(
         self, model: LanguageModel, event: Event, least: Decimal, most: Decimal, budget: Budget
     ) -> None:
-        self._tree, self._least, self._most = _ComplementTree(model, event, budget), least, most
+        self._tree, self.least, self.most = _ComplementTree(model, event, budget), least, most
         self.finished = False
         """Whether no further pass would find much more."""
         self.rounding = Decimal(0)
         """The part of the gap between the bounds that no pass can close."""
 
     def tightened(self, lower: Decimal, upper: Decimal, nodes: int) -> tuple[Decimal, Decimal]:
-        """The event's bounds after one more pass. The event's own last pass had so many `nodes`."""
+        """The event's bounds after one more pass. `nodes` is the size of the event's own last pass."""
         if self.finished:
             return lower, upper
         last = self._tree.explore(Reservoir(0, np.random.default_rng(0)))
         self.finished = not self._tree.deepen(last, min(max(GROWTH * nodes / last.nodes, 3), GROWTH))
         self.rounding = UP.subtract(
-            UP.add(self._most, last.found.upper), DOWN.add(self._least, last.found.lower)
+            UP.add(self.most, last.found.upper), DOWN.add(self.least, last.found.lower)
         )
         outside = UP.add(last.found.upper, last.open.upper)
         return (
-            max(lower, DOWN.subtract(self._least, outside)),
-            min(upper, UP.subtract(self._most, last.found.lower)),
+            max(lower, DOWN.subtract(self.least, outside)),
+            min(upper, UP.subtract(self.most, last.found.lower)),
         )
 
 

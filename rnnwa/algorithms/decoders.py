@@ -99,7 +99,7 @@ class Decoder:
         return shares(exp_below(lower), np.where(logs.upper == -np.inf, 0.0, exp_above(upper.clip(-1e300))))
 
     def tempered_exactly(self, odds: Objects) -> Objects:
-        """Rationals or balls in proportion to some odds at this temperature."""
+        """Exact or ball numbers in proportion to the probabilities at this temperature."""
         from flint import arb, fmpq
 
         if self.temperature == 1:
@@ -110,7 +110,7 @@ class Decoder:
         return each(lambda chance: fmpq(0) if chance <= 0 else arb(chance) ** arb(power), odds)
 
     def keeps(self, probabilities: Floats) -> Mask:
-        """What is kept, as far as doubles can tell."""
+        """Which symbols are kept, if the probabilities in doubles are taken to be exact."""
         order = _ranking(probabilities)
         ranked = np.take_along_axis(probabilities, order, axis=1)
         kept = (ranked > 0) & (np.arange(ranked.shape[1]) < self.count)
@@ -162,7 +162,8 @@ class Decoder:
         return surely, possibly
 
     def _keeps_among(self, lower: Floats, upper: Floats) -> tuple[Mask, Mask]:
-        # Counting a symbol among its own rivals and then taking it away again keeps this one sort a row.
+        # A symbol's rivals may rank above it, and its leaders surely do. It counts as one of its own rivals
+        # and is then taken away, so that each row needs only one sort.
         rivals, rival_mass = _above(upper, lower, "left")
         leaders, leader_mass = _above(lower, upper, "right")
         surely, possibly = (rivals - 1 < self.count) & (lower > 0), (leaders < self.count) & (upper > 0)
@@ -217,7 +218,7 @@ class Options:
 
     @staticmethod
     def of(stepper: Stepper[Any], state: Any, decoder: Decoder | None) -> "Options":
-        """The options after a batch of prefixes, on any proved rung. Only an exact rung can see a tie."""
+        """The options after a batch of prefixes, in any proved arithmetic. Only exact ones show ties."""
         probabilities = stepper.probabilities(state)
         if isinstance(probabilities, LogBounds):
             if decoder is not None and decoder.temperature != 1:  # logarithms keep what doubles would lose

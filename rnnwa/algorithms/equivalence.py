@@ -32,7 +32,7 @@ _RATIONAL_COST, _BALL_COST = 10, 300
 """About how many times as long as in doubles a step takes in rationals, and in balls of that precision."""
 _CONFIRMING_WORK, _CONFIRMING_STRINGS = 3 * SECOND, 2**17
 _PRECISE = 32
-"""So many strings are compared in balls whatever doubles say, for differences that doubles cannot see."""
+"""The first strings, up to this many, are always compared in balls, which see smaller differences."""
 _SYMBOLS = 2**21
 """The total length of the strings that are tried in order."""
 _RANDOM_LENGTHS = (16, 32, 64, 128, 256, 512, 1024)
@@ -77,8 +77,8 @@ def equivalence(first: LanguageModel, second: LanguageModel, budget: Budget) -> 
         witness, tried = _probe(pair, budget)
         if witness is None:
             note = (
-                f"No difference was found on the first {tried:,} strings, and of such models nothing more "
-                "can be proved; `rnnwa distance` bounds how far apart they are."
+                f"No difference was found on the first {tried:,} strings. Only two automata can be "
+                "proved equivalent; `rnnwa distance` bounds how far apart they are."
             )
             return Equivalence(None, note=note)
         found = Comparison(witness, first=False)
@@ -89,7 +89,7 @@ def equivalence(first: LanguageModel, second: LanguageModel, budget: Budget) -> 
 
 
 def _floating_point_comparison(pair: Pair, budget: Budget) -> Equivalence:
-    """The first of some strings whose weights are well apart as they are computed. That is no verdict."""
+    """Look for a string whose computed weights are far apart. That proves nothing, so there is no verdict."""
     tried = 0
     with suppress(OutOfTimeError, LimitError), np.errstate(all="ignore"):
         for strings in _growing_batches(islice(strings_in_order(len(pair.alphabet)), _FLOATING_STRINGS), 256):
@@ -128,7 +128,7 @@ def _growing_batches(strings: Iterator[String], largest: int) -> Iterator[String
 
 
 def _earliest(pair: Pair, witness: String, budget: Budget) -> tuple[String, str]:
-    """A witness or one before it, and a note unless that is proved to be the first of all."""
+    """The earliest witness up to a given one, with a note unless it is proved to be the first of all."""
     symbols = len(pair.alphabet)
     if symbols ** max(len(witness) - 1, 0) <= _CONFIRMING_STRINGS:
         budget.report("checking the strings before the witness")

@@ -67,7 +67,7 @@ class Estimate:
         return mean and replace(mean, standard_error=math.hypot(mean.standard_error, 1 / mean.samples))
 
     def scaled(self, base: Decimal, unit: Decimal) -> tuple[Decimal, Decimal]:
-        """The estimate and error of `base` plus `unit` times this, with the digits that the error allows."""
+        """The estimate and error of `base` plus `unit` times this, rounded to suit the error."""
         error = decimal_context(3).multiply(unit, Decimal(self.standard_error))
         value = decimal_context(40).fma(unit, Decimal(self.estimate), base)
         digits = min(max(value.adjusted() - error.adjusted() + 3, 3), 17)

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Event:
-    """The methods take the pattern's state and the length of prefixes that begin with the scope's prefix."""
+    """Most methods take a batch of prefixes, as their states in the pattern and their lengths.
+
+    Those prefixes must begin with the scope's prefix.
+    """
 
     pattern: "Pattern"
     scope: Scope

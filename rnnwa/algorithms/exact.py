@@ -37,7 +37,7 @@ _SHORT = 200
 """On strings up to this length, rational weights cost no more than balls."""
 _LONG = 1000
 _FEW = 4
-"""Long strings, and batches of so few, are weighed one by one, which finds out soonest if time runs short."""
+"""Long strings, and batches this small, are weighed one by one, so that a slow one is refused early."""
 _FACTORED = 300
 """A formula of up to this many operations is factored."""
 
@@ -62,9 +62,9 @@ class TimeLimit(Budget):
 
     @staticmethod
     def of_precision(model: LanguageModel, length: int, budget: Budget, seconds: float = 0) -> "TimeLimit":
-        """The limit on higher precision for a string of some length, with so many more seconds."""
+        """The limit on higher precision for a string of some length, plus `seconds`."""
         error = TooSlowError(
-            f"doubles cannot give a sure result after {length:,} symbols, and higher precision "
+            f"double precision loses too many digits after {length:,} symbols, and higher precision "
             f"would pass the limit of {limits.WEIGHT_SECONDS} seconds or {limits.PRECISION_BITS:,} bits; "
             "`--float32` gives an unchecked result, which may be far off"
         )
@@ -77,7 +77,7 @@ class TimeLimit(Budget):
         self.expect(0)
 
     def expect(self, seconds: float) -> None:
-        """Refuse at once if work of so many seconds would pass the limit."""
+        """Refuse at once if work of that many seconds would pass the limit."""
         if time.process_time() + seconds > self._end:
             raise self.error
 

@@ -27,7 +27,7 @@ _MANY = 256
 
 
 class _Step(NamedTuple):
-    """Rows of a state and the symbol that each reads; the strings that go that way, and their new rows."""
+    """Row `parents[i]` of a state reads `symbols[i]`. String `members[j]` is then at row `rows[j]`."""
 
     parents: Indices
     symbols: Indices
@@ -38,7 +38,10 @@ class _Step(NamedTuple):
 def forward(
     stepper: Stepper[Any], strings: Strings, budget: Budget | None = None, piece: int = 4096, work: float = 0
 ) -> WeightArray:
-    """Each step of each prefix counts `work`. A long string looks at the budget once in `piece` symbols."""
+    """The weight of each string.
+
+    Each step of each prefix counts `work`. A long string looks at the budget once in `piece` symbols.
+    """
     budget = budget or Budget()
     if (weights := stepper.whole_weights(strings, budget)) is not None:
         return weights

@@ -10,7 +10,7 @@ Precondition: no weight is negative, unless the kind of model sums the event its
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import pairwise
 
@@ -49,13 +49,13 @@ FOR_BOUNDS = 0.85
 _MARGIN = math.log(1.25)
 """How far the last pass aims past its goal, since falling short means doing it all again."""
 _SURE_DIGITS = 9
-"""Enough precision always gives so many digits. Later ones may be lost in sums of logarithms."""
+"""Enough precision always gives this many digits. Later ones may be lost in sums of logarithms."""
 _EARLY_WORK = 2 * SECOND
 """After this much work, bounds that are still far apart get a first estimate."""
 _LISTED_SYMBOLS = 2_000_000
 """How many symbols the prefixes of an event may have in all, if it must be summed string by string."""
 _TOO_DEEP = "The rest of the mass is on runs that are too long to follow, and that may never end."
-_UNSOLVED = "The sum was not found to so many digits; a longer `--timeout` may find it."
+_UNSOLVED = "The sum was not found to that many digits; a longer `--timeout` may find it."
 _LOOSE_TOTAL = "Some runs never end, and the total mass was not proved to enough digits to leave them out."
 _ROUNDING = "Rounding errors keep the bounds from agreeing to more digits."
 
@@ -80,7 +80,7 @@ class Mass:
 
     @staticmethod
     def of_total(total: Consistency, model: LanguageModel, digits: int) -> "Mass":
-        """From what a kind has proved of the sum of all its weights."""
+        """The mass of a model's strings, from what its kind has proved of their total."""
         lower, upper, exact = total.lower, total.upper, total.exact if model.basis == "real" else None
         close = lower is not None and upper is not None and _width(lower, upper) <= _target(upper, digits - 2)
         reason = "" if close else total.reason or _UNSOLVED
@@ -94,6 +94,7 @@ class Mass:
     def with_estimate(
         self, share: Estimate, base: Decimal = Decimal(0), unit: Decimal = Decimal(1)
     ) -> "Mass":
+        """Add the estimate `base` + `unit` * `share`."""
         value, error = share.scaled(base, unit)
         return replace(self, estimate=value, standard_error=error, samples=share.samples)
 
@@ -103,6 +104,7 @@ def _width(lower: Decimal, upper: Decimal) -> Decimal:
 
 
 def _target(upper: Decimal, digits: int) -> Decimal:
+    """The width at which two bounds on a mass agree to `digits` digits."""
     return DOWN.scaleb(upper.copy_abs(), -digits) if upper.is_finite() else Decimal(0)
 
 
@@ -123,77 +125,121 @@ def event_mass(
     event, least, most = _with_leaks(model, event, budget)
     for_bounds = budget.lasting(budget.remaining * (FOR_BOUNDS if samples else 1))
     try:
-        rng, tree = np.random.default_rng(seed), MassTree(model, event, for_bounds)
+        tree = MassTree(model, event, for_bounds)
     except DivergenceError:
         if (strings := _members(event)) is None:
             raise
         return _sum_of(model, strings, budget, digits)
-    lower, upper, reason = Decimal(0), most, OUT_OF_TIME
-    passes: list[Pass] = []
     others = OtherStrings(model, event, least, most, for_bounds) if most < 1 and not event.runs_end else None
-    improved_from = Decimal("Infinity")
+    rng = np.random.default_rng(seed)
+    return _Summation(model, event, tree, others, budget, digits, gap, samples, rng, upper=most).run(
+        for_bounds
+    )
 
+
+@dataclass
+class _Summation:
+    """The bounds on an event's mass. They hold at any point where the budget runs out."""
+
+    model: LanguageModel
+    event: Event
+    tree: MassTree
+    others: OtherStrings | None
+    """The second pair of bounds, if the model is proved to leak."""
+    budget: Budget
+    digits: int
+    gap: Decimal
+    samples: int
+    rng: np.random.Generator
+    upper: Decimal
+    lower: Decimal = Decimal(0)
+    passes: list[Pass] = field(default_factory=list)
+    """The last three passes."""
     sampled: tuple[Estimate, Decimal, Decimal] | None = None
-    early = min(_EARLY_WORK, budget.planned / 16) if samples else math.inf
+    """The share of the open mass that is in the event, with the found and the open mass of that pass."""
 
-    def result() -> Mass:
-        bounds = round_down(lower, digits + 3), round_up(upper, digits + 3) if upper.is_finite() else None
-        mass = Mass(*bounds, prefixes=passes[-1].nodes if passes else 0, reason=reason, basis=model.basis)
-        return mass.with_estimate(*sampled) if sampled and is_open(DIGITS) else mass
+    def run(self, for_bounds: Budget) -> Mass:
+        try:
+            reason = self._tighten(for_bounds)
+        except OutOfTimeError:
+            reason = OUT_OF_TIME
+        except LimitError as error:
+            reason = f"The bounds stopped tightening, as {error.message}."
+        if self._needs_estimate(DIGITS):
+            self._estimate(self.budget, reason)
+        return self._result(reason)
 
-    def is_open(digits: int) -> bool:
-        """Whether an estimate can help. It cannot if most of the open mass is on runs that never end."""
-        if not passes or (others and UP.multiply(_width(lower, upper), 2) < passes[-1].open.upper):
-            return False
-        return passes[-1].open.upper > _target(upper, digits)
-
-    def estimate(part: Budget) -> tuple[Estimate, Decimal, Decimal] | None:
-        budget.publish(result())
-        budget.report("estimating")
-        share = _share_in_event(model, event, passes[-1], rng, part)
-        return (share, passes[-1].found.value, passes[-1].open.value) if share else None
-
-    try:
+    def _tighten(self, for_bounds: Budget) -> str:
+        """Make ever larger passes, and say why the bounds stay apart. The text is empty if they have met."""
+        early = min(_EARLY_WORK, self.budget.planned / 16) if self.samples else math.inf
+        others, sharpened_from = self.others, Decimal("Infinity")
         while True:
             before = for_bounds.remaining
-            passes = [*passes[-2:], last := tree.explore(Reservoir(samples, rng))]
-            lower, upper = max(lower, last.found.lower), min(upper, UP.add(last.found.upper, last.open.upper))
-            if others and _width(lower, upper) > max(gap, _target(upper, digits)):
-                budget.publish(result())
-                lower, upper = others.tightened(lower, upper, last.nodes)
-            target, rounding = max(gap, _target(upper, digits)), _width(last.found.lower, last.found.upper)
-            if _width(lower, upper) <= target:
-                reason = ""
-                break
-            budget.publish(result())
-            budget.report(f"{last.nodes:,} prefixes, {round_down(lower, 4):g} to {round_up(upper, 4):g}")
+            last = self._explore()
+            if self._width <= (target := self._allowed_width(self.upper)):
+                return ""
+            self.budget.publish(self._result())
+            bounds = f"{round_down(self.lower, 4):g} to {round_up(self.upper, 4):g}"
+            self.budget.report(f"{last.nodes:,} prefixes, {bounds}")
+            rounding = _width(last.found.lower, last.found.upper)
             if UP.multiply(rounding, 2) > max(target, last.open.upper):
-                vague = rounding > _target(upper, _SURE_DIGITS)
-                if (vague or UP.multiply(rounding, 2) < improved_from) and tree.sharpen(patient=vague):
-                    improved_from = rounding
+                vague = rounding > _target(self.upper, _SURE_DIGITS)
+                if (vague or UP.multiply(rounding, 2) < sharpened_from) and self.tree.sharpen(patient=vague):
+                    sharpened_from = rounding
                     continue
                 if rounding > max(target, last.open.upper) or not last.open.upper:
-                    reason = _ROUNDING
-                    break
-            if others and _is_stalled(passes, _width(lower, upper), UP.add(rounding, others.rounding)):
-                reason = _ROUNDING if _width(least, most) <= _target(most, DIGITS) else _LOOSE_TOTAL
-                break
+                    return _ROUNDING
+            if others and _is_stalled(self.passes, self._width, UP.add(rounding, others.rounding)):
+                exact_total = _width(others.least, others.most) <= _target(others.most, DIGITS)
+                return _ROUNDING if exact_total else _LOOSE_TOTAL
             taken = before - for_bounds.remaining
-            if for_bounds.work > early and is_open(1):  # the last estimate may not fit, or Ctrl-C may come
-                early, sampled = math.inf, estimate(for_bounds.lasting(for_bounds.remaining / 2))
-                budget.publish(result())
-            allowed = DOWN.subtract(max(gap, _target(lower, digits)), rounding)
-            deeper = tree.deepen(last, *_plan(passes, allowed, room_in(for_bounds, taken)))
+            # An early estimate is made in case the last one does not fit, or Ctrl-C comes before it.
+            if for_bounds.work > early and self._needs_estimate(1):
+                early = math.inf
+                self._estimate(for_bounds.lasting(for_bounds.remaining / 2))
+                self.budget.publish(self._result())
+            allowed = DOWN.subtract(self._allowed_width(self.lower), rounding)
+            deeper = self.tree.deepen(last, *_plan(self.passes, allowed, room_in(for_bounds, taken)))
             if not deeper and (not others or others.finished):
-                reason = _TOO_DEEP
-                break
-    except OutOfTimeError:
-        pass
-    except LimitError as error:
-        reason = f"The bounds stopped tightening, as {error.message}."
-    if is_open(DIGITS):
-        sampled = estimate(budget) or sampled
-    return result()
+                return _TOO_DEEP
+
+    def _explore(self) -> Pass:
+        """Make one pass, and one over the other strings if they are needed."""
+        last = self.tree.explore(Reservoir(self.samples, self.rng))
+        self.passes = [*self.passes[-2:], last]
+        self.lower = max(self.lower, last.found.lower)
+        self.upper = min(self.upper, UP.add(last.found.upper, last.open.upper))
+        if self.others and self._width > self._allowed_width(self.upper):
+            self.budget.publish(self._result())
+            self.lower, self.upper = self.others.tightened(self.lower, self.upper, last.nodes)
+        return last
+
+    @property
+    def _width(self) -> Decimal:
+        return _width(self.lower, self.upper)
+
+    def _allowed_width(self, mass: Decimal) -> Decimal:
+        return max(self.gap, _target(mass, self.digits))
+
+    def _needs_estimate(self, digits: int) -> bool:
+        """Whether the open mass shows in `digits` digits, and is not mostly on runs that never end."""
+        if not self.passes or (self.others and UP.multiply(self._width, 2) < self.passes[-1].open.upper):
+            return False
+        return self.passes[-1].open.upper > _target(self.upper, digits)
+
+    def _estimate(self, part: Budget, reason: str = OUT_OF_TIME) -> None:
+        self.budget.publish(self._result(reason))
+        self.budget.report("estimating")
+        last = self.passes[-1]
+        if share := _share_in_event(self.model, self.event, last, self.rng, part):
+            self.sampled = share, last.found.value, last.open.value
+
+    def _result(self, reason: str = OUT_OF_TIME) -> Mass:
+        lower = round_down(self.lower, self.digits + 3)
+        upper = round_up(self.upper, self.digits + 3) if self.upper.is_finite() else None
+        prefixes = self.passes[-1].nodes if self.passes else 0
+        mass = Mass(lower, upper, prefixes=prefixes, reason=reason, basis=self.model.basis)
+        return mass.with_estimate(*self.sampled) if self.sampled and self._needs_estimate(DIGITS) else mass
 
 
 def _members(event: Event) -> list[Key] | None:
@@ -213,7 +259,7 @@ def _members(event: Event) -> list[Key] | None:
 
 
 def _sum_of(model: LanguageModel, strings: list[Key], budget: Budget, digits: int) -> Mass:
-    """Strings can have weights where the masses of their prefixes diverge."""
+    """The sum of some strings' weights, which is finite even where the masses of their prefixes are not."""
     with np.errstate(all="ignore"):
         total, _ = total_of(comparison_of(model, budget).narrow(strings), sharp=True)
     reason = "" if _width(total.lower, total.upper) <= _target(total.upper, digits) else _ROUNDING

@@ -21,7 +21,7 @@ from rnnwa.numeric.weight import Weight
 
 
 def prefix_mass(model: LanguageModel, prefix: String, budget: Budget) -> Weight:
-    """An infinite mass is an `InputError`."""
+    """The total weight of the strings that begin with a prefix. An infinite one is an `InputError`."""
 
     def factors(stepper: Stepper[Any], pieces: Pieces) -> WeightArray:
         steps = zip(prefix, prefix_states(stepper, pieces), strict=False)

@@ -41,7 +41,7 @@ _MARGIN = 1e-3
 _NEAR = 1e-9
 """A run whose log weight is this near a string's is compared with it exactly."""
 _FIRST_TOP = 32
-"""The best so many strings are found first, and their weights suggest how long a list is needed."""
+"""This many best strings are found first, and their weights suggest how long a list is needed."""
 _MOST_TIES = 20_000
 _LARGEST = Decimal("1e4000")
 
@@ -52,7 +52,7 @@ class Rank:
     weight: Weight | None
     """None if time ran out before it was known."""
     lower: int | None
-    """From 1. It is None for a string that the search never lists: one that is ruled out or not above 0."""
+    """The best string has rank 1. A string that is ruled out, or whose weight is not above 0, has None."""
     upper: int | None
     """None if no bound is known."""
     estimate: Decimal | None = None
@@ -112,7 +112,7 @@ class _Ranking:
         )
 
     def search(self, product: LanguageModel, budget: Budget) -> None:
-        """List the best strings, unless a short count shows that the ranks are beyond any list."""
+        """List the best strings, unless a short count shows that the ranks are too large for a list."""
         names = self._model.alphabet.symbols
         wanted = {tuple(names[symbol] for symbol in string): string for string in self._unsettled()}
         if not wanted:
@@ -253,7 +253,7 @@ class _Counts:
         return {contest[place] for place in order[: order.index(0)]} if proved else None
 
     def bounds(self, number: int, last: Pass) -> tuple[int, int | None]:
-        """Each string that an open prefix holds above a weight takes at least that much of its mass."""
+        """Bounds on one string's rank. Open prefixes of mass m hold at most m / w strings of weight w."""
         log, lower = float(self._weights.lower[number]), int(self.above[number]) + 1
         mass = last.open.upper if last.heaviest >= log else last.deep.upper
         least = DOWN.next_minus(DOWN.exp(Decimal(log)))

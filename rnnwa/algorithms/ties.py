@@ -34,6 +34,8 @@ _MOST_PREFIXES = 500
 
 
 class Ties:
+    """It decides a decoder's near ties while sampling, and remembers those that it has proved."""
+
     def __init__(self, model: LanguageModel, decoder: Decoder, budget: Budget) -> None:
         self._model, self._decoder, self._budget = model, decoder, budget
         self._equal: dict[tuple[String, int, int], bool] = {}

@@ -117,7 +117,7 @@ class ExactState:
 
 
 class ExactStepper:
-    """The stepper for the rows of W, the input of each symbol and last of the marker, and s(-1)."""
+    """It is built from the rows of W, the input of each symbol (the marker's last), and the state s(-1)."""
 
     def __init__(
         self, rows: Sequence[SparseVector], inputs: Sequence[SparseVector], initial: SparseVector

@@ -81,7 +81,7 @@ def _decide(model: LanguageModel, decoder: Decoder, budget: Budget, digits: int)
             reason = "Time ran out before the model's prefix masses were found; try a longer `--timeout`."
             return replace(search.unknown(), reason=reason)
         _require_mass(model)
-        if keeps_all and model.may_leak and _stops_steadily(model, budget):
+        if keeps_all and model.may_leak and _has_least_stopping_probability(model, budget):
             reason = "The probability of stopping is bounded away from 0, at any temperature."
             return search.consistent("bounded", reason)
         if unchanged and not model.signed:
@@ -91,7 +91,7 @@ def _decide(model: LanguageModel, decoder: Decoder, budget: Budget, digits: int)
     return search.unknown() if search.verdict is None else search.verdict
 
 
-def _stops_steadily(model: LanguageModel, budget: Budget) -> bool:
+def _has_least_stopping_probability(model: LanguageModel, budget: Budget) -> bool:
     """Whether one number above 0 bounds the probability of stopping after every prefix."""
     return total_mass(model, budget.share(1 / 8, SECOND / 10)).method == "bounded"
 
@@ -122,8 +122,8 @@ class _Search:
         budget, guide = self.budget, tuple[int, ...]()
         if not has_one_run(len(self.model.alphabet), self.decoder):
             guide = self._longest_run(budget.share(1 / 8, SECOND / 2))
-            glance = budget.share(1 / 8, SECOND / 2)
-            self.lower = beam_masses(self.model, self.decoder, len(guide) + 8, SECOND / 10, glance).mass
+            first_beam = budget.share(1 / 8, SECOND / 2)
+            self.lower = beam_masses(self.model, self.decoder, len(guide) + 8, SECOND / 10, first_beam).mass
         methods = self._methods(guide)
         head_start = min(_HEAD_START, budget.planned / 200)
         tasks = [
@@ -189,7 +189,7 @@ class _Search:
         return longest
 
     def _learn(self, method: str, graph: RunGraph) -> bool:
-        """Take in what a graph proves, and say whether that is the verdict."""
+        """Record what a graph proves, and say whether that is the verdict."""
         self.budget.count(2000 * len(graph.edges.sources))
         if graph.ending[ROOT]:
             reason = "From every prefix that the decoder can reach, it can still reach the end marker."
