@@ -13,6 +13,7 @@ import numpy as np
 
 from rnnwa.indices import Indices, Mask
 from rnnwa.numeric.arithmetic import ArcMatrix, Array, Matrix, Quiet
+from rnnwa.numeric.blas import product
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats, Numbers, Scale
 from rnnwa.numeric.rounding import SINGLE_UNIT, TINY, UNIT
@@ -45,7 +46,7 @@ class Doubles(Quiet):
         return matrix if matrix.size > 2**19 else np.ascontiguousarray(matrix)
 
     def matmul(self, rows: Array, matrix: Matrix) -> Array:
-        return rows @ matrix
+        return product(rows, matrix)
 
     def relu(self, values: Array) -> Array:
         return np.maximum(values, 0.0)

@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 
+from rnnwa.numeric.blas import product
 from rnnwa.numeric.intervals import SINGLE_TINY, CoarseIntervals, Interval
 from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.numeric.rounding import LIBRARY_ULPS, SINGLE_UNIT, UNIT
@@ -58,11 +59,11 @@ class Projection:
         radius *= self._error
         radius += rows.radius
         radius += SINGLE_TINY
-        product = Interval(rows.middle @ self._middle, _single(radius) @ self._sizes)
+        total = Interval(product(rows.middle, self._middle), product(_single(radius), self._sizes))
         if self._bias is not None:
-            product.middle += self._bias.middle
-            product.radius += self._bias.radius
-        return product
+            total.middle += self._bias.middle
+            total.radius += self._bias.radius
+        return total
 
 
 def cell(inputs: Interval, recurrent: Interval, old: Interval) -> tuple[Interval, Interval]:

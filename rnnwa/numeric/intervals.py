@@ -14,6 +14,7 @@ import numpy as np
 
 from rnnwa.indices import Indices, Mask
 from rnnwa.numeric.arithmetic import ArcMatrix, Matrix, Quiet
+from rnnwa.numeric.blas import product
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats, Numbers, Scale, zero_weights
 from rnnwa.numeric.rounding import LIBRARY_ULPS, SINGLE_UNIT, SLACK, UNIT, above, below, dot_error
@@ -128,9 +129,9 @@ class Intervals(Quiet):
 
     def matmul(self, rows: Interval, matrix: Matrix) -> Interval:
         middle, sizes, error = matrix
-        radius = (np.abs(rows.middle) * error + rows.radius) @ sizes
+        radius = product(np.abs(rows.middle) * error + rows.radius, sizes)
         radius += _TINY
-        return Interval(rows.middle @ middle, radius)
+        return Interval(product(rows.middle, middle), radius)
 
     def relu(self, values: Interval) -> Interval:
         off = values.middle < -values.radius
@@ -227,5 +228,5 @@ class CoarseIntervals(Intervals):
     def matmul(self, rows: Interval, matrix: Matrix) -> Interval:
         """The radii are multiplied in single precision."""
         middle, sizes, error = matrix
-        radius = (np.abs(rows.middle) * error + rows.radius + SINGLE_TINY).astype(np.float32) @ sizes
-        return Interval(rows.middle @ middle, radius.astype(np.float64))
+        radius = (np.abs(rows.middle) * error + rows.radius + SINGLE_TINY).astype(np.float32)
+        return Interval(product(rows.middle, middle), product(radius, sizes).astype(np.float64))

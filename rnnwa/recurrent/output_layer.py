@@ -14,6 +14,7 @@ Source: Higham, Accuracy and Stability of Numerical Algorithms (2002), section 3
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ import numpy as np
 from rnnwa.indices import Indices
 from rnnwa.model import Children, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic, Array, WeightArray
+from rnnwa.numeric.blas import product
 from rnnwa.numeric.cells import Memory
 from rnnwa.numeric.intervals import SUM_UP, Interval, Intervals
 from rnnwa.numeric.log_bounds import LogBounds
@@ -62,13 +64,16 @@ class OutputLayer:
     def __init__(self, spec: NetworkSpec, dtype: type[np.floating[Any]]) -> None:
         (size, units), self._unit = spec.prediction.shape, float(np.finfo(dtype).epsneg)
         self._end = size - 1
-        self._table = np.zeros((size + -size % _GROUP, units + 1), dtype)
-        """A row for each symbol, with its bias last. The padding has logits of minus infinity."""
-        weights, bias = self._table[:size, :-1], self._table[:size, -1]
-        weights[:], bias[:] = _nearest(spec.prediction), _nearest(spec.prediction_bias)
-        self._table[size:, -1] = -np.inf
-        self.norm = _norms(weights).max() * (1 + 4 * self._unit)
-        self._bias = float(np.abs(bias).max()) * (1 + 4 * self._unit)
+        self._width = size + -size % _GROUP
+        self._weights = _nearest(spec.prediction)
+        self._table = np.zeros((units + 1, self._width), dtype)
+        """A column for each symbol, with its bias last. The padding has logits of minus infinity."""
+        for first in range(0, size, _GROUP):  # a large matrix is transposed several times sooner in pieces
+            piece = self._weights[first : first + _GROUP]
+            self._table[:-1, first : first + len(piece)] = piece.T
+        self._table[-1, :size], self._table[-1, size:] = _nearest(spec.prediction_bias), -np.inf
+        self.norm = _norms(self._table[:-1].T).max() * (1 + 4 * self._unit)
+        self._bias = float(np.abs(self._table[-1, :size]).max()) * (1 + 4 * self._unit)
 
     def error(self, states: Interval) -> Floats:
         """How far a row's computed logits, and the logarithms of `softmax`, can be from the true ones."""
@@ -78,13 +83,13 @@ class OutputLayer:
         error += _UNDERFLOW * (1 + sizes + self.norm) * (states.shape[1] + 4)
         # A shifted logit is rounded once more, and the sums have the errors of `exp` and of adding.
         error += 4 * self._unit * products + dot_error(_GROUP + 2 * LIBRARY_ULPS, self._unit)
-        error += (len(self._table) / _GROUP + products + 100) * SLACK
+        error += (self._width / _GROUP + products + 100) * SLACK
         return np.where(np.maximum(products, sizes) < _OVERFLOW, error * SUM_UP, np.inf)
 
     def logits(self, states: Array, symbols: Indices) -> Floats:
         """One logit for each row."""
-        entries = self._table[symbols].astype(np.float64, copy=False)
-        logits: Floats = np.einsum("ij,ij->i", states, entries[:, :-1]) + entries[:, -1]
+        weights = self._weights[symbols].astype(self._table.dtype, copy=False)
+        logits: Floats = np.einsum("ij,ij->i", states, weights, dtype=np.float64) + self._table[-1, symbols]
         return logits
 
     def totals(self, states: Array) -> Floats:
@@ -97,30 +102,30 @@ class OutputLayer:
         return totals
 
     def _sums(self, states: Array) -> Floats:
-        inputs = np.ones((len(states), self._table.shape[1]), self._table.dtype)
-        inputs[:, :-1] = states
+        inputs, sums = self._inputs(states), np.zeros(len(states))
         size = max(_CACHED // max(len(states), 1) // _GROUP, 8) * _GROUP
-        sums, ones = np.zeros(len(states)), np.ones(_GROUP, self._table.dtype)
-        for first in range(0, len(self._table), size):
-            block = self._table[first : first + size]
-            logits = (block @ inputs.T).reshape(len(block) // _GROUP, _GROUP, len(states))
-            sums += (ones @ np.exp(logits, out=logits)).sum(axis=0, dtype=np.float64)
+        for first in range(0, self._width, size):
+            sums += _group_sums(product(inputs, self._table[:, first : first + size])).sum(axis=1)
         return sums
+
+    def _inputs(self, states: Array) -> Array:
+        """The states in the layer's precision, each with a 1 for the bias."""
+        inputs = np.ones((len(states), len(self._table)), self._table.dtype)
+        inputs[:, :-1] = states
+        return inputs
 
     def softmax(self, states: Array, least: Floats | None = None) -> Softmax:
         """The symbols are kept whose computed log-probability is not below `least`. By default none is."""
         bars = np.full(len(states), np.inf) if least is None else least
         if len(states) < _LEAST_SHARED:
             return self._softmax(states, bars, np.arange(len(states)))
-        size = max(_ENTRIES // len(self._table), 96)
+        size = max(_ENTRIES // self._width, 96)
         pieces = np.array_split(np.arange(len(states)), 2 * math.ceil(len(states) / size / 2))
         parts = map_on_threads(lambda piece: self._softmax(states[piece], bars[piece], piece), pieces)
         return Softmax._make(map(np.concatenate, zip(*parts, strict=True)))
 
     def _softmax(self, states: Array, least: Floats, numbers: Indices) -> Softmax:
-        inputs = np.ones((len(states), self._table.shape[1]), self._table.dtype)
-        inputs[:, :-1] = states
-        logits = inputs @ self._table.T
+        logits = product(self._inputs(states), self._table)
         stops, logits[:, self._end] = logits[:, self._end].copy(), -np.inf
         shifts = np.zeros(len(states), logits.dtype)
         sums = _group_sums(logits)
@@ -139,7 +144,7 @@ class OutputLayer:
         pairs, places, symbols = (column[symbols < self._end] for column in (pairs, places, symbols))
         kept, logits[pairs, places] = logits[pairs, places].astype(np.float64), -np.inf
         sums[rows, groups] = _group_sums(logits - shifts[rows, None])[:, 0]
-        rest = np.log(sums.sum(axis=1) + len(self._table) * lost) + shifts
+        rest = np.log(sums.sum(axis=1) + self._width * lost) + shifts
         return Softmax(totals, numbers[rows[pairs]], symbols, kept, rest)
 
 
@@ -194,6 +199,10 @@ class LargeVocabularyStepper(Recurrence, Stepper[LazyState]):
         self.threads_from = 2**21 / sum(layer.units for layer in spec.layers)
 
     def start(self) -> LazyState:
+        return self._start
+
+    @cached_property
+    def _start(self) -> LazyState:
         memories = self.first_memories()
         return self._state(memories, self.arithmetic.weights(Numbers(np.ones(1))), memories[-1][0])
 
@@ -238,11 +247,13 @@ class LargeVocabularyStepper(Recurrence, Stepper[LazyState]):
     def run_piece(self, state: LazyState, symbols: Indices) -> tuple[LazyState, list[Array]]:
         """The state after a few symbols, and each layer's outputs along the way."""
         memories, outputs = self.unroll(state.memories, symbols)
-        # The state before each symbol is a row of one batch, so that they share one product.
-        before = self.arithmetic.stack([state.memories[-1][0], outputs[-1][:-1]])
-        logs = self._logs(self._state((), None, before), np.arange(len(symbols)), symbols)
+        # The states before and after each symbol are the rows of one batch, so that they share one product.
+        along = self._state((), None, self.arithmetic.stack([state.memories[-1][0], outputs[-1]]))
+        logs = self._logs(along, np.arange(len(symbols)), symbols)
         weight = state.weight * self.arithmetic.probabilities(logs.sum(axis=0, keepdims=True))
-        return self._state(memories, weight, memories[-1][0]), outputs
+        after = self._state(memories, weight, memories[-1][0])
+        after.totals = None if along.totals is None else along.totals[-1:]
+        return after, outputs
 
     def _state(self, memories: tuple[Memory, ...], weight: WeightArray, outputs: Array) -> LazyState:
         if not isinstance(self.arithmetic, Intervals):

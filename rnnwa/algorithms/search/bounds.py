@@ -145,7 +145,7 @@ class SearchBounds:
                 estimate = None  # its cutoff was too high
             dive = 32 if incumbents.top <= _ONE_DIVE else 0
             # With no floor yet, a dive makes every child of its beam.
-            beam = min(max(_DIVE_CHILDREN // (len(self.model.alphabet) + 1), 2), 32)
+            beam = min(max(_DIVE_CHILDREN // (len(self.model.alphabet) + 1), 4), 32)
             masses = self._masses(scope, rung, not last, widening=16 if incumbents.top > _LONG_LIST else 1)
             yield Stage(self._bound(masses), beam=beam, dive=dive, any_length=True)
 

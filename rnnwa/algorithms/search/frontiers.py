@@ -32,7 +32,7 @@ _BEST_FIRST_BYTES = 150 << 20
 _MOST_BYTES = 400 << 20
 _MOST_EXACT_BYTES = 32 << 20
 """The most that `Dominance` steps through, as measured in doubles. Its exact states are far larger."""
-_LEAST_BLOCK, _EXACT_BLOCK = 32, 64
+_LEAST_BLOCK, _EXACT_BLOCK = 64, 64
 _CLOSE = 1e-10
 """The relative gap below which two bounds count as tied."""
 _BLOCK_WORK = 5 * STEP
@@ -93,25 +93,29 @@ class Frontier:
         problem, stepper, (size, length) = self._problem, self.stage.stepper, prefixes.shape
         problem.nodes += size
         problem.budget.count(_BLOCK_WORK + size * problem.step_work)
-        branches, floor = _Branches(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)), self._floor
+        branches = _Branches(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
         if length != problem.scope.max_len or self.stage.any_length:
-            floor -= 4 * PRINTED_ERROR  # so that `pruned` shows whether a string may have missed narrowly
+            floor = self._floor - 4 * PRINTED_ERROR  # so that `pruned` shows a string that may miss narrowly
             rows, symbols, masses, rest = stepper.children(state, floor)
             branches = _Branches(rows, symbols, masses.upper)
             if rest is not None:
                 problem.pruned = max(problem.pruned, min(floor, float(rest.upper.max())))
         if length >= problem.scope.min_len:
-            weights = stepper.weight(state, np.arange(size))
-            possible, ignored = weights.may_be_nonzero, weights.upper < self.stage.cutoff
-            problem.saw_zero |= not possible.all()
-            problem.pruned = max(problem.pruned, float(weights.upper[ignored].max(initial=-np.inf)))
-            rows = np.flatnonzero(possible & ~ignored)
-            problem.incumbents.offer(prefixes[rows], weights[rows])
+            self._offer(state, prefixes)
         if length == problem.scope.max_len:
             self.beyond = float(branches.bounds.max(initial=self.beyond))
             return branches.take(slice(0))
         problem.saw_zero |= len(branches.rows) < size * stepper.end
         return self._promising(branches)
+
+    def _offer(self, state: Any, prefixes: Prefixes) -> None:
+        problem = self._problem
+        weights = self.stage.stepper.weight(state, np.arange(len(prefixes)))
+        possible, ignored = weights.may_be_nonzero, weights.upper < self.stage.cutoff
+        problem.saw_zero |= not possible.all()
+        problem.pruned = max(problem.pruned, float(weights.upper[ignored].max(initial=-np.inf)))
+        rows = np.flatnonzero(possible & ~ignored)
+        problem.incumbents.offer(prefixes[rows], weights[rows])
 
     def _promising(self, branches: _Branches) -> _Branches:
         low = branches.bounds < self._floor
