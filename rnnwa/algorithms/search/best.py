@@ -111,10 +111,12 @@ class _Rounds:
         self, model: LanguageModel, scope: Scope, top: int, threshold: Fraction | None, budget: Budget
     ) -> None:
         self._weigher = weigher = Weigher(model)
-        # Bounds are on positive weights, so endlessly many negative ones are searched by their reciprocals.
-        endless = model.signed and model.basis == "real" and scope.max_len is None and threshold is None
-        reciprocal = model.reciprocal() if endless and isinstance(model, FiniteStateModel) else None
-        model, self._negative = reciprocal or model, reciprocal is not None
+        # Bounds are on positive weights, so a model that has none is searched by its reciprocals.
+        signed = model.signed and model.basis == "real"
+        reciprocal = model.reciprocal() if signed and isinstance(model, FiniteStateModel) else None
+        self._negative, self._asked, self._pattern = reciprocal is not None, threshold, model.pattern
+        if reciprocal is not None:
+            model, threshold = reciprocal, threshold and -1 / threshold
         self._model, self._scope, self._top, self._threshold = model, scope, top, threshold
         self._met = met = Shortlist(top, threshold)
         """The heaviest strings met in any round, with which a stopped search fills its list."""
@@ -141,6 +143,8 @@ class _Rounds:
         yield (yield from self._rounds())
 
     def _rounds(self) -> Generator[BestStrings, None, BestStrings]:
+        if self._negative and self._asked is not None and self._asked >= 0:
+            return replace(self._result([]), all_lengths=True)
         earlier = None
         for size in round_sizes(self._top):
             incumbents, search = Incumbents(self._comparison, size, self._threshold, self._met), None
@@ -310,7 +314,7 @@ class _Rounds:
         self._proved = next((place for place, key in enumerate(proved) if key not in found), len(proved))
         candidates = list(dict.fromkeys(filter(found.__contains__, self._keys + met)))[self._proved :]
         # Some strings were met with estimates, so only their true weights can be held against the threshold.
-        bar = Weight.from_ratio(*max(self._threshold or 0, 0).as_integer_ratio())
+        bar = Weight.from_ratio(*max(self._asked or 0, 0).as_integer_ratio())
         order = _falling([bar, *(found[key].weight for key in candidates)]).tolist()
         above, known = order.index(0), set(self._keys)
         others = [candidates[place - 1] for place in order[:above]]
@@ -350,14 +354,20 @@ class _Rounds:
         )
 
     def _answer(self, complete: bool) -> Literal["yes", "no", "unknown"] | None:
-        if self._threshold is None:
+        if self._asked is None:
             return None
-        pattern = self._model.pattern
-        if self._keys or self._growth or (self._threshold <= 0 and self._saw_zero and pattern is None):
+        if self._keys or self._growth:
             return "yes"
-        # A string that a pattern rules out weighs 0 too, but is no answer.
-        if self._threshold <= 0 and pattern is not None and pattern.meets(self._scope):
-            return "unknown" if self._model.signed else "yes"
+        if self._asked <= 0 and self._pattern is not None:
+            # A string that a pattern rules out weighs 0 too, but is no answer.
+            if self._pattern.meets(self._scope):
+                return "unknown" if self._model.signed or self._negative else "yes"
+        elif self._asked <= 0:
+            try:
+                if self._bounds.has_zero(self._scope) if self._negative else self._saw_zero:
+                    return "yes"
+            except (OutOfTimeError, LimitError):
+                return "unknown"
         return "no" if complete else "unknown"
 
 

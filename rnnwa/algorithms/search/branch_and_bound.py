@@ -22,7 +22,7 @@ from rnnwa.budget import Budget
 from rnnwa.indices import Indices
 from rnnwa.model import FIRST_ROW, Children, LanguageModel, Stepper
 from rnnwa.numeric.doubles import Singles
-from rnnwa.numeric.formal import Formal
+from rnnwa.numeric.formal import SHORT_SUM, Formal
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.precision import FIRST_BITS
@@ -178,7 +178,7 @@ def keyed_stepper(model: LanguageModel) -> Stepper[Any] | None:
     """The model in the quickest arithmetic in which it can tell equal states, if there is one."""
     if model.basis == "floating-point" and model.may_leak:  # its states are a program's floats
         return None
-    for arithmetic in (model.exact_arithmetic(FIRST_BITS), Formal()):
+    for arithmetic in (model.exact_arithmetic(FIRST_BITS), Formal(SHORT_SUM)):
         with arithmetic, suppress(OverflowError):
             stepper = model.stepper(arithmetic)
             start = stepper.start()

@@ -6,6 +6,7 @@ rung, the order is reported as not proved.
 """
 
 import copy
+import math
 from collections.abc import Hashable, Iterator
 from fractions import Fraction
 from typing import Any, Self
@@ -20,7 +21,7 @@ from rnnwa.budget import Budget
 from rnnwa.model import LanguageModel, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
 from rnnwa.numeric.doubles import Doubles
-from rnnwa.numeric.formal import Exponentials, Formal
+from rnnwa.numeric.formal import SHORT_SUM, Exponentials, Formal
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.precision import FIRST_BITS, ball_rungs, interval_rungs
 
@@ -95,8 +96,11 @@ class ExactComparison:
             groups = self._split(groups, exact)
             left = [group for group in groups if len(group) > 1 and group[0] in exact]
             left = [group for group in left if any(exact[key][0] != exact[key][1] for key in group)]
-            if balls.bits == _FORMAL_AFTER_BITS < self._most_bits:
-                forms = self._forms([key for group in left for key in group])
+            for most_terms in (
+                (SHORT_SUM, math.inf) if balls.bits == _FORMAL_AFTER_BITS < self._most_bits else ()
+            ):
+                forms |= self._forms([key for group in left for key in group], most_terms)
+                left = [group for group in left if len({forms[key] for key in group}) > 1]
             left = [group for group in left if len({forms.get(key, key) for key in group}) > 1]
             if not (unsettled := {key for group in left for key in group}):
                 break
@@ -125,14 +129,15 @@ class ExactComparison:
     def _balls(self) -> Iterator[Any]:
         return ball_rungs(self._model.exact_arithmetic, most=self._most_bits)
 
-    def _forms(self, keys: list[Key]) -> dict[Key, Hashable]:
+    def _forms(self, keys: list[Key], most_terms: float = math.inf) -> dict[Key, Hashable]:
         """Values that are equal only for strings of equal weight."""
         if not keys:
             return {}
-        formal = self._steppers["formal"].arithmetic if "formal" in self._steppers else Formal()
+        name = "formal", most_terms
+        formal = self._steppers[name].arithmetic if name in self._steppers else Formal(most_terms)
         assert isinstance(formal, Formal)
         try:
-            return dict(zip(keys, map(formal.canonical, self._weigh(keys, formal, "formal")), strict=True))
+            return dict(zip(keys, map(formal.canonical, self._weigh(keys, formal, name)), strict=True))
         except OverflowError:
             return {key: key for key in keys}
 

@@ -7,7 +7,8 @@ to raise the floor. When memory runs short it goes depth first, and at worst it 
 the prefixes by length and then in the alphabet's order, with their exact states. If two states are equal up
 to a factor, each completion of the prefix with the larger factor beats the same completion of the other, and
 the earlier prefix wins a tie. So only `top` prefixes need go on from each state, which makes the search
-polynomial on deterministic automata whatever their ties.
+polynomial on deterministic automata whatever their ties. Where a string weighs its best path, the same holds
+for each path of a prefix by itself, so the search is polynomial on every automaton.
 """
 
 import heapq
@@ -67,7 +68,7 @@ class _Branches(NamedTuple):
         return _Branches(self.rows[index], self.symbols[index], self.bounds[index])
 
     def split(self, most: int) -> "tuple[_Branches, _Branches]":
-        """The `most` with the highest bounds and the others, each in the old order. The earlier wins a tie."""
+        """The `most` with the highest bounds, and the others. Both keep their order, which breaks ties."""
         if len(self.rows) <= most:
             return self, self.take(slice(0))
         last = np.partition(self.bounds, -most)[-most]
@@ -328,13 +329,14 @@ class Dominance(Frontier):
                 raise OverflowError("the states are too long to be exact")
             keys += found
         contenders = [
-            (row, key.direction, key.factor) if key.ordered else (row, key, 0)
+            (row, part.direction, part.factor) if part.ordered else (row, part, 0)
             for row, key in enumerate(keys)
             if key is not None
+            for part in key.parts or [key]
         ]
-        problem.saw_zero |= len(contenders) < len(keys)
-        self._merged += len(keys) - len(contenders)
-        self._seen += len(keys)
+        problem.saw_zero |= None in keys
+        self._merged += keys.count(None)
+        self._seen += keys.count(None) + len(contenders)
         alive = np.zeros(len(keys), bool)
         for row, direction, factor in sorted(contenders, key=lambda entry: entry[2], reverse=True):
             self._merged += direction in self._factors
