@@ -58,7 +58,7 @@ class Ties:
                 raise LimitError(
                     f"after {quoted(self._model.alphabet.join(prefix_of(row)))}, the decoder's choice rests "
                     "on probabilities that could be neither told apart nor proved equal; "
-                    "`--float32` takes their rounded values as they come"
+                    "with `--float32`, their rounded values decide"
                 )
 
     def _kept(self, stepper: Stepper[Any], scores: Objects, logits: bool, prefix: String) -> list[int] | None:

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from dataclasses import replace
 from decimal import Decimal
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import rnnwa
 from rnnwa.api.boundary import Timeout, spec_of, stopped_before, within
 from rnnwa.budget import DEFAULT_SECONDS, Budget, OutOfTimeError
 from rnnwa.errors import InputError, checking_options, naming_options
 from rnnwa.files import FOREIGN, PathLike
+from rnnwa.model import LanguageModel
 from rnnwa.numeric.numbers import Number
 from rnnwa.numeric.rounding import DEFAULT_DIGITS
 from rnnwa.saving import check_replaceable, check_writable
+
+if TYPE_CHECKING:
+    from rnnwa.algorithms.decoders import Decoder
 
 
 class MassReport(NamedTuple):
@@ -92,17 +96,7 @@ def mass_report(
         working = working_digits(digits, allowed)
     core = model.core
     if certificate is not None:
-        if rule is not None:
-            raise InputError(
-                "a verdict under a decoder or a temperature has no certificate; ask for one or the other"
-            )
-        if core.basis == "floating-point":
-            raise InputError(
-                "nothing is proved of a model's floating-point outputs, so it has no certificate"
-            )
-        spec_of(model)
-        check_writable(certificate)
-        check_replaceable(certificate, FOREIGN)
+        _check_certificate_possible(model, rule, certificate)
 
     def prove(budget: Budget) -> MassReport:
         for_verdict = budget.share(1 / 2) if lengths else budget
@@ -117,20 +111,8 @@ def mass_report(
         if certificate is None and isinstance(timeout, rnnwa.SupervisedBudget):
             result = replace(result, certificate=None)  # a long one would be slow to send to the parent
         report = MassReport(result, for_verdict.spent)
-        if not (result.method == "bounded" if lengths is None else lengths):
-            return report
-        from rnnwa.algorithms.lengths import lengths as sum_by_length
-        from rnnwa.numeric.balls import DivergenceError
-
-        budget.publish(MassReport(result, out_of_time=True))
-        budget.report("by length")
-        try:
-            return report._replace(lengths=sum_by_length(core, budget, result, rule))
-        except OutOfTimeError:
-            return report._replace(out_of_time=True)
-        except DivergenceError:
-            note = "There is no mass by length, as epsilon cycles leave single strings with no weight."
-            return report._replace(note=note)
+        wanted = result.method == "bounded" if lengths is None else lengths
+        return _with_lengths(report, core, rule, budget) if wanted else report
 
     is_probability = rule is not None or core.may_leak
     lower = None if core.signed and not is_probability else Decimal(0)
@@ -144,6 +126,37 @@ def mass_report(
 
         write_certificate(certificate, spec_of(model), result, working, allowed)
     return report._replace(consistency=replace(result, reason=naming_options(result.reason)))
+
+
+def _check_certificate_possible(model: rnnwa.Model, decoder: Decoder | None, path: PathLike) -> None:
+    """Refuse before the work if there can be no certificate, or if it could not be written."""
+    if decoder is not None:
+        raise InputError(
+            "a verdict under a decoder or a temperature has no certificate; ask for one or the other"
+        )
+    if model.core.basis == "floating-point":
+        raise InputError("nothing is proved of a model's floating-point outputs, so it has no certificate")
+    spec_of(model)
+    check_writable(path)
+    check_replaceable(path, FOREIGN)
+
+
+def _with_lengths(
+    report: MassReport, model: LanguageModel, decoder: Decoder | None, budget: Budget
+) -> MassReport:
+    from rnnwa.algorithms.lengths import lengths
+    from rnnwa.numeric.balls import DivergenceError
+
+    budget.publish(report._replace(out_of_time=True))
+    budget.report("by length")
+    try:
+        return report._replace(lengths=lengths(model, budget, report.consistency, decoder))
+    except OutOfTimeError:
+        return report._replace(out_of_time=True)
+    except DivergenceError:
+        return report._replace(
+            note="There is no mass by length, as epsilon cycles leave single strings with no weight."
+        )
 
 
 def verify(

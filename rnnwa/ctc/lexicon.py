@@ -39,7 +39,7 @@ class Lexicon:
 
     def __init__(self, spec: AutomatonSpec, factor: Rescoring, spellings: dict[int, tuple[int, ...]]) -> None:
         """`spellings` has the letters of each word that can be spelt."""
-        arcs, states, scale, bonus = spec.arcs, len(spec.states), float(factor.scale), float(factor.bonus)
+        scale, bonus = float(factor.scale), float(factor.bonus)
 
         def logs_of(numbers: Numbers) -> Floats:
             return Wide.from_numbers(numbers, spec.scale).log() * scale
@@ -48,12 +48,17 @@ class Lexicon:
         order = sorted(spellings, key=spellings.__getitem__)
         self.words = [spellings[word] for word in order]
         """In sorted order, so that the words with one beginning are a range."""
-        places = np.full(len(spec.alphabet) - FAILURE, -1)
-        places[order] = np.arange(len(order))
         self.start, self.start_log = int(spec.initial.states[0]), float(logs_of(spec.initial.weights)[0])
         self.least_size = 1 + scale + abs(bonus)
 
-        logs, failing = logs_of(arcs.weights), arcs.labels == FAILURE
+        logs = logs_of(spec.arcs.weights)
+        self._read_failures(spec, logs)
+        self._read_finals(spec, logs_of(spec.final.weights))
+        self._build_chains(spec, order, logs + bonus, factor.substitute)
+        self.ranges = lru_cache(2**16)(self._ranges)
+
+    def _read_failures(self, spec: AutomatonSpec, logs: Floats) -> None:
+        arcs, states, failing = spec.arcs, len(spec.states), spec.arcs.labels == FAILURE
         self.fallbacks, self.fallback_logs = np.full(states, -1), np.zeros(states)
         self.fallbacks[arcs.sources[failing]] = arcs.targets[failing]
         self.fallback_logs[arcs.sources[failing]] = logs[failing]
@@ -65,27 +70,35 @@ class Lexicon:
             if len(self.levels) > limits.NGRAM_ORDER:
                 break
 
+    def _read_finals(self, spec: AutomatonSpec, logs: Floats) -> None:
+        """Each state's final weight, which it takes from its failure arc's target if it has none."""
+        states = len(spec.states)
         self.finals, self.final_sizes = np.full(states, -np.inf), np.zeros(states)
         own = np.zeros(states, bool)
-        self.finals[spec.final.states], own[spec.final.states] = logs_of(spec.final.weights), True
+        self.finals[spec.final.states], own[spec.final.states] = logs, True
         self.final_sizes[own] = np.abs(self.finals[own]) + self.least_size
         for rows in (rows[~own[rows]] for rows in self.levels):
             targets, steps = self.fallbacks[rows], self.fallback_logs[rows]
             self.finals[rows] = steps + self.finals[targets]
             self.final_sizes[rows] = np.abs(steps) + self.least_size + self.final_sizes[targets]
 
+    def _build_chains(self, spec: AutomatonSpec, order: list[int], logs: Floats, substitute: int) -> None:
+        """`order` has the word model's number for each of `words`."""
+        arcs, states = spec.arcs, len(spec.states)
+        places = np.full(len(spec.alphabet) - FAILURE, -1)
+        places[order] = np.arange(len(order))
         kept = np.flatnonzero(places[arcs.labels] >= 0)
         labels = places[arcs.labels[kept]]
         self.unknown = -1
         """The last word, if it stands for all those outside the vocabulary."""
         spelt = self.words
-        if factor.substitute != UNKNOWN:
+        if substitute != UNKNOWN:
             self.unknown, spelt = len(spelt), [*spelt, (self.space,)]
-            more = np.flatnonzero(arcs.labels == factor.substitute)
+            more = np.flatnonzero(arcs.labels == substitute)
             kept, labels = np.append(kept, more), np.append(labels, np.full(len(more), self.unknown))
         by_source = np.argsort(arcs.sources[kept], kind="stable")
         kept, self._labels, self._count = kept[by_source], labels[by_source], len(spelt)
-        self.sources, self.logs = arcs.sources[kept], logs[kept] + bonus
+        self.sources, self.logs = arcs.sources[kept], logs[kept]
         self._offsets = offsets_of(np.bincount(self.sources, minlength=states))
         pairs, self.chains = np.unique(self._labels * states + arcs.targets[kept], return_inverse=True)
         """The chain of each arc."""
@@ -97,7 +110,6 @@ class Lexicon:
         self.edges = offsets_of(np.diff(starts)[words])
         self.first_open = int(words.searchsorted(len(self.words)))
         """The open chains come last, and each has one letter that only holds its place."""
-        self.ranges = lru_cache(2**16)(self._ranges)
 
     @staticmethod
     def of(factor: Rescoring) -> "Lexicon | None":

@@ -26,7 +26,7 @@ from rnnwa.numeric.wide import Wide
 _BATCH_CELLS, _PRODUCT_CELLS = 2**24, 2**17
 """About how many numbers a batch's chart has, and how many one product has, which should fit the cache."""
 _DRIFT = 64
-"""A chart in plain doubles is rescaled once its widest spans are so many bits away from 1."""
+"""A chart in plain doubles is rescaled once its widest spans are this many bits away from 1."""
 
 
 class _Plain:
