@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import math
 import unicodedata
+import warnings
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
@@ -62,6 +63,7 @@ class Table:
     """From the header, or else 1, 2, 3..."""
     sample: Sequence[Row]
     """The first rows of data."""
+    _words_read: dict[tuple[int, ...], tuple[list[list[str]], list[int]]] = field(default_factory=dict)
 
     @property
     def location(self) -> Location:
@@ -87,15 +89,37 @@ class Table:
 
     def read(self, numbers: Sequence[int], words: Sequence[int]) -> Cells:
         """Read the given columns of every row; a cell that does not fit is an error."""
-        values = array("d")
-        texts: list[list[str]] = [[] for _ in words]
+        if (key := tuple(words)) not in self._words_read:
+            self._words_read[key] = self._words(words)
+        texts, lines = self._words_read[key]
+        return Cells(self._matrix(numbers, lines), texts, lines)
+
+    def _words(self, columns: Sequence[int]) -> tuple[list[list[str]], list[int]]:
+        """The cells of some columns, and the line of each row."""
+        texts: list[list[str]] = [[] for _ in columns]
         lines = []
         for row in self._rows():
-            values.extend(self._numbers(row, numbers))
-            for text, column in zip(texts, words, strict=True):
+            for text, column in zip(texts, columns, strict=True):
                 text.append(self._word(row, column))
             lines.append(row.line)
-        return Cells(np.frombuffer(values).reshape(len(lines), len(numbers)), texts, lines)
+        return texts, lines
+
+    def _matrix(self, columns: Sequence[int], lines: list[int]) -> Floats:
+        """Where each separator parts two cells, NumPy reads plain numbers, and integers quickest of all."""
+        if not columns:
+            return np.zeros((len(lines), 0))
+        plain = [text for line in lines if '"' not in (text := self.lines[line - 1])]
+        if self.decimal == "." and self.separator != " " and len(plain) == len(lines):
+            for dtype in (np.int64, np.float64):
+                # Before version 2.3, NumPy only warns that it has cut 1.5 to an integer.
+                with suppress(ValueError, Warning), warnings.catch_warnings(action="error"):
+                    matrix = np.loadtxt(plain, dtype, None, self.separator, usecols=columns, ndmin=2)
+                    if np.isfinite(matrix).all():
+                        return matrix.astype(np.float64, copy=False)
+        values = array("d")
+        for row in self._rows():
+            values.extend(self._numbers(row, columns))
+        return np.frombuffer(values).reshape(len(lines), len(columns))
 
     def _rows(self) -> Iterator[Row]:
         rows = split_rows(self.source, self.lines, self.separator)

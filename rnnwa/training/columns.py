@@ -152,6 +152,8 @@ def read_examples(table: Table, columns: Columns, with_targets: bool = True) -> 
         blocks[name] = _one_hot(table, name, known, texts, cells.lines)
 
     def side_by_side(names: Sequence[str]) -> Floats:
+        if list(names) == numeric:
+            return cells.numbers
         return np.hstack([np.empty((len(cells.lines), 0)), *(blocks[name] for name in names)])
 
     return Examples(side_by_side(columns.inputs), side_by_side(targets), table.source, cells.lines)

@@ -15,7 +15,7 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -25,7 +25,7 @@ from rnnwa.indices import Indices
 from rnnwa.numeric.threads import blas_threads
 from rnnwa.supervision import Worker
 from rnnwa.training.descent import Optimizer, Rule
-from rnnwa.training.objective import Dropout, Objective, Parameters, backpropagate, forward_passes
+from rnnwa.training.objective import Dropout, Objective, Parameters, backpropagate, total_loss
 from rnnwa.training.tape import Reals
 
 _SMALLEST_PART = 50_000
@@ -58,6 +58,24 @@ def split(examples: Indices, sizes: Indices, count: int) -> list[Indices]:
     return split(examples[:cut], sizes, count // 2) + split(examples[cut:], sizes, count // 2)
 
 
+class _Part(NamedTuple):
+    """The task of finding the loss on a part of a batch, and its gradient if there is a `scale`."""
+
+    number: int
+    examples: list[int]  # a list is pickled sooner than an array
+    carried: dict[int, Any]
+    scale: float | None
+    dropout: Dropout | None
+
+
+class _Update(NamedTuple):
+    """The task of updating a slice of the parameters."""
+
+    number: int
+    learning_rate: float
+    factor: float
+
+
 class DataParallel:
     """The parameters of a run, with the operations on them that can be shared between processes.
 
@@ -85,7 +103,7 @@ class DataParallel:
         with threadpool_limits(1, "blas"), ExitStack() as stack:
             stack.callback(self._workers.clear)
             for _ in range(processes - 1):
-                if worker := Worker.forked(lambda calls, _: self._call(calls), Budget(), math.inf, stack):
+                if worker := Worker.forked(lambda tasks, _: self._do(tasks), Budget(), math.inf, stack):
                     self._workers.append(worker)
             yield
 
@@ -96,71 +114,65 @@ class DataParallel:
         if not others:
             return backpropagate(self._objective, self.parameters, batch, dropout, scale, total), total
         parts = split(batch, self._objective.sizes, self._parts)
-        dropouts = dropout.spawn(len(parts)) if dropout else [None] * len(parts)
-        calls = [(number, scale, each) for number, each in enumerate(dropouts)]
-        loss = self._sum_over("_backpropagate", parts, calls)
+        loss = self._total_loss(parts, scale, dropout)
         for other in others[: len(parts) - 1]:
             np.add(total.vector, other.vector, out=total.vector)
         return loss, total
 
     def mean_loss(self, examples: Indices) -> float:
-        parts = split(examples, self._objective.sizes, self._parts)
-        total = self._sum_over("_loss", parts, [()] * len(parts))
+        total = self._total_loss(split(examples, self._objective.sizes, self._parts), None, None)
         return total / float(self._objective.weights[examples].sum())
 
     def update(self, factor: float, learning_rate: float) -> None:
         """Take the optimiser's step for `factor` times the latest gradient."""
-        self._map([("_update", number, factor, learning_rate) for number in range(self._parts)])
+        self._share([_Update(number, learning_rate, factor) for number in range(self._parts)])
 
-    def _sum_over(self, method: str, parts: Sequence[Indices], arguments: Sequence[tuple[Any, ...]]) -> float:
+    def _total_loss(self, parts: list[Indices], scale: float | None, dropout: Dropout | None) -> float:
         """Every part starts from the states that were carried before the batch, whichever runs first."""
-        carried = self._objective.carried
-        calls = []
-        for part, rest in zip(parts, arguments, strict=True):
-            examples = part.tolist()  # a list is pickled sooner than an array
-            calls.append(
-                ("_on_part", method, examples, {n: carried[n] for n in examples if n in carried}, *rest)
-            )
-        losses, changes = zip(*self._map(calls), strict=True)
+        carried, tasks = self._objective.carried, []
+        dropouts = dropout.spawn(len(parts)) if dropout else [None] * len(parts)
+        for number, examples in enumerate(part.tolist() for part in parts):
+            states = {example: carried[example] for example in examples if example in carried}
+            tasks.append(_Part(number, examples, states, scale, dropouts[number]))
+        losses, changes = zip(*self._share(tasks), strict=True)
         for changed in changes:
             carried.update(changed)
         return float(sum(losses))
 
-    def _map(self, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
-        """The results in order. Each call is the name of a method below, followed by its arguments."""
+    def _share(self, tasks: Sequence[_Part | _Update]) -> list[Any]:
+        """Deal the tasks out among the processes, and give their results in order."""
         processes = 1 + len(self._workers)
-        results: list[Any] = [None] * len(calls)
+        results: list[Any] = [None] * len(tasks)
         for number, worker in enumerate(self._workers, 1):
-            worker.submit(calls[number::processes])
-        results[::processes] = self._call(calls[::processes])
+            worker.submit(tasks[number::processes])
+        results[::processes] = self._do(tasks[::processes])
         for number, worker in enumerate(self._workers, 1):
             results[number::processes] = _result_of(worker)
         return results
 
     # What each process does
 
-    def _call(self, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
-        return [getattr(self, method)(*arguments) for method, *arguments in calls]
+    def _do(self, tasks: Sequence[_Part | _Update]) -> list[Any]:
+        results: list[Any] = []
+        for task in tasks:
+            if isinstance(task, _Part):
+                results.append(self._run_part(task))
+            else:
+                gradient = self._gradient_slices[task.number]
+                self._optimizers[task.number].update(gradient, task.learning_rate, task.factor)
+                results.append(None)
+        return results
 
-    def _on_part(
-        self, method: str, examples: list[int], carried: dict[int, Any], *arguments: Any
-    ) -> tuple[float, Mapping[int, Any]]:
+    def _run_part(self, part: _Part) -> tuple[float, Mapping[int, Any]]:
         """The part's loss, and the states that it carries on to later examples."""
-        objective, changed = copy(self._objective), dict[int, Any]()
-        objective.carried = ChainMap(changed, carried) if carried else changed
-        return getattr(self, method)(objective, np.array(examples), *arguments), changed
-
-    def _backpropagate(
-        self, objective: Objective, examples: Indices, number: int, scale: float, dropout: Dropout | None
-    ) -> float:
-        return backpropagate(objective, self.parameters, examples, dropout, scale, self._gradients[number])
-
-    def _loss(self, objective: Objective, examples: Indices) -> float:
-        return sum(float(each.loss.value) for each in forward_passes(objective, self.parameters, examples))
-
-    def _update(self, number: int, factor: float, learning_rate: float) -> None:
-        gradient = self._gradient_slices[number]
-        self._optimizers[number].update(gradient if factor == 1 else factor * gradient, learning_rate)
+        objective, changed, examples = copy(self._objective), dict[int, Any](), np.array(part.examples)
+        objective.carried = ChainMap(changed, part.carried) if part.carried else changed
+        if part.scale is None:
+            return total_loss(objective, self.parameters, examples), changed
+        gradient = self._gradients[part.number]
+        return backpropagate(
+            objective, self.parameters, examples, part.dropout, part.scale, gradient
+        ), changed
 
 
 def _shared_zeros(shape: tuple[int, int], dtype: DTypeLike) -> Reals:

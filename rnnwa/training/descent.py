@@ -66,14 +66,19 @@ def rmsprop(gradient: Reals, state: Reals, t: int) -> Reals:
 def adam(gradient: Reals, state: Reals, t: int) -> Reals:
     """m' / (sqrt(s') + eps), where m averages g and s averages g^2 (Kingma and Ba 2015).
 
-    m' = m / (1 - 0.9^t) and s' = s / (1 - 0.999^t) make up for starting at zero.
+    m' = m / (1 - 0.9^t) and s' = s / (1 - 0.999^t) make up for starting at zero. The state is m / 0.1 and
+    s / 0.001, which take fewer operations to update.
     """
-    mean, squares = state
-    _average(mean, gradient, decay=0.9)
-    _average(squares, gradient * gradient, decay=0.999)
-    correction = math.sqrt(1 - 0.999**t)
-    direction: Reals = mean / (np.sqrt(squares) + EPSILON * correction)
-    return direction * (correction / (1 - 0.9**t))
+    velocity, squares = momentum(gradient, state, t), state[1]
+    direction: Reals = np.square(gradient)
+    squares *= 0.999
+    squares += direction
+    correction = math.sqrt((1 - 0.999**t) / 0.001)
+    np.sqrt(squares, out=direction)
+    direction += EPSILON * correction
+    np.divide(velocity, direction, out=direction)
+    direction *= correction * 0.1 / (1 - 0.9**t)
+    return direction
 
 
 def _average(mean: Reals, value: Reals, decay: float) -> None:
@@ -111,7 +116,7 @@ SCHEDULES: dict[str, Callable[[float], float]] = {
 }
 
 
-_BLOCK = 1 << 16
+_BLOCK = 1 << 15
 """A rule passes over its arrays many times, so it gets them in blocks that fit the cache."""
 
 
@@ -124,11 +129,13 @@ class Optimizer:
         self._state = np.zeros((rule.state_arrays, len(parameters)), parameters.dtype)
         self.updates = 0
 
-    def update(self, gradient: Reals, learning_rate: float) -> None:
+    def update(self, gradient: Reals, learning_rate: float, factor: float = 1.0) -> None:
+        """Take the step for `factor` times the gradient."""
         self.updates += 1
         for start in range(0, len(gradient), _BLOCK):
             block = slice(start, start + _BLOCK)
-            direction = self._rule.direction(gradient[block], self._state[:, block], self.updates)
+            part = gradient[block] if factor == 1 else factor * gradient[block]
+            direction = self._rule.direction(part, self._state[:, block], self.updates)
             self._parameters[block] -= learning_rate * direction
 
 

@@ -84,7 +84,7 @@ class Forward:
     loss: Node
     """Summed over the examples."""
     values: Mapping[str, Sequence[Node]]
-    """What was computed on the way, in order. A recurrent layer has a block of rows for each time step."""
+    """What was computed on the way, in order. A recurrent layer's rows may come in several blocks."""
 
 
 class Objective(Protocol):
@@ -134,9 +134,12 @@ def forward_passes(objective: Objective, parameters: Parameters, examples: Indic
         yield objective.forward(tape, variables, piece, None)
 
 
+def total_loss(objective: Objective, parameters: Parameters, examples: Indices) -> float:
+    return sum(float(each.loss.value) for each in forward_passes(objective, parameters, examples))
+
+
 def mean_loss(objective: Objective, parameters: Parameters, examples: Indices) -> float:
-    passes = forward_passes(objective, parameters, examples)
-    return sum(float(each.loss.value) for each in passes) / float(objective.weights[examples].sum())
+    return total_loss(objective, parameters, examples) / float(objective.weights[examples].sum())
 
 
 def loss_and_gradient(
@@ -158,7 +161,9 @@ def backpropagate(
 ) -> float:
     """`scale` times the summed loss on the examples. Its gradient is written into `gradient`."""
     tape = Tape()
-    variables = variables_on(tape, parameters)
+    variables = {
+        name: tape.variable(array, gradient.arrays[name]) for name, array in parameters.arrays.items()
+    }
     total = 0.0
     for piece in pieces(objective, examples):
         loss = objective.forward(tape, variables, piece, dropout).loss

@@ -9,7 +9,7 @@ from the state in which the one before it last ended, and no gradient crosses th
 
 from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,74 +17,11 @@ from rnnwa.alphabet import Strings
 from rnnwa.indices import Indices
 from rnnwa.numeric.cells import cell_function
 from rnnwa.spec.records import Layer, NetworkSpec
+from rnnwa.training.batch_tree import BatchTree, batch_tree
 from rnnwa.training.descent import require_choice, require_range
-from rnnwa.training.lstm import fused_lstm
+from rnnwa.training.lstm import lstm_layer
 from rnnwa.training.objective import Dropout, Forward, categorical_cross_entropy
-from rnnwa.training.tape import Node, Reals, Tape
-
-# A batch of strings as a tree of their prefixes.
-#
-# Strings that begin alike have the same states there, so each distinct prefix is computed once, and
-# nothing is padded. On words this saves about a quarter of the work. Linear in the batch's symbols.
-
-
-@dataclass(frozen=True)
-class Level:
-    """The prefixes of one length. Those that go on come first."""
-
-    size: int
-    continued: int  # how many prefixes of the level before go on into this one
-    parents: Indices | None  # (size,) which of those each extends; None if it is one to one
-
-
-@dataclass(frozen=True)
-class PrefixTree:
-    """Nodes are numbered level by level. Positions are listed by time step, then by string."""
-
-    levels: list[Level]
-    symbols: Indices  # (nodes,) the symbol that each node reads
-    nodes: Indices  # (positions,) the node that each position has reached
-    following: Indices  # (positions,) the symbol that comes next there
-    strings: Indices  # (positions,) the string that it belongs to
-    last_nodes: Indices  # (strings,) the node of each string's last position
-
-
-def prefix_tree(strings: Sequence[Sequence[int]], roots: Sequence[int]) -> PrefixTree:
-    """The tree of `strings`, longest first, whose last symbols are predicted but not read.
-
-    Strings share nodes only if they have the same root. Roots are numbered from 0 with no gaps.
-    """
-    levels: list[Level] = []
-    symbols: list[int] = []
-    nodes: list[int] = []
-    following: list[int] = []
-    owners: list[int] = []
-    last_nodes = [0] * len(strings)
-    columns = list(zip_longest(*strings, fillvalue=0))
-    rows = list(roots)  # where each string still running stands in the latest level
-    for time in range(len(strings[0]) - 1):
-        while len(strings[len(rows) - 1]) == time + 1:
-            rows.pop()
-        read: Sequence[int] = columns[time][: len(rows)]
-        reached: Sequence[int] = range(len(symbols), len(symbols) + len(rows))
-        if rows[-1] == len(rows) - 1 and time:  # the strings have all parted, and each keeps its row
-            levels.append(Level(len(rows), len(rows), None))
-        else:
-            level: dict[tuple[int, int], int] = {}
-            rows = [level.setdefault(step, len(level)) for step in zip(rows, read, strict=True)]
-            parents, read = zip(*level, strict=True)
-            one_to_one = parents == tuple(range(len(level)))
-            levels.append(Level(len(level), max(parents) + 1, None if one_to_one else np.array(parents)))
-            reached = [len(symbols) + row for row in rows]
-        last_nodes[: len(rows)] = reached
-        nodes += reached
-        symbols += read
-        following += columns[time + 1][: len(rows)]
-        owners += range(len(rows))
-    return PrefixTree(levels, *map(np.array, (symbols, nodes, following, owners, last_nodes)))
-
-
-# The objective
+from rnnwa.training.tape import Node, Reals, Tape, values_of
 
 AVERAGES = ("symbols", "strings")
 
@@ -124,6 +61,7 @@ class RecurrentObjective:
         self._last_only = last_only
         lengths = np.array([len(segment.symbols) - 1 for segment in segments])
         self._lengths = lengths
+        self._continued = np.array([segment.is_continued for segment in segments], bool)
         self._symbol_weights = np.array([segment.weight for segment in segments])
         self.weights: Reals = self._symbol_weights * (1 if last_only else lengths)
         self.sizes = lengths * (len(spec.prediction) + sum(len(layer.weights) for layer in spec.layers))
@@ -173,17 +111,17 @@ class RecurrentObjective:
             names[node] = self.spec.alphabet.separator.join(read[string])
         return [names[node] for node in range(len(names))]
 
-    def _arrange(self, examples: Indices) -> tuple[Indices, PrefixTree, list[list[Reals]]]:
+    def _arrange(self, examples: Indices) -> tuple[Indices, BatchTree, list[list[Reals]]]:
         """The examples from longest to shortest, their tree, and the memories at each of its roots."""
         examples = examples[np.argsort(-self._lengths[examples], kind="stable")]
         numbers = examples.tolist()
         # Segments with the origin -1 all start from the initial state, and so share a root.
         origins = [number if self._last_only or number in self.carried else -1 for number in numbers]
         roots = {origin: root for root, origin in enumerate(dict.fromkeys(origins))}
-        tree = prefix_tree([self.segments[number].symbols for number in numbers], [roots[o] for o in origins])
+        tree = batch_tree([self.segments[number].symbols for number in numbers], [roots[o] for o in origins])
         return examples, tree, [self.carried.get(origin, self._initial) for origin in roots]
 
-    def _targets(self, examples: Indices, tree: PrefixTree, logits: Reals) -> Reals:
+    def _targets(self, examples: Indices, tree: BatchTree, logits: Reals) -> Reals:
         """Like `logits`: the total weight with which each symbol follows each node."""
         weights = self._symbol_weights[examples][tree.strings]
         if self._last_only:
@@ -192,15 +130,14 @@ class RecurrentObjective:
         np.add.at(targets, tree.nodes * logits.shape[1] + tree.following, weights.astype(logits.dtype))
         return targets.reshape(logits.shape)
 
-    def _carry(self, examples: Indices, tree: PrefixTree, memories: list[list[tuple[Node, ...]]]) -> None:
+    def _carry(self, examples: Indices, tree: BatchTree, memories: list[list[tuple[Node, ...]]]) -> None:
         """Note the memories in which the segments that are continued end."""
-        for string, number in enumerate(examples.tolist()):
-            if self.segments[number].is_continued:
-                time = self._lengths[number] - 1
-                row = tree.last_nodes[string] - sum(level.size for level in tree.levels[:time])
-                self.carried[number + 1] = [
-                    np.stack([part[time].value[row] for part in layer]) for layer in memories
-                ]
+        continued = self._continued[examples]
+        if continued.any():
+            nodes = tree.last_nodes[continued]
+            ends = [np.stack([values_of(part)[nodes] for part in layer], axis=1) for layer in memories]
+            for place, number in enumerate(examples[continued].tolist()):
+                self.carried[number + 1] = [layer[place].copy() for layer in ends]
 
 
 def _unroll(
@@ -208,18 +145,19 @@ def _unroll(
     layer: Layer,
     name: str,
     variables: Mapping[str, Node],
-    tree: PrefixTree,
+    tree: BatchTree,
     input_projection: Node,
     start: Reals,
 ) -> list[tuple[Node, ...]]:
-    """For each part of a layer's memory, its values level by level. `start` is (parts, roots, units)."""
-    slope = tape.constant(layer.slope.floats.astype(start.dtype))
-    cell = fused_lstm if layer.cell == "lstm" else cell_function(layer.cell, layer.activation, slope)
+    """For each part of a layer's memory, its values in blocks of nodes. `start` is (parts, roots, units)."""
     weights, bias = variables[f"{name} weights"], variables.get(f"{name} recurrent bias")
+    if layer.cell == "lstm":
+        return [(part,) for part in lstm_layer(tape, tree.levels, input_projection, weights, start)]
+    cell = cell_function(layer.cell, layer.activation, tape.constant(layer.slope.floats.astype(start.dtype)))
     memory = tuple(map(tape.constant, start))
     memories = []
     for level, level_input in zip(
-        tree.levels, tape.cut(input_projection, [level.size for level in tree.levels]), strict=True
+        tree.levels, tape.cut(input_projection, [level.rows for level in tree.levels]), strict=True
     ):
         memory = tuple(tape.head(part, level.continued) for part in memory)
         recurrent_projection = tape.matmul(memory[0], weights)

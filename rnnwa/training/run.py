@@ -3,7 +3,7 @@
 These are the first update in full, and the size of the gradient by layer and by time step.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -25,7 +25,7 @@ from rnnwa.training.objective import (
     variables_on,
 )
 from rnnwa.training.recurrent import RecurrentObjective
-from rnnwa.training.tape import Node, Reals, Tape
+from rnnwa.training.tape import Reals, Tape, gradients_of, values_of
 
 if TYPE_CHECKING:
     from rnnwa.algorithms.consistency import Consistency
@@ -71,7 +71,7 @@ def explain_first_update(objective: Objective, start: Parameters, descent: Desce
     batch = np.sort(next(trainer.batches()))
     shown = pieces(objective, batch[:EXPLAINED_EXAMPLES])[0]
     forward = _forward_and_back(objective, before, shown, scale=1 / objective.weights[batch].sum())
-    values = {name: np.concatenate([node.value for node in nodes]) for name, nodes in forward.values.items()}
+    values = {name: values_of(nodes) for name, nodes in forward.values.items()}
     if "logits" in values:  # training never needs a language model's probabilities themselves
         tape = Tape(recording=False)
         values["probabilities"] = tape.softmax(tape.constant(values["logits"])).value
@@ -86,7 +86,7 @@ def explain_first_update(objective: Objective, start: Parameters, descent: Desce
         values=values,
         loss=loss,
         value_gradients={
-            name: np.concatenate([node.gradient_or_zeros() for node in nodes])
+            name: gradients_of(nodes)
             for name, nodes in reversed(list(forward.values.items()))
             if any(node.gradient is not None and not node.is_constant for node in nodes)
         },
@@ -122,7 +122,7 @@ def peaks(objective: Objective, parameters: Parameters) -> dict[str, Reals]:
     if objective.rectified:
         for forward in forward_passes(objective, parameters, np.arange(len(objective.weights))):
             for name in objective.rectified:
-                peak = np.max([node.value.max(axis=0) for node in forward.values[name]], axis=0)
+                peak = values_of(forward.values[name]).max(axis=0)
                 highest[name] = np.maximum(highest.get(name, peak), peak)
     return highest
 
@@ -135,18 +135,12 @@ def _by_time_step(objective: RecurrentObjective, parameters: Parameters, sample:
     totals, counts = np.zeros((2, lengths[0]))
     for piece in pieces(last_losses, np.arange(len(segments))):
         values = _forward_and_back(last_losses, parameters, piece, scale=1.0).values
-        memories = [nodes for name, nodes in values.items() if name.startswith("layer")]
-        for time, parts in enumerate(zip(*memories, strict=True)):
-            sizes = _row_lengths(parts)
-            steps_back = lengths[piece][: len(sizes)] - 1 - time
-            np.add.at(totals, steps_back, sizes)
-            np.add.at(counts, steps_back, 1)
+        gradients = [gradients_of(nodes) for name, nodes in values.items() if name.startswith("layer")]
+        times, strings = np.nonzero(np.arange(lengths[0])[:, None] < lengths[piece])
+        steps_back = lengths[piece][strings] - 1 - times
+        np.add.at(totals, steps_back, np.linalg.norm(np.hstack(gradients), axis=1))
+        np.add.at(counts, steps_back, 1)
     return [float(size) for size in totals / counts]
-
-
-def _row_lengths(parts: Sequence[Node]) -> Reals:
-    lengths: Reals = np.linalg.norm(np.hstack([part.gradient_or_zeros() for part in parts]), axis=1)
-    return lengths
 
 
 def _forward_and_back(

@@ -145,7 +145,8 @@ def _scaling(values: Floats, method: str) -> Scaling:
         center, scale = low, high - low
     else:
         size = np.maximum(np.maximum(-low, high), 1e-300)  # dividing by it keeps the squares finite
-        center, scale = (values / size).mean(axis=0) * size, (values / size).std(axis=0) * size
+        shrunk = values / size
+        center, scale = shrunk.mean(axis=0) * size, shrunk.std(axis=0) * size
     if method == "auto":  # a rare value in a nearly constant column must not become a huge feature
         scale = np.maximum(scale, high / 4 - low / 4)
     scale = np.where(high > low, scale, np.maximum(np.abs(high), 1))

@@ -25,6 +25,7 @@ ONE = np.array(1, np.float32)
 
 _FEW_ROWS = 128
 """Sums into this many rows are made sooner by a product with a 0-1 matrix than one by one."""
+_IDENTITY = np.identity(_FEW_ROWS, np.float32)
 
 
 class Node:
@@ -76,9 +77,14 @@ class Tape:
         self._recording = recording
         self._operations: list[tuple[Node, Callable[[Reals], None]]] = []
         self._products: dict[Node, list[tuple[Reals, Reals]]] = defaultdict(list)
+        self._rooms: dict[Node, Reals] = {}
 
-    def variable(self, value: Reals) -> Node:
-        return Node(self, value)
+    def variable(self, value: Reals, room: Reals | None = None) -> Node:
+        """A value whose gradient is wanted. That may be written into `room`, which saves copying it there."""
+        node = Node(self, value)
+        if room is not None:
+            self._rooms[node] = room
+        return node
 
     def constant(self, value: Reals) -> Node:
         """A value whose gradient nobody needs."""
@@ -91,6 +97,18 @@ class Tape:
             self._operations.append((node, backward))
         return node
 
+    def record_several(self, values: list[Reals], backward: Callable[[Reals], None]) -> list[Node]:
+        """New values from one operation, which runs whichever of them gets a gradient, and reads theirs."""
+        self.record(ONE, backward).gradient = ONE
+        return [Node(self, value) for value in values]
+
+    def defer_product(self, weights: Node, inputs: Reals, gradient: Reals) -> None:
+        """Add `inputs.T @ gradient` to a variable's gradient at the end of `backward`.
+
+        A recurrent matrix is used at every time step, and one large product is quicker than many small ones.
+        """
+        self._products[weights].append((inputs, gradient))
+
     def backward(self, loss: Node, scale: float = 1.0) -> None:
         """Give every node its gradient of `scale * loss`. The tape is empty afterwards."""
         loss.gradient = np.full_like(loss.value, scale)
@@ -98,17 +116,16 @@ class Tape:
             node, backward = self._operations.pop()
             if node.gradient is not None:
                 backward(node.gradient)
-        # A recurrent matrix is used at every time step; one large product beats many small ones.
         while self._products:
             weights, uses = self._products.popitem()
             inputs, gradients = zip(*uses, strict=True)
-            weights.receive(_stack(inputs).T @ _stack(gradients))
+            weights.receive(np.matmul(_stack(inputs).T, _stack(gradients), self._rooms.pop(weights, None)))
 
     def matmul(self, x: Node, weights: Node) -> Node:
         """(rows, inputs) times (inputs, outputs). `weights` must be a variable."""
 
         def backward(gradient: Reals) -> None:
-            self._products[weights].append((x.value, gradient))
+            self.defer_product(weights, x.value, gradient)
             if not x.is_constant:
                 x.receive((weights.value @ gradient.T).T)  # BLAS's faster order for few rows
 
@@ -151,19 +168,21 @@ class Tape:
         blocks = x.value.reshape(len(x.value), parts, -1).swapaxes(0, 1).copy()
         return self._pieces(x, list(blocks), axis=1)
 
-    def cut(self, x: Node, sizes: Sequence[int]) -> list[Node]:
+    def cut(self, x: Node, spans: Sequence[slice]) -> list[Node]:
         """Consecutive blocks of rows."""
-        return self._pieces(x, [x.value[span] for span in _spans(sizes)], axis=0)
+        return self._pieces(x, [x.value[span] for span in spans], axis=0)
 
     def join(self, blocks: Sequence[Node]) -> Node:
         """The blocks of rows, one under another."""
+        if len(blocks) == 1:
+            return blocks[0]
 
         def backward(gradient: Reals) -> None:
             spans = _spans([len(block.value) for block in blocks])
             for block, span in zip(blocks, spans, strict=True):
                 block.receive(gradient[span])
 
-        return self.record(_stack([block.value for block in blocks]), backward)
+        return self.record(values_of(blocks), backward)
 
     def head(self, x: Node, rows: int) -> Node:
         """The first rows."""
@@ -181,19 +200,25 @@ class Tape:
         """The chosen rows, which may repeat."""
 
         def backward(gradient: Reals) -> None:
-            x.receive(_add_by_row(gradient, rows, len(x.value)))
+            x.receive(*add_by_row(rows, len(x.value), gradient))
 
         return self.record(x.value.take(rows, axis=0), backward)
 
     def _pieces(self, whole: Node, values: list[Reals], axis: int) -> list[Node]:
-        pieces = [Node(self, value) for value in values]
-
         def backward(_: Reals) -> None:
             whole.receive(np.concatenate([piece.gradient_or_zeros() for piece in pieces], axis))
 
-        # The pieces share one operation, which must run whichever of them gets a gradient.
-        self.record(whole.value, backward).gradient = ONE
+        pieces = self.record_several(values, backward)
         return pieces
+
+
+def values_of(blocks: Sequence[Node]) -> Reals:
+    """The values of some blocks of rows, one under another."""
+    return _stack([block.value for block in blocks])
+
+
+def gradients_of(blocks: Sequence[Node]) -> Reals:
+    return _stack([block.gradient_or_zeros() for block in blocks])
 
 
 def _stack(blocks: Sequence[Reals]) -> Reals:
@@ -204,12 +229,13 @@ def _spans(sizes: Sequence[int]) -> list[slice]:
     return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
 
-def _add_by_row(values: Reals, rows: Indices, count: int) -> Reals:
-    """A matrix of `count` rows, whose row r sums the `values[i]` with `rows[i] == r`."""
+def add_by_row(rows: Indices, count: int, *matrices: Reals) -> list[Reals]:
+    """For each matrix, one of `count` rows, whose row r sums its rows i with `rows[i] == r`."""
     if count <= _FEW_ROWS:
-        selection: Reals = (np.arange(count)[:, None] == rows).astype(values.dtype)
-        return selection @ values
-    width = values.shape[1]
-    total = np.zeros(count * width, values.dtype)
-    np.add.at(total, np.add.outer(rows * width, np.arange(width)).ravel(), values.ravel())
-    return total.reshape(count, width)
+        selection = _IDENTITY[:count].take(rows, axis=1)
+        return [selection @ matrix for matrix in matrices]
+    totals = [np.zeros((count, matrix.shape[1]), matrix.dtype) for matrix in matrices]
+    for total, matrix in zip(totals, matrices, strict=True):
+        places = np.add.outer(rows * matrix.shape[1], np.arange(matrix.shape[1]))
+        np.add.at(total.ravel(), places.ravel(), matrix.ravel())
+    return totals

@@ -14,10 +14,11 @@ from rnnwa.budget import Budget
 from rnnwa.cli.app import _shorten_blas_spinning
 from rnnwa.numeric.cells import lstm
 from rnnwa.training import data_parallel
+from rnnwa.training.batch_tree import batch_tree
 from rnnwa.training.data_parallel import DataParallel, part_count, split
 from rnnwa.training.descent import RULES, Descent, Optimizer
 from rnnwa.training.loop import Trainer
-from rnnwa.training.lstm import fused_lstm
+from rnnwa.training.lstm import lstm_layer
 from rnnwa.training.objective import loss_and_gradient, mean_loss, squared_error
 from rnnwa.training.recurrent import RecurrentObjective, segments_of
 from rnnwa.training.recurrent_weights import RecurrentShape, fresh_network, parameters_of
@@ -131,14 +132,28 @@ def test_every_example_is_in_one_part():
 @pytest.mark.parametrize("size", [1, 1000])
 @pytest.mark.parametrize("used", [[0], [1], [0, 1]])
 def test_the_fused_lstm_is_the_cell_that_evaluation_uses(size, used):
-    values = [size * RANDOM.standard_normal((3, width)) for width in (8, 8, 2)]
+    tree = batch_tree([[2, 0, 0, 1, 2], [2, 0, 1, 1, 2], [2, 1, 0, 2], [2, 0, 2], [2, 2]], [0, 0, 1, 0, 0])
+    values = [size * RANDOM.standard_normal(shape) for shape in ((len(tree.symbols), 8), (2, 8))]
+    start = RANDOM.standard_normal((2, 2, 2))
+
+    def step_by_step(tape, levels, inputs, weights, start):
+        memories = [tuple(map(tape.constant, start))]
+        for rows, continued, parents in levels:
+            old = [
+                tape.take(part, np.arange(continued) if parents is None else parents) for part in memories[-1]
+            ]
+            level = tape.take(inputs, np.arange(rows.start, rows.stop))
+            memories.append(lstm(tape, level, tape.matmul(old[0], weights), old))
+        return list(map(tape.join, zip(*memories[1:], strict=True)))
+
     results = []
-    for cell in (lstm, fused_lstm):
+    for layer in (step_by_step, lstm_layer):
         tape = Tape()
-        inputs, recurrent, old = operands = list(map(tape.variable, values))
-        memory = cell(tape, inputs, recurrent, (None, old))
+        operands = list(map(tape.variable, values))
+        memory = layer(tape, tree.levels, *operands, start)
         tape.backward(squared_error(tape.join([memory[part] for part in used]), 1.0))
-        results.append(np.hstack([part.value for part in memory] + [each.gradient for each in operands]))
+        parts = [part.value for part in memory] + [each.gradient for each in operands]
+        results.append(np.concatenate(parts, axis=None))
     np.testing.assert_allclose(*results, rtol=1e-9, atol=1e-9)
 
 

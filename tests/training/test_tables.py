@@ -168,3 +168,12 @@ def test_damaged_tables_give_only_located_errors(saved):
             faults.append(error)
     assert 100 < len(faults) < 550
     assert all(error.location and error.location.line for error in faults)
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " ", ", ", "  "])
+@pytest.mark.parametrize("last", ["7", "1.5", "-2e-1", " 8", '"9"', "1_0", str(2**53 + 1), str(2**70)])
+def test_a_late_cell_of_another_form_keeps_its_value(separator, last, tmp_path):
+    rows = [["1", "2", "3"]] * 60 + [["4", last, "6"]]
+    (tmp_path / "t.txt").write_text("".join(separator.join(row) + "\n" for row in rows))
+    numbers = read_table(tmp_path / "t.txt").read([2, 1], []).numbers
+    assert numbers.tolist() == [[3, 2]] * 60 + [[6, float(last.strip('"'))]]
