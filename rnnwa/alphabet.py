@@ -9,6 +9,7 @@ from typing import cast
 from unicodedata import normalize
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rnnwa.errors import InputError, nearest, quoted, suggestion
 from rnnwa.indices import Indices, expand_ranges, offsets_of
@@ -99,6 +100,11 @@ class Alphabet:
     @cached_property
     def index(self) -> dict[str, int]:
         return {symbol: position for position, symbol in enumerate(self.symbols)}
+
+    @cached_property
+    def names(self) -> NDArray[np.object_]:
+        """The symbols as an array, which many positions can index at once."""
+        return np.array(self.symbols, object)
 
     @cached_property
     def spaced(self) -> "Alphabet":

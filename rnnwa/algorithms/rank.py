@@ -128,7 +128,7 @@ class _Ranking:
             if best.proved_results < top or top == limits.RESULTS:
                 return
             # By Zipf's law, rank times weight is about constant.
-            expected = top * math.exp(min(best.results[-1].weight.log - least, 100))
+            expected = top * math.exp(min(best.columns.weights[-1].log - least, 100))
             if expected > limits.RESULTS / 4 and not counted:
                 counted = True
                 self.count(budget, SECOND / 8)
@@ -141,8 +141,8 @@ class _Ranking:
     def _record(self, best: BestStrings, wanted: dict[Symbols, String]) -> None:
         if best.unbounded:
             raise InputError("this model's weights grow without bound, so no string has a rank")
-        for place, found in enumerate(best.results[: best.proved_results], 1):
-            if (string := wanted.get(found.symbols)) is not None:
+        for place, symbols in enumerate(best.columns[: best.proved_results].symbols, 1):
+            if (string := wanted.get(symbols)) is not None:
                 self._bound(string, place, place)
         for string in self._unsettled():
             self._bound(string, best.proved_results + 1, None)

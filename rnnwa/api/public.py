@@ -14,7 +14,7 @@ from rnnwa.algorithms.predict import Step
 from rnnwa.algorithms.rank import Rank
 from rnnwa.algorithms.score import Perplexity
 from rnnwa.algorithms.search.baselines import SearchErrors
-from rnnwa.algorithms.search.results import BestStrings, Found, Rival, Unbounded
+from rnnwa.algorithms.search.results import BestStrings, Found, ResultColumns, Rival, Unbounded
 from rnnwa.alphabet import Alphabet
 from rnnwa.api.algebra import Extracted, distance, equivalent, extract, intersect, minimize, normalize
 from rnnwa.api.arrays import automaton, recurrent_network

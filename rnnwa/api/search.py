@@ -16,17 +16,19 @@ import rnnwa
 from rnnwa import limits
 from rnnwa.alphabet import UNKNOWN, Strings, Text, symbols_of
 from rnnwa.api.boundary import Timeout, budget_of, stopped_before, within
-from rnnwa.api.products import Choices, Number, product_of
+from rnnwa.api.products import Choices, product_of
 from rnnwa.budget import DEFAULT_SECONDS, Budget, OutOfTimeError
 from rnnwa.errors import InputError, LimitError, Location, checking_options
 from rnnwa.files import PathLike, display_name, stream_lines
 from rnnwa.model import LanguageModel
+from rnnwa.numeric.numbers import Number
 from rnnwa.numeric.weight import Weight
 from rnnwa.spec.expressions import parse_fraction
 from rnnwa.supervision import Start
 
 if TYPE_CHECKING:
     from rnnwa.algorithms.search.bounds import Scope
+    from rnnwa.algorithms.search.results import Symbols
 
 DEFAULT_BEAM = 5
 
@@ -63,7 +65,7 @@ def best_strings(
     beam: int | Sequence[int] | None = None,
     length_penalty: float | None = None,
     timeout: Timeout = DEFAULT_SECONDS,
-    on_proved: Callable[[list[rnnwa.Found]], None] | None = None,
+    on_proved: Callable[[rnnwa.ResultColumns], None] | None = None,
 ) -> rnnwa.BestStrings:
     """The `top` heaviest strings. The result's `status` says whether they are proved to be.
 
@@ -93,7 +95,7 @@ def stream_best_strings(
         given, best = 0, search.nothing(scope)
         with suppress(OutOfTimeError):
             for best in search.rounds(scope, budget):
-                yield from best.results[given : best.proved_results]
+                yield from best.columns[given : best.proved_results]
                 given = best.proved_results
         if best.status == "unproved":
             raise LimitError(f"{given:,} results are proved, and no more: {best.reason}")
@@ -232,10 +234,10 @@ class _Search:
 
     def nothing(self, scope: Scope) -> rnnwa.BestStrings:
         """What is known before the search has begun."""
-        from rnnwa.algorithms.search.results import STOPPED, BestStrings
+        from rnnwa.algorithms.search.results import NO_RESULTS, STOPPED, BestStrings
 
         real = all(model is None or model.basis == "real" for model in (self._core, self._times))
-        best = BestStrings("unproved", [], None, False, 0, basis="real" if real else "floating-point")
+        best = BestStrings("unproved", NO_RESULTS, None, False, 0, basis="real" if real else "floating-point")
         if UNKNOWN in scope.prefix:  # every string with this prefix weighs 0
             best = replace(
                 best, status="proved" if real else "exhaustive", upper_bound=Decimal(0), all_lengths=True
@@ -249,7 +251,7 @@ class _Search:
         return best if self._least is None else replace(best, answer="unknown")
 
     def answer(
-        self, prefix: Text, timeout: Timeout, on_proved: Callable[[list[rnnwa.Found]], None] | None = None
+        self, prefix: Text, timeout: Timeout, on_proved: Callable[[rnnwa.ResultColumns], None] | None = None
     ) -> rnnwa.BestStrings:
         scope = self.scope(prefix)
         if UNKNOWN in scope.prefix:
@@ -262,7 +264,7 @@ class _Search:
             given = 0
             for best in self.rounds(scope, budget.ending_after(EXACT_SHARE) if self.compare else budget):
                 if on_proved and best.proved_results > given:
-                    on_proved(best.results[given : best.proved_results])
+                    on_proved(best.columns[given : best.proved_results])
                     given = best.proved_results
             if not self.compare:
                 return best
@@ -280,27 +282,29 @@ class _Search:
             return
         _, searched = self.prepare(budget)
         mass, note = self._denominator(scope, budget) if self.posterior else (None, "")
+        trees: dict[Symbols, str | None] = {}
         for best in search_rounds(searched, scope, budget, self.top, self._least):
+            columns = best.columns
             if mass:
-                for found in best.results:
-                    share = found.weight / mass  # only rounding or a negative weight takes this past 1
-                    found.posterior = share if searched.signed else min(share, _ONE)
-            if self.best_path:
-                note = self._add_trees(best.results, budget) or note
-            yield replace(best, note=note) if note else best
+                shares = [weight / mass for weight in columns.weights]
+                if not searched.signed:  # only rounding takes these past 1
+                    shares = [min(share, _ONE) for share in shares]
+                columns = replace(columns, posteriors=shares)
+            if self.best_path and self._core.derivations(Strings.of([]), Budget()) is not None:
+                note = self._add_trees(trees, columns.symbols, budget) or note
+                columns = replace(columns, trees=list(map(trees.get, columns.symbols)))
+            yield replace(best, columns=columns, note=note or best.note)
 
-    def _add_trees(self, results: list[rnnwa.Found], budget: Budget) -> str:
-        """Give each result its best derivation if the model has any, or say why that was not done."""
-        if self._core.derivations(Strings.of([]), Budget()) is None:
-            return ""
-        bare, index = [found for found in results if found.tree is None], self._core.alphabet.index
-        strings = Strings.of([[index[symbol] for symbol in found.symbols] for found in bare])
+    def _add_trees(self, trees: dict[Symbols, str | None], wanted: Iterable[Symbols], budget: Budget) -> str:
+        """Add the best derivation of each string that is new, or say why that was not done."""
+        new, index = [symbols for symbols in wanted if symbols not in trees], self._core.alphabet.index
+        strings = Strings.of([[index[symbol] for symbol in symbols] for symbols in new])
         try:
             derivations = self._core.derivations(strings, Budget(_TREE_SECONDS) if budget.spent else budget)
         except (LimitError, OutOfTimeError) as error:
             return f"some trees are left out: {getattr(error, 'message', 'the time ran out')}"
-        for found, derivation in zip(bare, derivations or [], strict=True):
-            found.tree = derivation and str(derivation.tree)
+        for symbols, derivation in zip(new, derivations or [], strict=True):
+            trees[symbols] = derivation and str(derivation.tree)
         return ""
 
     def _denominator(self, scope: Scope, budget: Budget) -> tuple[Weight | None, str]:

@@ -273,7 +273,10 @@ def plain_lines(texts: Sequence[str], weights: Weights, extras: Columns) -> Iter
     return map("\t".join, zip(strings, weights.texts(), *others, strict=True))
 
 
-def json_lines(texts: Sequence[str], weights: Weights, extras: Columns) -> Iterator[str]:
+def json_lines(
+    texts: Sequence[str], weights: Weights, extras: Columns, **encoded: Iterable[str]
+) -> Iterator[str]:
+    """An object for each string. The columns that are `encoded` are JSON already."""
     logs = weights.logs()
     log_texts = list(map(f"%.{JSON_DIGITS + 1}g".__mod__, logs.tolist()))
     for number in np.flatnonzero(np.isinf(logs)).tolist():
@@ -282,6 +285,7 @@ def json_lines(texts: Sequence[str], weights: Weights, extras: Columns) -> Itera
         "string": map(encode_basestring, texts),
         "weight": weights.texts(JSON_DIGITS),
         "log_weight": log_texts,
+        **encoded,
     }
     fields |= {name: map(to_json, column) for name, column in extras.items()}
     layout = "{" + ", ".join(f'"{name}": %s' for name in fields) + "}"

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import rnnwa
-from rnnwa import DEFAULT_BEAM, BestStrings, Found, supervision
+from rnnwa import DEFAULT_BEAM, BestStrings, ResultColumns, supervision
 from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.cli import options, output, streams
 from rnnwa.cli.progress import working
@@ -137,11 +137,21 @@ def best_string(
         "top": _top(top),
         "threshold": threshold,
         "posterior": posterior,
+        "min_len": min_len,
+        "max_len": max_len,
+        "min_new": min_new,
+        "max_new": max_new,
+        "match": match,
+        "among": among,
+        "scale": scale,
+        "bonus": bonus,
+        "unknown": unknown,
+        "best_path": best_path,
         "float32": float32,
+        "compare": compare,
+        "beam": beam,
+        "length_penalty": length_penalty,
     }
-    query |= {"min_len": min_len, "max_len": max_len, "min_new": min_new, "max_new": max_new, "match": match}
-    query |= {"among": among, "scale": scale, "bonus": bonus, "unknown": unknown, "best_path": best_path}
-    query |= {"compare": compare, "beam": beam, "length_penalty": length_penalty}
     specs = streams.open_specs(spec, settings, as_json and file is None)
     query["times"] = None if times is None else options.load(times, None)
     alone = isinstance(specs, rnnwa.Model) and file is None
@@ -180,7 +190,7 @@ def _search_one(model: "rnnwa.Model", query: dict[str, Any], display: Display, t
         output.write_rows(lines)
 
     def search(budget: Budget) -> Listing:
-        def on_proved(results: list[Found]) -> None:
+        def on_proved(results: ResultColumns) -> None:
             supervision.relay(budget, lines_of(results, display.posterior))
 
         best = model.best_strings(**query, timeout=budget, on_proved=on_proved if streamed else None)

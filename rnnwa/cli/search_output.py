@@ -1,4 +1,4 @@
-"""What `best-string` prints. The results are written by templates, since there may be a million of them."""
+"""What `best-string` prints."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from json.encoder import encode_basestring
 from typing import Any, NamedTuple
 
 import rnnwa
-from rnnwa import JSON_DIGITS, PLAIN_DIGITS, BestStrings, Found, Rival, Weight
+from rnnwa import JSON_DIGITS, BestStrings, ResultColumns, Rival, Weight
 from rnnwa.cli import output
 
 _VERDICTS = {"yes": True, "proved": True, "exhaustive": True, "no": False}
@@ -46,10 +46,11 @@ class Display:
 
     def listing(self, best: BestStrings, printed: int = 0) -> Listing:
         """The text leaves out the results that are `printed` already."""
+        results = best.columns
         if not (self.as_json or self.as_lines):
-            return Listing(best, len(best.results))
-        text = (_json_of if self.as_json else lines_of)(best.results[printed:], self.posterior)
-        return Listing(replace(best, results=[]), len(best.results), text, _has_trees(best.results))
+            return Listing(best, len(results))
+        text = (_json_of if self.as_json else lines_of)(results[printed:], self.posterior)
+        return Listing(replace(best, columns=results[:0]), len(results), text, _has_trees(results))
 
     def show(self, outcome: Listing | BestStrings, printed: int = 0, scale: str = "real") -> bool | None:
         """Print a search, and give its verdict for `--check`."""
@@ -63,7 +64,7 @@ class Display:
             elif self.as_lines:
                 self._print_lines(text, trees)
             else:
-                _print_table(best.results, self.posterior, scale)
+                _print_table(best.columns, self.posterior, scale)
             self._print_answer(best)
             self._print_status(best, count)
         return _VERDICTS.get(best.answer or ("no" if best.unbounded else best.status))
@@ -118,56 +119,29 @@ class Display:
             output.print_note(f"{best.status} for {reach}{basis}{caveat}", "green")
 
 
-def _weight_texts(weights: Sequence[Weight], digits: int) -> list[str]:
-    """`Weight.text` for each, at a third of its cost."""
-    layout, ldexp = f"%.{digits}g", math.ldexp
-    return [
-        layout % ldexp(weight.mantissa, weight.exponent)
-        if -1000 < weight.exponent < 1000
-        else weight.text(digits)
-        for weight in weights
-    ]
+def _has_trees(results: ResultColumns) -> bool:
+    return any(results.trees or ())
 
 
-def _log_text(weight: Weight) -> str:
-    if -1000 < weight.exponent < 1000 and weight.mantissa:
-        return repr(math.log(abs(math.ldexp(weight.mantissa, weight.exponent))))
-    return output.to_json(output.weight_fields("", weight)["log_weight"])
+def _extras(results: ResultColumns, posterior: bool) -> output.Columns:
+    extras: dict[str, Sequence[Any]] = {}
+    if posterior:
+        extras["posterior"] = results.posteriors or [None] * len(results)
+    if results.trees and _has_trees(results):
+        extras["tree"] = results.trees
+    return extras
 
 
-def _has_trees(results: Sequence[Found]) -> bool:
-    return bool(results) and results[0].tree is not None
-
-
-def lines_of(results: Sequence[Found], posterior: bool) -> str:
+def lines_of(results: ResultColumns, posterior: bool) -> str:
     """A line for each result: its string and weight, and its posterior and tree if it has them."""
-    strings = [found[0] for found in results]
-    columns = [
-        strings if "".join(strings).isprintable() else list(map(output.escaped, strings)),
-        _weight_texts([found[1] for found in results], PLAIN_DIGITS),
-    ]
-    if posterior:
-        columns.append([output.cell(found.posterior) for found in results])
-    if _has_trees(results):
-        columns.append([output.cell(found.tree) for found in results])
-    return "\n".join([*map("\t".join, zip(*columns, strict=True)), ""])
+    return "\n".join([*output.plain_lines(results.strings, results.weights, _extras(results, posterior)), ""])
 
 
-def _json_of(results: Sequence[Found], posterior: bool) -> str:
+def _json_of(results: ResultColumns, posterior: bool) -> str:
     quote = cache(encode_basestring)
-    weights = [found[1] for found in results]
-    fields: dict[str, Any] = {
-        "string": [encode_basestring(found[0]) for found in results],
-        "weight": _weight_texts(weights, JSON_DIGITS),
-        "log_weight": list(map(_log_text, weights)),
-        "symbols": [f"[{', '.join(map(quote, found.symbols))}]" for found in results],
-    }
-    if posterior:
-        fields["posterior"] = [output.to_json(found.posterior) for found in results]
-    if _has_trees(results):
-        fields["tree"] = [output.to_json(found.tree) for found in results]
-    layout = "{" + ", ".join(f'"{name}": %s' for name in fields) + "}"
-    return ", ".join(map(layout.__mod__, zip(*fields.values(), strict=True)))
+    symbols = (f"[{', '.join(map(quote, names))}]" for names in results.symbols)
+    extras = _extras(results, posterior)
+    return ", ".join(output.json_lines(results.strings, results.weights, extras, symbols=symbols))
 
 
 def _other_fields(best: BestStrings) -> dict[str, Any]:
@@ -203,14 +177,14 @@ def _rival_fields(rival: Rival) -> dict[str, Any]:
     return fields | ({"note": rival.note} if rival.note else {}) | {"missed": rival.missed}
 
 
-def _print_table(results: Sequence[Found], posterior: bool, scale: str) -> None:
+def _print_table(results: ResultColumns, posterior: bool, scale: str) -> None:
     """A terminal also gets each string's length, and its logarithm on the scale of the model's spec."""
     title, unit = _LOGARITHMS.get(scale, ("log weight", 1.0))
     columns: dict[str, Sequence[Any]] = {
-        "string": [output.shown(found.string) for found in results],
-        "length": [len(found.symbols) for found in results],
-        "weight": [found.weight for found in results],
-        title: [f"{unit * found.weight.log + 0.0:.6g}" for found in results],
+        "string": list(map(output.shown, results.strings)),
+        "length": list(map(len, results.symbols)),
+        "weight": results.weights,
+        title: [f"{unit * log + 0.0:.6g}" for log in results.weights.logs().tolist()],
     }
     if posterior:
         columns["posterior"] = [found.posterior and found.posterior.text(6) for found in results]

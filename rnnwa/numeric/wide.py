@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import accumulate
 from typing import Any, overload
 
 import numpy as np
@@ -165,6 +166,20 @@ class Weights(Sequence[Weight]):
     @staticmethod
     def of(weights: Sequence[Weight]) -> "Weights":
         return Weights(Wide.from_weights(weights), dict(enumerate(weights)))
+
+    @staticmethod
+    def concatenate(parts: Sequence["Weights"]) -> "Weights":
+        firsts = accumulate(map(len, parts), initial=0)
+        refined = {
+            first + place: weight
+            for first, part in zip(firsts, parts, strict=False)
+            for place, weight in part.refined.items()
+        }
+        return Weights(Wide.concatenate([part.wide for part in parts]), refined)
+
+    def take(self, places: Indices) -> "Weights":
+        kept = np.flatnonzero(np.isin(places, list(self.refined))).tolist()
+        return Weights(self.wide[places], {place: self.refined[int(places[place])] for place in kept})
 
     def __len__(self) -> int:
         return len(self.wide)

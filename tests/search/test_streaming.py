@@ -6,6 +6,7 @@ from fractions import Fraction
 import pytest
 from oracles import all_strings, model_from, network_weight, random_network
 
+import rnnwa
 from rnnwa import limits
 from rnnwa.algorithms.search.best import best_strings, search_rounds
 from rnnwa.algorithms.search.bounds import Scope
@@ -26,7 +27,7 @@ def weights():
 @pytest.mark.parametrize(("single", "status"), [(False, "proved"), (True, "exhaustive")])
 def test_each_result_is_given_once_and_in_order(weights, single, status):
     model, given = model_from(DOCUMENT), []
-    best = best_strings(model.float32() if single else model, SHORT, Budget(), 100, on_proved=given.append)
+    best = rnnwa.Model(model).best_strings(100, max_len=SHORT.max_len, float32=single, on_proved=given.append)
     assert best.status == status
     assert len(given) > 1
     assert [found for part in given for found in part] == best.results

@@ -13,7 +13,8 @@ from rnnwa.algorithms.beam import Beam
 from rnnwa.algorithms.search.best import best_strings
 from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.algorithms.search.incumbents import PRINTED_ERROR, keys_of, one_prefix
-from rnnwa.algorithms.search.results import BestStrings, Found, Rival, Weigher
+from rnnwa.algorithms.search.results import BestStrings, Found, Rival
+from rnnwa.algorithms.search.weigher import Weigher
 from rnnwa.alphabet import String
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import InputError
@@ -59,7 +60,7 @@ def with_baselines(
     by_best_path: bool = False,
 ) -> BestStrings:
     """The result of an exact search, with what greedy search, beams and the best path find in the model."""
-    search = partial(beam_search, model, scope, expected=len(best.results[0].symbols) if best.results else 0)
+    search = partial(beam_search, model, scope, expected=len(best.columns[0].symbols) if best.columns else 0)
 
     def beam(width: int, part: Budget) -> String:
         strings = None if length_penalty else model.usual_beam(width, scope, part)
@@ -81,12 +82,12 @@ def with_baselines(
             (key,) = keys_of(one_prefix(run(part)))
             weigher.weigh([key], budget)
         except (InputError, OutOfTimeError) as error:
-            missed = True if isinstance(error, _NoStringError) and best.results else None
+            missed = True if isinstance(error, _NoStringError) and best.columns else None
             rivals[done] = Rival(method, None, None, getattr(error, "message", _OUT_OF_TIME), missed=missed)
         else:
-            found = weigher.found[key]
-            if best.results and found.symbols == best.results[0].symbols and not by_best_path:
-                found = best.results[0]  # a floating-point weight depends a little on its batch
+            found = weigher.results([key])[0]
+            if best.columns and found.symbols == best.columns[0].symbols and not by_best_path:
+                found = best.columns[0]  # a floating-point weight depends a little on its batch
             rivals[done] = Rival(method, *found, "", found.symbols, _missed(found, best, by_best_path))
     budget.finish()
     return replace(best, rivals=rivals)
@@ -100,9 +101,9 @@ def _has_paths(model: LanguageModel) -> bool:
 
 def _missed(found: Found, best: BestStrings, by_best_path: bool) -> bool | None:
     """A string that ties with the best is no miss. Without a proof, only a lighter one is known to be."""
-    if not best.results:
+    if not best.columns:
         return None
-    top = best.results[0]
+    top = best.columns[0]
     if found.symbols != top.symbols:
         if by_best_path:  # the two weights are of different kinds
             return True if best.proved_results else None
@@ -179,6 +180,6 @@ def _log_masses(stepper: Stepper[Any], state: Any) -> Floats:
 
 def _best_path(model: LanguageModel, scope: Scope, budget: Budget) -> String:
     best = best_strings(model.best_paths(budget), scope, budget)
-    if best.status == "unproved" or not best.results:
+    if best.status == "unproved" or not best.columns:
         raise InputError(best.reason or "there is no path")
-    return tuple(model.alphabet.index[symbol] for symbol in best.results[0].symbols)
+    return tuple(model.alphabet.index[symbol] for symbol in best.columns[0].symbols)

@@ -12,7 +12,8 @@ The problem is NP-hard for automata (Casacuberta and de la Higuera, 2000) and un
 """
 
 import math
-from collections.abc import Callable, Generator, Iterator
+from collections import deque
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -26,7 +27,8 @@ from rnnwa.algorithms.search.bounds import Estimate, Growth, Scope, SearchBounds
 from rnnwa.algorithms.search.branch_and_bound import Search, estimate, keyed_stepper
 from rnnwa.algorithms.search.comparison import comparison_of
 from rnnwa.algorithms.search.incumbents import PRINTED_ERROR, Incumbents, Key, Shortlist, strings_of
-from rnnwa.algorithms.search.results import STOPPED, BestStrings, Found, Unbounded, Weigher
+from rnnwa.algorithms.search.results import STOPPED, BestStrings, Found, Unbounded
+from rnnwa.algorithms.search.weigher import Weigher
 from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.errors import InputError, LimitError
 from rnnwa.finite_state import FiniteStateModel
@@ -34,6 +36,7 @@ from rnnwa.indices import Indices
 from rnnwa.model import LanguageModel
 from rnnwa.numeric.rounding import weight_above
 from rnnwa.numeric.weight import Weight
+from rnnwa.numeric.wide import Weights
 
 _ONE_ROUND = 32
 """A list of up to this many strings costs about as much as its first, so it is found in one round."""
@@ -59,18 +62,9 @@ def best_strings(
     budget: Budget,
     top: int | Literal["all"] = 1,
     threshold: Fraction | None = None,
-    on_proved: Callable[[list[Found]], None] | None = None,
 ) -> BestStrings:
-    """The `top` heaviest strings in scope, of those that weigh at least `threshold` if that is given.
-
-    `on_proved` is given each proved result once, in order, as soon as it is proved.
-    """
-    given = 0
-    for best in search_rounds(model, scope, budget, top, threshold):
-        if on_proved and best.proved_results > given:
-            on_proved(best.results[given : best.proved_results])
-            given = best.proved_results
-    return best
+    """The `top` heaviest strings in scope, of those that weigh at least `threshold` if that is given."""
+    return deque(search_rounds(model, scope, budget, top, threshold), 1)[0]
 
 
 def search_rounds(
@@ -122,7 +116,7 @@ class _Rounds:
         """The heaviest strings met in any round, with which a stopped search fills its list."""
         self._whole = budget
         self._budget = budget.reserving(
-            lambda: len(met) * _SECONDS_TO_SORT + len(weigher.found) * _SECONDS_TO_PRINT
+            lambda: len(met) * _SECONDS_TO_SORT + len(weigher) * _SECONDS_TO_PRINT
         )
         self._comparison = comparison_of(model, self._budget)
         self._exact = cache(partial(keyed_stepper, model))
@@ -164,7 +158,7 @@ class _Rounds:
                 break
             try:
                 if self._model.basis == "floating-point":
-                    self._weigher.adopt(*incumbents.listed(), self._budget)
+                    self._weigher.adopt(*incumbents.listed())
                 self._weigher.weigh(self._keys, self._budget)
             except OutOfTimeError:
                 return self._unproved(STOPPED)
@@ -298,24 +292,24 @@ class _Rounds:
                     break
             for key in set(others.ranked()) - results:
                 self._weigher.weigh([key], self._budget)
-                return self._weigher.found[key]
+                return self._weigher.results([key])[0]
         return None
 
     # Results
 
     def _unproved(self, reason: str) -> BestStrings:
         """The proved strings, and then the heaviest of all others that can be weighed in time."""
-        found, proved, met = self._weigher.found, self._keys[: self._proved], self._met.leaders()
+        weighed, proved, met = self._weigher, self._keys[: self._proved], self._met.leaders()
         wanted = proved + met + self._keys[self._proved :]
         with suppress(OutOfTimeError, LimitError):
             self._weigher.weigh(wanted[:_FIRST_ROUND], self._time_or(_LEAD_SECONDS))
             self._weigher.weigh(wanted, self._time_or(_GRACE_SECONDS))
         self._whole.finish()
-        self._proved = next((place for place, key in enumerate(proved) if key not in found), len(proved))
-        candidates = list(dict.fromkeys(filter(found.__contains__, self._keys + met)))[self._proved :]
+        self._proved = next((place for place, key in enumerate(proved) if key not in weighed), len(proved))
+        candidates = list(dict.fromkeys(filter(weighed.__contains__, self._keys + met)))[self._proved :]
         # Some strings were met with estimates, so only their true weights can be held against the threshold.
         bar = Weight.from_ratio(*max(self._asked or 0, 0).as_integer_ratio())
-        order = _falling([bar, *(found[key].weight for key in candidates)]).tolist()
+        order = _falling(Weights.concatenate([Weights.of([bar]), weighed.weights(candidates)])).tolist()
         above, known = order.index(0), set(self._keys)
         others = [candidates[place - 1] for place in order[:above]]
         others += [key for place in order[above + 1 :] if (key := candidates[place - 1]) in known]
@@ -336,12 +330,14 @@ class _Rounds:
             reason = "no string is best: weights " + (
                 "rise towards 0" if self._negative else "grow without bound"
             )
-        results, upper = list(map(self._weigher.found.__getitem__, keys[: limits.RESULTS])), self._upper
+        results, upper = self._weigher.results(keys[: limits.RESULTS]), self._upper
         if self._model.basis == "floating-point":  # a string that is weighed again may come out heavier
-            upper = max([upper, *(weight.log for _, weight in results[:_ONE_ROUND] if weight.mantissa > 0)])
+            upper = max(
+                [upper, *(weight.log for weight in results.weights[:_ONE_ROUND] if weight.mantissa > 0)]
+            )
         return BestStrings(
             status="unproved" if reason else "proved" if self._model.basis == "real" else "exhaustive",
-            results=results,
+            columns=results,
             upper_bound=weight_above(-math.inf if self._negative else upper),
             all_lengths=False,
             nodes=self._nodes,
@@ -386,11 +382,9 @@ def _obstacle(search: Search) -> str:
     return "the search ended at a string that reaches the threshold; heavier ones may exist"
 
 
-def _falling(weights: list[Weight]) -> Indices:
+def _falling(weights: Weights) -> Indices:
     """The places of some weights from the heaviest to the lightest. Equal ones keep their order."""
-    mantissas = np.array([weight.mantissa for weight in weights], float)
-    if any(abs(weight.exponent) > 2**53 for weight in weights):  # past what a double holds exactly
+    if any(abs(weight.exponent) > 2**53 for weight in weights.refined.values()):  # a double would round it
         return np.array(sorted(range(len(weights)), key=weights.__getitem__, reverse=True))
-    exponents = np.array([weight.exponent for weight in weights], float)
-    signs = np.sign(mantissas)
-    return np.lexsort((-mantissas, -signs * exponents, -signs))
+    signs = np.sign(weights.wide.mantissa)
+    return np.lexsort((-weights.wide.mantissa, -signs * weights.wide.exponent, -signs))

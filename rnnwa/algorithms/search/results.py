@@ -1,19 +1,17 @@
-"""The results of a search, with the weights that `eval` gives them."""
+"""The results of a search."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import compress, pairwise
-from typing import Any, Literal, NamedTuple, NoReturn, Self
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, NoReturn, Self, overload
 
 import numpy as np
 
-from rnnwa.algorithms.score import weigh
-from rnnwa.algorithms.search.incumbents import Key, strings_of
-from rnnwa.budget import Budget
-from rnnwa.model import LanguageModel
-from rnnwa.numeric.doubles import Doubles
-from rnnwa.numeric.log_bounds import LogBounds
+from rnnwa.alphabet import Alphabet, Strings
+from rnnwa.indices import Indices, expand_ranges, offsets_of
+from rnnwa.numeric.numbers import Objects
 from rnnwa.numeric.weight import Weight
 from rnnwa.numeric.wide import Weights
 
@@ -21,7 +19,6 @@ Symbols = tuple[str, ...]
 """A string as the names of its symbols. Different strings may be joined into the same text."""
 
 STOPPED = "the search was stopped before it had a proof"
-_FIRST_BATCH, _LARGEST_BATCH = 512, 8192
 
 
 class Rival(NamedTuple):
@@ -61,6 +58,73 @@ class Found(_Pair):
         return type(self), (self.string, self.weight, self.symbols), vars(self)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class ResultColumns(Sequence[Found]):
+    """Results as columns, which are several times quicker to make, send and print than a `Found` for each."""
+
+    strings: list[str]
+    weights: Weights
+    names: Objects
+    """The symbols of all the strings, end to end."""
+    offsets: Indices
+    posteriors: list[Weight] | None = None
+    trees: list[Any] | None = None
+
+    @staticmethod
+    def of(alphabet: Alphabet, strings: Strings, weights: Weights) -> "ResultColumns":
+        names = alphabet.names[strings.symbols]
+        texts = list(map(alphabet.text, _runs(names, strings.offsets)))
+        return ResultColumns(texts, weights, names, strings.offsets)
+
+    @property
+    def symbols(self) -> Iterator[Symbols]:
+        return _runs(self.names, self.offsets)
+
+    def __len__(self) -> int:
+        return len(self.strings)
+
+    @overload
+    def __getitem__(self, index: int) -> Found: ...
+    @overload
+    def __getitem__(self, index: slice) -> "ResultColumns": ...
+    def __getitem__(self, index: int | slice) -> "Found | ResultColumns":
+        if not isinstance(index, slice):
+            place = range(len(self))[index]
+            return next(iter(self[place : place + 1]))
+        rows = np.arange(*index.indices(len(self)))
+        starts, ends = self.offsets[rows], self.offsets[rows + 1]
+        return ResultColumns(
+            self.strings[index],
+            self.weights.take(rows),
+            self.names[expand_ranges(starts, ends)[1]],
+            offsets_of(ends - starts),
+            self.posteriors and self.posteriors[index],
+            self.trees and self.trees[index],
+        )
+
+    def __iter__(self) -> Iterator[Found]:
+        for place, found in enumerate(map(Found, self.strings, self.weights, self.symbols)):
+            if self.posteriors:
+                found.posterior = self.posteriors[place]
+            if self.trees:
+                found.tree = self.trees[place]
+            yield found
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, list | ResultColumns) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+
+NO_RESULTS = ResultColumns([], Weights.of([]), np.zeros(0, object), offsets_of([]))
+
+
+def _runs(names: Objects, offsets: Indices) -> Iterator[Symbols]:
+    whole = tuple(names.tolist())
+    return (whole[start:end] for start, end in pairwise(offsets.tolist()))
+
+
 class _Texts(NamedTuple):
     head: str
     loop: str
@@ -85,9 +149,9 @@ class Unbounded(_Texts):
 @dataclass(frozen=True)
 class BestStrings:
     status: Literal["proved", "exhaustive", "unproved"]
-    """An exhaustive search left nothing out, but took the model's floating-point outputs as they came."""
-    results: list[Found]
-    """The best strings known, best first."""
+    """An exhaustive search left nothing out, but trusted the model's floating-point outputs."""
+    columns: ResultColumns
+    """The `results`, in the form that is quickest for a long list."""
     upper_bound: Decimal | None
     """No string within the limits weighs more. None if no finite bound is known."""
     all_lengths: bool
@@ -110,69 +174,10 @@ class BestStrings:
     note: str = ""
     """Why the results lack something that was asked for, such as their posteriors."""
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A long list is pickled several times faster as columns of plain values."""
-        if self.results and len(vars(self.results[0])) > 1:  # they have posteriors or trees
-            return vars(self)
-        weights = [found.weight for found in self.results]
-        columns = (
-            [found.string for found in self.results],
-            [weight.mantissa for weight in weights],
-            [weight.exponent for weight in weights],
-            [found.symbols for found in self.results],
-        )
-        return vars(self) | {"results": columns}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if isinstance(state["results"], list):
-            vars(self).update(state)
-            return
-        strings, mantissas, exponents, symbols = state["results"]
-        vars(self).update(
-            state, results=list(map(Found, strings, map(Weight, mantissas, exponents), symbols))
-        )
+    @cached_property
+    def results(self) -> list[Found]:
+        """The best strings known, best first."""
+        return list(self.columns)
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a search has no truth value; look at its `status`, `answer` or `results`")
-
-
-class Weigher:
-    """Turns strings into results, a batch at a time, so that a long list can be stopped."""
-
-    def __init__(self, model: LanguageModel) -> None:
-        self._model = model
-        self.found: dict[Key, Found] = {}
-        """Every string that has been weighed."""
-
-    def weigh(self, keys: Iterable[Key], budget: Budget) -> None:
-        """Add strings to `found`, roughly in the order given."""
-        new, done = [key for key in dict.fromkeys(keys) if key not in self.found], 0
-        while done < len(new):
-            end = done + min(3 * done + _FIRST_BATCH, 32 * _LARGEST_BATCH)
-            stretch = sorted(new[done:end])  # sorted strings share the most steps
-            for first in range(0, len(stretch), _LARGEST_BATCH):
-                budget.check()
-                batch = stretch[first : first + _LARGEST_BATCH]
-                self._add(batch, weigh(self._model, strings_of(batch), budget))
-            done = end
-
-    def adopt(self, keys: list[Key], bounds: LogBounds, budget: Budget) -> None:
-        """Add strings of a floating-point model with the weights that the search has met.
-
-        Those with wide bounds are left to `weigh`, as are those of a model that is quick to weigh again.
-        """
-        width = 1e-9 if self._model.may_leak else 0.0
-        sharp = bounds.upper - bounds.lower <= width
-        logs = dict(compress(zip(keys, bounds.lower.tolist(), strict=True), sharp.tolist()))
-        new = [key for key in logs if key not in self.found]
-        for first in range(0, len(new), _LARGEST_BATCH):
-            budget.check()
-            batch = new[first : first + _LARGEST_BATCH]
-            self._add(batch, Weights(Doubles().exp(np.array([logs[key] for key in batch]))))
-
-    def _add(self, keys: list[Key], weights: Weights) -> None:
-        alphabet, strings = self._model.alphabet, strings_of(keys)
-        names = tuple(map(alphabet.symbols.__getitem__, strings.symbols.tolist()))
-        symbols = [names[start:end] for start, end in pairwise(strings.offsets.tolist())]
-        results = map(Found, map(alphabet.text, symbols), weights, symbols)
-        self.found.update(zip(keys, results, strict=True))

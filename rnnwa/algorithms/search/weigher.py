@@ -1,0 +1,66 @@
+"""The weights of a search's strings, which are those that `eval` gives them."""
+
+from collections.abc import Iterable
+from itertools import compress, count, filterfalse
+
+import numpy as np
+
+from rnnwa.algorithms.score import weigh
+from rnnwa.algorithms.search.incumbents import Key, strings_of
+from rnnwa.algorithms.search.results import ResultColumns
+from rnnwa.budget import Budget
+from rnnwa.model import LanguageModel
+from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.log_bounds import LogBounds
+from rnnwa.numeric.wide import Weights
+
+_FIRST_STRETCH, _STRETCH_RATIO = 512, 16
+_BATCH = 1 << 15
+
+
+class Weigher:
+    """Weighs strings a batch at a time and keeps their weights, so that a long list can be stopped."""
+
+    def __init__(self, model: LanguageModel) -> None:
+        self._model = model
+        self._rows: dict[Key, int] = {}
+        self._parts = [Weights.of([])]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self._rows
+
+    def weigh(self, keys: Iterable[Key], budget: Budget) -> None:
+        """Weigh the strings that are new, in stretches of growing length that keep the order given."""
+        new, done = list(dict.fromkeys(filterfalse(self._rows.__contains__, keys))), 0
+        while done < len(new):
+            end = max(_STRETCH_RATIO * done, _FIRST_STRETCH)
+            stretch = sorted(new[done:end])  # sorted strings share the most steps
+            for first in range(0, len(stretch), _BATCH):
+                budget.check()
+                batch = stretch[first : first + _BATCH]
+                self._add(batch, weigh(self._model, strings_of(batch), budget))
+            done = end
+
+    def adopt(self, keys: list[Key], bounds: LogBounds) -> None:
+        """Give distinct strings of a floating-point model the weights that the search has met.
+
+        Those with wide bounds are left to `weigh`, as are those of a model that is quick to weigh again.
+        """
+        sharp = bounds.upper - bounds.lower <= (1e-9 if self._model.may_leak else 0.0)
+        sharp &= ~np.fromiter(map(self._rows.__contains__, keys), bool, len(keys))
+        self._add(compress(keys, sharp.tolist()), Weights(Doubles().exp(bounds.lower[sharp])))
+
+    def weights(self, keys: list[Key]) -> Weights:
+        """The weights of some strings that have been weighed."""
+        self._parts = [Weights.concatenate(self._parts)]
+        return self._parts[0].take(np.fromiter(map(self._rows.__getitem__, keys), np.int64, len(keys)))
+
+    def results(self, keys: list[Key]) -> ResultColumns:
+        return ResultColumns.of(self._model.alphabet, strings_of(keys), self.weights(keys))
+
+    def _add(self, keys: Iterable[Key], weights: Weights) -> None:
+        self._rows.update(zip(keys, count(len(self._rows))))
+        self._parts.append(weights)
