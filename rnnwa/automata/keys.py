@@ -34,9 +34,8 @@ class VectorKeys:
         self._live[table.sources[table.labels != EPSILON]] = self._live[table.final_states] = True
         self._live &= useful_states(table)
         self._real_scale, self._viterbi = stepper.rational, stepper.semiring.idempotent
-        rational = isinstance(self._arithmetic, Rationals) and stepper.rational
+        self._rational = rational = isinstance(self._arithmetic, Rationals) and stepper.rational
         self.exact = rational or isinstance(self._arithmetic, Formal)
-        self._exact_key = self._rational_key if rational else self._formal_key
         small = stepper.end * table.size**2 <= (_MOST_SIGNED_ENTRIES if self._signed else _MOST_ENTRIES)
         self._basis = _backward_basis(stepper) if rational and small and not self._viterbi else None
 
@@ -53,6 +52,9 @@ class VectorKeys:
 
     def _rounded_key(self, states: Indices, weights: Any) -> StateKey | None:
         return StateKey(int(states[0]) if len(states) == 1 and not self._signed else object(), object())
+
+    def _exact_key(self, states: Indices, weights: Any) -> StateKey | None:
+        return (self._rational_key if self._rational else self._formal_key)(states, weights)
 
     def _paths_key(self, states: Indices, weights: Any) -> StateKey | None:
         paths = [self._exact_key(states[[place]], weights[[place]]) for place in range(len(states))]

@@ -110,8 +110,14 @@ def _product(first: Terms, second: Terms) -> Exponentials:
     return Exponentials(_collected((p + q, c * d) for p, c in first for q, d in second))
 
 
-_remembered_product = lru_cache(4096)(_product)
-"""Strings that tie make the same products again and again."""
+def _total(weights: Sequence[Exponentials]) -> Exponentials:
+    if len(weights) == 1:
+        return weights[0]
+    return Exponentials(_collected(term for weight in weights for term in weight.terms))
+
+
+# Strings that tie make the same short products and sums again and again.
+_remembered_product, _remembered_total = lru_cache(4096)(_product), lru_cache(1024)(_total)
 
 
 class Formal(ObjectArithmetic):
@@ -121,7 +127,7 @@ class Formal(ObjectArithmetic):
 
     def __init__(self, most_terms: float = math.inf) -> None:
         """A sum of paths with more terms becomes one unknown. That is quicker, and shows fewer ties."""
-        self._most_terms, self._sum = most_terms, lru_cache(4096)(self._new_sum)
+        self._most_terms = most_terms
         self._numbers: dict[Hashable, int] = {}
         self._counter = count(_ONE + 1)
         self._balls: dict[int, Any] = {_ONE: 1}
@@ -261,8 +267,8 @@ class Formal(ObjectArithmetic):
     def sum_runs(self, weights: WeightArray, starts: Indices) -> WeightArray:
         return object_array([self._sum(tuple(run)) for run in np.split(weights, starts)[1:]])
 
-    def _new_sum(self, weights: tuple[Exponentials, ...]) -> Exponentials:
-        total = _total(weights)
+    def _sum(self, weights: tuple[Exponentials, ...]) -> Exponentials:
+        total = _total(weights) if self._most_terms == math.inf else _remembered_total(weights)
         too_long = len(total.terms) > self._most_terms
         return Exponentials.term(self.unknown("log of the sum", total)) if too_long else total
 
@@ -280,12 +286,6 @@ class Formal(ObjectArithmetic):
             return object_array([Exponentials.term(self.unknown(name, place)) for place in range(size**2)])
         inverse = Exponentials.term(self.unknown("log of 1 over", determinant.reduced(matrix.scale)))
         return object_array([entry * inverse for entry in adjugate])
-
-
-def _total(weights: Sequence[Exponentials]) -> Exponentials:
-    if len(weights) == 1:
-        return weights[0]
-    return Exponentials(_collected(term for weight in weights for term in weight.terms))
 
 
 def _adjugate(loops: Objects) -> tuple[list[Exponentials], Exponentials]:
