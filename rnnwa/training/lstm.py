@@ -8,7 +8,7 @@ time steps at once.
 import numpy as np
 
 from rnnwa.training.batch_tree import Level
-from rnnwa.training.tape import ONE, Node, Reals, Tape, add_by_row
+from rnnwa.training.tape import ONE, Node, Reals, Tape, add_by_row, product
 
 _SCALES = np.array([1, 1, 2, 1], np.float32)[:, None, None]
 """A gate is 1 / (1 + exp(-x)). The candidate is tanh(x), which is 2 / (1 + exp(-2x)) - 1."""
@@ -27,7 +27,7 @@ def lstm_layer(
     with np.errstate(over="ignore"):  # an overflow gives the right gate, 0
         for rows, continued, parents in levels:
             old_states.append(state[:continued])
-            sums, cell = old_states[-1] @ matrix, cell[:continued]
+            sums, cell = product(old_states[-1], matrix), cell[:continued]
             if parents is not None:  # siblings share their parent's product
                 sums, cell = sums.take(parents, axis=0), cell.take(parents, axis=0)
             sums += inputs.value[rows]
@@ -67,7 +67,7 @@ def lstm_layer(
             tape.defer_product(weights, old_states[depth], by_product)
             if depth:
                 first = levels[depth - 1].rows.start
-                by_states[first : first + continued] += (matrix @ by_product.T).T
+                by_states[first : first + continued] += product(by_product, matrix.T)
                 by_cells[first : first + continued] += by_old_cell
         inputs.receive(slopes.reshape(size, -1))
 

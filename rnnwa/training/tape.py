@@ -23,6 +23,7 @@ Reals = NDArray[np.floating[Any]]
 _HALF = np.array(0.5, np.float32)
 ONE = np.array(1, np.float32)
 
+_LARGE_MATRIX = 2**15
 _FEW_ROWS = 128
 """Sums into this many rows are made sooner by a product with a 0-1 matrix than one by one."""
 _IDENTITY = np.identity(_FEW_ROWS, np.float32)
@@ -127,9 +128,9 @@ class Tape:
         def backward(gradient: Reals) -> None:
             self.defer_product(weights, x.value, gradient)
             if not x.is_constant:
-                x.receive((weights.value @ gradient.T).T)  # BLAS's faster order for few rows
+                x.receive(product(gradient, weights.value.T))
 
-        return self.record(x.value @ weights.value, backward)
+        return self.record(product(x.value, weights.value), backward)
 
     def sigmoid(self, x: Node) -> Node:
         y = np.tanh(x.value * _HALF)  # (1 + tanh(x/2)) / 2 cannot overflow
@@ -210,6 +211,22 @@ class Tape:
 
         pieces = self.record_several(values, backward)
         return pieces
+
+
+def product(rows: Reals, matrix: Reals) -> Reals:
+    """`rows @ matrix`, in the form that BLAS computes soonest for the few rows of a time step.
+
+    BLAS first repacks the matrix, which takes longer than multiplying it by three rows one at a time. It
+    then takes the rows in fours, and a remainder costs more than four.
+    """
+    count = len(rows)
+    if matrix.size < _LARGE_MATRIX:
+        return rows @ matrix
+    if count < 4:
+        return (rows[:, None] @ matrix)[:, 0]
+    if count % 4:
+        rows = np.concatenate([rows, rows[: -count % 4]])
+    return (rows @ matrix if matrix.flags.c_contiguous else (matrix.T @ rows.T).T)[:count]
 
 
 def values_of(blocks: Sequence[Node]) -> Reals:

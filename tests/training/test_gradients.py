@@ -14,7 +14,7 @@ from rnnwa.training import recurrent_weights
 from rnnwa.training.feedforward import FeedForwardObjective
 from rnnwa.training.objective import Dropout, loss_and_gradient, mean_loss
 from rnnwa.training.recurrent import RecurrentObjective, segments_of
-from rnnwa.training.tape import Tape
+from rnnwa.training.tape import Tape, product
 
 CELLS = ["relu", "leaky-relu", "linear", "step", "tanh", "sigmoid", "lstm", "gru"]
 TEXTS = ["abba", "ab", "", "abab", "b", "ab", "bbbbba"]
@@ -155,3 +155,12 @@ def test_binary_cross_entropy_survives_huge_logits():
     logits = Tape().variable(np.array([[0.0, 1000.0, -1000.0]]))
     loss = objectives.binary_cross_entropy(logits, np.array([[1.0, 0.0, 0.0]]))
     assert loss.value == pytest.approx(math.log(2) + 1000)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_every_form_of_a_product_is_the_product(order):
+    random = np.random.default_rng(0)
+    matrix = np.array(random.integers(9, size=(200, 170)), float, order=order)
+    for count in range(10):
+        rows = random.integers(9, size=(count, 200)).astype(float)
+        np.testing.assert_array_equal(product(rows, matrix), rows @ matrix)
