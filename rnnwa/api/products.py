@@ -14,7 +14,7 @@ from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError, Location, checking_options
 from rnnwa.files import PathLike, display_name, read_lines
 from rnnwa.model import LanguageModel
-from rnnwa.numeric.numbers import Number as Number
+from rnnwa.numeric.numbers import Number
 from rnnwa.spec.expressions import parse_fraction
 
 if TYPE_CHECKING:
