@@ -7,7 +7,7 @@ A new kind of model needs only these, and then has every algorithm in `rnnwa.alg
 
 All else is optional. Each optional member has a default that is right for a model with exact, non-negative
 weights, and a kind overrides it where it knows a quicker or sharper way. Unless a docstring says otherwise,
-None means that the kind has no such way. `rnnwa.finite_state` adds what only an automaton can do.
+None means that the kind has no such way.
 
 The *weight* of a string is the model's number for exactly that string. The *mass* of a prefix is the total
 weight of the strings that begin with it. docs/glossary.md defines the other terms.
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from rnnwa.products.factor import Factor
     from rnnwa.products.model import Product
     from rnnwa.products.pattern import Pattern
-    from rnnwa.spec.records import Spec
+    from rnnwa.spec.records import AutomatonSpec, Spec
     from rnnwa.trees import Derivation
 
 State = TypeVar("State", bound=Sized)
@@ -85,6 +85,15 @@ class StateKey(NamedTuple):
     """Whether a larger factor makes every completion heavier."""
     parts: "tuple[StateKey, ...]" = ()
     """If there are any, each completion weighs the most of what it would weigh after each of these."""
+
+
+class Comparison(NamedTuple):
+    """What a comparison of two models has proved. Strings are over the union of their alphabets."""
+
+    witness: String | None
+    """A string whose two weights differ. None means that there is none."""
+    first: bool = True
+    """Whether every string before the witness has equal weights."""
 
 
 class Stepper(ABC, Generic[State]):
@@ -321,4 +330,56 @@ class LanguageModel(ABC):
 
     def product_bounds(self, product: "Product", budget: Budget) -> "SearchBounds | None":
         """For a product of this model and a factor, sharper bounds than the product of their two bounds."""
+        return None
+
+    # Optional: the device of an outside model
+
+    def use_device(self, device: str) -> None:
+        """Choose where PyTorch runs the model, before its first use. Other models ignore this."""
+        return
+
+    # Optional: what a model can do if its weights are linear in a finite state vector, as an automaton's are
+
+    def deterministic_automaton(self) -> "AutomatonSpec | None":
+        """The model as an automaton with one path for each string and no negative weight, if it is one.
+
+        It has one initial state and no epsilon arcs, and it may have failure arcs.
+        """
+        return None
+
+    def open_ended(self) -> "LanguageModel | None":
+        """The model with every final weight 1, from which `known_perplexity` takes the weight of one step.
+
+        Without it, a step weighs the probability of its symbol.
+        """
+        return None
+
+    def negated(self) -> "LanguageModel | None":
+        """A signed model with every sign changed. Without it, nothing bounds the negative weights."""
+        return None
+
+    def reciprocal(self) -> "LanguageModel | None":
+        """If no weight is positive, a model of -1 / weight, which ranks the strings in the same order."""
+        return None
+
+    def absolute_masses(self, budget: Budget) -> Stepper[Any] | None:
+        """A stepper in intervals whose `children` bound a signed model's sums of absolute weights."""
+        return None
+
+    def compare_exactly(self, other: "LanguageModel", budget: Budget) -> Comparison | None:
+        """Whether another model has the same weights, if the kind can decide that."""
+        return None
+
+    def minus(self, other: "LanguageModel", budget: Budget) -> "LanguageModel | None":
+        """A model of this one's weights minus another's, whose bounds let equal parts cancel."""
+        return None
+
+    def hankel_basis(
+        self, rng: "np.random.Generator", budget: Budget
+    ) -> tuple[list[String], list[String]] | None:
+        """Prefixes and suffixes on which the Hankel matrix of the weights has its full rank."""
+        return None
+
+    def random_walk(self, rng: "np.random.Generator", length: int) -> "LanguageModel | None":
+        """A model whose samples have about `length` symbols and visit even the states of little weight."""
         return None

@@ -1,1 +1,1 @@
-"""What can be asked of any model. These modules see only its protocol, and import no kind of model."""
+"""What can be asked of any model. These modules see only `rnnwa.model`, and no kind of model."""

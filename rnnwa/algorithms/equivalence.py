@@ -1,6 +1,6 @@
 """Whether two models give every string the same weight.
 
-Two automata are compared exactly, by `compare_exactly`. For other models the question is undecidable (Chen,
+Some kinds decide that exactly, by `LanguageModel.compare_exactly`. For the others it is undecidable (Chen,
 Gilroy, Maletti, May and Knight 2018), so only a difference can be proved. Doubles propose strings, shortest
 first and then at random, and a string is a witness once its two weights, exact or in balls, are apart.
 """
@@ -20,8 +20,7 @@ from rnnwa.algorithms.union import Pair, strings_in_order
 from rnnwa.alphabet import String, Strings
 from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.errors import LimitError
-from rnnwa.finite_state import Comparison, FiniteStateModel
-from rnnwa.model import LanguageModel
+from rnnwa.model import Comparison, LanguageModel
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.rounding import decimal_context, round_up
 from rnnwa.numeric.weight import PLAIN_DIGITS
@@ -70,7 +69,7 @@ def equivalence(first: LanguageModel, second: LanguageModel, budget: Budget) -> 
     if "floating-point" in (first.basis, second.basis):
         return _floating_point_comparison(pair, budget)
     try:
-        found = first.compare_exactly(second, budget) if isinstance(first, FiniteStateModel) else None
+        found = first.compare_exactly(second, budget)
     except OutOfTimeError:
         return OUT_OF_TIME
     if found is None:

@@ -1,8 +1,7 @@
 """The weight that a model gives to the unknown symbols of a string, which `known_perplexity` leaves out.
 
 An unknown symbol is read as its substitute, and only the weight of that one step is counted. In an n-gram
-model this is the number that KenLM gives the word, back-off weights included. In a model that is no
-automaton, a step weighs the probability of its symbol.
+model this is the number that KenLM gives the word, back-off weights included.
 Cost: one more run along the string.
 """
 
@@ -13,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rnnwa.budget import Budget
-from rnnwa.finite_state import FiniteStateModel
 from rnnwa.indices import Indices
 from rnnwa.model import Children, LanguageModel, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
@@ -27,7 +25,7 @@ class UnknownSteps(LanguageModel):
     """A string weighs the product of its steps on unknown symbols, each given as the size of the alphabet."""
 
     def __init__(self, model: LanguageModel, substitute: int, budget: Budget) -> None:
-        open_ended = model.open_ended() if isinstance(model, FiniteStateModel) else None
+        open_ended = model.open_ended()
         self._model, self._by_weights = open_ended or model, open_ended is not None
         self._substitute, self._budget = substitute, budget
         self.alphabet, self.basis, self.step_work = model.alphabet, model.basis, model.step_work

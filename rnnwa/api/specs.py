@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import rnnwa
 from rnnwa.alphabet import EMPTY_SIGN, Text, symbols_of
@@ -21,7 +21,6 @@ from rnnwa.spec.nodes import Node
 from rnnwa.spec.reading import Overrides, parse_spec, read_root, read_spec
 
 if TYPE_CHECKING:
-    from rnnwa.external.pretrained import Pretrained
     from rnnwa.formats.corpus import Corpus
 
 _SPEC_SUFFIXES = (".yaml", ".yml", ".json")
@@ -31,10 +30,9 @@ _KIND = r"""(?m)^kind: |["']kind["'] *:|\{kind: """
 def load(path: PathLike, parameters: Overrides | None = None, *, device: str | None = None) -> rnnwa.Model:
     """Read a spec file. `parameters` override its own, and `device` is where a transformers model runs."""
     core = model_of(read_spec(path, parameters), Location(display_name(path)))
-    model = rnnwa.Model(core)
-    if device is not None and model.kind == "transformers":
-        cast("Pretrained", core).use_device(device)
-    return model
+    if device is not None:
+        core.use_device(device)
+    return rnnwa.Model(core)
 
 
 def loads(text: str, parameters: Overrides | None = None) -> rnnwa.Model:

@@ -24,7 +24,7 @@ from rnnwa.automata.algebra.reduction import Elimination, FillInError, densely_r
 from rnnwa.automata.model import Automaton
 from rnnwa.automata.operations import difference
 from rnnwa.budget import Budget
-from rnnwa.finite_state import Comparison
+from rnnwa.model import Comparison
 
 _SHORT = 24
 """Most differences show on a string this short, and are found long before a proof would fail."""

@@ -22,9 +22,8 @@ from rnnwa.automata.state_masses import StateMasses
 from rnnwa.automata.table import ArcTable, SpecNumbers
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
-from rnnwa.finite_state import Comparison, FiniteStateModel
 from rnnwa.indices import Indices, Mask, distinct
-from rnnwa.model import LanguageModel, Stepper, Use
+from rnnwa.model import Comparison, LanguageModel, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.intervals import Intervals
@@ -49,7 +48,7 @@ _MANY_STATES = 2000
 """Past this many states, it pays to find the part that some strings use before making it exact."""
 
 
-class Automaton(FiniteStateModel):
+class Automaton(LanguageModel):
     spec: AutomatonSpec
 
     def __init__(self, spec: AutomatonSpec, semiring: Semiring = REAL) -> None:

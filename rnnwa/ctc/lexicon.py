@@ -13,7 +13,6 @@ import numpy as np
 
 from rnnwa import limits
 from rnnwa.alphabet import UNKNOWN, Alphabet
-from rnnwa.finite_state import FiniteStateModel
 from rnnwa.indices import Indices, expand_ranges, offsets_of
 from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.numeric.wide import Wide
@@ -114,7 +113,7 @@ class Lexicon:
     @staticmethod
     def of(factor: Rescoring) -> "Lexicon | None":
         """None unless the model is a small enough deterministic automaton, with one spelling a word."""
-        if not (factor.spelt and " " in factor.alphabet.index and isinstance(factor.model, FiniteStateModel)):
+        if not factor.spelt or " " not in factor.alphabet.index:
             return None
         spec = factor.model.deterministic_automaton()
         if (

@@ -23,7 +23,6 @@ from rnnwa.algorithms.union import Pair, SideBySide, States, aligned, widened
 from rnnwa.alphabet import String, Strings
 from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.errors import LimitError
-from rnnwa.finite_state import FiniteStateModel
 from rnnwa.indices import Indices
 from rnnwa.model import Children, LanguageModel, Stepper
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
@@ -63,9 +62,9 @@ def terms_of(models: Sequence[LanguageModel]) -> list[Term] | None:
     for side, model in enumerate(models):
         terms.append(Term(model, side, not model.signed))
         if model.signed:
-            if not isinstance(model, FiniteStateModel):
+            if (negated := model.negated()) is None:
                 return None
-            terms.append(Term(model.negated(), 1 - side, False))
+            terms.append(Term(negated, 1 - side, False))
     return terms
 
 
@@ -121,9 +120,7 @@ def _stages(pair: Pair, terms: list[Term], budget: Budget) -> Iterator[Stage]:
     sharpest = [[first, *ladder][-1] for first, ladder in zip(cheapest, ladders, strict=True)]
     if sharpest != cheapest:
         bounds.append(_DifferenceBound(pair, terms, sharpest))
-    minuend, subtrahend = pair.models
-    joint = minuend.minus(subtrahend, budget) if isinstance(minuend, FiniteStateModel) else None
-    if joint and (parts := terms_of([joint])):
+    if (joint := pair.models[0].minus(pair.models[1], budget)) and (parts := terms_of([joint])):
         steppers = [[*bounds_of(part.model, budget).steppers(Scope())][-1] for part in parts]
         bounds.append(_DifferenceBound(pair, parts, steppers))
     at_root = {bound: bound.children(bound.start()).masses.upper.max(initial=-math.inf) for bound in bounds}

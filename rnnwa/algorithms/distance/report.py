@@ -20,8 +20,7 @@ from rnnwa.algorithms.score import weigh
 from rnnwa.algorithms.union import Pair, translated
 from rnnwa.budget import DEFAULT_SECONDS, SECOND, Budget, OutOfTimeError
 from rnnwa.errors import InputError
-from rnnwa.finite_state import Comparison, FiniteStateModel
-from rnnwa.model import Basis, LanguageModel
+from rnnwa.model import Basis, Comparison, LanguageModel
 from rnnwa.numeric.numbers import Floats
 from rnnwa.spec.writing import spec_text
 
@@ -70,8 +69,7 @@ def distance(
         raise InputError("the number of samples cannot be negative")
     pair, exact = Pair.of(first, second), Comparison(None) if _same_spec(first, second) else None
     with suppress(OutOfTimeError, InputError):  # an exact comparison is only a short cut
-        if not exact and isinstance(first, FiniteStateModel):
-            exact = first.compare_exactly(second, _share(budget, 0.2))
+        exact = exact or first.compare_exactly(second, _share(budget, 0.2))
     if exact and exact.witness is None:
         return Distance(Decimal(0), Decimal(0), None, Bounds(Decimal(0), Decimal(0)), None)
     if (terms := terms_of(pair.models)) is None:

@@ -23,7 +23,6 @@ from rnnwa.algorithms.search.bounds import PrefixMasses, Scope
 from rnnwa.algorithms.union import Pair, SideBySide, States, aligned, widened
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import InputError, LimitError
-from rnnwa.finite_state import FiniteStateModel
 from rnnwa.indices import Indices
 from rnnwa.model import LanguageModel, Stepper
 from rnnwa.numeric import rounding
@@ -106,11 +105,7 @@ class _Cells:
     def __init__(self, pair: Pair, terms: list[Term], budget: Budget) -> None:
         self._terms, self._budget = terms, budget
         steppers = [(term.model, _prefix_masses(term.model, budget)) for term in terms]
-        absolute = [
-            (model, model.absolute_masses(budget) if isinstance(model, FiniteStateModel) else None)
-            for model in pair.models
-            if model.signed
-        ]
+        absolute = [(model, model.absolute_masses(budget)) for model in pair.models if model.signed]
         self._bounded = all(stepper for _, stepper in absolute)
         steppers += [(model, stepper) for model, stepper in absolute if stepper]
         self._steps = SideBySide(

@@ -28,7 +28,6 @@ from rnnwa.algorithms.union import strings_in_order
 from rnnwa.alphabet import String, Strings
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
-from rnnwa.finite_state import FiniteStateModel
 from rnnwa.model import LanguageModel
 from rnnwa.numeric.numbers import Floats
 from rnnwa.numeric.wide import Wide
@@ -152,9 +151,7 @@ class ModelSource:
         self._step_cost = _STEP_OVERHEAD + step_cost
         self._model, self._budget, self._rng = model, budget, rng
         self._mass = _log_mass(model, budget)
-        self._walk = self._basis = None
-        if isinstance(model, FiniteStateModel):
-            self._walk, self._basis = model.random_walk(rng, _SHORT_WALK), model.hankel_basis(rng, budget)
+        self._walk, self._basis = model.random_walk(rng, _SHORT_WALK), model.hankel_basis(rng, budget)
         drawn_from = (self._walk or model) if self._mass is None else model
         runs = sample(drawn_from, 3 * _FIRST_SAMPLE, rng, _LONGEST_SAMPLE, budget=budget)
         self._steps = len(runs.strings.symbols) / len(runs.strings) + 1
@@ -217,9 +214,8 @@ class ModelSource:
 
     def long_walks(self) -> list[HeldOut]:
         """Long strings, on which a slight fault in a copy of the model would grow, if it has walks."""
-        if not (self._basis and isinstance(self._model, FiniteStateModel)):
-            return []
-        return [self._weighed(self._draw(self._model.random_walk(self._rng, _LONG_WALK), 20))]
+        walk = self._model.random_walk(self._rng, _LONG_WALK) if self._basis else None
+        return [self._weighed(self._draw(walk, 20))] if walk else []
 
     def _draw(self, model: LanguageModel, count: int) -> Strings:
         runs = sample(model, count, self._rng, _LONGEST_SAMPLE, budget=self._budget)

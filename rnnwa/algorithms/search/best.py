@@ -31,7 +31,6 @@ from rnnwa.algorithms.search.results import STOPPED, BestStrings, Found, Unbound
 from rnnwa.algorithms.search.weigher import Weigher
 from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.errors import InputError, LimitError
-from rnnwa.finite_state import FiniteStateModel
 from rnnwa.indices import Indices
 from rnnwa.model import LanguageModel
 from rnnwa.numeric.rounding import weight_above
@@ -106,8 +105,7 @@ class _Rounds:
     ) -> None:
         self._weigher = weigher = Weigher(model)
         # Bounds are on positive weights, so a model that has none is searched by its reciprocals.
-        signed = model.signed and model.basis == "real"
-        reciprocal = model.reciprocal() if signed and isinstance(model, FiniteStateModel) else None
+        reciprocal = model.reciprocal() if model.signed and model.basis == "real" else None
         self._negative, self._asked, self._pattern = reciprocal is not None, threshold, model.pattern
         if reciprocal is not None:
             model, threshold = reciprocal, threshold and -1 / threshold
@@ -359,11 +357,11 @@ class _Rounds:
             if self._pattern.meets(self._scope):
                 return "unknown" if self._model.signed or self._negative else "yes"
         elif self._asked <= 0:
-            try:
-                if self._bounds.has_zero(self._scope) if self._negative else self._saw_zero:
-                    return "yes"
-            except (OutOfTimeError, LimitError):
-                return "unknown"
+            zero = None
+            with suppress(OutOfTimeError, LimitError):
+                zero = self._bounds.has_zero(self._scope) if self._negative else self._saw_zero
+            if zero is not False:
+                return "yes" if zero else "unknown"
         return "no" if complete else "unknown"
 
 

@@ -157,9 +157,9 @@ class SearchBounds:
         """A loop in a heavy string, past `fixed` symbols, along which the weights are unbounded."""
         return None
 
-    def has_zero(self, scope: Scope) -> bool:
-        """Whether some string in scope weighs 0. Only the bounds of a `reciprocal` are asked."""
-        raise NotImplementedError
+    def has_zero(self, scope: Scope) -> bool | None:
+        """Whether some string in scope weighs 0, if known. Only the bounds of a `reciprocal` are asked."""
+        return None
 
     def _ladder_for(self, estimate: Estimate) -> "Ladder":
         """A ladder whose first rung may be fitted to the expected results."""
