@@ -195,7 +195,7 @@ def _bits(data: Mapping[str, Any], graph: PathGraph) -> int:
     bits = data.get("bits")
     if type(bits) is not int or not 2 <= bits <= limits.PRECISION_BITS:
         raise InvalidCertificateError("`bits` is not a precision within the limit")
-    require(bits * len(graph.edges.sources) <= limits.HELD_BITS, "`bits` is too large for so many arcs")
+    require(bits * len(graph.edges.sources) <= limits.HELD_BITS, "`bits` is too large for the number of arcs")
     return bits
 
 

@@ -35,7 +35,7 @@ _OBJECT_BITS = 512
 
 
 def require_room(numbers: int, bits: int) -> None:
-    """Refuse a check that would hold so many numbers of so many bits, if that is past the limit."""
+    """Refuse a check that would hold more than the limit, given its count of `numbers` and their `bits`."""
     if numbers * (bits + _OBJECT_BITS) > limits.CHECKED_BITS:
         raise InvalidCertificateError(
             f"checking it would hold more numbers than the limit of {limits.CHECKED_BITS:,} bits"

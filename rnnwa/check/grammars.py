@@ -24,6 +24,7 @@ from rnnwa.budget import Budget
 from rnnwa.check.claims import Certificate, Claim, finite_claim, require, require_room
 from rnnwa.check.fields import Data, read_indices, read_integer, read_list
 from rnnwa.errors import quoted
+from rnnwa.numeric.numbers import is_ball
 from rnnwa.numeric.rounding import round_down
 from rnnwa.spec.records import GrammarSpec, Rule
 
@@ -244,4 +245,4 @@ def _read_point(texts: Any, name: str, part: list[int]) -> Point:
 def write_point(point: Point, part: Iterable[int]) -> list[str]:
     """The entries must be rationals, or balls of radius 0."""
     numbers = (point[left] for left in part)
-    return ["{}p{}".format(*x.man_exp()) if hasattr(x, "rad") else str(x) for x in numbers]
+    return ["{}p{}".format(*x.man_exp()) if is_ball(x) else str(x) for x in numbers]

@@ -185,7 +185,7 @@ ROWS = [
     Row("the absolute masses do not solve x = |M|x + e", loop(-2, 3), solution(), CONSISTENT, DIVERGENT),
     Row("`bits` is not a precision within the limit", FAIR, enclosure(bits=1)),
     Row("`bits` is not a precision within the limit", FAIR, enclosure(bits=2**40)),
-    Row("`bits` is too large for so many arcs",
+    Row("`bits` is too large for the number of arcs",
         automaton([["p", "a", "p", "1e-5"]] * 2**14, {"p": 1}), enclosure(bits=2**18)),
     Row("there is not one mass and one margin for each node", FAIR, enclosure(margins=dyadics(3, 2))),
     Row("the margins do not satisfy 0 <= |M|z < z",

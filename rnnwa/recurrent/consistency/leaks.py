@@ -256,7 +256,7 @@ def _likeliest(state: NetworkState, count: int) -> Indices:
     return symbols
 
 
-def _norm(core: Core, states: Floats) -> Floats:
+def _norm(_: Core, states: Floats) -> Floats:
     norms: Floats = np.linalg.norm(states, axis=1)
     return norms
 

@@ -125,7 +125,7 @@ class Problem:
     def descend(self, budget: Budget) -> Iterator[float]:
         """Projected L-BFGS, which yields the loss at each step and ends when solved or stuck.
 
-        SciPy's L-BFGS-B spends longer on the bounds of so many variables than the eigenvalues take.
+        SciPy's L-BFGS-B spends longer on the bounds of this many variables than the eigenvalues take.
         """
         lower = np.concatenate([unknown.lower.ravel() for unknown in self._unknowns])
         point = np.concatenate([unknown.value.ravel() / unknown.step_scale for unknown in self._unknowns])

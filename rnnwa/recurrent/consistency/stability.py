@@ -41,7 +41,7 @@ _BOX_STEP_WORK = 80_000
 _ROUNDS = 100
 _PATIENCE = 60
 _FAR = 1e9
-"""A side that still moves after so many rounds, or at so many times the first size, is left open."""
+"""A side that still moves after `_PATIENCE` rounds, or at `_FAR` times the first size, is left open."""
 _PADDING = 2.0**-30
 _OUTWARD = np.array([-1.0, 1.0])[:, None, None]
 
