@@ -12,6 +12,7 @@ from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
 from rnnwa.numeric.doubles import Doubles
+from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.numbers import Objects
 from rnnwa.numeric.semirings import Semiring
 from rnnwa.numeric.wide import Wide
@@ -31,11 +32,14 @@ class StateMasses:
         self._enclosures: Objects = np.zeros(0, object)
         self._bits = 0.0
         self._middles_and_radii: tuple[Wide, Wide] | None = None
+        self._tried_quick = False
         self._failure: tuple[type[InputError], str] | None = None
         """Why the last solve failed. Only a call with a budget of its own tries again."""
 
     def of(self, arithmetic: Arithmetic, budget: Budget | None = None) -> WeightArray:
-        """The masses as `Wide` for doubles, and as rationals or balls for any other arithmetic."""
+        """The masses as `Wide` for doubles and intervals, and otherwise as rationals or balls."""
+        if isinstance(arithmetic, Intervals):
+            return self.middles_and_radii(budget)[0]
         if isinstance(arithmetic, Doubles):
             return self.rounded(budget)
         return self.enclosures(getattr(arithmetic, "bits", _BITS), budget)
@@ -46,7 +50,8 @@ class StateMasses:
 
         if self._rounded is None:
             with Doubles():
-                self._rounded = rounded_masses(self._summed(), budget or Budget())
+                quick = self._quick(budget)
+                self._rounded = quick[0] if quick else rounded_masses(self._summed(), budget or Budget())
         return self._rounded
 
     def enclosures(self, bits: int = _BITS, budget: Budget | None = None, exact: bool = False) -> Objects:
@@ -71,21 +76,30 @@ class StateMasses:
             self._failure = None
         return self._enclosures
 
-    def middles_and_radii(self) -> tuple[Wide, Wide]:
+    def middles_and_radii(self, budget: Budget | None = None) -> tuple[Wide, Wide]:
         """The enclosures with their middles and radii rounded to doubles."""
         from flint import fmpq
 
         from rnnwa.numeric.balls import nearest_weight
 
-        if self._middles_and_radii is not None:
-            return self._middles_and_radii
-        masses = self.enclosures()
+        if known := self._quick(budget):
+            return known
+        masses = self.enclosures(budget=budget)
         radii = [fmpq(0) if isinstance(mass, fmpq) else mass.rad() for mass in masses]
         if not all(isinstance(radius, fmpq) or radius.is_finite() for radius in radii):
             raise InputError("this automaton's total mass was not found; see `rnnwa consistency`")
         first, second = (Wide.from_weights(list(map(nearest_weight, part))) for part in (masses, radii))
         self._middles_and_radii = first, second
         return first, second
+
+    def _quick(self, budget: Budget | None) -> tuple[Wide, Wide] | None:
+        """The middles and radii, if they are known or the quick method finds them. It is tried once."""
+        from rnnwa.automata.mass.states import quick_masses
+
+        if not self._tried_quick:
+            self._middles_and_radii = quick_masses(self._summed(), budget or Budget())
+            self._tried_quick = True
+        return self._middles_and_radii
 
     def _summed(self) -> "Automaton":
         """The automaton, whose paths must add up: no linear system gives the mass of best paths."""

@@ -138,9 +138,8 @@ class Balls(ObjectArithmetic):
         weights = self.zeros(numbers.size).reshape(numbers.shape)
         finite = ~zero_weights(numbers, scale)
         factor = arb(-1) if scale == "neglog" else arb.const_log10()
-        ratios = list(numbers[finite].ratios())  # most of an n-gram model's logarithms occur many times
-        powers = {ratio: (factor * fmpq(*ratio)).exp() for ratio in set(ratios)}
-        weights[finite] = object_array([powers[ratio] for ratio in ratios])
+        logs, kinds = numbers[finite].distinct()  # most of an n-gram model's logarithms occur many times
+        weights[finite] = each(arb.exp, factor * Balls.lift(self, logs))[kinds]
         return weights
 
     def exp(self, values: Array) -> WeightArray:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rnnwa.indices import Mask
+from rnnwa.indices import Indices, Mask
 
 Floats = NDArray[np.float64]
 Objects = NDArray[np.object_]
@@ -138,6 +138,15 @@ class Numbers:
         signs = np.sign(self.floats).astype(np.int8)
         signs[self.out_of_range] = np.where(self.values[self.out_of_range] > 0, 1, -1)
         return signs
+
+    def distinct(self) -> "tuple[Numbers, Indices]":
+        """The different numbers of a vector, and which of them each entry is."""
+        if self.binary:
+            values, kinds = np.unique(self.values, return_inverse=True)
+            return Numbers(values), kinds
+        names: dict[Exact, int] = {}
+        kinds = np.array([names.setdefault(number, len(names)) for number in self.values.tolist()], np.int64)
+        return Numbers(object_array(list(names))), kinds
 
     def ratios(self) -> list[tuple[int, int]]:
         """The numerator and denominator of each number, row by row."""

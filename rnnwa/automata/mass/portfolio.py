@@ -1,13 +1,13 @@
 """The mass of an automaton: exact where that is cheap, and else enclosed as closely as the verdict needs.
 
-The finders here propose vectors, and every result is the claim that `rnnwa.check` makes of one.
+The finders here propose vectors, and every verdict is the claim that `rnnwa.check` makes of one.
 """
 
 import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
@@ -28,21 +28,26 @@ from rnnwa.automata.mass.solver import (
     exact_masses,
     masses_and_margins,
     nearby_fractions,
+    quick_enclosure,
 )
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.check import series
 from rnnwa.check.automata import Evidence, check_enclosure, check_growth, check_solution
-from rnnwa.check.claims import Certificate, InvalidCertificateError, within
+from rnnwa.check.claims import Certificate, InvalidCertificateError, finite_claim, within
 from rnnwa.check.paths import PathGraph, path_graph, rational_graph
 from rnnwa.indices import Indices, run_starts
 from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.balls import Balls, Rationals
 from rnnwa.numeric.numbers import Numbers, Objects, object_array
+from rnnwa.numeric.rounding import decimal_context
 from rnnwa.spec.records import Arcs, AutomatonSpec
 
 _FAILURES = (UnsolvedError, TooLargeError, InvalidCertificateError)
 """The ways in which a finder finds nothing."""
+
+_QUICK_DIGITS = 20
+"""The most digits that `quick_enclosure` is tried for."""
 
 _SHARPENINGS = 4
 """How many precisions are spent on the digits of a mass whose verdict is known."""
@@ -55,7 +60,7 @@ def consistency(automaton: Automaton, budget: Budget, digits: int, tolerance: Fr
 
 
 def total_mass(automaton: Automaton, budget: Budget, digits: int) -> Consistency:
-    mass = decide(path_graph(_without_symbols(automaton)).trimmed(), budget, digits)
+    mass = decide(path_graph(_without_symbols(automaton)).trimmed(), budget, digits, certified=False)
     # Signs cancel between symbols, so what else was proved, such as absolute convergence, may not hold.
     return replace(mass, reason="", details={}, certificate=None)
 
@@ -82,16 +87,22 @@ def _without_symbols(automaton: Automaton) -> AutomatonSpec:
 
 
 def decide(
-    graph: PathGraph, budget: Budget, digits: int, tolerance: Fraction | None = None, exact: bool = True
+    graph: PathGraph,
+    budget: Budget,
+    digits: int,
+    tolerance: Fraction | None = None,
+    exact: bool = True,
+    certified: bool = True,
 ) -> Consistency:
     """The first result for a trimmed graph that is decided to `digits` digits, or else the best one.
 
-    Unless the `exact` mass is wanted, a large graph is enclosed first, which is many times quicker.
+    Unless the `exact` mass is wanted, a large graph is enclosed first, which is many times quicker. Unless it
+    must be `certified`, a large graph's result may rest on the error bounds of `double_length` alone.
     """
     decided: list[Consistency] = []
     undecided: list[Consistency] = []
     with suppress(OutOfTimeError):
-        for found in _results(graph, budget, digits, exact or graph.size <= DENSE_BALLS):
+        for found in _results(graph, budget, digits, exact or graph.size <= DENSE_BALLS, certified):
             result = within(found, tolerance)
             (undecided if result.verdict == "unknown" else decided).append(result)
             if decided and (_sharp(decided[-1], digits) or len(decided) == _SHARPENINGS):
@@ -102,7 +113,7 @@ def decide(
 def _sharp(result: Consistency, digits: int) -> bool:
     if result.exact or result.lower is None or result.upper is None:
         return True
-    context = Context(digits, Emin=MIN_EMIN, Emax=MAX_EMAX)
+    context = decimal_context(digits)
     return result.upper <= context.next_plus(context.next_plus(result.lower))
 
 
@@ -118,7 +129,9 @@ def _nothing_found(graph: PathGraph, budget: Budget) -> Consistency:
     return Consistency("unknown", None if graph.signed else Decimal(0), None, reason=reason, method="none")
 
 
-def _results(graph: PathGraph, budget: Budget, digits: int, exact: bool) -> Iterator[Consistency]:
+def _results(
+    graph: PathGraph, budget: Budget, digits: int, exact: bool, certified: bool
+) -> Iterator[Consistency]:
     rational = rational_graph(graph)
     if rational and exact:
         budget.report("solving exactly")
@@ -133,14 +146,19 @@ def _results(graph: PathGraph, budget: Budget, digits: int, exact: bool) -> Iter
     for attempt, balls in attempts(graph, 10 * max(digits, 10) + 22):
         bits = balls.bits
         budget.report(f"solving with {bits} bits")
+        if not attempt and digits <= _QUICK_DIGITS and (quick := quick_enclosure(graph, budget)):
+            with balls, suppress(InvalidCertificateError):
+                if certified:
+                    yield _enclosure(graph, *quick.certificate(), bits, digits)
+                else:
+                    yield Consistency(**vars(finite_claim(quick.total(), digits)), method="enclosure")
         with balls, suppress(*_FAILURES):
             try:
                 masses, margins = masses_and_margins(graph, balls, budget, patient=attempt > 1)
             except UnsolvedError as error:
                 yield from divergences(graph, error.nodes, balls, budget, patient=attempt > 0)
                 continue
-            evidence = Certificate("enclosure", Evidence(bits=bits, masses=masses, margins=margins))
-            yield Consistency.of(check_enclosure(graph, masses, margins, bits, digits), evidence)
+            yield _enclosure(graph, masses, margins, bits, digits)
             # The enclosure was not enough, so the mass may be 1 itself, which only fractions can show.
             enclosed += 1
             if rational is graph and not graph.signed:
@@ -148,6 +166,13 @@ def _results(graph: PathGraph, budget: Budget, digits: int, exact: bool) -> Iter
                     yield _solution(graph, nearby_fractions(masses, bits // 3 - 4), None, digits)
             if rational and enclosed == 2:
                 yield _solution(graph, *exact_masses(rational, budget, patient=True), digits)
+
+
+def _enclosure(graph: PathGraph, masses: Objects, margins: Objects, bits: int, digits: int) -> Consistency:
+    evidence = Evidence(bits=bits, masses=masses, margins=margins)
+    return Consistency.of(
+        check_enclosure(graph, masses, margins, bits, digits), Certificate("enclosure", evidence)
+    )
 
 
 def _solution(graph: PathGraph, masses: Objects, absolute: Objects | None, digits: int) -> Consistency:

@@ -6,34 +6,25 @@ Two changes of variable keep the doubles accurate. Each node is measured in a un
 weights of any range fit. And x[-1] is taken from every equation, which moves the eigenvalue of I - M that
 slow stopping brings near 0. The Sherman-Morrison formula undoes that at full precision: if c solves the
 shifted equations for b = 1 and a solves them for b, then x = a + c · a[-1] / (1 - c[-1]).
-Where 1 - c[-1] is not small, doubles suffice for that formula, and also to tell when a residual is small.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from flint import arb, ctx
 from scipy import sparse
-from scipy.sparse.csgraph import reverse_cuthill_mckee
-from scipy.sparse.linalg import LinearOperator, bicgstab, lgmres, splu
 
+from rnnwa.automata.mass.linear_systems import shifted_solver
 from rnnwa.automata.mass.solver import PRODUCT_WORK, Block, UnsolvedError, is_clear
 from rnnwa.budget import Budget
 from rnnwa.check.paths import PathGraph
-from rnnwa.indices import Indices
 from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.numbers import Floats, Objects, object_array
 
 _SCALING_ROUNDS = 40
 _MODERATE_LOG = 300
 _REFINEMENTS = 40
-_WIDE_GAP = 1e-4
-"""From this value of 1 - c[-1] up, a block counts as well conditioned."""
-_QUICK_BITS = 512
-"""The most bits for which the residuals of such a block, which are that much smaller, fit in doubles."""
 
 
 class Refinement(Block):
@@ -61,10 +52,7 @@ class Refinement(Block):
             scaled = signs * np.exp(logs + units[targets] - units[sources])
             if not np.isfinite(scaled).all():
                 raise UnsolvedError
-            self._solve = _linear_solver(graph, scaled, 0.0 if signed else 1.0, budget)
-        self._matrix = sparse.csr_array((scaled, (sources, targets)), (graph.size, graph.size))
-        self._noise = 2.0**-50 * (1 + np.abs(units).max() + np.abs(graph.logs).max())
-        """About the relative error of that matrix, whose entries come from logarithms."""
+            self._solve = shifted_solver(graph, scaled, 0.0 if signed else 1.0, budget)
         self._mode: tuple[Objects, arb] | None = None
 
     def slow_mode(self) -> tuple[Objects, arb]:
@@ -87,40 +75,6 @@ class Refinement(Block):
         return self._mode
 
     def solve(self, inflow: Objects, bits: int) -> Objects:
-        if not self._signed and bits <= _QUICK_BITS:
-            with suppress(UnsolvedError), _doubles():
-                return self._solve_well_conditioned(inflow, bits)
-        return self._solve_any(inflow, bits)
-
-    @cached_property
-    def _rough_mode(self) -> Floats:
-        return self._solve(np.ones(self._graph.size))
-
-    def _solve_well_conditioned(self, inflow: Objects, bits: int) -> Objects:
-        """This takes a residual at full precision only where one in doubles shows that a step must follow."""
-        mode = self._rough_mode
-        gap = 1 - mode[-1]
-        if not (gap > _WIDE_GAP and (mode > 0).all() and (mode - self._matrix @ mode > gap / 2).all()):
-            raise UnsolvedError
-        allowed = gap * float(self._least_gap) * 2.0**-bits
-        residual, unit = self._rounded(inflow)
-        values, sizes, error = None, np.zeros(len(mode)), unit
-        while True:
-            step = self._solve(residual)
-            step += mode * (step[-1] / gap)
-            if not (error > 0 and np.isfinite(step).all()):
-                raise UnsolvedError
-            correction = self._units * step.astype(object) * error
-            values = each(arb.mid, correction if values is None else values + correction)
-            left = np.abs(residual + self._matrix @ step - step) + self._noise * np.abs(step)
-            sizes += step * (share := float(error / unit))
-            if (left * share <= sizes * allowed).all():
-                return values
-            previous, (residual, error) = error, self._rounded(self._residual(values, inflow))
-            if not error < previous / 1024:
-                raise UnsolvedError
-
-    def _solve_any(self, inflow: Objects, bits: int) -> Objects:
         values = np.full(self._graph.size, arb(0), object)
         mode, gap = (values, arb(1)) if self._signed else self.slow_mode()
         if not (gap > 0 and (mode >= 0).all()):  # only then does Mc < c show that the sum converges
@@ -205,17 +159,6 @@ def _log_units(graph: PathGraph, logs: Floats, inflow: Floats) -> Floats:
     return units
 
 
-# Linear systems in doubles
-
-
-Solve = Callable[[Floats], Floats]
-_DIRECT_SIZE = 500
-_CHEAP_WORK = 3e8
-_BEARABLE_WORK = 5e10
-_LAST_RESORT_WORK = 3e11
-"""LU factors of such work come before iteration, after a short one, and after a longer one."""
-
-
 def log_times(graph: PathGraph, logs: Floats, vector: Floats) -> Floats:
     """log(Mx), from the logarithms of the edges' weights and of x. Every node must have an edge."""
     terms = logs + vector[graph.edges.targets]
@@ -224,96 +167,3 @@ def log_times(graph: PathGraph, logs: Floats, vector: Floats) -> Floats:
         sums = np.log(np.add.reduceat(np.exp(terms - top[graph.edges.sources]), graph.offsets[:-1]))
     result: Floats = top + sums
     return result
-
-
-def _linear_solver(graph: PathGraph, weights: Floats, shift: float, budget: Budget) -> Solve:
-    """A solver of x = Mx + b - shift · x[-1], where the last term is taken from every entry.
-
-    It may raise `RuntimeError` on a singular matrix.
-    """
-    size, nodes = graph.size, np.arange(graph.size)
-    entries = np.concatenate([-weights, np.ones(size), np.full(size, shift)])
-    rows = np.concatenate([graph.edges.sources, nodes, nodes])
-    columns = np.concatenate([graph.edges.targets, nodes, np.full(size, size - 1)])
-    return _reduced(sparse.csr_array((entries, (rows, columns)), (size, size)), budget)
-
-
-def _reduced(matrix: Any, budget: Budget, rounds: int = 30) -> Solve:
-    """Eliminate nodes of few edges, many at a time. That shortens the chains that slow iteration down."""
-    size = matrix.shape[0]
-    if size <= _DIRECT_SIZE:
-        return splu(matrix.tocsc()).solve  # type: ignore[no-any-return]
-    sources, targets = _edges(matrix)
-    entering, leaving = np.bincount(targets, minlength=size), np.bincount(sources, minlength=size)
-    cheap = entering * leaving <= entering + leaving + 1
-    cheap[-1] = False
-    # Neighbours cannot go at once, so of two the one with the higher random rank waits.
-    ranks, rivals = np.random.default_rng(0).permutation(size), cheap[sources] & cheap[targets]
-    cheap[np.where(ranks[sources] > ranks[targets], sources, targets)[rivals]] = False
-    if cheap.sum() < 10 or not rounds:
-        return _SparseSolver(matrix, budget).solve
-    gone, kept = np.flatnonzero(cheap), np.flatnonzero(~cheap)
-    pivots, others, onward = matrix.diagonal()[gone], matrix[kept], matrix[gone][:, kept]
-    shares = others[:, gone] @ sparse.diags_array(1 / pivots)
-    solve_rest = _reduced(sparse.csr_array(others[:, kept] - shares @ onward), budget, rounds - 1)
-
-    def solve(inflow: Floats) -> Floats:
-        values = np.empty(size)
-        values[kept] = solve_rest(inflow[kept] - shares @ inflow[gone])
-        values[gone] = (inflow[gone] - onward @ values[kept]) / pivots
-        return values
-
-    return solve
-
-
-def _edges(matrix: Any) -> tuple[Indices, Indices]:
-    """The rows and columns of the entries outside the diagonal and the last column."""
-    rows, columns = matrix.tocoo().coords
-    kept = (rows != columns) & (columns != matrix.shape[0] - 1)
-    return rows[kept], columns[kept]
-
-
-class _SparseSolver:
-    """LU factors suit grids and other graphs with narrow cuts. Iteration suits the well connected ones."""
-
-    def __init__(self, matrix: Any, budget: Budget) -> None:
-        self._matrix, self._budget = matrix, budget
-        self._work = _band_work(matrix)
-        self._factors = splu(matrix.tocsc()) if self._work <= _CHEAP_WORK else None
-        self._easy = True
-
-    def solve(self, inflow: Floats) -> Floats:
-        values: Floats
-        options = {"callback": lambda _: self._budget.spend(20 * self._matrix.nnz)}
-        if self._factors is None and self._easy:
-            values = bicgstab(self._matrix, inflow, rtol=1e-13, maxiter=60, M=self._sweep, **options)[0]
-            self._easy = np.abs(self._matrix @ values - inflow).max() <= 1e-10 * np.abs(inflow).max()
-            if self._easy:
-                return values
-        if self._factors is None and self._work > _BEARABLE_WORK:
-            only_way = self._work > _LAST_RESORT_WORK
-            rounds = 40 if only_way else 8
-            values, failed = lgmres(self._matrix, inflow, rtol=1e-8, maxiter=rounds, M=self._sweep, **options)
-            if only_way or not failed:
-                return values
-        self._factors = self._factors or splu(self._matrix.tocsc())
-        values = self._factors.solve(inflow)
-        return values
-
-    @cached_property
-    def _sweep(self) -> Any:
-        """One Gauss-Seidel sweep."""
-        lower = sparse.tril(self._matrix, format="csc")
-        factors = splu(lower, "NATURAL", diag_pivot_thresh=0, relax=1, panel_size=1)
-        return LinearOperator(lower.shape, factors.solve, dtype=float)
-
-
-def _band_work(matrix: Any) -> float:
-    """At most about the operations that LU factors take."""
-    sources, targets = _edges(matrix)
-    pattern = sparse.csr_matrix((np.ones(len(sources)), (sources, targets)), matrix.shape)
-    position = np.argsort(reverse_cuthill_mckee(pattern))
-    ends = position[sources], position[targets]
-    widths = np.zeros(matrix.shape[0], np.int64)
-    np.maximum.at(widths, np.maximum(*ends), np.abs(ends[0] - ends[1]))
-    return float(np.square(widths, dtype=float).sum())

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from itertools import chain, islice
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -26,6 +27,9 @@ from rnnwa.numeric.balls import Balls, Enclosure, Rationals, as_fraction, ration
 from rnnwa.numeric.graphs import Graph
 from rnnwa.numeric.numbers import Objects, object_array
 from rnnwa.numeric.precision import ball_rungs
+
+if TYPE_CHECKING:
+    from rnnwa.automata.mass.double_length import Enclosure as QuickEnclosure
 
 _KNOWN: WeakKeyDictionary[PathGraph, list[list[int]]] = WeakKeyDictionary()
 
@@ -68,6 +72,7 @@ def _leaving_nodes(graph: PathGraph) -> set[int]:
 
 
 def _blocks(graph: PathGraph) -> list[list[int]]:
+    """A component goes after all that it leads to if it is placed by its last node to finish."""
     order = np.array(_finishing_order(graph))
     finish = np.argsort(order)
     if (finish[graph.edges.targets] <= finish[graph.edges.sources]).all():
@@ -81,6 +86,7 @@ def _blocks(graph: PathGraph) -> list[list[int]]:
 
 
 def _finishing_order(graph: PathGraph) -> list[int]:
+    """The nodes as a depth-first search leaves them, if it takes the heaviest edge first."""
     heaviest_first = np.lexsort([-graph.logs, graph.edges.sources])
     targets, offsets = graph.edges.targets[heaviest_first].data, graph.offsets.tolist()
     seen, order = [False] * graph.size, []
@@ -345,6 +351,21 @@ def attempts(graph: PathGraph, bits: int) -> Iterator[tuple[int, Balls]]:
         raise LimitError("so many digits of so large an automaton would not fit in memory; ask for fewer")
     rungs = ball_rungs(first=bits, most=min(max(most, bits), limits.PRECISION_BITS))
     return enumerate(islice(rungs, 2 if graph.signed else None))
+
+
+_MANY_EDGES = 5000
+"""Past this many edges, `double_length` repays the time that SciPy takes to load."""
+
+
+def quick_enclosure(graph: PathGraph, budget: Budget) -> "QuickEnclosure | None":
+    """The masses of a trimmed graph by `double_length`, if that suits the graph and succeeds."""
+    sources, targets = graph.edges.sources, graph.edges.targets
+    # A lattice is solved by substitution, and its masses may span more than doubles do.
+    if graph.signed or len(sources) <= _MANY_EDGES or (targets > sources).all():
+        return None
+    from rnnwa.automata.mass.double_length import enclose
+
+    return enclose(graph, budget)
 
 
 def masses_and_margins(

@@ -17,6 +17,7 @@ from rnnwa.automata.mass.solver import (
     attempts,
     exact_masses,
     masses_and_margins,
+    quick_enclosure,
 )
 from rnnwa.automata.model import Automaton
 from rnnwa.budget import Budget, OutOfTimeError
@@ -38,6 +39,22 @@ _UNSOLVED = (
 )
 
 
+def quick_masses(automaton: Automaton, budget: Budget) -> tuple[Wide, Wide] | None:
+    """The middle and radius of each state's mass, rounded to doubles, if `quick_enclosure` finds them."""
+    graph = path_graph(automaton.spec).trimmed()
+    with suppress(OutOfTimeError):
+        if found := quick_enclosure(graph, budget):
+            middles, radii = found.middles_and_radii()
+            return _by_state(automaton, graph, middles), _by_state(automaton, graph, radii)
+    return None
+
+
+def _by_state(automaton: Automaton, graph: PathGraph, masses: Wide) -> Wide:
+    by_state, kept = Wide.zeros(automaton.size), graph.states >= 0
+    by_state[graph.states[kept]] = masses[kept]
+    return by_state
+
+
 def rounded_masses(automaton: Automaton, budget: Budget) -> Wide:
     """The mass of each state of the spec, right to about the last bit. It is no proved bound."""
     graph = path_graph(automaton.spec).trimmed()
@@ -49,9 +66,7 @@ def rounded_masses(automaton: Automaton, budget: Budget) -> Wide:
         masses = _enclosures(graph, 64, budget, False)
     else:
         masses = _with_enough_bits(graph, 128, budget, solve)
-    by_state, kept = Wide.zeros(automaton.size), graph.states >= 0
-    by_state[graph.states[kept]] = Wide.from_weights(list(map(nearest_weight, masses[kept])))
-    return by_state
+    return _by_state(automaton, graph, Wide.from_weights(list(map(nearest_weight, masses))))
 
 
 def state_masses(
