@@ -12,7 +12,7 @@ from decimal import Decimal
 import numpy as np
 
 from rnnwa.algorithms.events import Event
-from rnnwa.algorithms.prefix_tree import DOWN, GROWTH, UP, MassTree, Reservoir
+from rnnwa.algorithms.prefix_tree import GROWTH, SUM_DOWN, SUM_UP, MassTree, Reservoir
 from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.budget import Budget
 from rnnwa.indices import Indices, Mask
@@ -37,13 +37,13 @@ class OtherStrings:
             return lower, upper
         last = self._tree.explore(Reservoir(0, np.random.default_rng(0)))
         self.finished = not self._tree.deepen(last, min(max(GROWTH * nodes / last.nodes, 3), GROWTH))
-        self.rounding = UP.subtract(
-            UP.add(self.most, last.found.upper), DOWN.add(self.least, last.found.lower)
+        self.rounding = SUM_UP.subtract(
+            SUM_UP.add(self.most, last.found.upper), SUM_DOWN.add(self.least, last.found.lower)
         )
-        outside = UP.add(last.found.upper, last.open.upper)
+        outside = SUM_UP.add(last.found.upper, last.open.upper)
         return (
-            max(lower, DOWN.subtract(self.least, outside)),
-            min(upper, UP.subtract(self.most, last.found.lower)),
+            max(lower, SUM_DOWN.subtract(self.least, outside)),
+            min(upper, SUM_UP.subtract(self.most, last.found.lower)),
         )
 
 

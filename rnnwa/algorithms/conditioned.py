@@ -17,7 +17,7 @@ import numpy as np
 
 from rnnwa.algorithms.decoders import Decoder
 from rnnwa.algorithms.events import Event
-from rnnwa.algorithms.prefix_tree import UP, PrefixTree, Reservoir
+from rnnwa.algorithms.prefix_tree import SUM_UP, PrefixTree, Reservoir
 from rnnwa.algorithms.sample import Samples, continued, next_odds, runs_at_once
 from rnnwa.algorithms.search.bounds import bytes_of
 from rnnwa.alphabet import String
@@ -68,7 +68,7 @@ def conditioned_batches(
             draws = np.clip(min(3 * left / rate, 2 * left + _GROWTH * nodes), _FEWEST_DRAWS, _MOST_DRAWS)
             last = tree.explore(Reservoir(int(draws), rng, with_strings=True))
             proposed, nodes = last.reservoir.draws(), last.nodes
-            most = UP.add(last.found.upper, last.open.upper)
+            most = SUM_UP.add(last.found.upper, last.open.upper)
             if not len(proposed.strings):
                 under = f" under {decoder}" if decoder else ""
                 raise nothing_matches(f"that matches has a probability above 0{under}")

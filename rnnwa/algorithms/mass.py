@@ -21,9 +21,9 @@ from rnnwa.algorithms.consistency import Consistency
 from rnnwa.algorithms.estimates import Estimate, measured_runs
 from rnnwa.algorithms.events import Event
 from rnnwa.algorithms.prefix_tree import (
-    DOWN,
     GROWTH,
-    UP,
+    SUM_DOWN,
+    SUM_UP,
     MassTree,
     Pass,
     Reservoir,
@@ -100,12 +100,12 @@ class Mass:
 
 
 def _width(lower: Decimal, upper: Decimal) -> Decimal:
-    return UP.subtract(upper, lower)
+    return SUM_UP.subtract(upper, lower)
 
 
 def _target(upper: Decimal, digits: int) -> Decimal:
     """The width at which two bounds on a mass agree to `digits` digits."""
-    return DOWN.scaleb(upper.copy_abs(), -digits) if upper.is_finite() else Decimal(0)
+    return SUM_DOWN.scaleb(upper.copy_abs(), -digits) if upper.is_finite() else Decimal(0)
 
 
 def event_mass(
@@ -182,14 +182,16 @@ class _Summation:
             bounds = f"{round_down(self.lower, 4):g} to {round_up(self.upper, 4):g}"
             self.budget.report(f"{last.nodes:,} prefixes, {bounds}")
             rounding = _width(last.found.lower, last.found.upper)
-            if UP.multiply(rounding, 2) > max(target, last.open.upper):
+            if SUM_UP.multiply(rounding, 2) > max(target, last.open.upper):
                 vague = rounding > _target(self.upper, _SURE_DIGITS)
-                if (vague or UP.multiply(rounding, 2) < sharpened_from) and self.tree.sharpen(patient=vague):
+                if (vague or SUM_UP.multiply(rounding, 2) < sharpened_from) and self.tree.sharpen(
+                    patient=vague
+                ):
                     sharpened_from = rounding
                     continue
                 if rounding > max(target, last.open.upper) or not last.open.upper:
                     return _ROUNDING
-            if others and _is_stalled(self.passes, self._width, UP.add(rounding, others.rounding)):
+            if others and _is_stalled(self.passes, self._width, SUM_UP.add(rounding, others.rounding)):
                 exact_total = _width(others.least, others.most) <= _target(others.most, DIGITS)
                 return _ROUNDING if exact_total else _LOOSE_TOTAL
             taken = before - for_bounds.remaining
@@ -198,7 +200,7 @@ class _Summation:
                 early = math.inf
                 self._estimate(for_bounds.lasting(for_bounds.remaining / 2))
                 self.budget.publish(self._result())
-            allowed = DOWN.subtract(self._allowed_width(self.lower), rounding)
+            allowed = SUM_DOWN.subtract(self._allowed_width(self.lower), rounding)
             deeper = self.tree.deepen(last, *_plan(self.passes, allowed, room_in(for_bounds, taken)))
             if not deeper and (not others or others.finished):
                 return _TOO_DEEP
@@ -208,7 +210,7 @@ class _Summation:
         last = self.tree.explore(Reservoir(self.samples, self.rng))
         self.passes = [*self.passes[-2:], last]
         self.lower = max(self.lower, last.found.lower)
-        self.upper = min(self.upper, UP.add(last.found.upper, last.open.upper))
+        self.upper = min(self.upper, SUM_UP.add(last.found.upper, last.open.upper))
         if self.others and self._width > self._allowed_width(self.upper):
             self.budget.publish(self._result())
             self.lower, self.upper = self.others.tightened(self.lower, self.upper, last.nodes)
@@ -223,7 +225,7 @@ class _Summation:
 
     def _needs_estimate(self, digits: int) -> bool:
         """Whether the open mass shows in `digits` digits, and is not mostly on runs that never end."""
-        if not self.passes or (self.others and UP.multiply(self._width, 2) < self.passes[-1].open.upper):
+        if not self.passes or (self.others and SUM_UP.multiply(self._width, 2) < self.passes[-1].open.upper):
             return False
         return self.passes[-1].open.upper > _target(self.upper, digits)
 
@@ -283,8 +285,8 @@ def _with_leaks(model: LanguageModel, event: Event, budget: Budget) -> tuple[Eve
 def _is_stalled(passes: list[Pass], width: Decimal, rounding: Decimal) -> bool:
     """Whether the gap is down to `rounding`, while the open mass is far larger and has stopped falling."""
     still_open = passes[-1].open.upper
-    falling = len(passes) < 3 or still_open < UP.multiply(passes[0].open.upper, Decimal("0.99"))
-    return not falling and width <= UP.multiply(rounding, 2) and still_open > UP.multiply(width, 1000)
+    falling = len(passes) < 3 or still_open < SUM_UP.multiply(passes[0].open.upper, Decimal("0.99"))
+    return not falling and width <= SUM_UP.multiply(rounding, 2) and still_open > SUM_UP.multiply(width, 1000)
 
 
 def _plan(passes: list[Pass], allowed: Decimal, room: float) -> tuple[float, float | None]:
@@ -294,7 +296,7 @@ def _plan(passes: list[Pass], allowed: Decimal, room: float) -> tuple[float, flo
     of the open mass falls about in step with the floor, and a little more steeply as the floor gets lower.
     """
     slopes = [
-        float(UP.ln(UP.divide(first.open.upper, second.open.upper))) / (first.floor - second.floor)
+        float(SUM_UP.ln(SUM_UP.divide(first.open.upper, second.open.upper))) / (first.floor - second.floor)
         for first, second in pairwise(passes)
         if first.open.upper > second.open.upper > 0 and math.inf > first.floor > second.floor
     ]
@@ -302,7 +304,7 @@ def _plan(passes: list[Pass], allowed: Decimal, room: float) -> tuple[float, flo
         return growth_within(room), None
     before, last = passes[-2:]
     slope = slopes[1] * min(max(slopes[1] / slopes[0], 1), 1.2)
-    drop = (max(float(UP.ln(UP.divide(last.open.upper, allowed))), 0) + _MARGIN) / slope
+    drop = (max(float(SUM_UP.ln(SUM_UP.divide(last.open.upper, allowed))), 0) + _MARGIN) / slope
     growth = math.exp(min(math.log(last.nodes / before.nodes) * drop / (before.floor - last.floor), 100))
     if growth <= min(room, 2 * GROWTH):
         return growth, drop

@@ -10,7 +10,7 @@ Cost: one step and one row of children for each prefix above the floor.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,9 +24,17 @@ from rnnwa.indices import Indices, Mask
 from rnnwa.model import Children, LanguageModel, Stepper
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
-from rnnwa.numeric.rounding import above, below, exp_above, exp_below, positive_above, positive_below
+from rnnwa.numeric.rounding import (
+    above,
+    below,
+    decimal_context,
+    exp_above,
+    exp_below,
+    positive_above,
+    positive_below,
+)
 
-DOWN, UP = (Context(40, mode, MIN_EMIN, MAX_EMAX, traps=[]) for mode in (ROUND_FLOOR, ROUND_CEILING))
+SUM_DOWN, SUM_UP = decimal_context(40, ROUND_FLOOR), decimal_context(40, ROUND_CEILING)
 """These keep enough digits that many sums lose nothing that is printed."""
 GROWTH = 8
 """The most by which one pass is meant to be larger than the last."""
@@ -55,14 +63,14 @@ class Total:
     value: Decimal = Decimal(0)
 
     def include(self, other: "Total") -> None:
-        self.lower, self.upper = DOWN.add(self.lower, other.lower), UP.add(self.upper, other.upper)
-        self.value = UP.add(self.value, other.value)
+        self.lower, self.upper = SUM_DOWN.add(self.lower, other.lower), SUM_UP.add(self.upper, other.upper)
+        self.value = SUM_UP.add(self.value, other.value)
 
 
 def total_of(weights: LogBounds, sharp: bool) -> tuple[Total, Floats]:
     """The sum, which has a lower bound only if it is `sharp`, and numbers in proportion to its terms."""
     top = float(weights.upper.max())
-    scale = UP.exp(Decimal(top))  # this is rounded to the nearest, whatever the context
+    scale = SUM_UP.exp(Decimal(top))  # this is rounded to the nearest, whatever the context
     if math.isinf(top):
         return Total(upper=scale), np.zeros(len(weights))
     most, values = exp_above(above(weights.upper - top)), np.exp(_middles(weights) - top)
@@ -71,9 +79,9 @@ def total_of(weights: LogBounds, sharp: bool) -> tuple[Total, Floats]:
         lower = positive_below(np.array(math.fsum(exp_below(below(weights.lower - top)).tolist())))
         upper = positive_above(np.array(math.fsum(most.tolist())))
     return Total(
-        DOWN.multiply(max(DOWN.next_minus(scale), Decimal(0)), Decimal(float(lower))),
-        UP.multiply(UP.next_plus(scale), Decimal(float(upper))),
-        UP.multiply(scale, Decimal(float(values.sum()))),
+        SUM_DOWN.multiply(max(SUM_DOWN.next_minus(scale), Decimal(0)), Decimal(float(lower))),
+        SUM_UP.multiply(SUM_UP.next_plus(scale), Decimal(float(upper))),
+        SUM_UP.multiply(scale, Decimal(float(values.sum()))),
     ), values
 
 
@@ -96,8 +104,8 @@ class Reservoir:
         """`prefixes` writes out those at some places in `odds`, which share `mass` between them."""
         if not (mass and mass.is_finite() and len(self._keys)):
             return
-        self._total = UP.add(self._total, mass)
-        count = self._rng.binomial(len(self._keys), min(1, float(UP.divide(mass, self._total))))
+        self._total = SUM_UP.add(self._total, mass)
+        count = self._rng.binomial(len(self._keys), min(1, float(SUM_UP.divide(mass, self._total))))
         if count:
             slots, sums = self._rng.choice(len(self._keys), count, replace=False), odds.cumsum()
             places = (sums / sums[-1]).searchsorted(self._rng.random(count), "right")
@@ -130,7 +138,7 @@ class Pass:
     @property
     def open(self) -> Total:
         light, deep = self.light, self.deep
-        return Total(upper=UP.add(light.upper, deep.upper), value=UP.add(light.value, deep.value))
+        return Total(upper=SUM_UP.add(light.upper, deep.upper), value=SUM_UP.add(light.value, deep.value))
 
 
 class _Block(NamedTuple):
@@ -253,10 +261,10 @@ class PrefixTree:
         if self._last and last.nodes > self._last[0]:
             self._yield = max(1.0, (last.nodes - self._last[0]) / self._last[1])
         self._last = None
-        longer = self._depth < self._deepest and deep > UP.divide(light, 4)
+        longer = self._depth < self._deepest and deep > SUM_UP.divide(light, 4)
         if longer:
             self._depth = min(math.ceil(self._depth * min(max(growth, 2), 4)), self._deepest)
-        if not light > UP.divide(deep, 4 if longer else 10**6):
+        if not light > SUM_UP.divide(deep, 4 if longer else 10**6):
             return longer
         counts = last.histogram[:-1].cumsum()
         if drop is not None:

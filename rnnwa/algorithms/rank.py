@@ -20,7 +20,7 @@ from rnnwa import limits
 from rnnwa.algorithms.estimates import Estimate, measured_runs
 from rnnwa.algorithms.events import Event
 from rnnwa.algorithms.mass import FOR_BOUNDS, SAMPLES
-from rnnwa.algorithms.prefix_tree import DOWN, UP, MassTree, Pass, Reservoir, growth_within, room_in
+from rnnwa.algorithms.prefix_tree import SUM_DOWN, SUM_UP, MassTree, Pass, Reservoir, growth_within, room_in
 from rnnwa.algorithms.sample import MAX_LENGTH, Samples
 from rnnwa.algorithms.score import weigh
 from rnnwa.algorithms.search.best import search_rounds
@@ -118,7 +118,7 @@ class _Ranking:
         if not wanted:
             return
         least = min(weight.log for string in wanted.values() if (weight := self._ranks[string].weight))
-        threshold = Fraction(DOWN.exp(Decimal(least - _MARGIN))) if abs(least) < 1e5 else None
+        threshold = Fraction(SUM_DOWN.exp(Decimal(least - _MARGIN))) if abs(least) < 1e5 else None
         top, counted = _FIRST_TOP, False
         while True:
             for best in search_rounds(product, self._event.scope, budget, top, threshold):
@@ -205,7 +205,7 @@ class _Ranking:
             mean = Estimate.share(np.where(ahead, np.exp(-gaps), 0))
             # Runs that are all far heavier than the string say nothing of how many strings lie between.
             if earlier is not None and mean and mean.standard_error < mean.estimate:
-                unit = UP.divide(last.open.value, UP.exp(Decimal(rank.weight.log)))
+                unit = SUM_UP.divide(last.open.value, SUM_UP.exp(Decimal(rank.weight.log)))
                 value, error = mean.scaled(Decimal(int(counts.above[number]) + 1), unit)
                 self._ranks[string] = replace(
                     rank, estimate=value, standard_error=error, samples=mean.samples
@@ -256,8 +256,8 @@ class _Counts:
         """Bounds on one string's rank. Open prefixes of mass m hold at most m / w strings of weight w."""
         log, lower = float(self._weights.lower[number]), int(self.above[number]) + 1
         mass = last.open.upper if last.heaviest >= log else last.deep.upper
-        least = DOWN.next_minus(DOWN.exp(Decimal(log)))
-        more = UP.divide(mass, least) if least > 0 else _LARGEST
+        least = SUM_DOWN.next_minus(SUM_DOWN.exp(Decimal(log)))
+        more = SUM_UP.divide(mass, least) if least > 0 else _LARGEST
         if more >= _LARGEST:
             return lower, None
         upper = lower + int(self._near[number]) + int(more)

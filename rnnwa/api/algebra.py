@@ -112,7 +112,7 @@ def extract(
 ) -> rnnwa.Extracted:
     """Learn an automaton from a model, a corpus file or a list of strings, by the spectral method."""
     from rnnwa.automata.extraction import from_corpus, from_model
-    from rnnwa.training.recurrent_weights import encode_afresh
+    from rnnwa.formats.corpus import encode_afresh
 
     def learn(budget: Budget) -> rnnwa.Extraction:
         if isinstance(source, rnnwa.Model):

@@ -16,21 +16,14 @@ from rnnwa.spec.reading import Overrides, read_spec
 from rnnwa.spec.records import Activation
 from rnnwa.spec.writing import write_spec
 from rnnwa.training.activations import ActivationCurve, activation_curve
+from rnnwa.training.answers import Answers, Prediction, Score
 from rnnwa.training.columns import choose_columns, read_examples
 from rnnwa.training.descent import given, refuse_with_start
-from rnnwa.training.feedforward import parameters_of, pretrained, with_parameters
+from rnnwa.training.feedforward import parameters_of, with_parameters
 from rnnwa.training.objective import Parameters
+from rnnwa.training.pretraining import pretrained
 from rnnwa.training.run import Training, run_training
-from rnnwa.training.tabular import (
-    Answers,
-    FeedForwardShape,
-    Prediction,
-    Score,
-    fresh_network,
-    objective_for,
-    remarks,
-    suit_descent,
-)
+from rnnwa.training.tabular import FeedForwardShape, fresh_network, objective_for, remarks, suit_descent
 
 
 @dataclass(frozen=True, repr=False)

@@ -93,7 +93,7 @@ def export_att(
     weights: Literal["neglog", "real"] = "neglog",
 ) -> None:
     """Write an automaton in OpenFst's text format, and its symbol table to the file `symbols`."""
-    from rnnwa.automata.algebra.normalization import exported
+    from rnnwa.automata.algebra.rounding import exported
     from rnnwa.formats.att_writing import att_text, symbol_table_text
     from rnnwa.formats.rescaling import is_written_exactly, rescaled
 
@@ -110,7 +110,7 @@ def export_att(
 
 def export_hfst(model: rnnwa.Model, path: PathLike) -> None:
     """Write an automaton with non-negative weights in the text format of HFST and foma."""
-    from rnnwa.automata.algebra.normalization import exported
+    from rnnwa.automata.algebra.rounding import exported
     from rnnwa.formats.att_writing import hfst_text
     from rnnwa.formats.rescaling import is_written_exactly, rescaled
 
@@ -127,7 +127,7 @@ def export_hfst(model: rnnwa.Model, path: PathLike) -> None:
 
 def export_pautomac(model: rnnwa.Model, path: PathLike) -> None:
     """Write an automaton with non-negative weights as a PAutomaC model."""
-    from rnnwa.automata.algebra.normalization import exported
+    from rnnwa.automata.algebra.rounding import exported
     from rnnwa.formats.pautomac import pautomac_tables, pautomac_text, spec_of_tables, symbol_numbers
 
     automaton = automaton_of(model, "PAutomaC's format")

@@ -12,7 +12,8 @@ from rnnwa.api.model import Model
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
 from rnnwa.files import PathLike, display_name, read_text
-from rnnwa.formats.problems import parse_formula, read_machine, read_problem
+from rnnwa.formats.dimacs import parse_formula
+from rnnwa.formats.problems import read_machine, read_problem
 from rnnwa.recurrent.machines import formulas, halting
 from rnnwa.recurrent.machines.formulas import Cnf
 from rnnwa.recurrent.machines.halting import DEFAULT_STEPS, Simulation, Snapshot, simulate_machine

@@ -92,8 +92,9 @@ from rnnwa.spec.documents import SpecText, read_documents
 from rnnwa.spec.expressions import parse_fraction
 from rnnwa.supervision import SupervisedBudget
 from rnnwa.training.activations import ActivationCurve
+from rnnwa.training.answers import Answers, Score
 from rnnwa.training.descent import Descent, Plan
+from rnnwa.training.diagnostics import Explanation, GradientReport
 from rnnwa.training.loop import Epoch
-from rnnwa.training.run import Explanation, GradientReport, Training
-from rnnwa.training.tabular import Answers, Score
+from rnnwa.training.run import Training
 from rnnwa.trees import Derivation, Tree

@@ -96,7 +96,7 @@ def from_torch(
 
 def export_torch(model: rnnwa.Model, path: PathLike, *, vocab: PathLike | None = None) -> None:
     """Write a network as safetensors for PyTorch, and its tokens to the file `vocab`."""
-    from rnnwa.formats.torch import safetensors_content
+    from rnnwa.formats.torch_writing import safetensors_content
     from rnnwa.formats.vocabularies import vocabulary_text
 
     spec = network_of(model, "PyTorch's format", "try `rnnwa export att`").spec

@@ -14,30 +14,17 @@ from rnnwa.api.specs import corpus_of
 from rnnwa.budget import DEFAULT_SECONDS, Budget
 from rnnwa.errors import InputError, Location, naming_options
 from rnnwa.files import PathLike
-from rnnwa.formats.corpus import Corpus
+from rnnwa.formats.corpus import Corpus, encode_afresh
 from rnnwa.recurrent.model import Network, is_smooth
 from rnnwa.spec.feedforward import UNITS
 from rnnwa.spec.records import Activation, NetworkSpec
 from rnnwa.training.columns import TASKS
-from rnnwa.training.descent import (
-    FULL_BATCH,
-    RULES,
-    SCHEDULES,
-    Descent,
-    given,
-    refuse_with_start,
-    require_range,
-)
+from rnnwa.training.descent import FULL_BATCH, Descent, given, refuse_with_start, require_range
 from rnnwa.training.feedforward import LOSSES
 from rnnwa.training.objective import Parameters
+from rnnwa.training.optimizers import RULES, SCHEDULES
 from rnnwa.training.recurrent import RecurrentObjective, segments_of
-from rnnwa.training.recurrent_weights import (
-    RecurrentShape,
-    encode_afresh,
-    fresh_network,
-    parameters_of,
-    with_parameters,
-)
+from rnnwa.training.recurrent_weights import RecurrentShape, fresh_network, parameters_of, with_parameters
 from rnnwa.training.run import Training, run_training
 from rnnwa.training.tabular import SCALINGS
 

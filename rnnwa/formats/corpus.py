@@ -1,12 +1,13 @@
 """Corpora: one string a line, or the samples of PAutomaC, SPiCe and TAYSIR."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import chain
 
-from rnnwa.alphabet import Alphabet, Strings, UnknownSymbolError
+from rnnwa.alphabet import EMPTY_SIGN, Alphabet, Strings, UnknownSymbolError
 from rnnwa.errors import InputError, Location, quoted, suggestion
 from rnnwa.files import PathLike, display_name, note_input, stream_lines
 
@@ -111,3 +112,24 @@ def _samples(parts: Iterable[Corpus], file: str) -> Iterator[Corpus]:
         raise InputError(
             f"this line promises {promised} strings, but {found} follow; mend the count or the file", header
         )
+
+
+RARE = "<unk>"
+
+
+def encode_afresh(corpus: Corpus, tokens: bool, min_count: int) -> tuple[Alphabet, Strings]:
+    """The corpus over its own symbols. Those seen fewer than `min_count` times become `<unk>`."""
+    tokens = tokens or corpus.tokenized
+    counts: Counter[str] = Counter()
+    for text in map(str.strip, corpus.texts):  # a space that only ever pads a line is no symbol
+        if text != EMPTY_SIGN:
+            counts.update(text.split() if tokens else text)
+    common = {symbol for symbol, count in counts.items() if count >= min_count}
+    substitute = RARE if len(common) < len(counts) else None
+    if substitute:
+        common.add(substitute)
+    symbols = sorted(common)
+    if all(map(str.isdecimal, symbols)):
+        symbols.sort(key=len)
+    alphabet = Alphabet.of(symbols, None if tokens else "")
+    return alphabet, corpus.encode(alphabet, substitute)

@@ -102,7 +102,7 @@ class Labels:
     """The label of each arc, by name."""
 
     names: list[str]
-    """Each is there once."""
+    """The distinct labels."""
     places: Indices
     """The position in `names` for each arc."""
 

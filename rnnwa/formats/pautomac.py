@@ -12,10 +12,10 @@ from decimal import Decimal, localcontext
 from typing import TYPE_CHECKING, Any
 
 from rnnwa import limits
-from rnnwa.alphabet import Alphabet
+from rnnwa.alphabet import WORD, Alphabet
 from rnnwa.errors import InputError, InputWarning, LimitError, Location, quoted
-from rnnwa.files import PathLike, display_name
-from rnnwa.formats.text import decimal_text, is_index, rows, weight_parser
+from rnnwa.files import PathLike, display_name, read_lines
+from rnnwa.formats.text import decimal_text, is_index, weight_parser
 from rnnwa.numeric.numbers import EXACT
 from rnnwa.numeric.rounding import UP
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
@@ -59,7 +59,9 @@ def _read_tables(path: PathLike) -> Tables:
     file, parse = display_name(path), weight_parser("real")
     tables: Tables = {}
     section = None
-    for line, fields in rows(path):
+    for line, fields in enumerate(map(WORD.findall, read_lines(path)), 1):
+        if not fields:
+            continue
         try:
             if fields[0][1:2] == ":" and fields[0][0] in SECTIONS:
                 section = fields[0][0]

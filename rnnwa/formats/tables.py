@@ -1,6 +1,6 @@
 """Tables of examples in CSV or TSV, as people and spreadsheets save them.
 
-The module `layout` finds where the cells are, and this one reads them. Linear in the size of the file.
+The module `layout` finds where the cells are, and this one reads them, in time linear in the file.
 """
 
 from __future__ import annotations

@@ -1,30 +1,17 @@
 """What the readers and writers of line-based formats share."""
 
 import re
-from collections.abc import Iterator, Sequence
-from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
-from itertools import chain
+from decimal import MAX_PREC, Decimal
 
 from rnnwa.alphabet import WORD, Alphabet
 from rnnwa.errors import InputError, quoted
-from rnnwa.files import PathLike, stream_lines
 from rnnwa.numeric.numbers import Exact, Scale
+from rnnwa.numeric.rounding import decimal_context
 from rnnwa.spec.expressions import NumberReader, Parse, on_scale
 
-Row = tuple[int, Sequence[str]]
-"""The number of a line, and its fields."""
-
-_WORKING = Context(prec=40, Emin=MIN_EMIN, Emax=MAX_EMAX)
-_UNROUNDED = Context(prec=MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
+_WORKING, _UNROUNDED = decimal_context(40), decimal_context(MAX_PREC)
 _NUMERAL = re.compile(r"[-+−–]?[0-9.]+(?:[eE][-+−]?[0-9]+|/[0-9]+)?")
 _INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
-
-
-def rows(path: PathLike) -> Iterator[Row]:
-    """The lines that are not blank, one at a time, parted at ASCII white space."""
-    for number, line in enumerate(chain.from_iterable(stream_lines(path, limited=True)), 1):
-        if fields := line.split() if line.isascii() else WORD.findall(line):
-            yield number, fields
 
 
 def typable_alphabet(symbols: list[str]) -> Alphabet:

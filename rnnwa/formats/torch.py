@@ -1,12 +1,9 @@
-"""The state dictionary of a PyTorch language model: an embedding, recurrent layers and a linear output.
+"""Reading the state dictionary of a PyTorch language model: an embedding, recurrent layers and an output.
 
 `torch_roles` says which tensor is which. A linear module between the tables becomes a plain layer with a
-linear activation and no memory. The writer names the parts `embedding` (left out if the input is one-hot),
-`rnn` and `output`, and makes the marker the last token. Layers that differ in cell or size are written as the
-entries of a ModuleList `rnn`.
+linear activation and no memory.
 """
 
-import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -29,6 +26,7 @@ from rnnwa.formats.torch_roles import (
     readings,
     require,
 )
+from rnnwa.formats.torch_writing import module_name
 from rnnwa.formats.vocabularies import read_vocabulary
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.spec.arrays import Shape, Tensors
@@ -168,7 +166,7 @@ class NetworkBuilder:
         layers: list[Layer] = []
         for suffix in module.suffixes:
             layers += self._recurrent(module, suffix, layers[-1].units if layers else module.inputs)
-        count, cell = len(module.suffixes), _module(layers[0])
+        count, cell = len(module.suffixes), module_name(layers[0])
         self._roles.append(f"then {module.name}, {count} {cell} layer{'s' * (count > 1)}")
         if len(layers) > count and _is_large(layers[0].weights, layers[1].input):
             self._roles[-1] += " whose weight_hh times weight_hr is rounded to doubles"
@@ -267,54 +265,3 @@ def _product(first: Numbers, second: Numbers) -> Numbers:
     if _is_large(first, second):
         return Numbers(first.floats @ second.floats)
     return Numbers.of(first.fractions() @ second.fractions())
-
-
-# Writing
-
-
-def safetensors_content(spec: NetworkSpec) -> bytes:
-    """In float32 if that holds every weight exactly, and otherwise in float64."""
-    from safetensors.numpy import save
-
-    layers = [_from_zero(spec.layers[0]) if spec.embedding is None else spec.layers[0], *spec.layers[1:]]
-    modules = [_module(layer) for layer in layers]
-    parts = {} if spec.embedding is None else {"embedding.weight": spec.embedding}
-    uniform = len({(module, layer.units) for module, layer in zip(modules, layers, strict=True)}) == 1
-    for number, layer in enumerate(layers):
-        name = f"rnn.{{}}_l{number}" if uniform else f"rnn.{number}.{{}}_l0"
-        parts[name.format("weight_ih")], parts[name.format("weight_hh")] = layer.input, layer.weights
-        parts[name.format("bias_ih")], parts[name.format("bias_hh")] = layer.bias, layer.recurrent_bias
-    parts |= {"output.weight": spec.prediction, "output.bias": spec.prediction_bias}
-    if any(numbers.out_of_range.any() for numbers in parts.values()):
-        raise InputError("this network has a weight beyond the range of PyTorch's numbers")
-    with np.errstate(over="ignore"):
-        single = all(
-            (numbers.floats.astype(np.float32) == numbers.floats).all() for numbers in parts.values()
-        )
-    dtype = np.float32 if single else np.float64
-    metadata = {"format": "pt", "modules": json.dumps(modules), "tokens": json.dumps(spec.tokens)}
-    return bytes(
-        save({name: np.ascontiguousarray(part.floats, dtype) for name, part in parts.items()}, metadata)
-    )
-
-
-def _from_zero(layer: Layer) -> Layer:
-    """A plain first layer's initial state acts only when the marker is read, so it joins that input."""
-    if layer.cell != "plain" or not layer.initial.signs.any():
-        return layer
-    feed, active = layer.input.values.astype(object), np.flatnonzero(layer.initial.signs)
-    carried = layer.weights[:, active].fractions() @ layer.initial[active].fractions()
-    feed[:, -1] = layer.input[:, -1].fractions() + carried
-    return replace(layer, input=Numbers.of(feed), initial=Numbers.zeros(layer.units))
-
-
-def _module(layer: Layer) -> str:
-    if layer.initial.signs.any():
-        raise InputError(
-            "this network starts from a state other than zero, which a state dictionary cannot hold"
-        )
-    if layer.cell != "plain":
-        return layer.cell.upper()
-    if layer.activation not in ("tanh", "relu"):
-        raise InputError(f"PyTorch's RNN module has tanh and relu, but this network uses {layer.activation}")
-    return f"RNN({layer.activation})"

@@ -24,8 +24,8 @@ from rnnwa.budget import Budget
 from rnnwa.indices import Indices
 from rnnwa.numeric.threads import blas_threads
 from rnnwa.supervision import Worker
-from rnnwa.training.descent import Optimizer, Rule
 from rnnwa.training.objective import Dropout, Objective, Parameters, backpropagate, total_loss
+from rnnwa.training.optimizers import Optimizer, Rule
 from rnnwa.training.tape import Reals
 
 _SMALLEST_PART = 50_000

@@ -20,10 +20,10 @@ from rnnwa.check.networks import growth_matrices
 from rnnwa.errors import InputError
 from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.spec.records import NetworkSpec
+from rnnwa.training.diagnostics import peaks
 from rnnwa.training.objective import Parameters, short_decimals
 from rnnwa.training.recurrent import RecurrentObjective
 from rnnwa.training.recurrent_weights import with_parameters
-from rnnwa.training.run import peaks
 from rnnwa.training.tape import Reals
 
 HEADROOM = 10

@@ -12,8 +12,9 @@ from rnnwa.budget import Budget
 from rnnwa.indices import Indices
 from rnnwa.numeric.threads import keep_freed_memory
 from rnnwa.training.data_parallel import DataParallel
-from rnnwa.training.descent import RULES, SCHEDULES, Descent, plan
+from rnnwa.training.descent import Descent, plan
 from rnnwa.training.objective import Dropout, Objective, Parameters, mean_loss
+from rnnwa.training.optimizers import RULES, SCHEDULES
 
 Status = Literal["finished", "converged", "stopped-early", "diverged", "interrupted"]
 _BAR_WIDTH = 16

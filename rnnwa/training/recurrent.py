@@ -19,8 +19,9 @@ from rnnwa.numeric.cells import cell_function
 from rnnwa.spec.records import Layer, NetworkSpec
 from rnnwa.training.batch_tree import BatchTree, batch_tree
 from rnnwa.training.descent import require_choice, require_range
+from rnnwa.training.losses import categorical_cross_entropy
 from rnnwa.training.lstm import lstm_layer
-from rnnwa.training.objective import Dropout, Forward, categorical_cross_entropy
+from rnnwa.training.objective import Dropout, Forward
 from rnnwa.training.tape import Node, Reals, Tape, values_of
 
 AVERAGES = ("symbols", "strings")

@@ -1,14 +1,12 @@
-"""A recurrent network's alphabet and initial weights, and its spec as trainable parameters."""
+"""A recurrent network's initial weights, and its spec as trainable parameters."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
 
 from rnnwa import limits
-from rnnwa.alphabet import EMPTY_SIGN, Alphabet, Strings
-from rnnwa.formats.corpus import Corpus
+from rnnwa.alphabet import Alphabet, Strings
 from rnnwa.model import FIRST_ROW
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.recurrent.model import Network
@@ -133,24 +131,3 @@ def with_parameters(spec: NetworkSpec, parameters: Parameters) -> NetworkSpec:
         prediction_bias=parameters.numbers("prediction bias"),
         embedding=None if spec.embedding is None else parameters.numbers("embedding"),
     )
-
-
-RARE = "<unk>"
-
-
-def encode_afresh(corpus: Corpus, tokens: bool, min_count: int) -> tuple[Alphabet, Strings]:
-    """The corpus over its own symbols. Those seen fewer than `min_count` times become `<unk>`."""
-    tokens = tokens or corpus.tokenized
-    counts: Counter[str] = Counter()
-    for text in map(str.strip, corpus.texts):  # a space that only ever pads a line is no symbol
-        if text != EMPTY_SIGN:
-            counts.update(text.split() if tokens else text)
-    common = {symbol for symbol, count in counts.items() if count >= min_count}
-    substitute = RARE if len(common) < len(counts) else None
-    if substitute:
-        common.add(substitute)
-    symbols = sorted(common)
-    if all(map(str.isdecimal, symbols)):
-        symbols.sort(key=len)
-    alphabet = Alphabet.of(symbols, None if tokens else "")
-    return alphabet, corpus.encode(alphabet, substitute)

@@ -61,7 +61,7 @@ def test_an_export_keeps_the_mass(model, round_trip, tmp_path):
 @ROUND_TRIPS
 @pytest.mark.parametrize("model", NEARLY_DIVERGENT)
 def test_an_export_that_is_too_large_to_check_loses_mass_at_worst(model, round_trip, tmp_path, monkeypatch):
-    monkeypatch.setattr("rnnwa.automata.algebra.normalization._CHECKED_ARCS", 0)
+    monkeypatch.setattr("rnnwa.automata.algebra.rounding._CHECKED_ARCS", 0)
     monkeypatch.setattr("rnnwa.formats.rescaling._MANY_NUMBERS", 0)
     assert 0 < round_trip(model, tmp_path / "m.txt").consistency().lower <= model.consistency().upper
 
@@ -73,7 +73,7 @@ def test_an_infinite_mass_stays_infinite(weights, round_trip, tmp_path):
 
 
 def test_many_costs_are_each_rounded_up_a_little(tmp_path, monkeypatch):
-    monkeypatch.setattr("rnnwa.automata.algebra.normalization._CHECKED_ARCS", 0)
+    monkeypatch.setattr("rnnwa.automata.algebra.rounding._CHECKED_ARCS", 0)
     monkeypatch.setattr("rnnwa.formats.rescaling._MANY_NUMBERS", 0)
     weights = [f"{digits}e{power}" for digits in range(1, 100, 3) for power in (-400, -9, -2, -1, 30)]
     arcs = ", ".join(f"[0, a, 1, {weight}]" for weight in weights)

@@ -8,7 +8,7 @@ import pytest
 from rnnwa.api.machines import simulate
 from rnnwa.budget import Budget
 from rnnwa.errors import LimitError
-from rnnwa.formats.problems import parse_bbchallenge
+from rnnwa.formats.bbchallenge import parse_bbchallenge
 from rnnwa.numeric.exact_relu import ExactStepper
 from rnnwa.recurrent.machines import halting
 from rnnwa.recurrent.machines.halting import compile_machine, simulate_machine

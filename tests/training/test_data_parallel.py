@@ -16,10 +16,12 @@ from rnnwa.numeric.cells import lstm
 from rnnwa.training import data_parallel
 from rnnwa.training.batch_tree import batch_tree
 from rnnwa.training.data_parallel import DataParallel, part_count, split
-from rnnwa.training.descent import RULES, Descent, Optimizer
+from rnnwa.training.descent import Descent
 from rnnwa.training.loop import Trainer
+from rnnwa.training.losses import squared_error
 from rnnwa.training.lstm import lstm_layer
-from rnnwa.training.objective import loss_and_gradient, mean_loss, squared_error
+from rnnwa.training.objective import loss_and_gradient, mean_loss
+from rnnwa.training.optimizers import RULES, Optimizer
 from rnnwa.training.recurrent import RecurrentObjective, segments_of
 from rnnwa.training.recurrent_weights import RecurrentShape, fresh_network, parameters_of
 from rnnwa.training.tape import Tape

@@ -7,9 +7,11 @@ import pytest
 
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
-from rnnwa.training.descent import FULL_BATCH, RULES, SCHEDULES, Descent, Optimizer
+from rnnwa.training.descent import FULL_BATCH, Descent
 from rnnwa.training.loop import Trainer
-from rnnwa.training.objective import Dropout, Forward, Parameters, squared_error
+from rnnwa.training.losses import squared_error
+from rnnwa.training.objective import Dropout, Forward, Parameters
+from rnnwa.training.optimizers import RULES, SCHEDULES, Optimizer
 from rnnwa.training.tape import Tape
 
 RATE = 0.1

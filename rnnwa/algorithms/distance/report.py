@@ -7,7 +7,7 @@ strings x drawn from A. Its estimate proves nothing.
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from decimal import MAX_EMAX, MIN_EMIN, ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_FLOOR, Decimal
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from rnnwa.budget import DEFAULT_SECONDS, SECOND, Budget, OutOfTimeError
 from rnnwa.errors import InputError
 from rnnwa.model import Basis, Comparison, LanguageModel
 from rnnwa.numeric.numbers import Floats
+from rnnwa.numeric.rounding import decimal_context
 from rnnwa.spec.writing import spec_text
 
 _CLOSE = Decimal("1e-6")
@@ -75,7 +76,7 @@ def distance(
     if (terms := terms_of(pair.models)) is None:
         return NOTHING_PROVED
     largest = largest_difference(pair, terms, exact.witness if exact else None, budget.share(0.5))
-    half = Context(DIGITS, ROUND_FLOOR, MIN_EMIN, MAX_EMAX).divide(largest.lower, 2)
+    half = decimal_context(DIGITS, ROUND_FLOOR).divide(largest.lower, 2)
     result = Distance(*largest, Bounds(half, None), None)
     budget.publish(result)
     budget.report("summing the weights")

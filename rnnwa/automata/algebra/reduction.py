@@ -52,9 +52,6 @@ from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.errors import LimitError
 from rnnwa.numeric.numbers import Objects, object_array
 
-# Minimisation
-
-
 _ALTERNATIVE = "`rnnwa extract` finds a small automaton with nearly the same weights"
 
 
