@@ -142,22 +142,18 @@ class Recurrence:
         return self.advance(tuple(layer.initial for layer in self.layers), FIRST_ROW, np.array([self.end]))
 
     def advance(self, memories: tuple[Memory, ...], rows: Indices, symbols: Indices) -> tuple[Memory, ...]:
-        """The memories after some rows read a symbol each.
+        """The memories after some rows read a symbol each."""
+        return self.in_pieces(lambda at: self.advance_piece(memories, rows[at], symbols[at]), len(rows))
 
-        In the arithmetics of a search, a large batch goes in pieces that fit the cache, on two threads.
-        """
-        if len(rows) <= self._piece:
-            return self.advance_piece(memories, rows, symbols)
-        pieces = self.pieces(len(rows))
-        return self.joined(
-            map_on_threads(lambda at: self.advance_piece(memories, rows[at], symbols[at]), pieces)
-        )
+    def in_pieces(self, step: Callable[[slice], tuple[Memory, ...]], size: int) -> tuple[Memory, ...]:
+        """In the arithmetics of a search, a large batch goes in pieces that fit the cache, on two threads."""
+        parts = map_on_threads(step, self.pieces(size))
+        return parts[0] if len(parts) == 1 else self.joined(parts)
 
-    def pieces(self, size: int) -> list[Indices]:
-        """The places in a batch, in one piece or in an even number of them."""
-        return np.array_split(
-            np.arange(size), 1 if size <= self._piece else 2 * math.ceil(size / self._piece / 4)
-        )
+    def pieces(self, size: int) -> list[slice]:
+        """A batch in one piece, or in an even number of them."""
+        count = 1 if size <= self._piece else 2 * math.ceil(size / self._piece / 4)
+        return [slice(size * piece // count, size * (piece + 1) // count) for piece in range(count)]
 
     def joined(self, parts: list[tuple[Memory, ...]]) -> tuple[Memory, ...]:
         """The memories of several batches as those of one."""

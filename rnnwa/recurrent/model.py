@@ -23,7 +23,7 @@ from rnnwa.numeric.cells import Memory
 from rnnwa.numeric.doubles import Doubles, Singles
 from rnnwa.numeric.intervals import Interval, Intervals
 from rnnwa.numeric.log_bounds import LogBounds
-from rnnwa.numeric.numbers import Numbers
+from rnnwa.numeric.numbers import Numbers, is_ball
 from rnnwa.numeric.precision import LARGE_ALPHABET
 from rnnwa.numeric.rounding import SLACK, above
 from rnnwa.numeric.slopes import Boxes
@@ -218,7 +218,13 @@ class NetworkStepper(Recurrence, Stepper[NetworkState]):
 
     def extend(self, state: NetworkState, rows: Indices, symbols: Indices) -> NetworkState:
         weight = state.weight[rows] * self.arithmetic.probabilities(state.log_next[rows, symbols])
-        return self._state(self.advance(state.memories, rows, symbols), weight)
+
+        def step(piece: slice) -> tuple[Memory, ...]:
+            memories = self.advance_piece(state.memories, rows[piece], symbols[piece])
+            return *memories, (self._log_next(memories),)
+
+        *memories, (log_next,) = self.in_pieces(step, len(rows))
+        return NetworkState(tuple(memories), log_next, weight)
 
     def weight(self, state: NetworkState, rows: Indices) -> WeightArray:
         return state.weight[rows] * self.arithmetic.probabilities(state.log_next[rows, self.end])
@@ -254,7 +260,7 @@ class NetworkStepper(Recurrence, Stepper[NetworkState]):
         values, prediction = np.concatenate(parts, axis=1), self._spec.prediction.values
         if (prediction == prediction[0]).all():  # the neurons have no say in the probabilities
             values = values[:, :0]
-        if any(hasattr(value, "rad") for value in values.flat):
+        if any(map(is_ball, values.flat)):
             return None
         return [
             StateKey(tuple(map(_hashable, row)), factor)
@@ -282,7 +288,10 @@ class NetworkStepper(Recurrence, Stepper[NetworkState]):
         ), outputs
 
     def _state(self, memories: tuple[Memory, ...], weight: WeightArray) -> NetworkState:
-        return NetworkState(memories, self.arithmetic.log_softmax(self.logits(memories[-1][0])), weight)
+        return NetworkState(memories, self._log_next(memories), weight)
+
+    def _log_next(self, memories: tuple[Memory, ...]) -> Array:
+        return self.arithmetic.log_softmax(self.logits(memories[-1][0]))
 
 
 def _hashable(value: Array) -> Hashable:

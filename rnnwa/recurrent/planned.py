@@ -30,7 +30,7 @@ from rnnwa.recurrent.model import Network, NetworkState, NetworkStepper
 
 _GAINS = {1: 0, 2: 14, 3: 35, 5: 77}
 """For each number of limbs, about how many bits narrower its radii are than those of plain intervals."""
-_OVERLAPS = 0.002
+_OVERLAPS = 0.008
 """The aim for the width of a result's bounds, as a share of the typical gap between neighbours."""
 _SAMPLE = 32
 _LEAST_SHARED = 64

@@ -24,7 +24,7 @@ from rnnwa.model import FIRST_ROW, Children, LanguageModel, Stepper
 from rnnwa.numeric.doubles import Singles
 from rnnwa.numeric.formal import SHORT_SUM, Formal
 from rnnwa.numeric.log_bounds import LogBounds
-from rnnwa.numeric.numbers import Floats
+from rnnwa.numeric.numbers import Floats, is_ball
 from rnnwa.numeric.precision import FIRST_BITS
 from rnnwa.scheduler import Task, take_turns
 
@@ -183,7 +183,7 @@ def keyed_stepper(model: LanguageModel) -> Stepper[Any] | None:
             stepper = model.stepper(arithmetic)
             start = stepper.start()
             # A ball cannot show that the factors of two states are equal.
-            if not hasattr(stepper.weight(start, FIRST_ROW)[0], "rad") and stepper.keys(start) is not None:
+            if not is_ball(stepper.weight(start, FIRST_ROW)[0]) and stepper.keys(start) is not None:
                 return stepper
     return None
 

@@ -118,14 +118,23 @@ class Shortlist:
 
     def offer(self, prefixes: Prefixes, weights: LogBounds) -> None:
         """Consider some distinct strings of one length."""
-        if self._copy is not None:
-            self._copy.offer(prefixes, weights)
+        lists = [self] if self._copy is None else [self._copy, self]
+        wanted = [shortlist._reaching_floor(weights) for shortlist in lists]
+        if len(rows := np.flatnonzero(wanted[0] | wanted[-1])):
+            table = _table(prefixes[rows], weights.lower[rows], weights.upper[rows])
+            for shortlist, mask in zip(lists, wanted, strict=True):
+                shortlist._accept(table.take(mask[rows]))
+
+    def _reaching_floor(self, weights: LogBounds) -> Mask:
         if len(weights) > self.top:
             self._floor = max(self._floor, float(np.partition(weights.lower, -self.top)[-self.top]))
         low = weights.upper < self._floor
         self.dropped = max(self.dropped, float(weights.upper[low].max(initial=-np.inf)))
-        if not low.all():
-            self._add(_table(prefixes[~low], weights.lower[~low], weights.upper[~low]))
+        return ~low
+
+    def _accept(self, table: _Table) -> None:
+        if len(table.keys):
+            self._add(table)
         if len(self) > self._most or self._symbols > limits.RESULT_SYMBOLS:
             self._thin()
             self._most = len(self) + max(len(self), self.top) + 64

@@ -6,16 +6,18 @@ from itertools import compress, count, filterfalse
 import numpy as np
 
 from rnnwa.algorithms.score import weigh
-from rnnwa.algorithms.search.incumbents import Key, strings_of
+from rnnwa.algorithms.search.incumbents import SYMBOL, Key, strings_of
 from rnnwa.algorithms.search.results import ResultColumns
-from rnnwa.budget import Budget
+from rnnwa.budget import SECOND, Budget
 from rnnwa.model import LanguageModel
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.wide import Weights
 
-_FIRST_STRETCH, _STRETCH_RATIO = 512, 16
+_FIRST_STRETCH, _STRETCH_RATIO = 512, 4
 _BATCH = 1 << 15
+_SHARING = 4
+"""About how many of the strings of a long list share each step."""
 
 
 class Weigher:
@@ -33,16 +35,17 @@ class Weigher:
         return key in self._rows
 
     def weigh(self, keys: Iterable[Key], budget: Budget) -> None:
-        """Weigh the strings that are new, in stretches of growing length that keep the order given."""
-        new, done = list(dict.fromkeys(filterfalse(self._rows.__contains__, keys))), 0
+        """Weigh the strings that are new. If time is short, the earlier ones go first."""
+        new = list(dict.fromkeys(filterfalse(self._rows.__contains__, keys)))
+        work = sum(map(len, new)) / SYMBOL.itemsize / _SHARING * self._model.step_work
+        done, end = 0, len(new) if work < budget.remaining * SECOND else _FIRST_STRETCH
         while done < len(new):
-            end = max(_STRETCH_RATIO * done, _FIRST_STRETCH)
             stretch = sorted(new[done:end])  # sorted strings share the most steps
             for first in range(0, len(stretch), _BATCH):
                 budget.check()
                 batch = stretch[first : first + _BATCH]
                 self._add(batch, weigh(self._model, strings_of(batch), budget))
-            done = end
+            done, end = end, _STRETCH_RATIO * end
 
     def adopt(self, keys: list[Key], bounds: LogBounds) -> None:
         """Give distinct strings of a floating-point model the weights that the search has met.
