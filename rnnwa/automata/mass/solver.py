@@ -163,7 +163,11 @@ class Elimination(Block):
         """Replace each path through the node by one edge, and return the edges that led into it."""
         row, callers = self._rows[node], self._callers[node] - {node}
         column = {caller: self._rows[caller].pop(node) / gap for caller in callers}
-        self._room -= len(row) * len(column)
+        # A product of fractions costs in proportion to their length, and they swell as nodes are removed.
+        longest = max(
+            (share.height_bits() for share in column.values() if isinstance(share, fmpq)), default=0
+        )
+        self._room -= len(row) * len(column) * (1 + longest // 64)
         if self._room < 0:
             raise TooLargeError
         for caller, share in column.items():

@@ -100,7 +100,7 @@ def _enclosures(graph: PathGraph, bits: int, budget: Budget, exact: bool) -> Obj
             return _by_length(graph)
     enclosures = _with_enough_bits(graph, 3 * bits, budget, solve)
     if exact:
-        raise LimitError("this automaton's exact masses are too large to find; round its weights")
+        raise LimitError("this automaton's exact masses are too large to find")
     return enclosures
 
 
