@@ -332,6 +332,10 @@ class LanguageModel(ABC):
         """For a product of this model and a factor, sharper bounds than the product of their two bounds."""
         return None
 
+    def product_mass(self, product: "Product", prefix: String, budget: Budget) -> "Weight | None":
+        """For the same product, the mass of the strings with a prefix, without listing them."""
+        return None
+
     # Optional: the device of an outside model
 
     def use_device(self, device: str) -> None:

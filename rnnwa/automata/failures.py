@@ -7,6 +7,7 @@ behind the failure arc. Failure arcs are never expanded, so a look-up costs one 
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,17 +38,52 @@ class ArcIndex:
         self.weights = table.arithmetic.concatenate([table.weights, table.final_weights])[order]
         starts = run_starts(keys[order])
         self._keys = np.append(keys[order][starts], _LAST_KEY)
-        self._offsets = np.append(starts, [len(keys), len(keys)])
-        self.largest_group = int(np.diff(self._offsets).max())
+        self.offsets = np.append(starts, [len(keys), len(keys)])
+        """Where the arcs of each group start, in `targets` and `weights`."""
+        self.largest_group = int(np.diff(self.offsets).max())
         self._groups = None
         if (cells := table.size * self._stride) <= min(2**24, 64 * len(keys)):
             self._groups = np.full(cells, len(starts), np.int32)  # a look-up is quicker than a search
             self._groups[self._keys[:-1]] = np.arange(len(starts))
 
+    @cached_property
+    def labels(self) -> Indices:
+        """The label of each group."""
+        labels: Indices = self._keys[:-1] % self._stride + FAILURE
+        return labels
+
+    @cached_property
+    def first_groups(self) -> Indices:
+        """For each state, its first group that reads a symbol or stops. The others follow it."""
+        return self._keys.searchsorted(self._key(np.arange(self._table.size), 0))
+
+    @cached_property
+    def label_counts(self) -> Indices:
+        """For each state, how many of its groups read a symbol or stop."""
+        return np.bincount(self._keys[:-1][self.labels >= 0] // self._stride, minlength=self._table.size)
+
+    def groups_of(self, states: Indices) -> tuple[Indices, Indices]:
+        """The position of a state and a group, for each group of some states that reads a symbol or stops."""
+        firsts = self.first_groups[states]
+        return expand_ranges(firsts, firsts + self.label_counts[states])
+
+    def arcs_of(self, groups: Indices) -> tuple[Indices, Indices]:
+        """The position of a group and an arc, for each arc of some groups."""
+        if self.largest_group == 1:
+            return np.arange(len(groups)), groups
+        return expand_ranges(self.offsets[groups], self.offsets[groups + 1])
+
+    def find(self, states: Indices, labels: Indices | int) -> tuple[Indices, Mask]:
+        """Which group each state has for its label, and whether it has one."""
+        keys = self._key(states, labels)
+        if self._groups is None:
+            return (groups := self._keys.searchsorted(keys)), self._keys[groups] == keys
+        return (groups := self._groups[keys].astype(np.int64)), groups < len(self._keys) - 1
+
     def follow(self, entries: Entries, labels: Indices | int) -> tuple[Entries, Indices]:
         """The entries moved along their own arcs of one label each, and the positions of those with none."""
-        groups, matched = self._find(entries.states, labels)
-        owners, arcs = expand_ranges(self._offsets[groups], self._offsets[groups + matched])
+        groups, matched = self.find(entries.states, labels)
+        owners, arcs = expand_ranges(self.offsets[groups], self.offsets[groups + matched])
         weights = entries.weights[owners] * self.weights[arcs]
         return Entries(entries.rows[owners], self.targets[arcs], weights), (~matched).nonzero()[0]
 
@@ -64,8 +100,8 @@ class ArcIndex:
     def readers(self, states: Indices, labels: Indices) -> Indices:
         """The first state with an arc for each label, down each state's failure arcs. There must be one."""
         states, waiting = states.copy(), np.arange(len(states))
-        while len(waiting := waiting[~self._find(states[waiting], labels[waiting])[1]]):
-            states[waiting] = self.targets[self._offsets[self._find(states[waiting], FAILURE)[0]]]
+        while len(waiting := waiting[~self.find(states[waiting], labels[waiting])[1]]):
+            states[waiting] = self.targets[self.offsets[self.find(states[waiting], FAILURE)[0]]]
         return states
 
     def visible(self, entries: Entries) -> Iterator[tuple[Entries, Indices, Indices]]:
@@ -76,14 +112,11 @@ class ArcIndex:
         """
         seen = np.array([_LAST_KEY])
         while True:
-            firsts, ends = (
-                self._keys.searchsorted(self._key(entries.states, at)) for at in (0, self._end + 1)
-            )
-            owners, groups = expand_ranges(firsts, ends)
+            owners, groups = self.groups_of(entries.states)
             if not self._table.has_failures:
                 yield entries, owners, groups
                 return
-            keys = self._key(entries.rows[owners], self.labels_of(groups))
+            keys = self._key(entries.rows[owners], self.labels[groups])
             fresh = np.flatnonzero(seen[seen.searchsorted(keys)] != keys)
             yield entries, owners[fresh], groups[fresh]
             if not len(entries := self.follow(entries, FAILURE)[0]):
@@ -92,38 +125,24 @@ class ArcIndex:
 
     def scalar_lookup(self) -> Callable[[int, int], range]:
         """A function from one state and label to the positions of their arcs in `targets` and `weights`."""
-        keys, offsets, stride = self._keys.data, self._offsets.data, self._stride
+        keys, offsets, stride = self._keys.data, self.offsets.data, self._stride
 
-        def arcs_of(state: int, label: int) -> range:
+        def lookup(state: int, label: int) -> range:
             group = bisect_left(keys, key := state * stride + label - FAILURE)
             return range(offsets[group], offsets[group + 1]) if keys[group] == key else range(0)
 
-        return arcs_of
-
-    def labels_of(self, groups: Indices) -> Indices:
-        labels: Indices = self._keys[groups] % self._stride + FAILURE
-        return labels
+        return lookup
 
     def group_masses(self, masses: WeightArray) -> WeightArray:
         """For each group, the sum of its weights times the `masses` of their targets."""
-        arithmetic, offsets = self._table.arithmetic, self._offsets[:-1]
-        onward = np.flatnonzero(
-            (self.labels_of(np.arange(len(offsets) - 1)) != self._end).repeat(np.diff(offsets))
-        )
+        arithmetic, offsets = self._table.arithmetic, self.offsets[:-1]
+        onward = np.flatnonzero((self.labels != self._end).repeat(np.diff(offsets)))
         products = arithmetic.concatenate([self.weights])
         products[onward] = products[onward] * masses[self.targets[onward]]
         return arithmetic.sum_runs(products, offsets[:-1])
 
     def _key(self, states: Indices, labels: Indices | int) -> Indices:
         return states * self._stride + (labels - FAILURE)
-
-    def _find(self, states: Indices, labels: Indices | int) -> tuple[Indices, Mask]:
-        """Which group each state has for its label, and whether it has one."""
-        keys = self._key(states, labels)
-        groups = (
-            self._keys.searchsorted(keys) if self._groups is None else self._groups[keys].astype(np.int64)
-        )
-        return groups, self._keys[groups] == keys
 
 
 def summed_down_chains(table: ArcTable[Any], own: WeightArray) -> WeightArray:

@@ -93,10 +93,6 @@ class TableOperand:
         """The table's weights must have `*`, and `one` is an array of them that holds 1."""
         self._table, self._one, self._index = table, one, ArcIndex(table)
         self.size, self.has_epsilons, self.has_failures = table.size, table.has_epsilons, table.has_failures
-        width, reading = table.symbols + 1, table.labels >= 0
-        keys = [(table.sources * width + table.labels)[reading], table.final_states * width + table.symbols]
-        sources, self._labels = np.divmod(distinct(np.concatenate(keys)), width)
-        self._offsets = offsets_of(np.bincount(sources, minlength=table.size))
 
     @staticmethod
     def exact(table: ArcTable[Numbers], scale: Scale) -> "TableOperand":
@@ -108,11 +104,11 @@ class TableOperand:
         return Entries(np.arange(len(states)), states, self._table.initial_weights)
 
     def counts(self, states: Indices) -> Indices:
-        return self._offsets[states + 1] - self._offsets[states]
+        return self._index.label_counts[states]
 
     def labels(self, states: Indices) -> tuple[Indices, Indices]:
-        owners, places = expand_ranges(self._offsets[states], self._offsets[states + 1])
-        return owners, self._labels[places]
+        owners, groups = self._index.groups_of(states)
+        return owners, self._index.labels[groups]
 
     def moves(self, states: Indices, labels: Indices, failing: bool = False) -> Entries:
         units = Entries(np.arange(len(states)), states, self._one[np.zeros_like(states)])

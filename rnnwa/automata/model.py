@@ -227,6 +227,11 @@ class Automaton(LanguageModel):
 
         return joint_bounds(self, product, budget)
 
+    def product_mass(self, product: "Product", prefix: String, budget: Budget) -> Weight | None:
+        from rnnwa.automata.rescoring import lattice_mass
+
+        return lattice_mass(self, product, prefix, budget)
+
     # Total mass
 
     def consistency(self, budget: Budget, digits: int, tolerance: Fraction | None) -> "Consistency":

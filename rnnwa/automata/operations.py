@@ -220,7 +220,7 @@ def remove_silent_arcs(stepper: "SparseStepper", budget: Budget) -> ArcTable[Any
 def _readable(stepper: "SparseStepper", states: Indices) -> tuple[Indices, Indices]:
     """The position of a state and a symbol, for each symbol that one of some states can read."""
     found = [
-        (reached.rows[owners], stepper.arcs.labels_of(groups))
+        (reached.rows[owners], stepper.arcs.labels[groups])
         for reached, owners, groups in stepper.arcs.visible(stepper.units(states).entries)
     ]
     rows, labels = map(np.concatenate, zip(*found, strict=True))

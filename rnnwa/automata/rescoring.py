@@ -1,7 +1,7 @@
-"""Search bounds for the product of two automata under `--times`.
+"""Search bounds for the product of two automata under `--times`, and its mass if the first is a lattice.
 
 Two bounds that are each right can multiply to a poor one, since no single string may be good in both
-models. So a bound is worked out for each reachable pair of states: by `lattice_bounds` where that applies,
+models. So a bound is worked out for each reachable pair of states: by `lattice_pairs` where that applies,
 and otherwise by the usual heuristic of their product in doubles, rounded upward.
 Cost: that of the product's reachable part. Past `limits.PRODUCT_ARCS`, the two bounds are multiplied.
 """
@@ -17,23 +17,28 @@ import numpy as np
 
 from rnnwa.algorithms.search.bounds import Estimate, Scope, SearchBounds, Stage, bounds_of
 from rnnwa.algorithms.search.incumbents import Incumbents
+from rnnwa.alphabet import String
 from rnnwa.automata.intersection import TableOperand, intersect, relabelled
 from rnnwa.automata.intervals import IntervalStepper
-from rnnwa.automata.lattice_bounds import LatticeStepper, PairBounds, TooLargeError
+from rnnwa.automata.lattice_bounds import LatticeStepper
+from rnnwa.automata.lattice_pairs import Best, PairValues, TooLargeError, Total
 from rnnwa.automata.model import Automaton
 from rnnwa.automata.table import ArcTable, SpecNumbers
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
 from rnnwa.model import Stepper
+from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.graphs import Graph
 from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.numeric.semirings import REAL, Semiring
+from rnnwa.numeric.weight import Weight
 from rnnwa.products.bounds import Guided
 from rnnwa.products.model import Product
 from rnnwa.products.powers import Power
 from rnnwa.products.rescoring import Rescoring
+from rnnwa.products.scopes import of_scope
 
 _INTERVALS = Intervals()
 _ONE = LogBounds(np.zeros(1), np.zeros(1))
@@ -71,19 +76,59 @@ def with_bonuses(automaton: Automaton, bonuses: Floats, last: float) -> Automato
     return _upper_automaton(table, automaton, automaton.semiring)
 
 
-def joint_bounds(first: Automaton, product: Product, budget: Budget) -> SearchBounds | None:
-    """A power of at most 1 of a sum is at most the sum of the powers. A greater one needs a single path."""
+def _factor_table(first: Automaton, product: Product) -> tuple[ArcTable[LogBounds], bool] | None:
+    """The second automaton with the factor's weights on its arcs, and whether it is deterministic.
+
+    A power of at most 1 of a sum is at most the sum of the powers. A greater one needs a single path.
+    """
     factor = product.factor
     if not isinstance(factor, Rescoring) or not isinstance(second := factor.model, Automaton):
         return None
     single = second.deterministic_automaton() is not None
     if factor.spelt or first.signed or (factor.scale > 1 and not single):
         return None
-    power = Power(factor.scale, factor.bonus, _INTERVALS, _INTERVALS)
-    ones = np.ones(len(second.alphabet), np.int64)
-    bonuses = replace(power, scale=Fraction(1)).of(_ONE[ones - 1], ones)
-    raised = relabelled(_favoured(_logs(second).map(power.raised), bonuses), factor.symbols)
-    return _JointBounds(product, first, raised, single, budget)
+    table = _logs(second).map(Power(factor.scale, factor.bonus, _INTERVALS, _INTERVALS).raised)
+    if factor.bonus:
+        ones = np.ones(len(second.alphabet), np.int64)
+        table = _favoured(
+            table, Power(Fraction(1), factor.bonus, _INTERVALS, _INTERVALS).of(_ONE[ones - 1], ones)
+        )
+    return relabelled(table, factor.symbols), single
+
+
+def _pair_values(
+    first: Automaton, second: ArcTable[LogBounds], operations: Best | Total, budget: Budget
+) -> PairValues | None:
+    """`second` must be deterministic. None if the first is no lattice, or the pairs are too many."""
+    table = first.table
+    if not table.has_failures and len(second.sources):
+        levels = Graph(table.size, table.sources, table.targets).levels()
+        with suppress(TooLargeError):
+            if levels.min() >= 0:
+                return PairValues(_logs(first), levels, second, operations, budget)
+    return None
+
+
+def joint_bounds(first: Automaton, product: Product, budget: Budget) -> SearchBounds | None:
+    found = _factor_table(first, product)
+    return None if found is None else _JointBounds(product, first, *found, budget)
+
+
+def lattice_mass(first: Automaton, product: Product, prefix: String, budget: Budget) -> Weight | None:
+    """The product's mass on the strings with a prefix, if it is a lattice times a deterministic automaton."""
+    second, single = _factor_table(first, product) or (None, False)
+    if second is None or not single:
+        return None
+    lattice = (
+        first.matching(of_scope(Scope.checked(prefix), len(first.alphabet)), budget) if prefix else first
+    )
+    if lattice is None or (pairs := _pair_values(lattice, second, total := Total(), budget)) is None:
+        return None
+    starts = lattice.table.initial_states
+    logs = total.logs(_INTERVALS.weights(lattice.table.initial_weights, lattice.spec.scale))
+    logs += total.logs(second.initial_weights) + pairs.of(starts, second.initial_states)
+    log = np.logaddexp.reduce(logs, initial=-np.inf, keepdims=True)
+    return Doubles().exp(log).weight(0) if log > -np.inf else Weight.of(0)
 
 
 class _JointBounds(SearchBounds):
@@ -129,16 +174,9 @@ class _JointBounds(SearchBounds):
         return IntervalStepper(self._first, _INTERVALS)
 
     @cached_property
-    def _pair_bounds(self) -> PairBounds | None:
-        table = self._first.table
-        if self._single and not table.has_failures:
-            levels = Graph(table.size, table.sources, table.targets).levels()
-            with suppress(TooLargeError):
-                if levels.min() >= 0:
-                    return PairBounds(
-                        _logs(self._first), levels, self._second, self._first.semiring, self.budget
-                    )
-        return None
+    def _pair_bounds(self) -> PairValues | None:
+        best = Best(self._first.semiring)
+        return _pair_values(self._first, self._second, best, self.budget) if self._single else None
 
     @cached_property
     def _joint(self) -> SearchBounds | None:

@@ -193,7 +193,7 @@ class SparseStepper(Stepper[SparseState]):
         parts = []
         for reached, owners, groups in self.arcs.visible(separate):
             masses = reached.weights[owners] * choice_masses[groups]
-            parts.append(Entries(entries.rows[reached.rows[owners]], self.arcs.labels_of(groups), masses))
+            parts.append(Entries(entries.rows[reached.rows[owners]], self.arcs.labels[groups], masses))
         return self.merge(parts)
 
     @cached_property

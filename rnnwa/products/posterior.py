@@ -1,7 +1,7 @@
 """The denominator of a posterior under `--times`: the product's mass on the strings with a prefix.
 
-Result: that mass to the relative error of a weight, or a `LimitError`. A product has no prefix masses, so its
-strings are summed one by one. The strings below a prefix weigh at most its mass in the first model
+Result: that mass to the relative error of a weight, or a `LimitError`. Unless the first model knows a
+quicker way, the strings are summed one by one. Those below a prefix weigh at most its mass in the first model
 times the factor's bound, and a prefix is dropped once that is negligible beside the sum so far.
 Cost: one step for each prefix, up to `_PREFIXES`.
 """
@@ -29,6 +29,8 @@ def product_mass(model: Product, prefix: String, budget: Budget) -> Weight:
         raise InputError("the mass of a product with negative weights is not known")
     total, seen = Weight.of(0), 0
     with Doubles() as doubles, np.errstate(all="ignore"):
+        if (known := model.first.product_mass(model, prefix, budget)) is not None:
+            return known
         model.prepare_masses(doubles, budget)
         first, factor = model.first.stepper(doubles), model.factor.bounds(Scope.checked(prefix), budget)
         waiting = [(first.run(first.start(), np.array(prefix, np.int64)), factor.start(), one_prefix(prefix))]

@@ -1,6 +1,7 @@
 """`--times` and `intersect` on random models, against brute force."""
 
 import functools
+import math
 import random
 from fractions import Fraction
 
@@ -22,6 +23,7 @@ import rnnwa
 from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.api.products import product_of
 from rnnwa.budget import Budget
+from rnnwa.products.posterior import product_mass
 
 FEATURES = ["plain", "epsilons", "failures", "costs"]
 
@@ -91,18 +93,54 @@ def test_symbols_are_matched_by_name(first, second):
         assert_best(rng, random_model(rng, first), random_model(rng, second, "ba"), tuple)
 
 
+def lattice_and_backoff_model(rng, feature):
+    lattice = random_automaton(rng, 5, "abc", **{} if feature == "plain" else {feature: True})
+    lattice["arcs"] = [arc for arc in lattice["arcs"] if arc[0] < arc[2]]
+    model = random_automaton(rng, 4, "abc", failures=rng.random() < 0.8)
+    arcs = {(arc[0], arc[1]): arc for arc in rng.sample(model["arcs"], len(model["arcs"]) // 3)}
+    model |= {"arcs": list(arcs.values()), "initial": {"3": Fraction(1, 2)}}
+    model["failures"] = [[*arc[:2], 3 * arc[2]] for arc in model.get("failures", [])]
+    return lattice, model
+
+
 @pytest.mark.parametrize("feature", ["plain", "epsilons", "costs"])
 def test_a_lattice_and_a_backoff_model(feature):
     rng = random.Random(feature)
     for _ in range(12):
-        lattice = random_automaton(rng, 5, "abc", **{} if feature == "plain" else {feature: True})
-        lattice["arcs"] = [arc for arc in lattice["arcs"] if arc[0] < arc[2]]
-        model = random_automaton(rng, 4, "abc", failures=rng.random() < 0.8)
-        arcs = {(arc[0], arc[1]): arc for arc in rng.sample(model["arcs"], len(model["arcs"]) // 3)}
-        model |= {"arcs": list(arcs.values()), "initial": {"3": Fraction(1, 2)}}
-        model["failures"] = [[*arc[:2], 3 * arc[2]] for arc in model.get("failures", [])]
-        pairs = [(document, functools.partial(automaton_weight, document)) for document in (lattice, model)]
+        documents = lattice_and_backoff_model(rng, feature)
+        pairs = [(document, functools.partial(automaton_weight, document)) for document in documents]
         assert_best(rng, *pairs, tuple, "abc")
+
+
+@pytest.mark.parametrize("feature", ["plain", "epsilons", "costs"])
+def test_the_mass_of_a_rescored_lattice(feature):
+    rng = random.Random(feature)
+    for _ in range(12):
+        lattice, model = lattice_and_backoff_model(rng, feature)
+        scale, bonus, prefix = rng.choice([1, 0.5, 2]), rng.choice([0, 1]), rng.choice(["", "", "a", "cb"])
+        truth = sum(
+            float(automaton_weight(lattice, text))
+            * float(automaton_weight(model, text)) ** scale
+            * math.exp(bonus * len(text))
+            for text in all_strings("abc", 4)
+            if text.startswith(prefix)
+        )
+        product = product_of(model_from(lattice), Budget(), times=model_from(model), scale=scale, bonus=bonus)
+        mass = product_mass(product, product.alphabet.parse(prefix), Budget())
+        assert float(mass) == pytest.approx(truth, rel=1e-12, abs=0)
+
+
+def test_the_posterior_in_a_lattice_of_very_many_strings():
+    widths = [(2, 9, 70)[step % 3] for step in range(300)]
+    arcs = [
+        [step, f"w{word}", step + 1, 1 + word] for step, width in enumerate(widths) for word in range(width)
+    ]
+    lattice = {"kind": "wfa", "weights": "neglog", "initial": {0: 0}, "final": {300: 0}, "arcs": arcs}
+    loops = [[0, f"w{word}", 0, word] for word in range(70)]
+    model = lattice | {"final": {0: 0}, "arcs": loops}
+    best = rnnwa.Model(model_from(lattice)).best_strings(times=rnnwa.Model(model_from(model)), posterior=True)
+    truth = math.prod(-math.expm1(-2) / -math.expm1(-2 * width) for width in widths)
+    assert float(best.results[0].posterior) == pytest.approx(truth, rel=1e-10, abs=0)
 
 
 @pytest.mark.parametrize("second", ["failures", "network"])
