@@ -67,7 +67,7 @@ class Budget:
         self.spend(0)
 
     def allowing(self, work: float) -> "Budget":
-        """A part of this budget, which ends after so much counted work or with the whole."""
+        """A part of this budget, which ends after that much counted `work` or with the whole."""
         part = Budget(None, self._listener)
         part._parent, part._allowed, part._planned = self, work, min(work, self.planned)
         return part

@@ -27,9 +27,9 @@ from rnnwa.numeric.numbers import Floats, Numbers
 KEPT_BYTES = 1 << 30
 STEP_BYTES = 1 << 28
 _LOOKAHEAD = 64
-"""A batch is small enough for its cache to be kept through so many more steps."""
+"""A batch is small enough for its cache to be kept through this many more steps."""
 _LONG_STEM = 4
-"""A stem that is so many times as long as what follows it is not read again, as its cache is quicker."""
+"""A stem that is this many times as long as what follows it is not read again, as its cache is quicker."""
 
 
 class Output(NamedTuple):

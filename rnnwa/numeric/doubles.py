@@ -23,7 +23,7 @@ TOLERANCE = 1e-11
 """The relative error that is let through. It grows with a logarithm past ±100, or a length past 1,000."""
 
 _NOISE_ROWS = 61
-"""Activations take their noise in turn from a table of so many rows. A prime shifts it at every step."""
+"""Activations take their noise in turn from a table of this many rows. A prime shifts it at every step."""
 
 _FLAT_SOFTMAX = -20
 """Below this log-probability, a logit can fall any distance and barely change the other probabilities."""

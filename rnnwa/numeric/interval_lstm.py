@@ -20,9 +20,9 @@ from typing import Any
 import numpy as np
 
 from rnnwa.numeric.blas import product
-from rnnwa.numeric.intervals import SINGLE_TINY, CoarseIntervals, Interval
+from rnnwa.numeric.intervals import CoarseIntervals, Interval
 from rnnwa.numeric.numbers import Floats, Numbers
-from rnnwa.numeric.rounding import LIBRARY_ULPS, SINGLE_UNIT, UNIT
+from rnnwa.numeric.rounding import LIBRARY_ULPS, SINGLE_SMALL, SINGLE_UNIT, UNIT
 
 _SUMS = 3 * UNIT
 _SIGMOID_ERROR = (2 * LIBRARY_ULPS + 8) * UNIT
@@ -41,7 +41,7 @@ def _single(values: Floats) -> Any:
 def term(values: Interval) -> Interval:
     """One term of the gates' arguments, as `cell` takes it."""
     scales = _scales(values.shape[-1])
-    radius = (values.radius + np.abs(values.middle) * _SUMS) * -scales + SINGLE_TINY
+    radius = (values.radius + np.abs(values.middle) * _SUMS) * -scales + SINGLE_SMALL
     return Interval(values.middle * scales, _single(radius))
 
 
@@ -58,7 +58,7 @@ class Projection:
         radius = np.abs(rows.middle)
         radius *= self._error
         radius += rows.radius
-        radius += SINGLE_TINY
+        radius += SINGLE_SMALL
         total = Interval(product(rows.middle, self._middle), product(_single(radius), self._sizes))
         if self._bias is not None:
             total.middle += self._bias.middle

@@ -17,17 +17,23 @@ from rnnwa.numeric.arithmetic import ArcMatrix, Matrix, Quiet
 from rnnwa.numeric.blas import product
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats, Numbers, Scale, zero_weights
-from rnnwa.numeric.rounding import LIBRARY_ULPS, SINGLE_UNIT, SLACK, UNIT, above, below, dot_error
+from rnnwa.numeric.rounding import (
+    LIBRARY_ULPS,
+    SINGLE_SMALL,
+    SINGLE_UNIT,
+    SLACK,
+    UNDERFLOW,
+    UNIT,
+    above,
+    below,
+    dot_error,
+)
 from rnnwa.numeric.wide import Wide
 
 UP = 1 + 16 * SLACK
 """This factor makes up for the roundings in working out a radius."""
 SUM_UP = 1 + 2**33 * UNIT
 """The same for a radius that is a sum of up to a billion terms."""
-_TINY = 2.0**-500
-"""This is far more than underflow can lose."""
-SINGLE_TINY = 2.0**-60
-"""No product of two numbers of this size underflows in single precision."""
 _FAR = 1e300
 """A logarithm is cut off at this size, so that overflow makes no weight 0 or infinite."""
 
@@ -76,7 +82,7 @@ class Interval:
     def __mul__(self, other: "Interval") -> "Interval":
         radius = (np.abs(self.middle) + self.radius) * other.radius
         radius += self.radius * np.abs(other.middle)
-        radius += _TINY
+        radius += UNDERFLOW
         return Interval.rounded(self.middle * other.middle, radius)
 
     def sum(self, axis: int, keepdims: bool = False) -> "Interval":
@@ -101,7 +107,7 @@ def smooth_radius(slope: Floats, radius: Floats) -> Floats:
     slope += 4 * SLACK  # for the error in the slope itself
     slope += radius
     slope *= radius
-    slope += _TINY
+    slope += UNDERFLOW
     return slope
 
 
@@ -117,7 +123,7 @@ class Intervals(Quiet):
         middle = numbers.floats.copy()
         if numbers.binary:
             return Interval(middle, np.zeros(numbers.shape))
-        return Interval(middle, np.abs(numbers.floats) * UNIT + _TINY * numbers.out_of_range)
+        return Interval(middle, np.abs(numbers.floats) * UNIT + UNDERFLOW * numbers.out_of_range)
 
     def matrix(self, numbers: Numbers) -> Matrix:
         entries = self.lift(numbers.transposed())
@@ -130,7 +136,7 @@ class Intervals(Quiet):
     def matmul(self, rows: Interval, matrix: Matrix) -> Interval:
         middle, sizes, error = matrix
         radius = product(np.abs(rows.middle) * error + rows.radius, sizes)
-        radius += _TINY
+        radius += UNDERFLOW
         return Interval(product(rows.middle, middle), radius)
 
     def relu(self, values: Interval) -> Interval:
@@ -223,10 +229,10 @@ class CoarseIntervals(Intervals):
     def matrix(self, numbers: Numbers) -> Matrix:
         middle, sizes, error = super().matrix(numbers)
         sizes *= 1 + 2 * dot_error(len(sizes) + 4, SINGLE_UNIT)
-        return middle, (sizes + SINGLE_TINY).astype(np.float32), error
+        return middle, (sizes + SINGLE_SMALL).astype(np.float32), error
 
     def matmul(self, rows: Interval, matrix: Matrix) -> Interval:
         """The radii are multiplied in single precision."""
         middle, sizes, error = matrix
-        radius = (np.abs(rows.middle) * error + rows.radius + SINGLE_TINY).astype(np.float32)
+        radius = (np.abs(rows.middle) * error + rows.radius + SINGLE_SMALL).astype(np.float32)
         return Interval(product(rows.middle, middle), product(radius, sizes).astype(np.float64))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 FIRST_BITS = 128
 LARGE_ALPHABET = 512
-"""From so many symbols on, the output layer is most of a network's work, and searches begin coarsely."""
+"""From this many symbols on, the output layer is most of a network's work, and searches begin coarsely."""
 _LIMBS = (2, 3, 5, 8)
 _OVERFLOW = "the network's numbers overflow in single precision; leave out `--float32`"
 

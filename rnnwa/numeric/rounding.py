@@ -29,6 +29,10 @@ TINY = 1e-290
 """The size below which a double may have lost digits to underflow."""
 SMALL = 1e-100
 """A product of up to three numbers of at least this size does not underflow."""
+SINGLE_SMALL = 2.0**-60
+"""A product of two numbers of at least this size does not underflow in single precision."""
+UNDERFLOW, SINGLE_UNDERFLOW = 2.0**-500, 2.0**-100
+"""Far more than underflow can lose in one operation, in doubles and in single precision."""
 
 DEFAULT_DIGITS = 17
 

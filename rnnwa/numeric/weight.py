@@ -27,7 +27,7 @@ Number = int | float | Fraction | Decimal
 """NumPy's scalars are accepted too."""
 
 _NEGLIGIBLE_BITS = 64
-"""A term that is smaller than another by so many bits cannot change their rounded sum."""
+"""A term that is smaller than another by this many bits cannot change their rounded sum."""
 
 
 def _comparison(holds: Callable[[float, float], bool]) -> Callable[["Weight", object], bool]:

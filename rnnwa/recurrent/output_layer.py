@@ -27,20 +27,18 @@ from rnnwa.numeric.cells import Memory
 from rnnwa.numeric.intervals import SUM_UP, Interval, Intervals
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats, Numbers
-from rnnwa.numeric.rounding import LIBRARY_ULPS, SLACK, dot_error
+from rnnwa.numeric.rounding import LIBRARY_ULPS, SINGLE_UNDERFLOW, SLACK, dot_error
 from rnnwa.numeric.threads import blas_threads, map_on_threads
 from rnnwa.recurrent.layers import Recurrence
 from rnnwa.recurrent.model import RUN_STEPS
 from rnnwa.spec.records import NetworkSpec
 
 _GROUP = 64
-"""So many exponentials are summed in the layer's own precision, and those sums are added in doubles."""
+"""This many exponentials are summed in the layer's own precision, and those sums are added in doubles."""
 _ENTRIES, _CACHED = 1 << 21, 1 << 17
 """About how many logits are made at once, and how many of their exponentials."""
 _LEAST_SHARED = 96
 """Fewer rows than this are not shared between threads."""
-_UNDERFLOW = 2.0**-100
-"""This is far more than underflow can lose in one term, in either precision."""
 _OVERFLOW = 1e30
 """No sum overflows if the sizes of its terms add up to less than this."""
 _MODEST = 20.0
@@ -80,7 +78,7 @@ class OutputLayer:
         gamma, sizes = dot_error(states.shape[1] + 4, self._unit), _norms(states.middle)
         products = self.norm * sizes + self._bias
         error = self.norm * _norms(states.radius) + gamma * products
-        error += _UNDERFLOW * (1 + sizes + self.norm) * (states.shape[1] + 4)
+        error += SINGLE_UNDERFLOW * (1 + sizes + self.norm) * (states.shape[1] + 4)
         # A shifted logit is rounded once more, and the sums have the errors of `exp` and of adding.
         error += 4 * self._unit * products + dot_error(_GROUP + 2 * LIBRARY_ULPS, self._unit)
         error += (self._width / _GROUP + products + 100) * SLACK
@@ -154,7 +152,7 @@ def _nearest(numbers: Numbers) -> Array:
 
 def _norms(rows: Array) -> Floats:
     """Upper bounds on the Euclidean norms."""
-    norms: Floats = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64)) * SUM_UP + _UNDERFLOW
+    norms: Floats = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64)) * SUM_UP + SINGLE_UNDERFLOW
     return norms
 
 

@@ -4,7 +4,7 @@ A long list is found in rounds. Each round proves several times as many leading 
 so the least proved weight falls from round to round, and the last round takes most of the time. A search
 that is stopped keeps what its rounds have proved, and fills the list with the heaviest other strings met.
 
-A model whose basis is floating-point goes through the same search with its outputs taken as they come, and
+A model whose basis is floating-point goes through the same search with its outputs taken to be exact, and
 a search of it that leaves nothing out is called exhaustive.
 
 The problem is NP-hard for automata (Casacuberta and de la Higuera, 2000) and undecidable for networks
@@ -314,7 +314,7 @@ class _Rounds:
         return self._result((proved[: self._proved] + others)[: self._top], reason)
 
     def _time_or(self, seconds: float) -> Budget:
-        """The search's time, unless less than so many seconds of it are left."""
+        """The search's time, or else `seconds` if less than that is left."""
         return self._budget if self._budget.remaining > seconds else Budget(seconds)
 
     def _result(self, keys: list[Key], reason: str = "") -> BestStrings:

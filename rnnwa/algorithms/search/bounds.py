@@ -204,7 +204,7 @@ def children_at_most(bounds: Floats) -> Children:
 class Ladder:
     """A model's steppers on the proved rungs of `numeric.precision`. Each is made when it is first needed.
 
-    A model whose basis is floating-point has one rung, on which its numbers count as they come.
+    A model whose basis is floating-point has one rung, which takes its numbers to be exact.
     """
 
     def __init__(self, model: LanguageModel, coarse: bool = False, first: Stepper[Any] | None = None) -> None:

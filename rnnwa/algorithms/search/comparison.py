@@ -173,7 +173,7 @@ class ExactComparison:
 
 
 class FloatComparison(ExactComparison):
-    """For a model whose basis is floating-point: numbers count as they come, and those that overlap tie."""
+    """For a model whose basis is floating-point: numbers are taken to be exact, and overlaps are ties."""
 
     widths = (1e-12,)
 
