@@ -69,3 +69,29 @@ def test_a_string_that_misses_by_rounding_alone(threshold, count, missed):
     best = best_strings(model_from(GEOMETRIC), Scope(), Budget(), "all", Fraction(threshold))
     assert (best.status, len(best.results)) == ("proved", count)
     assert (best.near_miss and best.near_miss.string) == missed
+
+
+def test_a_stopped_search_in_single_precision_lists_every_string_that_it_has_met(weights, monkeypatch):
+    model, budget = model_from(DOCUMENT).float32(), Budget()
+    rounds = search_rounds(model, SHORT, budget, 100)
+    first = next(rounds)
+    monkeypatch.setattr("rnnwa.algorithms.search.weigher.weigh", None)  # there is no time to weigh again
+    budget.interrupt()
+    last = list(rounds)[-1]
+    assert (last.status, last.proved_results) == ("unproved", first.proved_results)
+    assert len(last.results) > len(first.results)
+    for text, weight in last.results:
+        assert float(weight) == pytest.approx(weights[text], rel=1e-5)
+
+
+def test_the_columns_are_the_results():
+    best = rnnwa.Model(model_from(DOCUMENT)).best_strings(40, max_len=SHORT.max_len, posterior=True)
+    columns, results = best.columns, best.results
+    assert (columns.strings, list(columns.weights)) == tuple(map(list, zip(*results, strict=True)))
+    assert list(columns.symbols) == [tuple(found.string) for found in results]
+    for index in (slice(3, 9), slice(None, None, -3), slice(5, 5), slice(-2, 99)):
+        assert [vars(found) for found in columns[index]] == [vars(found) for found in results[index]]
+        assert columns[index] == results[index]
+    assert (columns[-1], columns[-1].posterior) == (results[-1], results[-1].posterior)
+    with pytest.raises(IndexError):
+        columns[40]

@@ -113,8 +113,9 @@ class _Rounds:
         self._met = met = Shortlist(top, threshold)
         """The heaviest strings met in any round, with which a stopped search fills its list."""
         self._whole = budget
+        listable = met if model.basis == "floating-point" else weigher
         self._budget = budget.reserving(
-            lambda: len(met) * _SECONDS_TO_SORT + len(weigher) * _SECONDS_TO_PRINT
+            lambda: len(met) * _SECONDS_TO_SORT + len(listable) * _SECONDS_TO_PRINT
         )
         self._comparison = comparison_of(model, self._budget)
         self._exact = cache(partial(keyed_stepper, model))
@@ -155,8 +156,7 @@ class _Rounds:
             if not search.finished and not (self._growth and self._threshold is not None):
                 break
             try:
-                if self._model.basis == "floating-point":
-                    self._weigher.adopt(*incumbents.listed())
+                self._weigher.adopt(incumbents)
                 self._weigher.weigh(self._keys, self._budget)
             except OutOfTimeError:
                 return self._unproved(STOPPED)
@@ -299,6 +299,7 @@ class _Rounds:
         """The proved strings, and then the heaviest of all others that can be weighed in time."""
         weighed, proved, met = self._weigher, self._keys[: self._proved], self._met.leaders()
         wanted = proved + met + self._keys[self._proved :]
+        self._weigher.adopt(self._met)
         with suppress(OutOfTimeError, LimitError):
             self._weigher.weigh(wanted[:_FIRST_ROUND], self._time_or(_LEAD_SECONDS))
             self._weigher.weigh(wanted, self._time_or(_GRACE_SECONDS))

@@ -193,7 +193,7 @@ def estimate(
 ) -> Estimate | None:
     """Fill `found` by a search in single precision. None if that search does not finish or finds too few.
 
-    The log weights that are `known` are those of the first results, in order. They suggest how far down to search.
+    The `known` log weights are those of the first results, in order. They suggest how far down to search.
     """
     if scope.max_len is None or scope.max_len > scope.min_len + _ESTIMATED_DEPTH:
         scope = replace(scope, max_len=scope.min_len + _ESTIMATED_DEPTH)

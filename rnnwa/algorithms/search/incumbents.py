@@ -144,6 +144,11 @@ class Shortlist:
         keys: list[Key] = self._table.keys[self._leading_rows()[:most]].tolist()
         return keys
 
+    def listed(self) -> tuple[list[Key], LogBounds]:
+        """The strings that are held and their bounds. After `Incumbents.ranked`, they are in its order."""
+        table = self._table
+        return table.keys.tolist(), LogBounds(table.lower, table.upper)
+
     def lower_bounds(self) -> Floats:
         """Those of `leaders`."""
         return self._table.lower[self._leading_rows()]
@@ -222,11 +227,6 @@ class Incumbents(Shortlist):
         held, bounds = self.listed()
         row_of = dict(zip(held, range(len(held)), strict=True))
         return bounds[[row_of[key] for key in keys]]
-
-    def listed(self) -> tuple[list[Key], LogBounds]:
-        """The strings that are held and their bounds. After `ranked`, they are in its order."""
-        table = self._table
-        return table.keys.tolist(), LogBounds(table.lower, table.upper)
 
     def contenders(self) -> list[Key]:
         """The leaders, or every string while there are too few to make a floor."""

@@ -6,12 +6,11 @@ from itertools import compress, count, filterfalse
 import numpy as np
 
 from rnnwa.algorithms.score import weigh
-from rnnwa.algorithms.search.incumbents import SYMBOL, Key, strings_of
+from rnnwa.algorithms.search.incumbents import SYMBOL, Key, Shortlist, strings_of
 from rnnwa.algorithms.search.results import ResultColumns
 from rnnwa.budget import SECOND, Budget
 from rnnwa.model import LanguageModel
 from rnnwa.numeric.doubles import Doubles
-from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.wide import Weights
 
 _FIRST_STRETCH, _STRETCH_RATIO = 512, 4
@@ -47,11 +46,14 @@ class Weigher:
                 self._add(batch, weigh(self._model, strings_of(batch), budget))
             done, end = end, _STRETCH_RATIO * end
 
-    def adopt(self, keys: list[Key], bounds: LogBounds) -> None:
-        """Give distinct strings of a floating-point model the weights that the search has met.
+    def adopt(self, met: Shortlist) -> None:
+        """If the model's basis is floating-point, give strings the weights that the search has met.
 
         Those with wide bounds are left to `weigh`, as are those of a model that is quick to weigh again.
         """
+        if self._model.basis == "real":
+            return
+        keys, bounds = met.listed()
         sharp = bounds.upper - bounds.lower <= (1e-9 if self._model.may_leak else 0.0)
         sharp &= ~np.fromiter(map(self._rows.__contains__, keys), bool, len(keys))
         self._add(compress(keys, sharp.tolist()), Weights(Doubles().exp(bounds.lower[sharp])))
