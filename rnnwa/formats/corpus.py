@@ -120,10 +120,9 @@ RARE = "<unk>"
 def encode_afresh(corpus: Corpus, tokens: bool, min_count: int) -> tuple[Alphabet, Strings]:
     """The corpus over its own symbols. Those seen fewer than `min_count` times become `<unk>`."""
     tokens = tokens or corpus.tokenized
-    counts: Counter[str] = Counter()
-    for text in map(str.strip, corpus.texts):  # a space that only ever pads a line is no symbol
-        if text != EMPTY_SIGN:
-            counts.update(text.split() if tokens else text)
+    # A space that only ever pads a line is no symbol.
+    texts = [text for text in map(str.strip, corpus.texts) if text != EMPTY_SIGN]
+    counts = Counter(chain.from_iterable(map(str.split, texts) if tokens else texts))
     common = {symbol for symbol, count in counts.items() if count >= min_count}
     substitute = RARE if len(common) < len(counts) else None
     if substitute:

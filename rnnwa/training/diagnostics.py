@@ -65,7 +65,7 @@ def explain_first_update(objective: Objective, start: Parameters, descent: Desce
     if "logits" in values:  # training never needs a language model's probabilities themselves
         tape = Tape(recording=False)
         values["probabilities"] = tape.softmax(tape.constant(values["logits"])).value
-        values["targets"] = values.pop("targets")
+    values["targets"] = forward.targets()
     rows = objective.row_names(shown)
     loss, gradient = trainer.step(batch)
     return Explanation(
@@ -118,7 +118,7 @@ def peaks(objective: Objective, parameters: Parameters) -> dict[str, Reals]:
 
 
 def _by_time_step(objective: RecurrentObjective, parameters: Parameters, sample: Indices) -> list[float]:
-    segments = [replace(objective.segments[number], weight=1.0, is_continued=False) for number in sample]
+    segments = [objective.segments[number]._replace(weight=1.0, is_continued=False) for number in sample]
     segments.sort(key=lambda segment: -len(segment.symbols))  # the order of the rows at each time step
     lengths = np.array([len(segment.symbols) - 1 for segment in segments])
     last_losses = RecurrentObjective(objective.spec, segments, last_only=True)

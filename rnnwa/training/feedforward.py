@@ -123,7 +123,6 @@ class FeedForwardObjective:
         outputs = values
         if self._softmax:
             steps["probabilities"] = outputs = tape.softmax(values)
-        steps["targets"] = tape.constant(targets)
         match self.loss:
             case "cross-entropy":
                 loss = categorical_cross_entropy(values, targets)
@@ -133,7 +132,7 @@ class FeedForwardObjective:
                 loss = squared_error(outputs, targets)
             case _:
                 loss = perceptron_mistakes(sums, targets)
-        return Forward(loss, {name: [node] for name, node in steps.items()})
+        return Forward(loss, {name: [node] for name, node in steps.items()}, lambda: targets)
 
 
 # Initial weights, and layers as trainable parameters

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rnnwa.indices import Indices
 from rnnwa.training.tape import Node, Reals
 
 
@@ -13,12 +14,19 @@ def squared_error(outputs: Node, targets: Reals) -> Node:
 
 def categorical_cross_entropy(logits: Node, targets: Reals) -> Node:
     """-target · ln softmax(logits). A row of targets may hold counts, which need not sum to 1."""
-    shifted = logits.value - logits.value.max(axis=1, keepdims=True)
-    slope = np.exp(shifted)
-    sums, counts = slope.sum(axis=1), targets.sum(axis=1)
-    slope *= (counts / sums)[:, None]
-    slope -= targets
-    return _loss(logits, counts @ np.log(sums) - np.vdot(targets, shifted), slope)
+    rows, columns = np.nonzero(targets)
+    return sparse_cross_entropy(logits, rows, columns, targets[rows, columns])
+
+
+def sparse_cross_entropy(logits: Node, rows: Indices, columns: Indices, targets: Reals) -> Node:
+    """The same, for the targets other than 0 with their places. Those in one place add up."""
+    slope = np.subtract(logits.value, logits.value.max(axis=1, keepdims=True), order="C")
+    places, targets = rows * slope.shape[1] + columns, targets.astype(slope.dtype)
+    chosen = slope.take(places)
+    sums = np.exp(slope, out=slope).sum(axis=1)
+    slope *= (np.bincount(rows, targets, len(sums)) / sums).astype(slope.dtype)[:, None]
+    np.subtract.at(slope.ravel(), places, targets)
+    return _loss(logits, targets @ (np.log(sums)[rows] - chosen), slope)
 
 
 def binary_cross_entropy(logits: Node, targets: Reals) -> Node:

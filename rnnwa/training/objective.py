@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -85,6 +85,8 @@ class Forward:
     """Summed over the examples."""
     values: Mapping[str, Sequence[Node]]
     """What was computed on the way, in order. A recurrent layer's rows may come in several blocks."""
+    targets: Callable[[], Reals]
+    """This gives what the last values should have been. Only an explanation needs them as a table."""
 
 
 class Objective(Protocol):

@@ -8,8 +8,8 @@ from the state in which the one before it last ended, and no gradient crosses th
 """
 
 from collections.abc import Mapping, MutableMapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from rnnwa.numeric.cells import cell_function
 from rnnwa.spec.records import Layer, NetworkSpec
 from rnnwa.training.batch_tree import BatchTree, batch_tree
 from rnnwa.training.descent import require_choice, require_range
-from rnnwa.training.losses import categorical_cross_entropy
+from rnnwa.training.losses import sparse_cross_entropy
 from rnnwa.training.lstm import lstm_layer
 from rnnwa.training.objective import Dropout, Forward
 from rnnwa.training.tape import Node, Reals, Tape, values_of
@@ -27,8 +27,7 @@ from rnnwa.training.tape import Node, Reals, Tape, values_of
 AVERAGES = ("symbols", "strings")
 
 
-@dataclass(frozen=True)
-class Segment:
+class Segment(NamedTuple):
     symbols: list[int]
     """It reads all but the last, and predicts all but the first. A whole string has a marker at each end."""
     weight: float = 1.0
@@ -97,9 +96,18 @@ class RecurrentObjective:
         assert inputs is not None
         logits = tape.matmul(inputs, variables["prediction"]) + variables["prediction bias"]
         self._carry(examples, tree, memories)
-        targets = self._targets(examples, tree, logits.value)
-        values |= {"logits": [logits], "targets": [tape.constant(targets)]}
-        return Forward(categorical_cross_entropy(logits, targets), values)
+        weights = self._symbol_weights[examples][tree.strings]
+        if self._last_only:
+            weights *= tree.nodes == tree.last_nodes[tree.strings]
+
+        def targets() -> Reals:
+            """The total weight with which each symbol follows each node."""
+            table = np.zeros_like(logits.value)
+            np.add.at(table, (tree.nodes, tree.following), weights)
+            return table
+
+        loss = sparse_cross_entropy(logits, tree.nodes, tree.following, weights)
+        return Forward(loss, values | {"logits": [logits]}, targets)
 
     def row_names(self, examples: Indices) -> list[str]:
         """The symbols read so far."""
@@ -121,15 +129,6 @@ class RecurrentObjective:
         roots = {origin: root for root, origin in enumerate(dict.fromkeys(origins))}
         tree = batch_tree([self.segments[number].symbols for number in numbers], [roots[o] for o in origins])
         return examples, tree, [self.carried.get(origin, self._initial) for origin in roots]
-
-    def _targets(self, examples: Indices, tree: BatchTree, logits: Reals) -> Reals:
-        """Like `logits`: the total weight with which each symbol follows each node."""
-        weights = self._symbol_weights[examples][tree.strings]
-        if self._last_only:
-            weights *= tree.nodes == tree.last_nodes[tree.strings]
-        targets = np.zeros(logits.size, logits.dtype)
-        np.add.at(targets, tree.nodes * logits.shape[1] + tree.following, weights.astype(logits.dtype))
-        return targets.reshape(logits.shape)
 
     def _carry(self, examples: Indices, tree: BatchTree, memories: list[list[tuple[Node, ...]]]) -> None:
         """Note the memories in which the segments that are continued end."""

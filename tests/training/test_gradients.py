@@ -9,8 +9,8 @@ from oracles import model_from, network_weight, random_network
 
 from rnnwa.spec.feedforward import UNITS
 from rnnwa.training import feedforward as dense_networks
+from rnnwa.training import losses, recurrent_weights
 from rnnwa.training import objective as objectives
-from rnnwa.training import recurrent_weights
 from rnnwa.training.feedforward import FeedForwardObjective
 from rnnwa.training.objective import Dropout, loss_and_gradient, mean_loss
 from rnnwa.training.recurrent import RecurrentObjective, segments_of
@@ -99,7 +99,7 @@ def test_repeated_rows_of_a_large_table_add_their_gradients():
     tape, rows = Tape(), np.array([7, 299, 7, 0])
     table = tape.variable(np.zeros((300, 2)))
     targets = np.arange(8.0).reshape(4, 2)
-    tape.backward(objectives.squared_error(tape.take(table, rows), targets))
+    tape.backward(losses.squared_error(tape.take(table, rows), targets))
     assert table.gradient[[0, 7, 299]].tolist() == [[-12, -14], [-8, -12], [-4, -6]]
     assert np.count_nonzero(table.gradient) == 6
 
@@ -153,7 +153,7 @@ def test_worked_losses(cli, tmp_path, predictions, squared_error, cross_entropy)
 
 def test_binary_cross_entropy_survives_huge_logits():
     logits = Tape().variable(np.array([[0.0, 1000.0, -1000.0]]))
-    loss = objectives.binary_cross_entropy(logits, np.array([[1.0, 0.0, 0.0]]))
+    loss = losses.binary_cross_entropy(logits, np.array([[1.0, 0.0, 0.0]]))
     assert loss.value == pytest.approx(math.log(2) + 1000)
 
 

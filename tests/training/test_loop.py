@@ -74,7 +74,7 @@ class Mean:
     def forward(self, tape, variables, examples, dropout):
         guesses = tape.matmul(tape.constant(np.ones((len(examples), 1))), variables["weights"])
         note = tape.record(guesses.value, lambda gradient: self.backward(guesses, gradient, examples))
-        return Forward(squared_error(note, self.targets[examples, None]), {})
+        return Forward(squared_error(note, self.targets[examples, None]), {}, None)
 
     def backward(self, guesses, gradient, examples):
         self.batches.append(examples.tolist())
