@@ -7,7 +7,9 @@ such an automaton. Dropping small singular values gives a smaller one that is ne
 block's scaling decides. The cost is that of one singular value decomposition. Nothing here is proved.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +25,9 @@ _NOISE = 1e-14
 _NEARLY_ZERO = 1e-11
 _FLOOR = 1e-6
 """The probability that `read` shares out among symbols that would have less."""
+_ODDS_AT_ONCE, _POSITIONS_AT_ONCE = 2**16, 2**12
+_CALL_ENTRIES = 10_000
+"""Copying this many entries of matrices costs about as much as one more matrix product."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,18 +99,39 @@ def read(learnt: Learnt, strings: Strings) -> tuple[Wide, Floats]:
     transitions, end = np.ascontiguousarray(learnt.transitions), len(learnt.transitions)
     masses = np.linalg.lstsq(np.identity(learnt.size) - transitions.sum(axis=0), learnt.final)[0]
     onward = np.vstack([transitions @ masses, learnt.final]).T
-    text = np.insert(strings.symbols, strings.offsets[1:], end)
-    members, weights, logs = np.arange(len(strings)), Wide.zeros(len(strings)), np.zeros(len(strings))
-    vectors, exponents = np.tile(learnt.initial, (len(strings), 1)), np.zeros(len(strings))
-    for length in range(strings.lengths.max(initial=0) + 1):
-        symbols = text[strings.offsets[members] + members + length]
-        logs[members] += _log_probabilities(np.abs(vectors @ onward), symbols)
+    weights, logs = Wide.zeros(len(strings)), np.zeros(len(strings))
+    rows = max(_ODDS_AT_ONCE // (end + 1), 16)
+    for members, symbols, vectors, exponents in _positions(learnt.initial, transitions, strings):
+        for first in range(0, len(members), rows):
+            block = slice(first, first + rows)
+            np.add.at(
+                logs, members[block], _log_probabilities(np.abs(vectors[block] @ onward), symbols[block])
+            )
         ended = symbols == end
         weights[members[ended]] = Wide.of(vectors[ended] @ learnt.final, exponents[ended])
-        vectors, members = _moved(vectors[~ended], transitions, symbols[~ended]), members[~ended]
-        bits = np.frexp(np.abs(vectors).max(axis=1))[1]
-        vectors, exponents = np.ldexp(vectors, -bits[:, None]), exponents[~ended] + bits
     return weights, logs
+
+
+def _positions(initial: Floats, transitions: Floats, strings: Strings) -> Iterator[tuple[Any, ...]]:
+    """Columns with a row for each position: its string, the next symbol, its forward vector and exponent.
+
+    The end of a string is the symbol after the last of the alphabet. Several steps may come together.
+    """
+    text = np.insert(strings.symbols, strings.offsets[1:], len(transitions))
+    members = np.argsort(-strings.lengths, kind="stable")
+    starts, longer = strings.offsets[members] + members, len(strings) - np.bincount(strings.lengths).cumsum()
+    vectors, exponents = np.tile(initial, (len(strings), 1)), np.zeros(len(strings))
+    steps = []
+    for length, going in enumerate(longer.tolist()):
+        symbols = text[starts + length]
+        steps.append((members, symbols, vectors, exponents))
+        if not going or len(steps) * len(members) >= _POSITIONS_AT_ONCE:
+            yield tuple(map(np.concatenate, zip(*steps, strict=True)))
+            steps = []
+        vectors = _moved(vectors[:going], transitions, symbols[:going])
+        bits = np.frexp(np.abs(vectors).max(axis=1))[1]
+        vectors, exponents = np.ldexp(vectors, -bits[:, None]), exponents[:going] + bits
+        members, starts = members[:going], starts[:going]
 
 
 def _log_probabilities(odds: Floats, symbols: Indices) -> Floats:
@@ -118,6 +144,8 @@ def _log_probabilities(odds: Floats, symbols: Indices) -> Floats:
 
 
 def _moved(vectors: Floats, transitions: Floats, symbols: Indices) -> Floats:
+    if vectors.shape[1] ** 2 * len(vectors) <= _CALL_ENTRIES * min(len(vectors), len(transitions)):
+        return (vectors[:, None] @ transitions[symbols])[:, 0]
     moved = np.empty_like(vectors)
     for symbol in np.unique(symbols).tolist():
         rows = symbols == symbol
