@@ -71,8 +71,13 @@ def _reduced(linear: RationalTable, budget: Budget) -> RationalTable:
     budget.report(f"reducing {linear.size:,} states")
     if not is_dense(linear):
         with suppress(FillInError):
-            return trim(Elimination(linear, budget, patient=not fits_span(linear)).reduced())
+            return trim(Elimination(linear, budget, not fits_span(linear), _spare(linear)).reduced())
     return trim(densely_reduced(linear, budget))
+
+
+def _spare(linear: RationalTable) -> int:
+    """The products that elimination may spend on top, to save the dense method's far longer cubic time."""
+    return 2 * len(linear.sources) + linear.size**3 // 400_000
 
 
 # Sparse vectors
@@ -86,10 +91,10 @@ class FillInError(Exception):
 
 
 class Elimination:
-    def __init__(self, linear: RationalTable, budget: Budget, patient: bool) -> None:
-        """Unless it is `patient`, this gives up once its work is many times the automaton's size."""
+    def __init__(self, linear: RationalTable, budget: Budget, patient: bool, spare: int = 0) -> None:
+        """Unless it is `patient`, this gives up after work of many times the size, plus `spare`."""
         self._linear, self._budget = linear, budget
-        self._allowance = math.inf if patient else 30_000 + 15 * linear.size + 4 * len(linear.sources)
+        self._allowance = math.inf if patient else 30_000 + 15 * linear.size + 2 * len(linear.sources) + spare
         self._arcs: list[list[tuple[int, int, fmpq]]] = [[] for _ in range(linear.size)]
         columns = (linear.sources, linear.labels, linear.targets, linear.weights)
         for source, label, target, weight in zip(*(column.tolist() for column in columns), strict=True):
@@ -209,7 +214,7 @@ def densely_reduced(linear: RationalTable, budget: Budget) -> RationalTable:
             return linear
         if not is_dense(linear) and len(span.free):
             with suppress(FillInError):
-                sparse = Elimination(linear, budget, patient=not fits_dense(linear)).reduced(
+                sparse = Elimination(linear, budget, not fits_dense(linear), _spare(linear)).reduced(
                     span.free.tolist()
                 )
                 if sparse.size == len(span.strings):  # no automaton of this span can have fewer states
