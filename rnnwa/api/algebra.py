@@ -56,12 +56,21 @@ def intersect(first: rnnwa.Model, second: rnnwa.Model, *, timeout: Timeout = Non
     """
     from rnnwa.automata.intersection import common_scale, product_spec
     from rnnwa.automata.model import Automaton
+    from rnnwa.formats.rescaling import rescaled
+    from rnnwa.numeric.decimals import Rounding
 
     advice = "`rnnwa best-string A --times B` searches the product of any two models"
     one, other = (automaton_of(model, "intersection", advice) for model in (first, second))
     stopped = stopped_before("the product was built")
-    spec = within(timeout, lambda budget: product_spec(one, other, budget), stopped)
-    if not common_scale(one, other)[1]:
+    scale, exact = common_scale(one, other)
+
+    def on_scale(side: Automaton) -> Automaton:
+        return (
+            side if side.spec.scale == scale else Automaton(rescaled(side.summed_spec, scale, Rounding(25)))
+        )
+
+    spec = within(timeout, lambda budget: product_spec(on_scale(one), on_scale(other), budget), stopped)
+    if not exact:
         message = (
             f"the weights are on the scales {one.spec.scale} and {other.spec.scale}, so their products were "
             "rounded to 25 digits; `rnnwa best-string A --times B` takes them as they are"

@@ -1,4 +1,4 @@
-"""The rounding check of an automaton in doubles, and the size of its exact weights.
+"""The rounding check of an automaton in doubles.
 
 An automaton with no negative weight needs no check, since nothing cancels in it. For a signed one, the error
 is at most the number of roundings times the unit roundoff times the weight under absolute values (Higham,
@@ -13,14 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.algorithms.forward import forward
-from rnnwa.alphabet import Strings
 from rnnwa.automata.model import Automaton
 from rnnwa.indices import Indices
 from rnnwa.model import Children, Stepper
-from rnnwa.numeric.arithmetic import ArcMatrix
 from rnnwa.numeric.doubles import Doubles, Magnitudes, Perturbed, agrees, allowed_error
-from rnnwa.numeric.numbers import Numbers, Scale, zero_weights
 from rnnwa.numeric.rounding import UNIT
 from rnnwa.numeric.wide import Wide
 
@@ -101,21 +97,3 @@ class _PerturbedRuns(_Runs):
         values, *others = (stepper.weight(run, rows) for stepper, run in self._each(state))
         passed = np.all([agrees(values, other, state.length) for other in others], axis=0)
         return Wide(np.where(passed, values.mantissa, np.nan), values.exponent)
-
-
-class _PathCounts(Doubles):
-    """Every weight other than 0 counts as 1, and so does every way round an epsilon cycle."""
-
-    def weights(self, numbers: Numbers, scale: Scale = "real") -> Wide:
-        return Wide.of(np.where(zero_weights(numbers, scale), 0.0, 1.0))
-
-    def star(self, matrix: ArcMatrix) -> Wide:
-        return Wide.of(np.ones(matrix.size**2))
-
-
-def closed_form_size(automaton: Automaton, strings: Strings) -> tuple[float, float]:
-    """A rational weight gains an arc's digits with each symbol. Any other has a term for each path."""
-    if automaton.rational:
-        return int(strings.lengths.max(initial=0)) * automaton.spec.arcs.weights.digits(), 0
-    with _PathCounts() as counts:
-        return 0, float(forward(automaton.sparse(counts), strings).floats().max(initial=0))

@@ -34,7 +34,7 @@ _MOST_ENTRIES = 2**24
 """The most numbers in all the matrices, or in a batch of dense vectors."""
 
 _ENTRIES_BEFORE_SCIPY = 200_000
-"""Sparse steps to so many entries take about as long as loading SciPy does."""
+"""Sparse steps to this many entries take about as long as loading SciPy does."""
 
 
 class Matrices(NamedTuple):
@@ -143,7 +143,7 @@ class DenseStepper(_MatrixStepper[DenseState | SparseState]):
         self._initial, self._transitions, self._final = matrices
         self._period = int(_DRIFT_BITS // bits) - 1  # the final weights count as one more step
         self._size = size = len(self._initial)
-        self.batch = self._dense_batch = min(max(2**18 // size, 64 * self.end), 2**15, 2**21 // size + 1)
+        self.batch = self._dense_batch = min(max(2**19 // size, 64 * self.end), 2**15, 2**21 // size + 1)
 
     @staticmethod
     def of(sparse: SparseStepper) -> "DenseStepper | None":
@@ -300,7 +300,7 @@ def quickest(sparse: SparseStepper) -> Stepper[Any]:
 
 
 def _step_bits(parts: Sequence[Wide], terms: int) -> float | None:
-    """How far a sum of so many products of these weights can move an entry. None if that is too far."""
+    """How far a sum of `terms` products of these weights can move an entry. None if that is too far."""
     widest = max(np.abs(part.exponent[part.mantissa != 0]).max(initial=0) for part in parts)
     bits = widest + 1 + math.log2(terms)
     if any((part.mantissa < 0).any() for part in parts):

@@ -19,17 +19,14 @@ from rnnwa.algorithms.extraction.spectral import Learnt, Spectrum
 from rnnwa.algorithms.forward import forward
 from rnnwa.algorithms.score import weigh
 from rnnwa.algorithms.union import strings_in_order
-from rnnwa.alphabet import Alphabet, String, Strings
-from rnnwa.automata.algebra.linear import linear_form
-from rnnwa.automata.algebra.modular import fits_dense, modular_span
+from rnnwa.alphabet import Alphabet, Strings
 from rnnwa.automata.algebra.reduction import minimal
 from rnnwa.automata.model import Automaton
-from rnnwa.automata.operations import reverse
 from rnnwa.budget import SECOND, Budget, OutOfTimeError
 from rnnwa.errors import InputError, LimitError
 from rnnwa.model import LanguageModel
 from rnnwa.numeric.doubles import Doubles
-from rnnwa.numeric.numbers import Floats, Numbers, object_array, zero_weights
+from rnnwa.numeric.numbers import Floats, Numbers, object_array
 from rnnwa.numeric.weight import Weight
 from rnnwa.spec.records import Arcs, AutomatonSpec, StateWeights
 from rnnwa.spec.writing import INLINE_SCALARS
@@ -43,8 +40,6 @@ _RECOVERED = 1e-8
 _LONGEST_CHECKED = 200
 """A longer string could take exact arithmetic minutes to confirm as negative."""
 _MASS_WORK = 5 * SECOND
-_SMALL = 100
-"""An automaton of up to so many states gets a basis that is sure to have its full rank."""
 
 
 @dataclass(frozen=True)
@@ -228,36 +223,3 @@ def _negatives(automaton: Automaton, held: Strings) -> tuple[int, tuple[str, Wei
     worst = strings.take(np.argmax(np.where(suspects, weights.log(), -np.inf), keepdims=True))
     weight = weigh(automaton, worst)[0]
     return count, (automaton.alphabet.join(worst[0]), weight) if weight < 0 else None
-
-
-# What an automaton offers when it is the source
-
-
-def random_walk(automaton: Automaton, rng: np.random.Generator, length: int) -> Automaton:
-    """The same graph with random weights, on which a walk favours no arc and takes about `length` steps."""
-    spec = automaton.summed_spec
-
-    def random_weights(numbers: Numbers) -> Floats:
-        return ~zero_weights(numbers, spec.scale) * rng.uniform(0.5, 1, len(numbers))
-
-    weights = random_weights(spec.arcs.weights)
-    weights *= (1 - 1 / length) / np.fmax(np.bincount(spec.arcs.sources, weights), 0.5)[spec.arcs.sources]
-    initial = replace(spec.initial, weights=Numbers(random_weights(spec.initial.weights)))
-    final = replace(spec.final, weights=Numbers(random_weights(spec.final.weights) / length))
-    arcs = replace(spec.arcs, weights=Numbers(weights))
-    return Automaton(replace(spec, initial=initial, arcs=arcs, final=final, scale="real"))
-
-
-def hankel_basis(
-    automaton: Automaton, rng: np.random.Generator, budget: Budget
-) -> tuple[list[String], list[String]] | None:
-    """Prefixes and suffixes whose vectors span a small automaton's forward and backward spaces."""
-    if automaton.size > _SMALL:
-        return None
-    # With signs, only the minimal automaton is sure to give no row that is all rounding error.
-    spanned = minimal(automaton, budget) if automaton.signed else random_walk(automaton, rng, 10)
-    linear = linear_form(spanned, budget)
-    if not linear.size or not fits_dense(linear):
-        return [], []
-    suffixes = modular_span(reverse(linear), budget, rng).strings
-    return modular_span(linear, budget, rng).strings, [suffix[::-1] for suffix in suffixes]

@@ -107,8 +107,8 @@ class ArcIndex:
     def visible(self, entries: Entries) -> Iterator[tuple[Entries, Indices, Indices]]:
         """Every group that reads a symbol or stops, and that some entry can take. Rows must be distinct.
 
-        For each number of failure arcs in turn, this gives the entries that have taken so many, and for each
-        group that no earlier state hides, the position of its entry and its own number.
+        For each number of failure arcs in turn, this gives the entries that have taken that many, and for
+        each group that no earlier state hides, the position of its entry and its own number.
         """
         seen = np.array([_LAST_KEY])
         while True:

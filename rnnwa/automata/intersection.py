@@ -7,8 +7,7 @@ Cost: for each pair, one look-up for each arc of the state that has fewer.
 """
 
 from dataclasses import dataclass, replace
-from decimal import Context, Decimal, localcontext
-from functools import cache
+from decimal import localcontext
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -21,7 +20,7 @@ from rnnwa.automata.table import ArcTable, Entries, SpecNumbers, Weights
 from rnnwa.budget import Budget
 from rnnwa.errors import LimitError
 from rnnwa.indices import Indices, KeySet, Mask, distinct, expand_ranges, offsets_of
-from rnnwa.numeric.numbers import EXACT, Numbers, Scale, object_array, zero_weights
+from rnnwa.numeric.numbers import EXACT, Numbers, Scale, zero_weights
 from rnnwa.products.minimal import DEAD
 from rnnwa.products.pattern import Pattern
 from rnnwa.spec.records import EPSILON, FAILURE, AutomatonSpec
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
     from rnnwa.automata.model import Automaton
 
 _PAIRS_AT_ONCE, _LOOKUPS_AT_ONCE = 1 << 16, 1 << 20
-_DIGITS = Context(prec=25)
 
 
 @dataclass(frozen=True)
@@ -301,12 +299,9 @@ def relabelled(table: ArcTable[Weights], own: Indices) -> ArcTable[Weights]:
 
 
 def product_spec(first: "Automaton", second: "Automaton", budget: Budget) -> AutomatonSpec:
-    """The product of two automata, over the union of their alphabets."""
-    alphabet, (scale, _) = Pair.of(first, second).alphabet, common_scale(first, second)
-    one, other = (
-        relabelled(_rescaled(side.table, side.spec.scale, scale), positions(alphabet, side.alphabet))
-        for side in (first, second)
-    )
+    """The product of two automata on one scale, over the union of their alphabets."""
+    alphabet, scale = Pair.of(first, second).alphabet, first.spec.scale
+    one, other = (relabelled(side.table, positions(alphabet, side.alphabet)) for side in (first, second))
     return exact_product(one, other, scale, budget).spec(alphabet, scale)
 
 
@@ -319,24 +314,12 @@ def common_scale(first: "Automaton", second: "Automaton") -> tuple[Scale, bool]:
             for numbers in weights
         ):
             return kept.spec.scale, True
-    return "real" if first.signed or second.signed else "neglog", False
-
-
-def _rescaled(table: ArcTable[Numbers], old: Scale, new: Scale) -> ArcTable[Numbers]:
-    """The table on another scale, rounded to 25 digits. Only the real scale has negative weights."""
-    per_unit = {"neglog": Decimal(-1), "log10": _DIGITS.ln(10)}
-
-    @cache
-    def convert(number: Any) -> Decimal:
-        with localcontext(_DIGITS):
-            whole, parts = (number, 1) if isinstance(number, Decimal | float) else number.as_integer_ratio()
-            value = Decimal(whole) / parts
-            log = value.ln() if old == "real" else value * per_unit[old]
-            if new == "real" and log.is_finite() and abs(log) > limits.NUMBER_DIGITS:
-                raise LimitError(f"a weight has more than the limit of {limits.NUMBER_DIGITS:,} digits")
-            return log.exp() if new == "real" else log / per_unit[new] + 0
-
-    def converted(numbers: Numbers) -> Numbers:
-        return Numbers(object_array(list(map(convert, numbers.values.tolist()))))
-
-    return table if old == new else table.map(converted, SpecNumbers(new))
+    if not (first.signed or second.signed):
+        return "neglog", False
+    # Only the real scale has negative weights.
+    logs = np.concatenate(
+        [numbers.floats for numbers in (second if first.signed else first).table.all_weights]
+    )
+    if (np.abs(logs[np.isfinite(logs)]) > limits.NUMBER_DIGITS).any():
+        raise LimitError(f"a weight has more than the limit of {limits.NUMBER_DIGITS:,} digits")
+    return "real", False

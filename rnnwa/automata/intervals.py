@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from rnnwa.automata.operations import is_deterministic
 from rnnwa.automata.sparse import SparseState
 from rnnwa.errors import InputError
 from rnnwa.indices import Indices
@@ -79,13 +80,10 @@ class IntervalStepper(Stepper[IntervalState]):
     def deterministic(self) -> bool:
         """Whether no string has more than one path of nonzero weight."""
         table = self.values.table
-        live = table.weights.mantissa != 0
-        keys = np.sort((table.labels * table.size + table.sources)[live])
-        branching = (keys[1:] == keys[:-1]).any() or (self.automaton.has_epsilons and (keys < 0).any())
-        return len(table.initial_states) <= 1 and not branching
+        return is_deterministic(table.take(table.weights.mantissa != 0))
 
     def error(self, length: int, extra: float = 0.0) -> float:
-        """A bound on the relative error, and on the error of the logarithm, after so many symbols."""
+        """A bound on the relative error, and on the error of the logarithm, after `length` symbols."""
         error = (length + 2) * self._step_error + self._end_error + extra
         return error if error < _LARGEST_ERROR else np.inf
 

@@ -14,6 +14,7 @@ from rnnwa.automata.intervals import IntervalStepper
 from rnnwa.automata.operations import (
     close_epsilon_cycles,
     has_parallel_arcs,
+    is_deterministic,
     sum_parallel_arcs,
     useful_states,
 )
@@ -22,7 +23,7 @@ from rnnwa.automata.state_masses import StateMasses
 from rnnwa.automata.table import ArcTable, SpecNumbers
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError, LimitError
-from rnnwa.indices import Indices, Mask, distinct
+from rnnwa.indices import Indices, Mask
 from rnnwa.model import Comparison, LanguageModel, Stepper, Use
 from rnnwa.numeric.arithmetic import Arithmetic
 from rnnwa.numeric.doubles import Doubles
@@ -30,7 +31,7 @@ from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.numbers import Floats, Numbers
 from rnnwa.numeric.semirings import REAL, VITERBI, Semiring, viterbi_star
 from rnnwa.numeric.weight import Weight
-from rnnwa.spec.records import FAILURE, AutomatonSpec, StateWeights
+from rnnwa.spec.records import AutomatonSpec, StateWeights
 
 if TYPE_CHECKING:
     from rnnwa.algorithms.consistency import Consistency
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
     from rnnwa.algorithms.lengths import Lengths
     from rnnwa.algorithms.sample import Sampler
     from rnnwa.algorithms.search.bounds import SearchBounds
-    from rnnwa.automata.traces import Excerpts
+    from rnnwa.automata.exact_strings import Excerpts
     from rnnwa.numeric.balls import Balls
     from rnnwa.products.model import Product
     from rnnwa.products.pattern import Pattern
@@ -142,7 +143,7 @@ class Automaton(LanguageModel):
         return SignedChecks(self)
 
     def closed_form_size(self, strings: Strings) -> tuple[float, float]:
-        from rnnwa.automata.checks import closed_form_size
+        from rnnwa.automata.exact_strings import closed_form_size
 
         return closed_form_size(self, strings)
 
@@ -162,7 +163,7 @@ class Automaton(LanguageModel):
 
     @cached_property
     def _excerpts(self) -> "Excerpts":
-        from rnnwa.automata.traces import Excerpts
+        from rnnwa.automata.exact_strings import Excerpts
 
         return Excerpts(self)
 
@@ -175,9 +176,7 @@ class Automaton(LanguageModel):
         from rnnwa.automata.sampling import PathSampler
 
         with Doubles() as doubles:
-            return (
-                None if self.signed else PathSampler.build(self.sparse(doubles), self.masses.rounded(budget))
-            )
+            return None if self.signed else PathSampler.of(self.sparse(doubles), self.masses.rounded(budget))
 
     # Search
 
@@ -216,11 +215,8 @@ class Automaton(LanguageModel):
         return with_bonuses(self, bonuses, last)
 
     def deterministic_automaton(self) -> AutomatonSpec | None:
-        spec, arcs = self.spec, self.spec.arcs
-        if self.signed or self.has_epsilons or len(spec.initial.states) != 1:
-            return None
-        choices = distinct(arcs.sources * (len(spec.alphabet) - FAILURE) + arcs.labels)
-        return spec if len(choices) == len(arcs) else None
+        single = not self.signed and len(self.spec.initial.states) == 1
+        return self.spec if single and is_deterministic(ArcTable.of_spec(self.spec)) else None
 
     def product_bounds(self, product: "Product", budget: Budget) -> "SearchBounds | None":
         from rnnwa.automata.rescoring import joint_bounds
@@ -293,11 +289,11 @@ class Automaton(LanguageModel):
     def hankel_basis(
         self, rng: "np.random.Generator", budget: Budget
     ) -> tuple[list[String], list[String]] | None:
-        from rnnwa.automata.extraction import hankel_basis
+        from rnnwa.automata.hankel_bases import hankel_basis
 
         return hankel_basis(self, rng, budget)
 
     def random_walk(self, rng: "np.random.Generator", length: int) -> "Automaton":
-        from rnnwa.automata.extraction import random_walk
+        from rnnwa.automata.hankel_bases import random_walk
 
         return random_walk(self, rng, length)

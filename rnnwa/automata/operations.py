@@ -39,6 +39,12 @@ def has_parallel_arcs(table: ArcTable[Any]) -> bool:
     return not starts_run(np.sort(keys)).all()
 
 
+def is_deterministic(table: ArcTable[Any]) -> bool:
+    """Whether there is at most one initial state, no epsilon arc, and no state with two arcs of one label."""
+    choices = distinct(table.labels * table.size + table.sources)
+    return len(table.initial_states) <= 1 and not table.has_epsilons and len(choices) == len(table.sources)
+
+
 def sum_parallel_arcs(table: ArcTable[Weights]) -> ArcTable[Weights]:
     """The sorted table with one arc for each entry of a matrix: loops of 0.7 and -0.4 are a loop of 0.3.
 

@@ -43,7 +43,7 @@ from rnnwa.products.scopes import of_scope
 _INTERVALS = Intervals()
 _ONE = LogBounds(np.zeros(1), np.zeros(1))
 _TRIAL_NODES = 20_000
-"""A bound that ignores the length limits is given up after so many prefixes for each string asked for."""
+"""A bound that ignores the length limits is given up after this many prefixes for each string asked for."""
 
 
 def _logs(automaton: Automaton) -> ArcTable[LogBounds]:

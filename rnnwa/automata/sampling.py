@@ -8,17 +8,16 @@ Cost: one binary search for each arc that is taken.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from rnnwa.algorithms.sample import CategoricalSampler, Recorder, Samples
 from rnnwa.automata.failures import summed_down_chains
 from rnnwa.automata.sparse import SparseStepper
-from rnnwa.automata.table import ArcTable
+from rnnwa.automata.table import ArcTable, sums_by_state
 from rnnwa.budget import Budget
 from rnnwa.errors import InputError
-from rnnwa.indices import Indices, run_starts
+from rnnwa.indices import Indices
 from rnnwa.numeric.doubles import Doubles
 from rnnwa.numeric.wide import Wide
 from rnnwa.spec.records import EPSILON, FAILURE
@@ -31,22 +30,18 @@ _TRIES = 100
 class PathSampler:
     """Initial weights are epsilon arcs from one more state, and final weights are arcs that read the end."""
 
-    language: SparseStepper
+    stepper: SparseStepper
     labels: Indices
     targets: Indices
-    lottery: CategoricalSampler
+    choices: CategoricalSampler
 
     @staticmethod
-    def of(predictor: Any) -> "PathSampler | None":
-        return PathSampler.build(predictor.language, predictor.masses)
-
-    @staticmethod
-    def build(language: SparseStepper, state_masses: Wide) -> "PathSampler | None":
+    def of(stepper: SparseStepper, state_masses: Wide) -> "PathSampler | None":
         """None if too many draws would have to be made again."""
-        automaton = language.table
+        automaton = stepper.table
         starts, finals = automaton.initial_states, automaton.final_states
         sources = np.concatenate([automaton.sources, finals, np.full(len(starts), automaton.size)])
-        ends = np.full(len(finals), language.end)
+        ends = np.full(len(finals), stepper.end)
         labels = np.concatenate([automaton.labels, ends, np.full(len(starts), EPSILON)])
         targets = np.concatenate([automaton.targets, finals, starts])
         with Doubles():
@@ -59,24 +54,26 @@ class PathSampler:
             )
             if len(failing := np.flatnonzero(labels == FAILURE)):
                 odds[failing] = Wide.zeros(1)
-                offered = summed_down_chains(automaton, _sums(sources, odds, automaton.size + 1))
+                offered = summed_down_chains(
+                    automaton, sums_by_state(automaton.arithmetic, sources, odds, automaton.size + 1)
+                )
                 odds[failing] = automaton.weights[failing] * offered[targets[failing]]
                 if ((offered[:-1] / masses).floats()[masses.mantissa != 0] > _TRIES).any():
                     return None
-            return PathSampler(language, labels, targets, CategoricalSampler.of_list(sources, odds))
+            return PathSampler(stepper, labels, targets, CategoricalSampler.of_list(sources, odds))
 
     def sample(self, count: int, rng: np.random.Generator, max_length: int, budget: Budget) -> Samples:
         recorder, runs = Recorder(count), np.arange(count)
-        states = np.full(count, self.language.table.size)
+        states = np.full(count, self.stepper.table.size)
         homes = states.copy()  # where each run was before it took any failure arcs
         while len(runs):
             budget.check()
-            arcs = self.lottery.draw(states, rng)
+            arcs = self.choices.draw(states, rng)
             labels, targets = self.labels[arcs], self.targets[arcs]
             failed = np.flatnonzero((states != homes) & (labels >= 0))
-            hidden = failed[self.language.arcs.readers(homes[failed], labels[failed]) != states[failed]]
+            hidden = failed[self.stepper.arcs.readers(homes[failed], labels[failed]) != states[failed]]
             labels[hidden], targets[hidden] = EPSILON, homes[hidden]
-            ended = labels == self.language.end
+            ended = labels == self.stepper.end
             recorder.finished[runs[ended]] = True
             going = ~ended & ((labels < 0) | (recorder.lengths[runs] < max_length))
             reading = going & (labels >= 0)
@@ -89,17 +86,11 @@ class PathSampler:
         return recorder.samples()
 
 
-def _sums(states: Indices, weights: Wide, size: int) -> Wide:
-    order = np.argsort(states)
-    starts, sums = run_starts(states[order]), Wide.zeros(size)
-    sums[states[order][starts]] = weights[order].sum_runs(starts)
-    return sums
-
-
 def _with_copies(automaton: ArcTable[Wide], masses: Wide) -> Wide:
     """The masses of the spec's states, and then of the copies that epsilon cycles gave rise to."""
     arcs = np.flatnonzero(automaton.sources >= len(masses))
     onward = automaton.weights[arcs] * masses[automaton.targets[arcs]]
     states = np.concatenate([automaton.sources[arcs], automaton.final_states])
-    sums = _sums(states, Wide.concatenate([onward, automaton.final_weights]), automaton.size)
+    terms = Wide.concatenate([onward, automaton.final_weights])
+    sums = sums_by_state(automaton.arithmetic, states, terms, automaton.size)
     return Wide.concatenate([masses, sums[len(masses) :]])

@@ -1,4 +1,4 @@
-"""Bounds on the sum of the absolute weights of all completions, for an automaton with negative weights.
+"""An automaton with negative weights: its signs changed, and bounds on the sums of its absolute weights.
 
 One bound is the mass of the automaton of absolute weights. That often diverges when the sum itself does
 not, as for most spectral automata. The other is Cauchy and Schwarz's: for any distribution π on strings,

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _BATCH_ENTRIES = 2**22
 WIDE_STEPS = 16
-"""After a step that takes many arcs, so many steps of one string are made on arrays."""
+"""After a step that takes many arcs, one string makes this many steps on arrays."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from rnnwa import limits
 from rnnwa.errors import InputError, LimitError, quoted, suggestion
-from rnnwa.indices import Indices, distinct
+from rnnwa.indices import Indices
 from rnnwa.numeric.numbers import Exact, Formula, Numbers, Scale, object_array, zero_weights
 from rnnwa.spec.arrays import ArrayWriter
 from rnnwa.spec.expressions import Parse, on_scale
@@ -222,11 +222,11 @@ def write(spec: AutomatonSpec, arrays: ArrayWriter) -> dict[str, Any]:
 
 def describe(spec: AutomatonSpec) -> dict[str, Any]:
     from rnnwa.automata.model import Automaton
+    from rnnwa.automata.operations import is_deterministic
+    from rnnwa.automata.table import ArcTable
     from rnnwa.numeric.graphs import Graph
 
     automaton, arcs = Automaton(spec), spec.arcs
-    choices = distinct(arcs.sources * (len(spec.alphabet) - FAILURE) + arcs.labels)
-    one_path = len(spec.initial.states) <= 1 and len(choices) == len(arcs) and not automaton.has_epsilons
     return {
         "symbols": len(spec.alphabet),
         "states": automaton.size,
@@ -238,7 +238,7 @@ def describe(spec: AutomatonSpec) -> dict[str, Any]:
         "useful_states": int(automaton.useful.sum()),
         "weights": spec.scale,
         "signed": automaton.signed,
-        "deterministic": one_path,
+        "deterministic": is_deterministic(ArcTable.of_spec(spec)),
         "acyclic": bool(Graph(automaton.size, arcs.sources, arcs.targets).levels().min(initial=0) >= 0),
         "alphabet": list(spec.alphabet.symbols),
     }

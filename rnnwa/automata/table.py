@@ -12,7 +12,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 
 from rnnwa.alphabet import Alphabet
-from rnnwa.indices import Indices, Mask, offsets_of
+from rnnwa.indices import Indices, Mask, offsets_of, run_starts
 from rnnwa.numeric.arithmetic import WeightArray
 from rnnwa.numeric.numbers import Exact, Formula, Numbers, Scale, exact_text, zero_weights
 from rnnwa.spec.records import EPSILON, FAILURE, Arcs, AutomatonSpec, StateWeights
@@ -182,6 +182,16 @@ class ArcTable(Generic[Weights]):
         vector = self.arithmetic.zeros(self.size)
         vector[states] = weights
         return vector
+
+
+def sums_by_state(
+    arithmetic: WeightOperations, states: Indices, terms: WeightArray, size: int
+) -> WeightArray:
+    """(size,): the sum of the terms that belong to each state."""
+    order = np.argsort(states, kind="stable")
+    starts, sums = run_starts(states[order]), arithmetic.zeros(size)
+    sums[states[order][starts]] = arithmetic.sum_runs(terms[order], starts)
+    return sums
 
 
 @dataclass(frozen=True, eq=False)

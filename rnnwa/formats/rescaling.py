@@ -35,7 +35,7 @@ def is_written_exactly(spec: AutomatonSpec, scale: WrittenScale) -> bool:
     return spec.scale == scale and (scale == "real" or all(isinstance(number, Decimal) for number in numbers))
 
 
-def rescaled(spec: AutomatonSpec, scale: WrittenScale, rounding: Rounding) -> AutomatonSpec:
+def rescaled(spec: AutomatonSpec, scale: Scale, rounding: Rounding) -> AutomatonSpec:
     """The weights must not be negative. A decimal that is on the right scale already is not rounded."""
     with rounding.balls():
         initial, arcs, final = (
@@ -51,7 +51,7 @@ def rescaled(spec: AutomatonSpec, scale: WrittenScale, rounding: Rounding) -> Au
     )
 
 
-def _rescaled(numbers: Numbers, given: Scale, wanted: WrittenScale, rounding: Rounding) -> Numbers:
+def _rescaled(numbers: Numbers, given: Scale, wanted: Scale, rounding: Rounding) -> Numbers:
     @cache
     def converted(number: Any) -> Decimal:
         value = fmpq(*number.as_integer_ratio())
@@ -68,7 +68,7 @@ def _rescaled(numbers: Numbers, given: Scale, wanted: WrittenScale, rounding: Ro
             else rounding.logarithm(natural, wanted)
         )
 
-    decimals = np.full(len(numbers), Decimal(0 if wanted == "real" else "Infinity"), object)
+    decimals = np.full(len(numbers), rounding.number(fmpq(0), wanted), object)
     waiting = ~zero_weights(numbers, given)
     if given == wanted:
         copied = waiting & np.array([isinstance(number, Decimal) for number in numbers.values.tolist()], bool)

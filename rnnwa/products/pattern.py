@@ -139,7 +139,7 @@ class PatternStepper(FactorStepper[Indices]):
 
 
 def of_choices(strings: Strings, symbols: int) -> Pattern:
-    """The trie of some strings over so many symbols."""
+    """The trie of some strings over an alphabet of `symbols` symbols."""
     states, going = np.zeros(len(strings), np.int64), np.arange(len(strings))
     arcs, size = [states[:0]], min(len(strings), 1)
     for depth in range(strings.lengths.max(initial=0)):

@@ -191,6 +191,22 @@ def test_ties_across_the_two_models_are_proved(first, second, scale):
     assert (best.status, [found.string for found in best.results]) == ("proved", ["a", "b"])
 
 
+@pytest.mark.filterwarnings("ignore::rnnwa.InputWarning")
+@pytest.mark.parametrize(
+    ("first", "second", "weights"),
+    [
+        (("log10", -1, 2), ("real", 1, 0), [0.1, 0]),
+        (("real", "1/3", 5), ("neglog", 0, "Infinity"), [1 / 3, 0]),
+        (("log10", -1, 2), ("real", "1/3", 0), [1 / 30, 0]),
+        (("neglog", 1, 2), ("log10", 3, "0.5"), [1000 / math.e, 10**0.5 / math.e**2]),
+        (("real", -2, 3), ("neglog", 1, "Infinity"), [-2 / math.e, 0]),
+    ],
+)
+def test_intersect_across_scales(first, second, weights):
+    product = rnnwa.intersect(rnnwa.Model(choice(*first)), rnnwa.Model(choice(*second)))
+    assert list(product.weights(["a", "b"]).floats()) == pytest.approx(weights, rel=1e-13, abs=0)
+
+
 def test_powers_of_e_and_of_ten_are_not_confused():
     """The two products differ only after 60 digits, while their exponents have equal sums."""
     tiny = "1e-60"

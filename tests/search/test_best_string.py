@@ -13,7 +13,7 @@ import rnnwa
 from rnnwa import limits
 from rnnwa.algorithms.exact import exact_weights
 from rnnwa.algorithms.search import frontiers
-from rnnwa.automata.traces import Excerpts
+from rnnwa.automata.exact_strings import Excerpts
 from rnnwa.budget import Budget
 
 SPECS = Path(__file__).parents[2] / "specs"

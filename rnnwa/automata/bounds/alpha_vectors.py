@@ -23,9 +23,8 @@ from rnnwa.model import Children, Stepper
 from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.log_bounds import LogBounds
 from rnnwa.numeric.numbers import Floats
-from rnnwa.numeric.rounding import SINGLE_UNIT, SLACK, above, below
+from rnnwa.numeric.rounding import SINGLE_SMALL, SINGLE_UNIT, SLACK, above, below
 
-_SINGLE_SMALLEST = 2.0**-60
 _PRODUCT_ENTRIES = 1 << 18
 _SETTLING_STEPS = 8
 
@@ -52,7 +51,7 @@ class AlphaSet:
 def _singles(values: Floats) -> np.ndarray:
     """Single precision is twice as quick. Every entry is raised a little, so that no product underflows."""
     singles = values.astype(np.float32)
-    singles += np.float32(_SINGLE_SMALLEST)
+    singles += np.float32(SINGLE_SMALL)
     return singles
 
 

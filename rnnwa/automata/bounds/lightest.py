@@ -40,7 +40,8 @@ from rnnwa.numeric.rounding import above, log_sums_below, log_times_above
 _STOP, _EVERY, _NONZERO = range(3)
 """The columns of a (states, 3) table of bounds: for the empty completion, for t and for s."""
 _ROUNDS, _MOST_WORK = 200, 10**7
-"""Bounds that still rise after so many rounds past the longest path, or so many arcs, become infinite."""
+"""Bounds that still rise after `_ROUNDS` overshooting rounds become infinite. Exact rounds come first, one
+for each state, but on at most `_MOST_WORK` arcs in all."""
 
 
 class _ValueIteration:

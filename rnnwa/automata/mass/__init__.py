@@ -1,1 +1,4 @@
-"""The total mass of an automaton: finders of certificates for `rnnwa.check`."""
+"""The total mass of an automaton and of each of its states. Start reading at `portfolio`.
+
+`double_length` solves a large graph as a whole, and `solver` solves any graph block by block.
+"""

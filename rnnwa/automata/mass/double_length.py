@@ -15,13 +15,13 @@ import numpy as np
 from flint import arb
 
 from rnnwa.automata.mass.linear_systems import TOLERANCE, WholeSolver
-from rnnwa.automata.mass.solver import UnsolvedError
+from rnnwa.automata.mass.solver import UnsolvedError, log_times
 from rnnwa.budget import Budget
 from rnnwa.check.paths import PathGraph
 from rnnwa.numeric.arithmetic import each
 from rnnwa.numeric.balls import Balls
 from rnnwa.numeric.numbers import Floats, Objects, object_array
-from rnnwa.numeric.rounding import SLACK, TINY, UNIT, log_sums_above
+from rnnwa.numeric.rounding import SLACK, TINY, UNIT
 from rnnwa.numeric.wide import Wide, shifted
 
 _BITS = 192
@@ -36,7 +36,7 @@ _SCALING_ROUNDS = 40
 _SPLITTER = 2.0**27 + 1
 
 
-class Enclosure(NamedTuple):
+class EnclosedMasses(NamedTuple):
     """The mass of each node lies in (high + low ± error * margins) * 2^exponent."""
 
     high: Floats
@@ -67,7 +67,7 @@ class Enclosure(NamedTuple):
         return each(arb.mid, vectors[0]), each(arb.mid, vectors[1])
 
 
-def enclose(graph: PathGraph, budget: Budget) -> Enclosure | None:
+def enclose(graph: PathGraph, budget: Budget) -> EnclosedMasses | None:
     """The graph must be trimmed. None if the sum diverges, or if doubles cannot solve its equations."""
     if np.abs(graph.logs).max() > _LARGEST_LOG:
         return None
@@ -84,7 +84,7 @@ def enclose(graph: PathGraph, budget: Budget) -> Enclosure | None:
             while x.relative_error(slack) * spread > _GOAL:
                 x = next(masses)
         if (error := x.relative_error(slack)) * spread <= _USEFUL:
-            return Enclosure(x.high, x.low, (z.high, z.low), error, exponents)
+            return EnclosedMasses(x.high, x.low, (z.high, z.low), error, exponents)
     return None
 
 
@@ -191,7 +191,7 @@ def _exponents(graph: PathGraph) -> Floats:
     logs, last = np.zeros(graph.size), graph.size - 1
     for _ in range(_SCALING_ROUNDS if np.abs(graph.logs).max() > _MODERATE_LOG else 0):
         previous = logs.copy()
-        logs[:last] = log_sums_above(graph.logs + logs[graph.edges.targets], graph.offsets[:-2])
+        logs[:last] = log_times(graph, graph.logs, logs)
         # The rounds find the masses only up to a common factor, which the final weights settle.
         ending = graph.edges.targets == last
         logs[last] = (logs[graph.edges.sources[ending]] - graph.logs[ending]).min()

@@ -105,7 +105,7 @@ def _traps(automaton: Automaton, graph: PathGraph) -> Iterator[Finding]:
 def _unbalanced(automaton: Automaton, graph: PathGraph) -> Iterator[Finding]:
     """The states whose arcs and final weight do not add up to 1."""
     nodes = np.flatnonzero(graph.useful & (graph.states >= 0))
-    sums = _outgoing(graph, graph.wide.floats())
+    sums = _outgoing(graph, np.exp(graph.logs))
     if abs(sums[0] - 1) > _NOISE and 1e-300 < sums[0] < 1e300:
         yield f"The initial weights add up to {_near_one(sums[0])}.", {}
     uneven = nodes[np.abs(sums[nodes] - 1) > _NOISE]
@@ -149,7 +149,7 @@ _DEEPEST_FAILURE = 200
 def _rounded_digits(graph: PathGraph) -> int | None:
     """The digits that the weights seem to have, if that rounding could be why a state is not at 1."""
     digits, errors = _rounding_errors(graph)
-    lowest, highest = (_outgoing(graph, graph.wide.floats() * np.exp(sign * errors)) for sign in (-1, 1))
+    lowest, highest = (_outgoing(graph, np.exp(graph.logs + sign * errors)) for sign in (-1, 1))
     judged = graph.reached & (graph.states >= 0)
     judged[0] = True
     balanced = (lowest[judged] < 1 + _NOISE).all() and (highest[judged] > 1 - _NOISE).all()

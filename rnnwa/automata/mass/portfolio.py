@@ -26,6 +26,7 @@ from rnnwa.automata.mass.solver import (
     attempts,
     entries_of,
     exact_masses,
+    log_times,
     masses_and_margins,
     nearby_fractions,
     quick_enclosure,
@@ -226,8 +227,6 @@ def _growth_vectors(block: PathGraph, balls: Balls, budget: Budget, patient: boo
 
 def _power_iteration(block: PathGraph, budget: Budget) -> Iterator[Objects]:
     """Iterate y <- My + y in logarithms, and keep the nodes that grow with no help from the others."""
-    from rnnwa.automata.mass.refinement import log_times
-
     amounts = np.zeros(block.size)
     for number in range(1, _POWER_ROUNDS + 1):
         budget.spend(30 * len(block.logs))

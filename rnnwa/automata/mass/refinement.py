@@ -16,7 +16,7 @@ from flint import arb, ctx
 from scipy import sparse
 
 from rnnwa.automata.mass.linear_systems import shifted_solver
-from rnnwa.automata.mass.solver import PRODUCT_WORK, Block, UnsolvedError, is_clear
+from rnnwa.automata.mass.solver import PRODUCT_WORK, Block, UnsolvedError, is_clear, log_times
 from rnnwa.budget import Budget
 from rnnwa.check.paths import PathGraph
 from rnnwa.numeric.arithmetic import each
@@ -157,13 +157,3 @@ def _log_units(graph: PathGraph, logs: Floats, inflow: Floats) -> Floats:
         if np.ptp(units - previous) < 0.5:
             break
     return units
-
-
-def log_times(graph: PathGraph, logs: Floats, vector: Floats) -> Floats:
-    """log(Mx), from the logarithms of the edges' weights and of x. Every node must have an edge."""
-    terms = logs + vector[graph.edges.targets]
-    top = np.fmax(np.maximum.reduceat(terms, graph.offsets[:-1]), -1e300)
-    with np.errstate(divide="ignore"):
-        sums = np.log(np.add.reduceat(np.exp(terms - top[graph.edges.sources]), graph.offsets[:-1]))
-    result: Floats = top + sums
-    return result

@@ -25,11 +25,12 @@ from rnnwa.errors import LimitError
 from rnnwa.indices import Indices, run_starts
 from rnnwa.numeric.balls import Balls, Enclosure, Rationals, as_fraction, rationals
 from rnnwa.numeric.graphs import Graph
-from rnnwa.numeric.numbers import Objects, object_array
+from rnnwa.numeric.numbers import Floats, Objects, object_array
 from rnnwa.numeric.precision import ball_rungs
+from rnnwa.numeric.rounding import log_sums_above
 
 if TYPE_CHECKING:
-    from rnnwa.automata.mass.double_length import Enclosure as QuickEnclosure
+    from rnnwa.automata.mass.double_length import EnclosedMasses
 
 _KNOWN: WeakKeyDictionary[PathGraph, list[list[int]]] = WeakKeyDictionary()
 
@@ -226,6 +227,12 @@ class Dense(Block):
         return object_array(list(map(middle, values)))
 
 
+def log_times(graph: PathGraph, logs: Floats, vector: Floats) -> Floats:
+    """About log(Mx), from the logarithms of the weights and of x. It leaves out the nodes with no edge."""
+    with np.errstate(all="ignore"):
+        return log_sums_above(logs + vector[graph.edges.targets], run_starts(graph.edges.sources))
+
+
 def entries_of(graph: PathGraph, weights: Objects) -> Iterator[Entry]:
     return zip(graph.edges.sources.tolist(), graph.edges.targets.tolist(), weights, strict=True)
 
@@ -352,7 +359,7 @@ def attempts(graph: PathGraph, bits: int) -> Iterator[tuple[int, Balls]]:
     """
     most = limits.HELD_BITS // (len(graph.edges.sources) + 1)
     if bits > max(most, 1024):
-        raise LimitError("so many digits of so large an automaton would not fit in memory; ask for fewer")
+        raise LimitError("this many digits would not fit in memory for so large an automaton; ask for fewer")
     rungs = ball_rungs(first=bits, most=min(max(most, bits), limits.PRECISION_BITS))
     return enumerate(islice(rungs, 2 if graph.signed else None))
 
@@ -361,7 +368,7 @@ _MANY_EDGES = 5000
 """Past this many edges, `double_length` repays the time that SciPy takes to load."""
 
 
-def quick_enclosure(graph: PathGraph, budget: Budget) -> "QuickEnclosure | None":
+def quick_enclosure(graph: PathGraph, budget: Budget) -> "EnclosedMasses | None":
     """The masses of a trimmed graph by `double_length`, if that suits the graph and succeeds."""
     sources, targets = graph.edges.sources, graph.edges.targets
     # A lattice is solved by substitution, and its masses may span more than doubles do.

@@ -20,14 +20,13 @@ from rnnwa.automata.mass.solver import (
     quick_enclosure,
 )
 from rnnwa.automata.model import Automaton
+from rnnwa.automata.table import sums_by_state
 from rnnwa.budget import Budget, OutOfTimeError
 from rnnwa.check import series
 from rnnwa.check.automata import error_factor
 from rnnwa.check.claims import InvalidCertificateError
 from rnnwa.check.paths import PathGraph, path_graph, rational_graph
 from rnnwa.errors import InputError, LimitError
-from rnnwa.indices import run_starts
-from rnnwa.numeric.arithmetic import Arithmetic, WeightArray
 from rnnwa.numeric.balls import Balls, DivergenceError, Rationals, nearest_weight
 from rnnwa.numeric.numbers import Objects, object_array
 from rnnwa.numeric.wide import Wide
@@ -129,22 +128,17 @@ def _with_enough_bits(
 
 
 def completion_enclosures(automaton: Automaton, masses: Objects) -> Objects:
-    """For each state of `automaton.sparse(...)`, from the `state_masses`."""
-    with (Rationals if automaton.rational else Balls)() as arithmetic:
-        enclosures: Objects = _after_epsilons(automaton, masses, arithmetic)
-    return enclosures
+    """For each state of `automaton.sparse(...)`, from the `state_masses`.
 
-
-def _after_epsilons(automaton: Automaton, masses: WeightArray, arithmetic: Arithmetic) -> WeightArray:
-    """A forward vector has followed its epsilon arcs already, so completions must not start with one."""
+    A forward vector has followed its epsilon arcs already, so its completions must not start with one.
+    """
     if not automaton.has_epsilons:
         return masses
-    lifted = automaton.lifted(arithmetic)
-    reading = np.flatnonzero(lifted.labels != EPSILON)
-    owners = np.concatenate([lifted.sources[reading], lifted.final_states])
-    terms = [lifted.weights[reading] * masses[lifted.targets[reading]], lifted.final_weights]
-    order = np.argsort(owners, kind="stable")
-    starts = run_starts(owners[order])
-    completions = arithmetic.zeros(lifted.size)
-    completions[owners[order][starts]] = arithmetic.sum_runs(arithmetic.concatenate(terms)[order], starts)
-    return completions
+    with (Rationals if automaton.rational else Balls)() as arithmetic:
+        lifted = automaton.lifted(arithmetic)
+        arcs = lifted.take(lifted.labels != EPSILON)
+        terms = np.append(arcs.weights * masses[arcs.targets], lifted.final_weights)
+        sums: Objects = sums_by_state(
+            arithmetic, np.append(arcs.sources, lifted.final_states), terms, lifted.size
+        )
+    return sums
