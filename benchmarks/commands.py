@@ -1,7 +1,9 @@
 """Every command, and the same job in Python, on seeded random inputs of one size and of ten times that size.
 
 The peer is the Python API in this process, so the difference is the cost of starting up and of printing.
-Growth is the Python API's time on the large input over its time on the small one.
+Growth is the Python API's time on the large input over its time on the small one. The network grows
+with the corpus, so scoring may take up to 100 times as long. `import transformers` needs a download, and is
+left to the suite `outside`.
 """
 
 import json
@@ -34,7 +36,9 @@ JOBS: dict[str, Callable[[], object]] = {
     "next sparse.yaml ab": lambda: load("sparse.yaml").next_symbols("ab"),
     "sample sparse.yaml -n 10000": lambda: load("sparse.yaml").sample(10_000),
     "sample lstm.yaml -n 10000": lambda: load("lstm.yaml").sample(10_000),
-    "sample lstm.yaml -n 100 --match .*ab": lambda: load("lstm.yaml").sample(100, match=".*ab"),
+    "sample lstm.yaml -n 100 --match .*ab --seed 0": lambda: load("lstm.yaml").sample(
+        100, match=".*ab", seed=0
+    ),
     "best-string sparse.yaml --top 100": lambda: load("sparse.yaml").best_strings(100),
     "best-string lstm.yaml --top 100": lambda: load("lstm.yaml").best_strings(100),
     "mass sparse.yaml --match a.*": lambda: load("sparse.yaml").mass(match="a.*"),
@@ -77,7 +81,7 @@ JOBS: dict[str, Callable[[], object]] = {
     "export pautomac sparse.yaml": lambda: load("sparse.yaml").export_pautomac("out"),
     "export pcfg grammar.yaml": lambda: load("grammar.yaml").export_pcfg("out"),
     "export torch lstm.yaml -o out": lambda: load("lstm.yaml").export_torch("out"),
-    "export dot tiny.yaml": lambda: load("tiny.yaml").export_dot("out"),
+    "export dot sparse.yaml": lambda: load("sparse.yaml").export_dot("out"),
 }
 """Each command line, with the same job in Python. They run in a folder that `write_inputs` has filled."""
 

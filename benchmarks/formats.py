@@ -1,4 +1,8 @@
-"""Each reader at a usual size and at ten times that, and the real models if they are at hand."""
+"""Each reader at a usual size and at ten times that, and the real models if they are at hand.
+
+Ten times the size takes more than ten times as long, in OpenFst too. The small file fits the cache and reuses
+the memory of its last run, where the large one waits for memory and for fresh pages.
+"""
 
 import random
 import tempfile
@@ -85,7 +89,7 @@ def run(data: Path | None) -> Iterator[Row]:
         write_formats(large, 10 * USUAL_ARCS)
         for file, (title, read) in readers.items():
             seconds = time_call(partial(read, usual / file))
-            longer = time_call(partial(read, large / file), repeats=1)
+            longer = time_call(partial(read, large / file), repeats=2)
             job, note = (
                 f"read {title}, {USUAL_ARCS:,} arcs",
                 f"ten times the size takes {longer / seconds:.0f}x",
@@ -94,9 +98,8 @@ def run(data: Path | None) -> Iterator[Row]:
                 peer = time_call(partial(yaml.load, (usual / file).read_text(), yaml.CSafeLoader))
                 yield Row(job, seconds, "PyYAML's C loader", peer, note)
             elif file == "att" and installed("pywrapfst"):
-                yield Row(
-                    job, seconds, "OpenFst", time_call(partial(_compile_with_openfst, usual / file)), note
-                )
+                peer, longer = (time_call(partial(_compile_with_openfst, at / file)) for at in (usual, large))
+                yield Row(job, seconds, "OpenFst", peer, f"{note}, and {longer / peer:.0f}x in OpenFst")
             else:
                 yield Row(job, seconds, note=note)
         if data is not None and installed("kenlm"):
