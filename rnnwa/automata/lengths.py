@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnwa.algorithms.consistency import consistency
+from rnnwa.algorithms.consistency import total_mass
 from rnnwa.algorithms.lengths import FEWEST, INFINITY, MAX_LENGTH, REST, Bounded, Lengths
 from rnnwa.alphabet import Alphabet
 from rnnwa.automata.model import Automaton
@@ -98,7 +98,7 @@ def _masses(automaton: Automaton) -> Iterator[Bounded]:
 def _expected(automaton: Automaton, low: Decimal, high: Decimal, budget: Budget) -> Bounded | None:
     if low <= 0 <= high:
         return None
-    weighted = consistency(_counting(automaton), budget)
+    weighted = total_mass(_counting(automaton), budget)
     if weighted.lower is None or weighted.upper is None:
         return Bounded(-INFINITY if automaton.signed else Decimal(0), INFINITY)
     corners = [(top, bottom) for top in (weighted.lower, weighted.upper) for bottom in (low, high)]

@@ -4,6 +4,7 @@ import math
 import random
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from oracles import all_strings, model_from
 
@@ -11,6 +12,8 @@ from rnnwa.algorithms.search.best import best_strings
 from rnnwa.algorithms.search.bounds import Scope
 from rnnwa.api.products import product_of
 from rnnwa.budget import Budget
+from rnnwa.numeric.formal import Formal, _adjugate
+from rnnwa.numeric.numbers import Numbers
 
 
 def ring(size, arcs, starts):
@@ -31,6 +34,18 @@ def test_ties_round_a_long_epsilon_cycle(last, first):
     best = best_strings(model_from(ring(7, arcs, range(7))), Scope(min_len=1), Budget(20), 3)
     assert texts_of(best) == [first, *sorted(set("abc") - {first})[:2]]
     assert float(best.results[0].weight) == pytest.approx(math.exp(-2) / (1 - math.exp(-1)) ** 2, rel=1e-12)
+
+
+@pytest.mark.parametrize("size", range(1, 8))
+def test_the_formal_adjugate_over_its_determinant_is_the_star(size):
+    rng = np.random.default_rng(size)
+    costs = np.where(rng.random((size, size)) < 0.6, rng.integers(2, 5, (size, size)), np.inf)
+    adjugate, determinant = _adjugate(Formal().weights(Numbers(costs.ravel()), "neglog").reshape(size, size))
+    *entries, divisor = (
+        math.fsum(share * math.exp(power) for power, share in form.terms) for form in (*adjugate, determinant)
+    )
+    star = np.linalg.inv(np.identity(size) - np.exp(-costs))
+    assert np.array(entries) / divisor == pytest.approx(star.ravel(), abs=1e-13)
 
 
 def test_every_long_string_ties_across_an_epsilon_cycle():

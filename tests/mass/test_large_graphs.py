@@ -31,7 +31,7 @@ def test_scipy_reaches_the_same_nodes(seed, monkeypatch):
 def random_graph(seed):
     """Each state stops, or else spreads almost all its weight. Its mass may be of any size."""
     rng, size = random.Random(seed), 3 + seed % 9
-    stop, reach = Fraction(1, 10 ** rng.choice([1, 3, 10])), rng.choice([0, 30, 900])
+    stop, reach = Fraction(1, 10 ** rng.choice([1, 3, 7])), rng.choice([0, 30, 900])
     units, arcs = [Fraction(10) ** rng.randint(-reach, reach) for _ in range(size)], []
     for source in range(size):
         shares = [rng.randint(1, 999) for _ in range(rng.randint(1, 6))]

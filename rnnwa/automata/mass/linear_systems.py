@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, bicgstab, lgmres, splu
 
 from rnnwa.budget import Budget
 from rnnwa.check.paths import PathGraph
 from rnnwa.indices import Indices, run_starts
+from rnnwa.numeric.graphs import Graph
 from rnnwa.numeric.numbers import Floats
 from rnnwa.spec.records import EPSILON
 
@@ -25,6 +26,7 @@ TOLERANCE = 1e-13
 """About the least relative residual that iteration reaches."""
 
 _DIRECT_SIZE, _ITERATIONS = 500, 80
+_HUB_EDGES = 100
 _SILENT_LEVELS, _SCALING_SWEEPS = 64, 30
 _CHEAP_WORK = 3e8
 _BEARABLE_WORK = 5e10
@@ -40,7 +42,8 @@ class WholeSolver:
     """
 
     def __init__(self, graph: PathGraph, weights: Floats, budget: Budget) -> None:
-        self._budget, (sources, labels, targets, _), shape = budget, graph.edges, (graph.size, graph.size)
+        self._graph, self._budget = graph, budget
+        (sources, labels, targets, _), shape = graph.edges, (graph.size, graph.size)
         self._matrix = sparse.csr_array((weights, (sources, targets)), shape)
         silent = sparse.csr_array(((labels == EPSILON) * 1.0, (sources, targets)), shape)
         levels, deeper = np.zeros(graph.size, np.int64), np.ones(graph.size, bool)
@@ -84,10 +87,11 @@ class WholeSolver:
     @cached_property
     def _elimination(self) -> tuple[Indices, Solve]:
         """The nodes between the first and the last, and a solver for them."""
-        # SciPy numbers each component after those that it leads to, which is the order that a sweep needs.
-        inner = (
-            np.argsort(connected_components(self._matrix, connection="strong")[1][1:-1], kind="stable") + 1
-        )
+        # A large graph's components are numbered after those that they lead to, which suits a sweep.
+        components = Graph(
+            self._graph.size, self._graph.edges.sources, self._graph.edges.targets
+        ).components()
+        inner = np.argsort(components[1:-1], kind="stable") + 1
         matrix = sparse.eye_array(len(inner)) - self._matrix[inner][:, inner]
         return inner, _reduced(sparse.csr_array(matrix), self._budget)
 
@@ -140,7 +144,7 @@ class _SparseSolver:
     def __init__(self, matrix: Any, budget: Budget) -> None:
         self._matrix, self._spend = matrix, _spending(matrix, budget)
         self._work = _band_work(matrix)
-        self._factors = splu(matrix.tocsc()) if self._work <= _CHEAP_WORK else None
+        self._factors = _factorised(matrix) if self._work <= _CHEAP_WORK else None
         self._easy = True
 
     def solve(self, inflow: Floats) -> Floats:
@@ -155,9 +159,9 @@ class _SparseSolver:
             values, failed = lgmres(self._matrix, inflow, M=self._sweep, **options)
             if only_way or not failed:
                 return values
-        self._factors = self._factors or splu(self._matrix.tocsc())
-        values = self._factors.solve(inflow)
-        return values
+        self._factors = self._factors or _factorised(self._matrix)
+        solution: Floats = self._factors.solve(inflow)
+        return solution
 
     @cached_property
     def _sweep(self) -> Any:
@@ -165,6 +169,14 @@ class _SparseSolver:
         lower = sparse.tril(self._matrix, format="csc")
         factors = splu(lower, "NATURAL", diag_pivot_thresh=0, relax=1, panel_size=1)
         return LinearOperator(lower.shape, factors.solve, dtype=float)
+
+
+def _factorised(matrix: Any) -> Any:
+    """LU factors. Minimum degree gives a grid the least fill, but is slow to find if a node is a hub."""
+    matrix = matrix.tocsc()
+    if max(np.diff(matrix.indptr).max(), np.bincount(matrix.indices).max()) > _HUB_EDGES:
+        return splu(matrix)
+    return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0.01, options={"SymmetricMode": True})
 
 
 def _iterated(
