@@ -110,7 +110,8 @@ class Table:
             return np.zeros((len(lines), 0))
         plain = [text for line in lines if '"' not in (text := self.lines[line - 1])]
         if self.decimal == "." and self.separator != " " and len(plain) == len(lines):
-            for dtype in (np.int64, np.float64):
+            # NumPy's reader of integers takes some characters outside ASCII for digits.
+            for dtype in (np.int64, np.float64) if all(map(str.isascii, plain)) else (np.float64,):
                 # Before version 2.3, NumPy only warns that it has cut 1.5 to an integer.
                 with suppress(ValueError, Warning), warnings.catch_warnings(action="error"):
                     matrix = np.loadtxt(plain, dtype, None, self.separator, usecols=columns, ndmin=2)

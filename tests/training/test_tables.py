@@ -177,3 +177,11 @@ def test_a_late_cell_of_another_form_keeps_its_value(separator, last, tmp_path):
     (tmp_path / "t.txt").write_text("".join(separator.join(row) + "\n" for row in rows))
     numbers = read_table(tmp_path / "t.txt").read([2, 1], []).numbers
     assert numbers.tolist() == [[3, 2]] * 60 + [[6, float(last.strip('"'))]]
+
+
+def test_a_letter_in_a_column_of_integers_is_never_read_as_a_digit(tmp_path):
+    path = tmp_path / "prices.csv"
+    for letter in "Ǿǿよ円個元♬⤺⼭":
+        path.write_text(f"price,count\n1,2\n3,4\n5{letter},6\n", encoding="utf-8")
+        with pytest.raises(InputError, match=f":4: column 'price' holds '5{letter}', which is not a number"):
+            read_table(path).read([0, 1], [])
