@@ -6,7 +6,8 @@ activations. So two threads, each with half of the BLAS threads, take the parts 
 
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -15,8 +16,10 @@ import numpy as np
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
+_SHARED_BY_BLAS, _LARGE_MATRIX, _LONG_PRODUCT = 1 << 13, 1 << 20, 1 << 27
+
 _sharing = threading.Lock()
-"""This is held while work is shared, since the limit on BLAS threads is one for the whole process."""
+"""This is held while the threads of BLAS are limited, since there is one limit for the whole process."""
 
 
 @cache
@@ -36,6 +39,28 @@ def keep_freed_memory() -> None:
     Once a large block has been freed, its allocator holds on to twice that much spare memory.
     """
     np.empty(30 << 20, np.uint8)
+
+
+def for_products(rows: int, entries: int) -> AbstractContextManager[Any]:
+    """A context for the products of some rows with matrices of that many entries. Short ones get one thread.
+
+    The threads of BLAS gain nothing on a short product, and on a busy machine they wait for each other
+    through a whole time slice, which makes it tens of times slower.
+    """
+    short = _SHARED_BY_BLAS <= entries < _LARGE_MATRIX and rows * entries < _LONG_PRODUCT
+    return _one_blas_thread() if short else nullcontext()
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    if not _sharing.acquire(blocking=False):  # whoever holds the lock has set the limit
+        yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _sharing.release()
 
 
 def map_on_threads(

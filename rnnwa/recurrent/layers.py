@@ -14,7 +14,7 @@ from rnnwa.numeric.cells import Memory, cell_function
 from rnnwa.numeric.doubles import Singles
 from rnnwa.numeric.intervals import CoarseIntervals, Interval, Intervals
 from rnnwa.numeric.numbers import Numbers
-from rnnwa.numeric.threads import map_on_threads
+from rnnwa.numeric.threads import for_products, map_on_threads
 from rnnwa.spec.records import Layer, NetworkSpec
 
 _LARGE_TABLE = 1 << 18
@@ -121,6 +121,8 @@ class Recurrence:
     def __init__(self, spec: NetworkSpec, arithmetic: Arithmetic) -> None:
         self.arithmetic = arithmetic
         self.end = len(spec.alphabet)
+        self.entries = max(layer.weights.size for layer in spec.layers)
+        """The size of the largest recurrent matrix."""
         fused = type(arithmetic) in (Intervals, CoarseIntervals)
         self.layers = [
             (IntervalLstm if fused and layer.cell == "lstm" else LiftedLayer)(
@@ -147,8 +149,10 @@ class Recurrence:
 
     def in_pieces(self, step: Callable[[slice], tuple[Memory, ...]], size: int) -> tuple[Memory, ...]:
         """In the arithmetics of a search, a large batch goes in pieces that fit the cache, on two threads."""
-        parts = map_on_threads(step, self.pieces(size))
-        return parts[0] if len(parts) == 1 else self.joined(parts)
+        if size > self._piece:
+            return self.joined(map_on_threads(step, self.pieces(size)))
+        with for_products(size, self.entries):
+            return step(slice(size))
 
     def pieces(self, size: int) -> list[slice]:
         """A batch in one piece, or in an even number of them."""
@@ -185,11 +189,12 @@ class Recurrence:
         """
         outputs, advanced = [self.embed(symbols)], []
         for layer, memory in zip(self.layers, memories, strict=True):
-            inputs, states = layer.input_projection(outputs[-1]), []
-            for time in range(len(symbols)):
-                recurrent = layer.recurrent_projection(memory[0])
-                memory = layer.cell(self.arithmetic, inputs[time : time + 1], recurrent, memory)
-                states.append(memory[0])
+            with for_products(len(symbols), self.entries):
+                inputs, states = layer.input_projection(outputs[-1]), []
+                for time in range(len(symbols)):
+                    recurrent = layer.recurrent_projection(memory[0])
+                    memory = layer.cell(self.arithmetic, inputs[time : time + 1], recurrent, memory)
+                    states.append(memory[0])
             outputs.append(self._emit(self.arithmetic.stack(states)))
             advanced.append(memory)
         return tuple(advanced), outputs[1:]

@@ -24,7 +24,7 @@ from rnnwa.numeric.cells import Memory
 from rnnwa.numeric.intervals import Intervals
 from rnnwa.numeric.long_intervals import LongInterval, LongIntervals
 from rnnwa.numeric.numbers import Numbers
-from rnnwa.numeric.threads import map_on_threads
+from rnnwa.numeric.threads import for_products, map_on_threads
 from rnnwa.recurrent.layers import Recurrence
 from rnnwa.recurrent.model import Network, NetworkState, NetworkStepper
 
@@ -126,7 +126,11 @@ class PlannedStepper(NetworkStepper):
         for rung in falling:
             if len(own := np.flatnonzero(rungs == rung)) or not len(rows):
                 jobs += [(rung, own[piece]) for piece in self._rungs[rung].pieces(len(own))]
-        done = map_on_threads(step, jobs) if len(rows) >= _LEAST_SHARED else list(map(step, jobs))
+        if len(rows) >= _LEAST_SHARED and len(jobs) > 1:
+            done = map_on_threads(step, jobs)
+        else:
+            with for_products(len(rows), self.entries):
+                done = list(map(step, jobs))
         parts: list[_Part] = []
         for rung in falling:
             pieces = [piece for job, piece in zip(jobs, done, strict=True) if job[0] == rung]
