@@ -166,7 +166,8 @@ class _Summation:
         except LimitError as error:
             reason = f"The bounds stopped tightening, as {error.message}."
         if self._needs_estimate(DIGITS):
-            self._estimate(self.budget, reason)
+            # The passes go by the clock, so on a quick machine they use up all the work that was planned.
+            self._estimate(self.budget.lasting(self.budget.remaining), reason)
         return self._result(reason)
 
     def _tighten(self, for_bounds: Budget) -> str:

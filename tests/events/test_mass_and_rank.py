@@ -111,6 +111,14 @@ def test_an_endless_pattern_gets_bounds_and_an_estimate_that_is_unbiased():
     assert abs(sum(scores)) < 3.5 * 4 and 0.3 < sum(score**2 for score in scores) / 16 < 2.5
 
 
+def test_a_machine_that_outruns_the_planned_work_still_gets_an_estimate():
+    model, value, budget = coin(0.3, 0.5, 0.2), 1 - 0.2 * 1.3 / (1 - 0.5 - 0.15), rnnwa.Budget(1000)
+    model.core.step_work = 10**6
+    budget.count(2 * budget.planned)
+    result = model.mass(match=".*aa.*", gap=0.1, samples=200, timeout=budget)
+    assert abs(float(result.estimate) - value) < 4 * float(result.standard_error)
+
+
 def test_a_prefix_counts_in_full_only_if_the_model_cannot_leak():
     assert holds(coin(0.3, 0.5, 0.2).mass(match="ab.*"), 0.15)
     leaky = rnnwa.loads(rnnwa.example("never-halts"))
