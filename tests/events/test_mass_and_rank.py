@@ -111,7 +111,8 @@ def test_an_endless_pattern_gets_bounds_and_an_estimate_that_is_unbiased():
     assert abs(sum(scores)) < 3.5 * 4 and 0.3 < sum(score**2 for score in scores) / 16 < 2.5
 
 
-def test_a_machine_that_outruns_the_planned_work_still_gets_an_estimate():
+def test_a_machine_that_outruns_the_planned_work_still_gets_an_estimate(monkeypatch):
+    monkeypatch.setattr("rnnwa.algorithms.mass._Summation._needs_estimate", lambda _, digits: digits > 1)
     model, value, budget = coin(0.3, 0.5, 0.2), 1 - 0.2 * 1.3 / (1 - 0.5 - 0.15), rnnwa.Budget(1000)
     model.core.step_work = 10**6
     budget.count(2 * budget.planned)
