@@ -96,8 +96,9 @@ class PlannedStepper(NetworkStepper):
         places, rungs = self._look_up(state, rows, symbols)
         parts = self._advance_parts(state.parts, rows, symbols, rungs)
         weight = state.weight[rows] * self.arithmetic.probabilities(state.log_next[rows, symbols])
-        after = self._state(parts[0].memories, weight)
-        return _PlannedState(after.memories, after.log_next, weight, state.length + 1, places, parts)
+        memories = parts[0].memories
+        with for_products(1, self.entries):  # the output layer's product is short, whatever the batch
+            return _PlannedState(memories, self._log_next(memories), weight, state.length + 1, places, parts)
 
     def run(self, state: NetworkState, symbols: Indices) -> NetworkState:
         return Stepper.run(self, state, symbols)

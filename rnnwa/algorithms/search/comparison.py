@@ -47,8 +47,8 @@ class ExactComparison:
     def __init__(self, model: LanguageModel, budget: Budget, most_bits: int = _MOST_BITS) -> None:
         self._model, self._budget, self._most_bits = model, budget, most_bits
         rungs = list(interval_rungs(model.amplifies_error))
-        self._limbs = rungs[: 2 * starts_coarsely(model)] + rungs[2::2]
-        """Every second rung: each costs a whole pass, and the search has tried the lowest unless coarse."""
+        self._limbs = rungs[0 if starts_coarsely(model) else 2 : -1]
+        """Each costs a whole pass, so the rungs that the search has tried are left out, as is the slowest."""
         self._steppers: dict[Hashable, Stepper[Any]] = {}
 
     def within(self, budget: Budget) -> Self:
@@ -57,13 +57,18 @@ class ExactComparison:
         other._budget = budget
         return other
 
-    def narrow(self, keys: list[Key]) -> LogBounds:
-        """Tight bounds on each weight, which also show whether it is exactly 0."""
+    def narrow(self, keys: list[Key], contested: bool = False) -> LogBounds:
+        """Tight bounds on each weight, which also show whether it is exactly 0.
+
+        Those that are `contested` are made tighter, so that the strings near them need no second pass.
+        """
+        width = self.widths[-1] if contested else _NARROW
         bounds, rows = LogBounds.zeros(len(keys)), np.arange(len(keys))
         for arithmetic in self._limbs:
             if len(rows):
                 bounds[rows] = found = self._weigh([keys[row] for row in rows], arithmetic, arithmetic)
-                rows = rows[~(found.upper - found.lower < _NARROW)]
+                rows = rows[~(found.upper - found.lower < width)]
+        rows = rows[~(bounds.upper[rows] - bounds.lower[rows] < _NARROW)]
         for balls in self._balls() if len(rows) else ():
             from rnnwa.numeric.balls import is_tight
 
@@ -177,7 +182,7 @@ class FloatComparison(ExactComparison):
 
     widths = (1e-12,)
 
-    def narrow(self, keys: list[Key]) -> LogBounds:
+    def narrow(self, keys: list[Key], contested: bool = False) -> LogBounds:
         return Doubles().log_bounds(weigh(self._model, strings_of(keys), self._budget).wide)
 
     def order(self, contests: list[list[Key]]) -> tuple[list[list[int]], bool]:

@@ -249,7 +249,8 @@ class Incumbents(Shortlist):
         order, edges = self._groups()
         for width in self._comparison.widths:
             contested = order[(np.diff(edges) > 1).repeat(np.diff(edges))]
-            if self._narrow(contested[(self._table.upper - self._table.lower)[contested] > width]):
+            wide = (self._table.upper - self._table.lower)[contested] > width
+            if self._narrow(contested[wide], contested=True):
                 order, edges = self._groups()
         contests = [slice(edges[group], edges[group + 1]) for group in np.flatnonzero(np.diff(edges) > 1)]
         keys = self._table.keys[order]
@@ -311,12 +312,13 @@ class Incumbents(Shortlist):
             kept[~kept] = [answers.get(key, False) for key in keys]
         self._keep(np.flatnonzero(kept))
 
-    def _narrow(self, rows: Indices) -> bool:
+    def _narrow(self, rows: Indices, contested: bool = False) -> bool:
         """Narrow those of some rows that have not been, and say whether there were any."""
         table = self._table
         if not len(rows := rows[~table.narrowed[rows]]):
             return False
-        bounds, kept = self._comparison.narrow(table.keys[rows].tolist()), np.ones(len(self), bool)
+        bounds = self._comparison.narrow(table.keys[rows].tolist(), contested)
+        kept = np.ones(len(self), bool)
         table.lower[rows], table.upper[rows], table.narrowed[rows] = bounds.lower, bounds.upper, True
         kept[rows] = bounds.may_be_nonzero
         self.cancelled |= not kept.all()
