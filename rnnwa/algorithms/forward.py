@@ -99,7 +99,7 @@ def _finish(
 def forward_on_threads(
     stepper: Stepper[Any], strings: Strings, budget: Budget, work: float = 0
 ) -> WeightArray:
-    """`forward` in floating point, with half of the strings on each of two threads if that pays."""
+    """`forward` on arrays of floats, with half of the strings on each of two threads if that pays."""
     if len(strings) < _MANY or len(strings.symbols) < stepper.threads_from or blas_threads() < 2:
         return forward(stepper, strings, budget, work=work)
     shared, weights = budget.allowing(np.inf), stepper.arithmetic.zeros(len(strings))

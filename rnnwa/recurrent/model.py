@@ -221,7 +221,7 @@ class NetworkStepper(Recurrence, Stepper[NetworkState]):
 
         def step(piece: slice) -> tuple[Memory, ...]:
             memories = self.advance_piece(state.memories, rows[piece], symbols[piece])
-            return *memories, (self._log_next(memories),)
+            return *memories, (self._log_next(memories[-1][0]),)
 
         *memories, (log_next,) = self.in_pieces(step, len(rows))
         return NetworkState(tuple(memories), log_next, weight)
@@ -279,19 +279,17 @@ class NetworkStepper(Recurrence, Stepper[NetworkState]):
     def run_piece(self, state: NetworkState, symbols: Indices) -> tuple[NetworkState, list[Array]]:
         """The state after a few symbols, and each layer's outputs along the way."""
         memories, outputs = self.unroll(state.memories, symbols)
-        log_next = self.arithmetic.stack(
-            [state.log_next, self.arithmetic.log_softmax(self.logits(outputs[-1]))]
-        )
+        log_next = self.arithmetic.stack([state.log_next, self._log_next(outputs[-1])])
         total = log_next[np.arange(len(symbols)), symbols].sum(axis=0, keepdims=True)
         return NetworkState(
             memories, log_next[-1:], state.weight * self.arithmetic.probabilities(total)
         ), outputs
 
     def _state(self, memories: tuple[Memory, ...], weight: WeightArray) -> NetworkState:
-        return NetworkState(memories, self._log_next(memories), weight)
+        return NetworkState(memories, self._log_next(memories[-1][0]), weight)
 
-    def _log_next(self, memories: tuple[Memory, ...]) -> Array:
-        return self.arithmetic.log_softmax(self.logits(memories[-1][0]))
+    def _log_next(self, outputs: Array) -> Array:
+        return self.arithmetic.log_softmax(self.logits(outputs))
 
 
 def _hashable(value: Array) -> Hashable:

@@ -7,10 +7,7 @@ truth: a string that was not expected has true bounds too, which may be wide.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +16,9 @@ from rnnwa.algorithms.search.bounds import Estimate
 from rnnwa.alphabet import Strings
 from rnnwa.indices import Indices
 from rnnwa.model import FIRST_ROW, Stepper
-from rnnwa.numeric.arithmetic import Array
 from rnnwa.numeric.cells import Memory
 from rnnwa.numeric.intervals import Intervals
-from rnnwa.numeric.long_intervals import LongInterval, LongIntervals
+from rnnwa.numeric.long_intervals import LongIntervals
 from rnnwa.numeric.numbers import Numbers
 from rnnwa.numeric.threads import for_products, map_on_threads
 from rnnwa.recurrent.layers import Recurrence
@@ -46,14 +42,23 @@ class _Level(NamedTuple):
 
 
 class _Part(NamedTuple):
-    """The rows of a batch that are on some rung or above it, in order, and their memories on that rung."""
+    """The rows of a batch that are on some rung or above it, and their memories on that rung."""
 
     rows: Indices
+    """In the order of the memories."""
     memories: tuple[Memory, ...]
+
+    def places(self, rows: Indices) -> Indices:
+        """Where the memories of some of its rows are."""
+        places = np.empty(self.rows.max(initial=0) + 1, np.int64)
+        places[self.rows] = np.arange(len(self.rows))
+        return places[rows]
 
 
 @dataclass(frozen=True)
 class _PlannedState(NetworkState):
+    """Its `memories` are those of its first part, and so are in that part's order."""
+
     length: int
     places: Indices
     """Each row's place in its level, or -1."""
@@ -96,9 +101,13 @@ class PlannedStepper(NetworkStepper):
         places, rungs = self._look_up(state, rows, symbols)
         parts = self._advance_parts(state.parts, rows, symbols, rungs)
         weight = state.weight[rows] * self.arithmetic.probabilities(state.log_next[rows, symbols])
-        memories = parts[0].memories
-        with for_products(1, self.entries):  # the output layer's product is short, whatever the batch
-            return _PlannedState(memories, self._log_next(memories), weight, state.length + 1, places, parts)
+        memories, order = parts[0].memories, parts[0].places(np.arange(len(rows)))
+
+        def predict(piece: slice) -> tuple[Memory, ...]:
+            return ((self._log_next(memories[-1][0][order[piece]]),),)
+
+        ((log_next,),) = self.in_pieces(predict, len(rows))
+        return _PlannedState(memories, log_next, weight, state.length + 1, places, parts)
 
     def run(self, state: NetworkState, symbols: Indices) -> NetworkState:
         return Stepper.run(self, state, symbols)
@@ -120,7 +129,7 @@ class PlannedStepper(NetworkStepper):
 
         def step(job: tuple[int, Indices]) -> _Part:
             rung, own = job
-            parents = old[rung].rows.searchsorted(rows[own])
+            parents = old[rung].places(rows[own])
             return _Part(own, self._rungs[rung].advance_piece(old[rung].memories, parents, symbols[own]))
 
         falling, jobs = range(rungs.max(initial=0), -1, -1), []
@@ -136,16 +145,12 @@ class PlannedStepper(NetworkStepper):
         for rung in falling:
             pieces = [piece for job, piece in zip(jobs, done, strict=True) if job[0] == rung]
             if parts:
-                shorter = partial(LongInterval.shortened, count=list(_GAINS)[rung])
-                pieces.append(_Part(parts[0].rows, _mapped(shorter, parts[0].memories)))
+                count = list(_GAINS)[rung]
+                shorter = tuple(tuple(part.shortened(count) for part in layer) for layer in parts[0].memories)
+                pieces.append(_Part(parts[0].rows, shorter))
             held = np.concatenate([piece.rows for piece in pieces])
-            joined, order = self._rungs[rung].joined([piece.memories for piece in pieces]), np.argsort(held)
-            parts.insert(0, _Part(held[order], _mapped(itemgetter(order), joined)))
+            parts.insert(0, _Part(held, self._rungs[rung].joined([piece.memories for piece in pieces])))
         return parts
-
-
-def _mapped(change: Callable[[Array], Array], memories: tuple[Memory, ...]) -> tuple[Memory, ...]:
-    return tuple(tuple(map(change, memory)) for memory in memories)
 
 
 def _reaches(network: Network, strings: Strings) -> list[float]:

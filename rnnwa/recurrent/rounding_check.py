@@ -215,6 +215,10 @@ class _QuickCheckStepper(Stepper[_QuickCheckState]):
 class _FullCheckStepper(NetworkStepper):
     """Its results have an axis of runs, which `checked` and `estimates` of its arithmetic compare."""
 
+    def __init__(self, spec: NetworkSpec, arithmetic: PerturbedRuns) -> None:
+        super().__init__(spec, arithmetic)
+        self.threads_from /= 4  # each step makes four runs
+
     def _emit(self, outputs: Array) -> Array:
         own = outputs[..., :1]
         outputs[np.abs(outputs - own) > _DEVIATION * (1 + np.abs(own))] = np.nan

@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from rnnwa.algorithms.forward import forward
+from rnnwa.algorithms.forward import forward, forward_on_threads
 from rnnwa.algorithms.score import weigh
 from rnnwa.algorithms.search.bounds import starts_coarsely
 from rnnwa.algorithms.search.incumbents import Key, strings_of
@@ -150,12 +150,12 @@ class ExactComparison:
         """A model that has no smaller form for these strings is lifted once for each `name`."""
         strings = strings_of(keys)
         model = self._model.restricted(strings, self._budget)
-        work = model.step_work * (_LIMBS_COST if arithmetic in self._limbs else _BALLS_COST)
+        run, cost = (forward_on_threads, _LIMBS_COST) if arithmetic in self._limbs else (forward, _BALLS_COST)
         with arithmetic:
             if model is self._model and name not in self._steppers:
                 self._steppers[name] = model.stepper(arithmetic)
             stepper = self._steppers[name] if model is self._model else model.stepper(arithmetic)
-            return forward(stepper, strings, self._budget, work=work)
+            return run(stepper, strings, self._budget, work=model.step_work * cost)
 
     def _split(self, groups: list[list[Key]], spans: dict[Key, Span]) -> list[list[Key]]:
         """The groups that have spans, each cut into parts whose weights are all above the next part's."""
