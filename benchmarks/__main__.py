@@ -29,7 +29,7 @@ def line(row: Row) -> str:
     peer = ["", ""]
     if row.peer_seconds is not None:
         over = "> " if row.peer_unfinished else ""
-        peer = [f"{over}{row.peer_seconds:.3g}", f"{over}{row.peer_seconds / row.seconds:,.1f}"]
+        peer = [f"{over}{row.peer_seconds:.3g}", f"{over}{row.peer_seconds / row.seconds:,.2f}"]
     return "| " + " | ".join([row.job, f"{row.seconds:.3g}", row.peer, *peer, row.note]) + " |"
 
 

@@ -17,18 +17,16 @@ def run(data: Path | None) -> Iterator[Row]:
     words, names = data / "word-lstm", data / "drug-names"
     prompts = [f"--file={words / 'prompts.txt'}", "--min-new=2"]
     yield from beside_pytorch("100 prompts on the word LSTM", words, prompts, ["prompts", words])
-    for top, proved in ((100_000, True), (1_000_000, False)):
+    for top in (100_000, 1_000_000):
         job = f"Top {top:,} of the drug-name LSTM"
-        yield from beside_pytorch(job, names, [f"--top={top}"], ["top", names, str(top)], proved)
+        yield from beside_pytorch(job, names, [f"--top={top}"], ["top", names, str(top)])
 
 
-def beside_pytorch(
-    job: str, folder: Path, options: list[str], arguments: list[str | Path], proved: bool = True
-) -> Iterator[Row]:
+def beside_pytorch(job: str, folder: Path, options: list[str], arguments: list[str | Path]) -> Iterator[Row]:
     peer_seconds = time_command([*PEER, *arguments]) if installed("torch") else None
     with tempfile.TemporaryDirectory() as name:
         spec = Path(name) / "model.yaml"
         rnnwa.import_torch(folder / "lstm.safetensors", vocab=folder / "vocab.txt", end="<eos>").save(spec)
         ours = [*RNNWA, "best-string", spec, *options, "--check", "--timeout=600"]
-        for extra, note in [([], "proved")] * proved + [(["--float32"], "exhaustive, with --float32")]:
+        for extra, note in [([], "proved"), (["--float32"], "exhaustive, with --float32")]:
             yield Row(job, time_command([*ours, *extra]), "batched PyTorch", peer_seconds, note)

@@ -94,7 +94,7 @@ def run(data: Path | None) -> Iterator[Row]:
         if data:
             yield _five_gram(folder, data / "earnest")
         yield from _word_model(folder, rng, 8580, 200, 100_000, data and data / "word-lstm")
-        yield from _word_model(folder, rng, 33_000, 650, 10_000, None)
+        yield from _word_model(folder, rng, 33_000, 650, 100_000, None)
         yield from _long(folder, rng)
 
 
