@@ -16,7 +16,10 @@ import numpy as np
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
-_SHARED_BY_BLAS, _LARGE_MATRIX, _LONG_PRODUCT = 1 << 13, 1 << 20, 1 << 27
+_SHARED_BY_BLAS = 1 << 13
+"""BLAS keeps the products of a matrix with fewer entries on one thread anyway."""
+_LARGE_MATRIX, _LONG_PRODUCT = 1 << 20, 1 << 27
+"""From this many entries, or this many multiplications, the threads of BLAS pay."""
 
 _sharing = threading.Lock()
 """This is held while the threads of BLAS are limited, since there is one limit for the whole process."""
