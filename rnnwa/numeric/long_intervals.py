@@ -22,7 +22,7 @@ import numpy as np
 from rnnwa.numeric.arithmetic import Matrix
 from rnnwa.numeric.intervals import SUM_UP, UP, Interval, Intervals, smooth_radius
 from rnnwa.numeric.numbers import Floats, Numbers
-from rnnwa.numeric.rounding import UNIT
+from rnnwa.numeric.rounding import UNIT, decimal_context
 
 Limbs = list[Floats]
 
@@ -164,14 +164,14 @@ def _exp_of_minus(values: Limbs) -> Limbs:
 
 @cache
 def _exp_tables(count: int) -> tuple[Limbs, Limbs]:
-    """e^-x for the multiples of 2^-7 up to 256, and for those of 2^-21 up to 2^-7."""
-    from flint import arb, ctx
+    """e^-x for the multiples of 2^-7 up to 256, and for those of 2^-21 up to 2^-7.
 
-    from rnnwa.numeric.balls import as_fraction
+    Two threads may be here at once, so this must not use FLINT, whose precision is one for the whole process.
+    """
+    context = decimal_context(BITS * count // 3 + 30)
 
     def powers(size: int, bits: int) -> Limbs:
-        with ctx.workprec(BITS * count + 100):
-            values = [as_fraction(arb(-number * 2.0**-bits).exp().mid()) for number in range(size)]
+        values = [Fraction(context.exp(context.divide(-number, 2**bits))) for number in range(size)]
         return from_numbers(Numbers.of(values), count)
 
     def table(size: int, bits: int) -> Limbs:

@@ -91,7 +91,7 @@ class PlannedStepper(NetworkStepper):
             np.maximum.at(self._levels[-1].rungs, places, needs)
 
     def start(self) -> NetworkState:
-        # This also builds each rung's tables, which two threads must not do at once.
+        # This also builds each rung's tables, so that two threads do not both build them.
         parts = [_Part(FIRST_ROW, rung.first_memories()) for rung in self._rungs]
         state = self._state(parts[0].memories, self.arithmetic.weights(Numbers(np.ones(1))))
         return _PlannedState(state.memories, state.log_next, state.weight, 0, FIRST_ROW, parts)

@@ -1,6 +1,8 @@
 """Intervals hold the true value."""
 
 import random
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import numpy as np
@@ -29,6 +31,21 @@ def test_the_logistic_function_keeps_well_within_its_stated_error(count):
         for place in range(len(points)):
             x, y = (sum(arb(limb[place]) for limb in number) for number in (inputs, outputs))
             assert abs(1 / (1 + (-x).exp()) - y) < limbs.LOGISTIC_UNITS / 4 * limbs.unit(count)
+
+
+@pytest.mark.parametrize("count", [2, 5])
+def test_tables_that_two_threads_build_at_once_keep_their_precision(count, request):
+    interval = sys.getswitchinterval()
+    request.addfinalizer(lambda: sys.setswitchinterval(interval))
+    sys.setswitchinterval(1e-5)
+    with ThreadPoolExecutor(2) as pool:
+        tables = list(pool.map(limbs._exp_tables.__wrapped__, [count] * 12))
+    with Balls(600):
+        for coarse, fine in tables:
+            for table, bits in (coarse, 7), (fine, limbs.BITS):
+                for place in range(1, 2**14, 509):
+                    value = sum(arb(limb[place]) for limb in table)
+                    assert abs(arb(-place * 2.0**-bits).exp() - value) < 16 * limbs.unit(count)
 
 
 @pytest.mark.parametrize("cell", CELLS)
