@@ -77,6 +77,7 @@ def supervise(work: Callable[[Budget], Result], budget: Budget, fallback: Result
     with ExitStack() as stack:
         if (worker := Worker.forked(job, budget, math.inf, stack)) is None:
             return work(budget)
+        budget.consulted = True  # from here on, Ctrl-C has the fallback to stop with
         worker.submit(None)
         while worker.outcome is None:
             worker.attend(bool(select.select([worker], [], [], POLL_SECONDS)[0]))

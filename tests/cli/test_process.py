@@ -23,12 +23,14 @@ def shell(line, folder):
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_stops_work_inside_a_library_call(name):
     program = f"""
-import ctypes, rnnwa.algorithms.equivalence, rnnwa.supervision
+import ctypes, time, rnnwa.algorithms.equivalence, rnnwa.supervision
 def stuck(*_):
     print("begun", flush=True)
     while True:
         ctypes.PyDLL(None).pause()
 rnnwa.algorithms.equivalence.equivalence, rnnwa.supervision.GRACE_SECONDS = stuck, 0
+submit = rnnwa.supervision.Worker.submit  # the signal comes before a slow parent has looked at its budget
+rnnwa.supervision.Worker.submit = lambda *given: (submit(*given), time.sleep(0.2))
 {MAIN}"""
     line = [sys.executable, "-c", program, "equiv", "loop.yaml", "loop.yaml", "--json", "--check"]
     with subprocess.Popen(line, cwd=SPECS, stdout=subprocess.PIPE) as process:
