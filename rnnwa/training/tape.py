@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rnnwa.indices import Indices
+from rnnwa.numeric.blas import LARGE_MATRIX, padded
 
 Reals = NDArray[np.floating[Any]]
 
@@ -23,7 +24,6 @@ Reals = NDArray[np.floating[Any]]
 _HALF = np.array(0.5, np.float32)
 ONE = np.array(1, np.float32)
 
-_LARGE_MATRIX = 2**15
 _FEW_ROWS = 128
 """Sums into this many rows are made sooner by a product with a 0-1 matrix than one by one."""
 _IDENTITY = np.identity(_FEW_ROWS, np.float32)
@@ -216,16 +216,14 @@ class Tape:
 def product(rows: Reals, matrix: Reals) -> Reals:
     """`rows @ matrix`, in the form that BLAS computes soonest for the few rows of a time step.
 
-    BLAS first repacks the matrix, which takes longer than multiplying it by three rows one at a time. It
-    then takes the rows in fours, and a remainder costs more than four.
+    BLAS first repacks the matrix, which takes longer than multiplying it by three rows one at a time.
     """
     count = len(rows)
-    if matrix.size < _LARGE_MATRIX:
+    if matrix.size < LARGE_MATRIX:
         return rows @ matrix
     if count < 4:
         return (rows[:, None] @ matrix)[:, 0]
-    if count % 4:
-        rows = np.concatenate([rows, rows[: -count % 4]])
+    rows = padded(rows)
     return (rows @ matrix if matrix.flags.c_contiguous else (matrix.T @ rows.T).T)[:count]
 
 
