@@ -49,7 +49,7 @@ class Samples:
     """False where a run was cut off, so that its string is only a prefix."""
 
     def symbols(self, alphabet: Alphabet) -> list[list[str]]:
-        names = np.array(alphabet.symbols, object)[self.strings.symbols].tolist()
+        names = alphabet.names[self.strings.symbols].tolist()
         return [names[first:end] for first, end in pairwise(self.strings.offsets.tolist())]
 
     def texts(self, alphabet: Alphabet) -> list[str]:

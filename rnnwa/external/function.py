@@ -22,14 +22,13 @@ _BATCH_ENTRIES = 1 << 22
 class FunctionPredictor(Predictor):
     def __init__(self, function: Function, alphabet: Alphabet) -> None:
         self._function, self.alphabet = function, alphabet
-        self._names = np.array(alphabet.symbols, object)
         self.batch = max(1, min(self.batch, _BATCH_ENTRIES // (len(alphabet) + 1)))
 
     def predict(self, prefixes: Indices) -> Output:
-        return self._call(list(map(tuple, self._names[prefixes].tolist())), prefixes)
+        return self._call(list(map(tuple, self.alphabet.names[prefixes].tolist())), prefixes)
 
     def read(self, string: Indices, known: int) -> tuple[float, Output]:
-        names, total = tuple(self._names[string]), 0.0
+        names, total = tuple(self.alphabet.names[string]), 0.0
         size = max(1, min(self.batch, _BATCH_ENTRIES // len(string)))
         for first in range(known, len(string), size):
             lengths = range(first, min(first + size, len(string)))
