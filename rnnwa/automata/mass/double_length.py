@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb
 
+from rnnwa.automata.mass.block_methods import UnsolvedError
 from rnnwa.automata.mass.linear_systems import TOLERANCE, WholeSolver
-from rnnwa.automata.mass.solver import UnsolvedError, log_times
+from rnnwa.automata.mass.solver import log_times
 from rnnwa.budget import Budget
 from rnnwa.check.paths import PathGraph
 from rnnwa.numeric.arithmetic import each

@@ -15,14 +15,11 @@ from flint import arb, fmpq
 
 from rnnwa.algorithms.consistency import Consistency
 from rnnwa.alphabet import Alphabet
+from rnnwa.automata.mass.block_methods import Dense, Elimination, TooLargeError, UnsolvedError
 from rnnwa.automata.mass.explanations import explained
 from rnnwa.automata.mass.solver import (
     DENSE_BALLS,
     DENSE_RATIONALS,
-    Dense,
-    Elimination,
-    TooLargeError,
-    UnsolvedError,
     attempts,
     entries_of,
     exact_masses,

@@ -15,8 +15,9 @@ import numpy as np
 from flint import arb, ctx
 from scipy import sparse
 
+from rnnwa.automata.mass.block_methods import PRODUCT_WORK, Block, UnsolvedError, is_clear
 from rnnwa.automata.mass.linear_systems import shifted_solver
-from rnnwa.automata.mass.solver import PRODUCT_WORK, Block, UnsolvedError, is_clear, log_times
+from rnnwa.automata.mass.solver import log_times
 from rnnwa.budget import Budget
 from rnnwa.check.paths import PathGraph
 from rnnwa.numeric.arithmetic import each

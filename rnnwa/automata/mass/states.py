@@ -9,16 +9,9 @@ from contextlib import suppress
 
 import numpy as np
 
+from rnnwa.automata.mass.block_methods import TooLargeError, UnsolvedError
 from rnnwa.automata.mass.portfolio import divergences
-from rnnwa.automata.mass.solver import (
-    Solver,
-    TooLargeError,
-    UnsolvedError,
-    attempts,
-    exact_masses,
-    masses_and_margins,
-    quick_enclosure,
-)
+from rnnwa.automata.mass.solver import Solver, attempts, exact_masses, masses_and_margins, quick_enclosure
 from rnnwa.automata.model import Automaton
 from rnnwa.automata.table import sums_by_state
 from rnnwa.budget import Budget, OutOfTimeError
